@@ -1,0 +1,1 @@
+//! Context injection and tool guards for coding agents.

@@ -1,0 +1,50 @@
+//! What can go wrong in the state folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A failure in the state folder. Its message names the file and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Neither `AEP_HOME` nor a home directory is known.
+    #[error("there is no home directory to keep state in; set AEP_HOME")]
+    NoHome,
+    /// The file system refused.
+    #[error("cannot use {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// The operating system's reason.
+        cause: io::Error,
+    },
+    /// A file does not hold what it should.
+    #[error("{} does not hold {expected}; delete it and a new one is made", path.display())]
+    #[non_exhaustive]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What it should hold.
+        expected: &'static str,
+    },
+    /// Another process writes the same channel of the same folder.
+    #[error("another tapline is writing channel {channel} in {}; stop it, or set AEP_HOME to another folder", home.display())]
+    #[non_exhaustive]
+    Locked {
+        /// The channel's name.
+        channel: String,
+        /// The state folder.
+        home: PathBuf,
+    },
+}
+
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}

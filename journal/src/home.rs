@@ -1,0 +1,127 @@
+//! Where the state folder is, and what any process may read from it.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::error::{At, Error};
+use crate::{names, private};
+
+/// The state folder. Nothing is created until something is written.
+#[derive(Debug, Clone)]
+pub struct Home {
+    root: PathBuf,
+}
+
+/// One session's log on one channel.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct LogFile {
+    /// The session's id, shortened if it is too long to name a file.
+    pub session: String,
+    /// The channel that wrote it, such as `opencode-sse-primary`.
+    pub channel: String,
+    /// The JSONL file.
+    pub path: PathBuf,
+}
+
+impl Home {
+    /// The state folder at `root`.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    /// `AEP_HOME`, or else `~/.aep`.
+    pub fn from_env() -> Result<Self, Error> {
+        let named = std::env::var_os("AEP_HOME").filter(|path| !path.is_empty());
+        named
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".aep")))
+            .map(Self::new)
+            .ok_or(Error::NoHome)
+    }
+
+    /// The folder itself.
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// The relay's token, if one has been made.
+    pub fn token(&self) -> Result<Option<String>, Error> {
+        let path = self.root.join("token");
+        let Some(text) = if_present(fs::read_to_string(&path)).at(&path)? else {
+            return Ok(None);
+        };
+        let token = text.trim_start_matches('\u{feff}').trim();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::Damaged {
+                path,
+                expected: "a token of printable ASCII on one line",
+            });
+        }
+        Ok(Some(token.to_owned()))
+    }
+
+    /// The relay's token, made now if there is none. Processes that race agree on one.
+    pub fn ensure_token(&self) -> Result<String, Error> {
+        if let Some(token) = self.token()? {
+            return Ok(token);
+        }
+        let path = self.root.join("token");
+        let mut secret = [0; 24];
+        getrandom::fill(&mut secret).map_err(io::Error::other).at(&path)?;
+        let token = names::hex(&secret);
+        private::create_folder(&self.root)?;
+        match private::staged(&self.root, &format!("{token}\n"))?.persist_noclobber(&path) {
+            Ok(_) => Ok(token),
+            Err(lost) => self.token()?.ok_or(lost.error).at(&path),
+        }
+    }
+
+    /// Every session log, by session and then by channel.
+    pub fn logs(&self) -> Result<Vec<LogFile>, Error> {
+        let mut logs = Vec::new();
+        for folder in entries(&self.root.join("logs"))? {
+            if let Some(channel) = folder.file_name().filter(|_| folder.is_dir()) {
+                logs.extend(self.channel_logs(&channel.to_string_lossy())?);
+            }
+        }
+        logs.sort();
+        Ok(logs)
+    }
+
+    /// The logs of one session, one for each channel that has seen it.
+    pub fn session_logs(&self, session: &str) -> Result<Vec<LogFile>, Error> {
+        let mut logs = self.logs()?;
+        logs.retain(|log| log.path == self.log_path(&log.channel, session));
+        Ok(logs)
+    }
+
+    pub(crate) fn channel_logs(&self, channel: &str) -> Result<Vec<LogFile>, Error> {
+        let logs = entries(&self.log_folder(channel))?.into_iter().filter_map(|path| {
+            let session = names::decode(path.file_name()?.to_str()?.strip_suffix(".jsonl")?);
+            Some(LogFile { session, channel: channel.to_owned(), path })
+        });
+        Ok(logs.collect())
+    }
+
+    pub(crate) fn log_folder(&self, channel: &str) -> PathBuf {
+        self.root.join("logs").join(channel)
+    }
+
+    pub(crate) fn log_path(&self, channel: &str, session: &str) -> PathBuf {
+        self.log_folder(channel).join(names::encode(session) + ".jsonl")
+    }
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let listing = if_present(fs::read_dir(folder)).at(folder)?;
+    listing.into_iter().flatten().map(|entry| Ok(entry.at(folder)?.path())).collect()
+}
+
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

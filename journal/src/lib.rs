@@ -1,0 +1,11 @@
+//! tapline's state folder: one JSONL log per session, a durable epoch, and the relay's token.
+//!
+//! Everything in it is private to the user. `docs/journal.md` describes the layout.
+
+mod error;
+mod home;
+mod names;
+mod private;
+
+pub use error::Error;
+pub use home::{Home, LogFile};

@@ -1,0 +1,51 @@
+//! Session ids are an agent's text, so they are encoded before they name a file.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+
+const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+
+/// Leaves room for an extension within the 255 bytes that file systems allow.
+const MAX_STEM_BYTES: usize = 200;
+
+/// One path component, distinct for distinct ids. An id too long for that ends in `~` and its hash.
+pub(crate) fn encode(session: &str) -> String {
+    let mut stem = utf8_percent_encode(session, UNSAFE).to_string();
+    if stem.len() > MAX_STEM_BYTES {
+        stem.truncate(MAX_STEM_BYTES - 33);
+        stem.push('~');
+        stem.push_str(&hex(&Sha256::digest(session)[..16]));
+    }
+    stem
+}
+
+pub(crate) fn decode(stem: &str) -> String {
+    percent_decode_str(stem).decode_utf8_lossy().into_owned()
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_ordinary_id_is_its_own_name() {
+        assert_eq!(encode("ses_4f2A-b"), "ses_4f2A-b");
+    }
+
+    #[test]
+    fn a_path_stays_one_component() {
+        assert_eq!(encode("../a b\n"), "%2E%2E%2Fa%20b%0A");
+        assert_eq!(decode(&encode("../a b\n")), "../a b\n");
+    }
+
+    #[test]
+    fn long_ids_fit_and_stay_distinct() {
+        let (first, second) = (encode(&"é".repeat(300)), encode(&"é".repeat(301)));
+        assert_eq!(first.len(), MAX_STEM_BYTES);
+        assert_ne!(first, second);
+    }
+}

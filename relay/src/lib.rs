@@ -1,0 +1,1 @@
+//! An Agent Event Protocol relay.
