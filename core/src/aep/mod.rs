@@ -1,7 +1,7 @@
 //! The vocabulary of the Agent Event Protocol 0.1: the envelope and its ordered levels.
 
 mod event;
-mod grammar;
+pub(crate) mod grammar;
 mod levels;
 
 pub use event::{Attribute, EnvelopeError, Event, Position};

@@ -1,0 +1,128 @@
+//! The outer shape of a bus event, which tells its generation.
+//!
+//! Agents write `type` before the body, so the body is decoded in the same pass. Any other order
+//! costs a second one.
+
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::{Generation, v1, v2};
+use crate::moment::{Frame, Text};
+
+pub(crate) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    let decoded = Envelope { wrapped: false }.deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(decoded)
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "lowercase")]
+enum Key {
+    Id,
+    Type,
+    Properties,
+    Data,
+    Payload,
+    Directory,
+    Location,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Location<'a> {
+    #[serde(borrow)]
+    pub(super) directory: Option<Text<'a>>,
+}
+
+/// An event, or the `{directory, payload}` in which the global stream wraps one.
+struct Envelope {
+    wrapped: bool,
+}
+
+impl<'a> DeserializeSeed<'a> for Envelope {
+    type Value = (Frame<'a>, Generation);
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Envelope {
+    type Value = (Frame<'a>, Generation);
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an event")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut name, mut directory): (Option<Text<'a>>, Option<Text<'a>>) = (None, None);
+        let (mut frame, mut early_body): (Option<Frame<'a>>, Option<&'a RawValue>) = (None, None);
+        let mut generation = Generation::Early;
+        while let Some(key) = map.next_key()? {
+            match key {
+                Key::Type => name = Some(map.next_value()?),
+                Key::Directory => directory = map.next_value()?,
+                Key::Location => {
+                    directory =
+                        map.next_value::<Option<Location<'a>>>()?.and_then(|at| at.directory);
+                }
+                Key::Payload if !self.wrapped => {
+                    let (inner, inner_generation) = map.next_value_seed(Self { wrapped: true })?;
+                    (frame, generation) = (Some(inner), inner_generation);
+                }
+                Key::Properties | Key::Data => {
+                    if matches!(key, Key::Data) {
+                        generation = Generation::Two;
+                    }
+                    match name.take() {
+                        Some(name) => frame = Some(map.next_value_seed(Body { name, generation })?),
+                        None => early_body = Some(map.next_value()?),
+                    }
+                }
+                Key::Id | Key::Payload | Key::Other => {
+                    map.next_value::<IgnoredAny>()?;
+                    if matches!(key, Key::Id) && generation == Generation::Early {
+                        generation = Generation::One;
+                    }
+                }
+            }
+        }
+        let mut frame = match (frame, name) {
+            (Some(frame), _) => frame,
+            (None, Some(name)) => {
+                let mut body =
+                    serde_json::Deserializer::from_str(early_body.map_or("{}", RawValue::get));
+                Body { name, generation }.deserialize(&mut body).map_err(A::Error::custom)?
+            }
+            (None, None) => return Err(A::Error::missing_field("type")),
+        };
+        // Events of no project name the directory "global".
+        if let Some(directory) = directory.filter(|directory| &**directory != "global") {
+            frame.directory = Some(directory);
+        }
+        Ok((frame, generation))
+    }
+}
+
+struct Body<'a> {
+    name: Text<'a>,
+    generation: Generation,
+}
+
+impl<'a> DeserializeSeed<'a> for Body<'a> {
+    type Value = Frame<'a>;
+
+    fn deserialize<D: Deserializer<'a>>(self, body: D) -> Result<Frame<'a>, D::Error> {
+        let mut frame = Frame { name: self.name, ..Frame::default() };
+        match self.generation {
+            Generation::Early | Generation::One => v1::decode(&mut frame, body)?,
+            Generation::Two => v2::decode(&mut frame, body)?,
+        }
+        Ok(frame)
+    }
+}

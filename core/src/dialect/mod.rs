@@ -1,0 +1,129 @@
+//! Decodes each wire generation into [`Frame`]s, and knows its routes.
+//!
+//! Nothing outside this module branches on the agent's version.
+
+mod asks;
+mod envelope;
+pub(crate) mod lists;
+pub(crate) mod plugin;
+mod routes;
+mod v1;
+mod v2;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub(crate) use envelope::decode;
+pub(crate) use routes::{Action, STREAM_ROUTES, Scope, refuses_despite_success};
+
+use crate::moment::{Exit, Todo, Usage};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Generation {
+    /// OpenCode 1.0: frames have no ids. It forwards a route that it lacks to its vendor's site.
+    Early,
+    /// OpenCode 1.x and Kilo.
+    One,
+    Two,
+}
+
+impl Generation {
+    pub(crate) fn heartbeat(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Early => 30,
+            Self::One => 10,
+            Self::Two => 15,
+        })
+    }
+}
+
+/// The text of a frame. JavaScript writes half a surrogate pair where it cut a string inside an
+/// emoji, as agents do to long output. Rust has no such character, so it becomes U+FFFD.
+pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
+    let mut text = Cow::Borrowed(str::from_utf8(bytes)?);
+    let unit_at = |at: usize| match bytes.get(at..at + 6)? {
+        [b'\\', b'u', hex @ ..] if hex.iter().all(u8::is_ascii_hexdigit) => {
+            u16::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()
+        }
+        _ => None,
+    };
+    let mut at = 0;
+    while let Some(skipped) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += skipped;
+        at += match (unit_at(at), unit_at(at + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
+            (Some(0xd800..0xe000), _) => {
+                text.to_mut().replace_range(at + 2..at + 6, "fffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    Ok(text)
+}
+
+/// Reads what it can from a part whose shape belongs to a tool or a plugin.
+fn leniently<'a, T: Default + Deserialize<'a>>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+#[derive(Default, Deserialize)]
+struct Tokens {
+    input: Option<f64>,
+    output: Option<f64>,
+    reasoning: Option<f64>,
+    cache: Option<CachedTokens>,
+}
+
+#[derive(Default, Deserialize)]
+struct CachedTokens {
+    read: Option<f64>,
+    write: Option<f64>,
+}
+
+/// The vendor counts cached input and reasoning apart; `gen_ai.usage.*` includes them.
+fn usage(tokens: Option<Tokens>, cost: Option<f64>) -> Usage {
+    let Tokens { input, output, reasoning, cache } = tokens.unwrap_or_default();
+    let CachedTokens { read, write } = cache.unwrap_or_default();
+    let sum = |counts: &[Option<f64>]| counts.iter().flatten().sum::<f64>() as u64;
+    Usage {
+        input_tokens: sum(&[input, read, write]),
+        output_tokens: sum(&[output, reasoning]),
+        dollars: cost.unwrap_or_default().max(0.0),
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct ToolMetadata<'a> {
+    #[serde(default, borrow, deserialize_with = "even_if_null")]
+    exit: Option<&'a RawValue>,
+    todos: Option<Vec<Todo<'a>>>,
+}
+
+impl ToolMetadata<'_> {
+    fn exit(&self) -> Exit {
+        match self.exit.map(|exit| (exit.get(), exit.get().parse())) {
+            Some(("null", _)) => Exit::Killed,
+            Some((_, Ok(code))) if code != 0 => Exit::Code(code),
+            _ => Exit::Clean,
+        }
+    }
+}
+
+fn even_if_null<'a, D: serde::Deserializer<'a>>(
+    member: D,
+) -> Result<Option<&'a RawValue>, D::Error> {
+    Deserialize::deserialize(member).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_half_a_surrogate_pair_is_replaced() {
+        let mended = super::text(br#""\ud83d \ud83d\ude00 \\ud83d \ude00\""#).unwrap();
+        assert_eq!(mended, r#""\ufffd \ud83d\ude00 \\ud83d \ufffd\""#);
+    }
+}

@@ -1,0 +1,153 @@
+//! The events of OpenCode 2.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::asks::{AskWire, ReplyWire};
+use super::envelope::Location;
+use super::v1::Other;
+use super::{Tokens, ToolMetadata, leniently, usage};
+use crate::moment::{
+    Canceller, Carrier, Fault, Frame, Moment, Outcome, SessionInfo, Stage, Text, Tool,
+};
+
+pub(super) fn decode<'a, D: Deserializer<'a>>(
+    frame: &mut Frame<'a>,
+    body: D,
+) -> Result<(), D::Error> {
+    (frame.session, frame.moment) = match &*frame.name {
+        "permission.asked" => ask(AskWire::deserialize(body)?),
+        "form.created" => ask(FormCreated::deserialize(body)?.form),
+        name @ ("permission.replied" | "form.replied" | "form.cancelled") => {
+            let (session, moment) = ReplyWire::deserialize(body)?.read(name);
+            (Some(session), moment)
+        }
+        name => match name.strip_prefix("session.").and_then(reader) {
+            Some(read) => {
+                let mut data = Data::deserialize(body)?;
+                frame.directory = data.location.take().and_then(|location| location.directory);
+                (data.session.take(), read(data))
+            }
+            None => (Other::deserialize(body)?.session(name), Moment::Machinery),
+        },
+    };
+    Ok(())
+}
+
+fn ask(wire: AskWire<'_>) -> (Option<Text<'_>>, Moment<'_>) {
+    let (session, ask) = wire.read(Carrier::Bus);
+    (Some(session), Moment::Ask(ask))
+}
+
+/// How to read each `session.*` event that means more than its name.
+fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
+    Some(match name {
+        "created" => |Data { parent, version, title, .. }| {
+            Moment::SessionStarted(Box::new(SessionInfo { parent, version, title }))
+        },
+        "deleted" => |_| Moment::SessionEnded,
+        "inbox.enqueued" => |data| match data.inbox.zip(data.item.and_then(|item| item.kind)) {
+            Some((id, kind)) if matches!(&*kind, "user" | "compaction") => Moment::Prompt { id },
+            _ => Moment::Machinery,
+        },
+        // There is no status event. A step shows work after a retry, and in a run met mid-life.
+        "execution.started" | "step.started" => |_| Moment::Busy,
+        "execution.succeeded" => |_| ended(Outcome::Finished),
+        "execution.failed" => |data| ended(Outcome::Failed(data.fault())),
+        "execution.interrupted" => |data| {
+            ended(Outcome::Cancelled(match data.reason.as_deref() {
+                Some("shutdown") => Canceller::Shutdown,
+                Some("inactivity") => Canceller::Policy,
+                _ => Canceller::User,
+            }))
+        },
+        "retry.scheduled" => |data| Moment::Retry {
+            // The vendor numbers the tries, so its first retry is 2.
+            attempt: data.attempt.unwrap_or_default().saturating_sub(1),
+            message: data.fault().message,
+        },
+        "step.ended" | "step.failed" => |data| Moment::Answer {
+            id: data.message.unwrap_or_default(),
+            usage: usage(data.tokens, data.cost),
+            aborted: false,
+        },
+        "compaction.ended" => {
+            |data| Moment::Compacted { trigger: data.reason, usage: usage(data.tokens, data.cost) }
+        }
+        "compaction.failed" => |data| Moment::Error { fault: data.fault(), aborted: false },
+        "tool.input.started" => |data| data.tool(Stage::Named),
+        "tool.called" => |data| data.tool(Stage::Running),
+        "tool.success" => |data| {
+            let metadata: ToolMetadata<'_> = leniently(data.metadata);
+            let (output, exit) = (data.content, metadata.exit());
+            data.tool(Stage::Completed { output, exit, todos: metadata.todos })
+        },
+        "tool.failed" => |data| {
+            let fault = data.fault();
+            data.tool(Stage::Failed(fault))
+        },
+        _ => return None,
+    })
+}
+
+fn ended(outcome: Outcome<'_>) -> Moment<'_> {
+    Moment::Idle { as_status: true, outcome: Some(outcome) }
+}
+
+#[derive(Deserialize)]
+struct FormCreated<'a> {
+    #[serde(borrow)]
+    form: AskWire<'a>,
+}
+
+#[derive(Deserialize)]
+struct Data<'a> {
+    #[serde(borrow, rename = "sessionID")]
+    session: Option<Text<'a>>,
+    location: Option<Location<'a>>,
+    #[serde(rename = "parentID")]
+    parent: Option<Text<'a>>,
+    version: Option<Text<'a>>,
+    title: Option<Text<'a>>,
+    #[serde(rename = "inboxID")]
+    inbox: Option<Text<'a>>,
+    item: Option<Typed<'a>>,
+    reason: Option<Text<'a>>,
+    error: Option<Typed<'a>>,
+    attempt: Option<u64>,
+    #[serde(rename = "assistantMessageID")]
+    message: Option<Text<'a>>,
+    tokens: Option<Tokens>,
+    cost: Option<f64>,
+    #[serde(rename = "id")]
+    call: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    input: Option<&'a RawValue>,
+    content: Option<&'a RawValue>,
+    metadata: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+struct Typed<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Text<'a>>,
+    message: Option<Text<'a>>,
+}
+
+impl<'a> Data<'a> {
+    fn fault(&self) -> Fault<'a> {
+        let Typed { kind, message } = self.error.clone().unwrap_or_default();
+        Fault { kind, message }
+    }
+
+    fn tool(self, stage: Stage<'a>) -> Moment<'a> {
+        let Some(call) = self.call else { return Moment::Machinery };
+        Moment::Tool(Box::new(Tool {
+            call,
+            message: self.message,
+            name: self.name,
+            arguments: self.input,
+            stage,
+        }))
+    }
+}

@@ -1,0 +1,238 @@
+//! Gives a draft its identity and position, serialises it once, and sends it on: journal first.
+
+use std::sync::Arc;
+
+use crate::aep::{Capture, MAX_EVENT_BYTES, Position, Severity, grammar};
+use crate::identity::{Chance, Ulid, WallClock};
+use crate::json::{Object, push_count, push_text};
+use crate::mapping::{Draft, Kind, Mapper};
+use crate::outside::Outside;
+use crate::uplink::Uplink;
+use crate::{Channel, Config, Effect, Record, Start, limits};
+
+/// One emitter's view of one session: whose events they are, and the counter that orders them.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub(crate) session: Arc<str>,
+    pub(crate) channel: Channel,
+    pub(crate) next_seq: u64,
+    /// `source`, `agent`, `session` and `epoch`, serialised.
+    attributes: Object,
+}
+
+impl Origin {
+    pub(crate) fn is(&self, channel: Channel, source: &str) -> bool {
+        let source = Object::new().text("source", source);
+        self.channel == channel && self.attributes.members().starts_with(source.members())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Emitted {
+    pub(crate) id: Ulid,
+    /// Absent when its severity is filtered.
+    pub(crate) record: Option<Record>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Emitter {
+    pub(crate) config: Config,
+    pub(crate) mapper: Mapper,
+    pub(crate) outside: Outside,
+    pub(crate) uplink: Option<Uplink>,
+    pub(crate) clock: WallClock,
+    /// Counts frames, so that a list can tell what has changed since it was asked for.
+    pub(crate) turn: u64,
+    epoch: u64,
+    serial: u64,
+    line: String,
+}
+
+impl Emitter {
+    pub(crate) fn new(config: Config, start: Start) -> Self {
+        let mut clock = WallClock::default();
+        clock.set(Default::default(), start.wall_clock);
+        Self {
+            mapper: Mapper::new(&config),
+            outside: Outside::new(Chance::new(start.seed, start.epoch)),
+            uplink: config.relay.then(|| Uplink::new(&config)),
+            config,
+            clock,
+            turn: 0,
+            epoch: start.epoch,
+            serial: 0,
+            line: String::new(),
+        }
+    }
+
+    pub(crate) fn unix_millis(&self) -> u64 {
+        self.clock.unix_millis(self.outside.now)
+    }
+
+    pub(crate) fn millis_since(&self, unix_millis: u64) -> u64 {
+        self.unix_millis().saturating_sub(unix_millis)
+    }
+
+    pub(crate) fn new_id(&mut self) -> Ulid {
+        Ulid::new(self.unix_millis(), &mut self.outside.chance)
+    }
+
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// `source` is given for a session that an earlier start began, perhaps under another host name.
+    pub(crate) fn origin(
+        &self,
+        session: Arc<str>,
+        channel: Channel,
+        source: Option<&str>,
+        next_seq: u64,
+    ) -> Origin {
+        let Config { profile, host, .. } = &self.config;
+        let host = host
+            .replace(|character: char| !character.is_ascii_alphanumeric() && character != '.', "-");
+        let own = format!("aep://{host}/agent/{}/{}", profile.name, channel.name(profile));
+        let attributes = Object::new()
+            .text("source", source.unwrap_or(&own))
+            .text("agent", profile.name)
+            .text("session", &session)
+            .count("epoch", self.epoch);
+        Origin { session, channel, next_seq, attributes }
+    }
+
+    pub(crate) fn wants(&self, severity: Severity) -> bool {
+        severity >= self.config.min_severity
+    }
+
+    pub(crate) fn emit(&mut self, origin: &mut Origin, draft: Draft<'_>) -> Emitted {
+        let id = self.new_id();
+        let record = self.wants(draft.severity).then(|| self.publish(origin, id, draft));
+        Emitted { id, record }
+    }
+
+    /// Emits whatever the severity.
+    pub(crate) fn publish(
+        &mut self,
+        origin: &mut Origin,
+        id: Ulid,
+        mut draft: Draft<'_>,
+    ) -> Record {
+        if draft.data.members().len() > MAX_EVENT_BYTES - 64 * limits::ID_BYTES {
+            self.outside.refuse("an event's data", MAX_EVENT_BYTES, "bytes");
+            draft.capture = Capture::None;
+        }
+        self.serialise(origin, id, &draft);
+        let record = Record {
+            json: self.line.as_str().into(),
+            session: origin.session.clone(),
+            channel: origin.channel,
+            severity: draft.severity,
+            position: Position { epoch: self.epoch, seq: origin.next_seq },
+            serial: self.next_serial(),
+        };
+        origin.next_seq += 1;
+        if self.config.journal {
+            self.outside.push(Effect::Append { record: record.clone(), sync: None });
+        }
+        self.repeat(record.clone());
+        record
+    }
+
+    /// Sends an event that the journal has already.
+    pub(crate) fn repeat(&mut self, record: Record) {
+        if let Some(uplink) = &mut self.uplink {
+            uplink.enqueue(record.clone(), &mut self.outside);
+        }
+        self.outside.push(Effect::Emit(record));
+    }
+
+    fn serialise(&mut self, origin: &Origin, id: Ulid, draft: &Draft<'_>) {
+        let unix_millis = self.unix_millis();
+        let line = &mut self.line;
+        line.clear();
+        line.push_str(r#"{"aep":"0.1","id":""#);
+        line.push_str(id.as_str());
+        line.push_str(r#"","type":""#);
+        push_type(line, self.config.profile.name, draft.kind);
+        line.push_str(r#"","time":""#);
+        self.clock.write(unix_millis, line);
+        line.push_str("\",");
+        line.push_str(origin.attributes.members());
+        line.push_str(r#","seq":"#);
+        push_count(line, origin.next_seq);
+        let optional = [("run", draft.run), ("subject", draft.subject), ("cause", draft.cause)];
+        for (name, value) in optional
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .chain(draft.extension)
+        {
+            line.push_str(",\"");
+            line.push_str(name);
+            line.push_str("\":");
+            push_text(line, value);
+        }
+        line.push_str(r#","severity":""#);
+        line.push_str(draft.severity.as_str());
+        line.push_str(r#"","capture":""#);
+        line.push_str(draft.capture.as_str());
+        line.push('"');
+        if draft.capture != Capture::None {
+            line.push_str(r#","data":"#);
+            draft.data.write(line);
+        }
+        line.push('}');
+    }
+}
+
+/// Spells a vendor's name to fit the type grammar. One that cannot be spelt, or that would read as
+/// a command, becomes `unknown.event`.
+pub(crate) fn push_type(line: &mut String, vendor: &str, kind: Kind<'_>) {
+    let name = match kind {
+        Kind::Core(kind) => return line.push_str(kind),
+        Kind::Vendor(name) => name,
+    };
+    line.push_str("x.");
+    line.push_str(vendor);
+    line.push('.');
+    let start = line.len();
+    let fits = name.len() <= limits::ID_BYTES;
+    let mut is_legal = fits && grammar::are_tokens(name);
+    if is_legal {
+        line.push_str(name);
+    } else if fits {
+        line.push_str(&name.to_ascii_lowercase().replace(['-', ' ', ':', '/'], "_"));
+        is_legal = grammar::are_tokens(&line[start..]);
+    }
+    if is_legal && !name.contains('.') {
+        line.push_str(".event");
+    }
+    if !is_legal || line[start..].starts_with("control.") {
+        line.truncate(start);
+        line.push_str("unknown.event");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vendor_names_are_spelt_to_fit_the_grammar() {
+        for (name, spelt) in [
+            ("some.future.event", "some.future.event"),
+            ("MCP.tools-changed", "mcp.tools_changed"),
+            ("ready", "ready.event"),
+            ("Control.cancel", "unknown.event"),
+            ("control", "unknown.event"),
+            ("a..b", "unknown.event"),
+            ("\"é", "unknown.event"),
+            ("", "unknown.event"),
+        ] {
+            let mut line = String::new();
+            push_type(&mut line, "opencode", Kind::Vendor(name));
+            assert_eq!(line, format!("x.opencode.{spelt}"));
+        }
+    }
+}

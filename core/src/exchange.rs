@@ -1,0 +1,112 @@
+//! Requests that have one answer: collects it, within a size and a deadline.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::bridge::Lookup;
+use crate::{Failure, Id, limits};
+
+#[derive(Debug)]
+pub(crate) enum Purpose {
+    /// Syncing a command of this session to the journal.
+    Record(Arc<str>),
+    /// Carrying out a command of this session.
+    Write(Arc<str>),
+    Lookup(Lookup),
+    Post,
+    Backfill,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Reply {
+    pub(crate) status: Option<u16>,
+    pub(crate) is_html: bool,
+    pub(crate) body: Vec<u8>,
+    /// Why the exchange did not run to its end.
+    pub(crate) failure: Option<String>,
+    /// Whether the request certainly had no effect.
+    pub(crate) unsent: bool,
+}
+
+impl Reply {
+    /// OpenCode answers a route that it lacks with 200 and its web page.
+    pub(crate) fn succeeded(&self) -> bool {
+        matches!(self.status, Some(200..300)) && !self.is_html
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        match (&self.failure, self.status) {
+            (Some(failure), _) => failure.clone(),
+            (None, _) if self.is_html => "the answer was a web page".to_owned(),
+            (None, Some(status)) => format!("HTTP {status}"),
+            (None, None) => "no answer".to_owned(),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Exchange {
+    purpose: Purpose,
+    deadline: Duration,
+    reply: Reply,
+}
+
+/// Bounded by its users, each of which limits what it has in flight.
+#[derive(Debug, Default)]
+pub(crate) struct Exchanges(BTreeMap<Id, Exchange>);
+
+impl Exchanges {
+    pub(crate) fn start(&mut self, id: Id, purpose: Purpose, deadline: Duration) {
+        self.0.insert(id, Exchange { purpose, deadline, reply: Reply::default() });
+    }
+
+    pub(crate) fn opened(&mut self, id: Id, status: u16, content_type: &str) {
+        if let Some(Exchange { reply, .. }) = self.0.get_mut(&id) {
+            reply.status = Some(status);
+            reply.is_html = has_media_type(content_type, "text/html");
+        }
+    }
+
+    /// False when the body has passed its limit.
+    pub(crate) fn data(&mut self, id: Id, bytes: &[u8]) -> bool {
+        let Some(Exchange { reply, .. }) = self.0.get_mut(&id) else { return true };
+        let fits = reply.body.len() + bytes.len() <= limits::FRAME_BYTES;
+        if fits {
+            reply.body.extend_from_slice(bytes);
+        }
+        fits
+    }
+
+    pub(crate) fn finish(
+        &mut self,
+        id: Id,
+        result: Result<(), Failure<'_>>,
+    ) -> Option<(Purpose, Reply)> {
+        let Exchange { purpose, mut reply, .. } = self.0.remove(&id)?;
+        reply.failure = result.err().map(|failure| failure.to_string());
+        reply.unsent = matches!(result, Err(Failure::Unreachable(_)));
+        Some((purpose, reply))
+    }
+
+    pub(crate) fn forget(&mut self, id: Id) {
+        self.0.remove(&id);
+    }
+
+    pub(crate) fn is_write(&self, id: Id) -> bool {
+        self.0.get(&id).is_some_and(|exchange| matches!(exchange.purpose, Purpose::Write(_)))
+    }
+
+    pub(crate) fn commands_in_flight(&self) -> usize {
+        let purposes = self.0.values().map(|exchange| &exchange.purpose);
+        purposes.filter(|purpose| matches!(purpose, Purpose::Record(_) | Purpose::Write(_))).count()
+    }
+
+    pub(crate) fn earliest(&self) -> Option<(Duration, Id)> {
+        self.0.iter().map(|(id, exchange)| (exchange.deadline, *id)).min()
+    }
+}
+
+pub(crate) fn has_media_type(content_type: &str, wanted: &str) -> bool {
+    content_type.split(';').next().is_some_and(|media| media.trim().eq_ignore_ascii_case(wanted))
+}

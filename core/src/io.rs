@@ -1,0 +1,235 @@
+//! The one way in and the one way out.
+//!
+//! Everything the machine asks of the outside has an [`Id`], and every kind of request is answered
+//! with the same three inputs: `Opened`, `Data` and `Done`.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::Channel;
+use crate::aep::{Position, Severity};
+
+/// Names one request or connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub(crate) u64);
+
+impl Id {
+    /// The id of a plugin's connection, from a number that the host gives no other.
+    pub fn plugin(number: u32) -> Self {
+        Self(1 << 63 | u64::from(number))
+    }
+}
+
+/// Something that happened. Inputs for an id that is finished or closed are ignored.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// Time has passed. An early tick is harmless.
+    Tick,
+    /// An HTTP response has begun, or the relay has answered a WebSocket handshake (101 if it agreed).
+    Opened {
+        /// The request.
+        id: Id,
+        /// The HTTP status.
+        status: u16,
+        /// The `Content-Type` header, or nothing.
+        content_type: &'a str,
+    },
+    /// Bytes have arrived: any part of a body, a journal or a plugin's output, or one whole
+    /// WebSocket message.
+    Data {
+        /// The request or connection.
+        id: Id,
+        /// The bytes.
+        bytes: &'a [u8],
+    },
+    /// A request or connection is over, or a synced append is on disk.
+    Done {
+        /// The request or connection.
+        id: Id,
+        /// Why it failed, if it did.
+        result: Result<(), Failure<'a>>,
+    },
+    /// A plugin has connected, and the host has made sure that it belongs to the user.
+    PluginConnected {
+        /// From [`Id::plugin`].
+        id: Id,
+    },
+    /// A command, as JSON, from a sender that the host has authenticated itself.
+    Command(&'a str),
+    /// The journal has stopped taking appends, for this reason, or takes them again.
+    JournalState(Result<(), &'a str>),
+    /// One line of a session's log. Give the logs oldest first, before any other input.
+    Restore {
+        /// The channel that wrote it.
+        channel: Channel,
+        /// The line, without its line end.
+        line: &'a str,
+    },
+    /// What [`Effect::Locate`] stored. Give it after that session's lines.
+    RestoreDirectory {
+        /// The session.
+        session: &'a str,
+        /// Its project directory.
+        directory: &'a str,
+    },
+    /// The wall clock has jumped to this time, as it does after a suspend.
+    WallClock(SystemTime),
+    /// Begin a clean stop, which ends in [`Effect::Stopped`].
+    Stop,
+}
+
+/// How a request failed. The text is the system's reason, and may be shown to the user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Failure<'a> {
+    /// No connection was made, so the request certainly had no effect.
+    Unreachable(&'a str),
+    /// It broke off, and may or may not have had its effect.
+    Broken(&'a str),
+}
+
+impl fmt::Display for Failure<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Unreachable(reason) | Self::Broken(reason)) = self;
+        formatter.write_str(reason)
+    }
+}
+
+/// Something to do. Carry effects out in order: an event is appended before it is sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// An event, for a host that consumes them itself. A repeated command repeats its ack.
+    Emit(Record),
+    /// Append a line to its session's log.
+    Append {
+        /// An event or a received command.
+        record: Record,
+        /// If set, sync the log to disk and answer with [`Input::Done`].
+        sync: Option<Id>,
+    },
+    /// Store a session's directory beside its log. It is a path, so no event may carry it.
+    Locate {
+        /// The channel of the log.
+        channel: Channel,
+        /// The session.
+        session: Arc<str>,
+        /// Its project directory.
+        directory: Arc<str>,
+    },
+    /// Read a part of a session's log, of any size: one `Data`, empty at the end, then `Done`.
+    Read {
+        /// Names the answer.
+        id: Id,
+        /// The channel of the log.
+        channel: Channel,
+        /// The session.
+        session: Arc<str>,
+        /// The first byte to read.
+        offset: u64,
+    },
+    /// Make an HTTP request, once, without following redirects: `Opened`, any `Data`, then `Done`.
+    Http {
+        /// Names the answer.
+        id: Id,
+        /// The request.
+        request: Request,
+    },
+    /// Open the relay's WebSocket at `/socket`: `Opened`, a `Data` for each message, then `Done`.
+    Connect {
+        /// Names the connection.
+        id: Id,
+    },
+    /// Send one message to the relay, or these bytes to a plugin.
+    Send {
+        /// The connection.
+        id: Id,
+        /// What to send.
+        text: Arc<str>,
+    },
+    /// Abandon a request or close a connection. No answer is expected.
+    Close {
+        /// The request or connection.
+        id: Id,
+    },
+    /// Tell the operator.
+    Notice(Notice),
+    /// The machine has stopped and will ask for nothing more.
+    Stopped,
+}
+
+/// One serialised event or command. Cloning it copies no text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Record {
+    pub(crate) json: Arc<str>,
+    pub(crate) session: Arc<str>,
+    pub(crate) channel: Channel,
+    pub(crate) severity: Severity,
+    pub(crate) position: Position,
+    /// The order of emission across sessions.
+    pub(crate) serial: u64,
+}
+
+impl Record {
+    /// The JSON, on one line, without a line end.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The session whose log it belongs to.
+    pub fn session(&self) -> &str {
+        &self.session
+    }
+
+    /// The channel whose log it belongs to.
+    pub fn channel(&self) -> Channel {
+        self.channel
+    }
+
+    /// Its severity.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+}
+
+/// A server that the host knows the address of, and the credential for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Peer {
+    /// The agent's server.
+    Agent,
+    /// The AEP relay.
+    Relay,
+}
+
+/// An HTTP request. The host adds the base URL and `Authorization`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Request {
+    /// Whom to ask.
+    pub peer: Peer,
+    /// `GET` or `POST`.
+    pub method: &'static str,
+    /// The path and query, encoded.
+    pub path: String,
+    /// Headers, with ASCII values.
+    pub headers: Vec<(&'static str, String)>,
+    /// The body, empty for a `GET`.
+    pub body: String,
+    /// Whether this is the agent's event stream, whose response never ends.
+    pub streaming: bool,
+}
+
+/// One line for the operator. It holds no credential and no control character.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    /// How much it matters.
+    pub severity: Severity,
+    /// The server that it is about, so that the host can add the address.
+    pub peer: Option<Peer>,
+    /// The cause and, where there is one, the remedy.
+    pub message: String,
+}

@@ -1,0 +1,34 @@
+//! The bound of every buffer, queue and map. `docs/guarantees.md` states each overflow rule.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// One SSE frame, plugin message or REST response.
+pub(crate) const FRAME_BYTES: usize = 32 * MIB;
+/// A session, request, call or command id, a directory aside.
+pub(crate) const ID_BYTES: usize = 512;
+pub(crate) const DIRECTORY_BYTES: usize = 4 * KIB;
+/// One piece of free text in an event. JSON escapes can make it six times as long.
+pub(crate) const TEXT_BYTES: usize = 128 * KIB;
+
+pub(crate) const SESSIONS: usize = 4096;
+pub(crate) const REQUESTS_PER_SESSION: usize = 256;
+pub(crate) const CALLS_PER_SESSION: usize = 1024;
+pub(crate) const TODOS_PER_SESSION: usize = 1024;
+/// Ids of finished requests, calls and prompts that a session knows again.
+pub(crate) const RECENT_IDS: usize = 256;
+
+pub(crate) const REMEMBERED_COMMANDS: usize = 4096;
+pub(crate) const COMMANDS_IN_FLIGHT: usize = 256;
+/// Frames that one session holds back until an ack is out.
+pub(crate) const HELD_BYTES: usize = 4 * MIB;
+
+pub(crate) const OUTBOX_BYTES: usize = 8 * MIB;
+/// Sent to the relay, but not yet known to have arrived.
+pub(crate) const WINDOW_BYTES: usize = MIB;
+/// Delivered events kept in case the relay restarts: this many at `info`, as many again above.
+pub(crate) const TAIL_EVENTS: usize = 1000;
+pub(crate) const TAIL_BYTES: usize = 2 * MIB;
+
+pub(crate) const PLUGINS: usize = 256;
+pub(crate) const DIRECTORIES: usize = 1024;

@@ -1,0 +1,64 @@
+//! Runs and their status.
+
+use super::{Draft, Mapper};
+use crate::aep::Severity;
+use crate::capture::{self, Gate};
+use crate::json::Object;
+use crate::moment::{Canceller, Fault, Outcome, Usage};
+
+impl Mapper {
+    pub(crate) fn run_started(&self, trigger: Option<&str>) -> Draft<'static> {
+        Draft::new(
+            "run.started",
+            Severity::Info,
+            Object::new().maybe_text("trigger", trigger),
+            &self.gate(),
+        )
+    }
+
+    pub(crate) fn status(&self, status: &'static str, message: Option<&str>) -> Draft<'static> {
+        let gate = self.gate();
+        let data = Object::new().maybe_text("message", gate.text(message));
+        Draft::new("progress.status", Severity::Info, data, &gate).about(status)
+    }
+
+    /// Endings are `notice` or above, so that pressure never leaves a consumer with an open run.
+    pub(crate) fn run_ended(&self, outcome: &Outcome<'_>, usage: Option<Usage>) -> Draft<'static> {
+        let (gate, mut data) = (self.gate(), Object::new());
+        match outcome {
+            Outcome::Finished => {
+                if let Some(usage) = usage {
+                    // Sums of prices pick up binary noise, such as 0.0013499999999999999.
+                    let dollars = ((usage.dollars * 1e9).round() / 1e9).min(f64::MAX);
+                    let cost = Object::new().text("currency", "USD").value("total", &dollars);
+                    data = with_tokens(data, &usage).object("cost", &cost);
+                }
+                Draft::new("run.finished", Severity::Notice, data, &gate)
+            }
+            Outcome::Failed(fault) => {
+                let data = data.text("reason", "error").object("error", &error(fault, &gate));
+                Draft::new("run.failed", Severity::Error, data, &gate)
+            }
+            Outcome::Cancelled(by) => {
+                let by = match by {
+                    Canceller::User => "user",
+                    Canceller::Control => "control",
+                    Canceller::Policy => "policy",
+                    Canceller::Shutdown => "shutdown",
+                };
+                Draft::new("run.cancelled", Severity::Notice, data.text("by", by), &gate)
+            }
+        }
+    }
+}
+
+pub(super) fn with_tokens(data: Object, usage: &Usage) -> Object {
+    data.count("gen_ai.usage.input_tokens", usage.input_tokens)
+        .count("gen_ai.usage.output_tokens", usage.output_tokens)
+}
+
+pub(super) fn error(fault: &Fault<'_>, gate: &Gate<'_>) -> Object {
+    Object::new()
+        .maybe_text("type", fault.kind.as_deref().map(capture::name))
+        .maybe_text("message", gate.text(fault.message.as_deref()))
+}

@@ -1,0 +1,66 @@
+//! Turns whole-list snapshots of todos into what changed between them.
+
+use std::collections::BTreeMap;
+
+use super::{Draft, Mapper};
+use crate::aep::Severity;
+use crate::capture::{self, digest_bytes};
+use crate::json::Object;
+use crate::moment::Todo;
+
+/// Whether each known task is completed, by id.
+pub(crate) type Tasks = BTreeMap<String, bool>;
+
+#[derive(Debug)]
+pub(crate) struct Change<'a> {
+    id: String,
+    title: &'a str,
+    completed: bool,
+}
+
+/// New tasks are planned, and tasks that reach `completed` complete. Nothing else shows.
+///
+/// A todo without an id gets a digest of its text, salted so that it matches in no other session.
+pub(crate) fn diff<'a>(
+    before: &Tasks,
+    todos: &'a [Todo<'_>],
+    salt: &str,
+) -> (Tasks, Vec<Change<'a>>) {
+    let (mut after, mut changes) = (Tasks::new(), Vec::new());
+    let mut repeats = BTreeMap::<&str, usize>::new();
+    for todo in todos {
+        let title = &*todo.content;
+        let id = match todo.id.as_deref() {
+            Some(id) => capture::name(id).to_owned(),
+            None => {
+                let repeat = repeats.entry(title).and_modify(|count| *count += 1).or_default();
+                format!(
+                    "task_{}",
+                    &digest_bytes(format!("{salt}\0{repeat}\0{title}").as_bytes())[..16]
+                )
+            }
+        };
+        let (was_completed, completed) =
+            (after.get(&id).or(before.get(&id)), &*todo.status == "completed");
+        if was_completed.is_none() {
+            changes.push(Change { id: id.clone(), title, completed: false });
+        }
+        if completed && was_completed != Some(&true) {
+            changes.push(Change { id: id.clone(), title, completed });
+        }
+        after.insert(id, completed);
+    }
+    (after, changes)
+}
+
+impl Mapper {
+    pub(crate) fn task<'a>(&self, change: &'a Change<'_>) -> Draft<'a> {
+        let (gate, mut data) = (self.gate(), Object::new());
+        if let Some(title) = gate.text(Some(change.title)) {
+            data = data.object("task", &Object::new().text("id", &change.id).text("title", &title));
+        }
+        let kind =
+            if change.completed { "progress.task.completed" } else { "progress.task.planned" };
+        Draft::new(kind, Severity::Info, data, &gate).about(&change.id)
+    }
+}

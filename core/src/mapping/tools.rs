@@ -1,0 +1,115 @@
+//! Tool calls. Arguments and results ride as digests, and as content only above `metadata`.
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Draft, Mapper, runs};
+use crate::aep::{Capture, Severity};
+use crate::capture::{self, Gate, digest, digest_bytes};
+use crate::json::Object;
+use crate::moment::{Exit, Fault};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) name: &'a str,
+}
+
+impl<'a> Call<'a> {
+    fn data(self) -> Object {
+        Object::new().object(
+            "tool",
+            &Object::new().text("name", capture::name(self.name)).text("call_id", self.id),
+        )
+    }
+
+    fn draft(
+        self,
+        kind: &'static str,
+        severity: Severity,
+        data: Object,
+        gate: &Gate<'_>,
+    ) -> Draft<'a> {
+        Draft::new(kind, severity, data, gate).about(capture::name(self.name))
+    }
+}
+
+impl Mapper {
+    pub(crate) fn tool_requested<'a>(
+        &self,
+        call: Call<'a>,
+        arguments: Option<&RawValue>,
+    ) -> Draft<'a> {
+        let gate = self.gate();
+        let data = with_content(
+            call.data(),
+            ["args_digest", "args_redacted", "args"],
+            arguments,
+            &gate,
+            |value| {
+                if value.is_object() { value } else { json!({ "text": value }) }
+            },
+        );
+        call.draft("tool.requested", Severity::Info, data, &gate)
+    }
+
+    pub(crate) fn tool_completed<'a>(
+        &self,
+        call: Call<'a>,
+        output: Option<&RawValue>,
+        exit: Exit,
+    ) -> Draft<'a> {
+        let gate = self.gate();
+        let data = match exit {
+            Exit::Clean => call.data(),
+            Exit::Code(code) => call.data().text("status", &format!("exit {code}")),
+            Exit::Killed => call.data().text("status", "killed"),
+        };
+        let data = with_content(
+            data,
+            ["result_digest", "result_redacted", "result"],
+            output,
+            &gate,
+            |value| {
+                if value.is_object() || value.is_string() {
+                    value
+                } else {
+                    json!({ "content": value })
+                }
+            },
+        );
+        call.draft("tool.completed", Severity::Info, data, &gate)
+    }
+
+    pub(crate) fn tool_failed<'a>(&self, call: Call<'a>, fault: &Fault<'_>) -> Draft<'a> {
+        let gate = self.gate();
+        let data = call.data().object("error", &runs::error(fault, &gate));
+        call.draft("tool.failed", Severity::Warning, data, &gate)
+    }
+}
+
+/// `shape` gives the value the JSON type that its schema asks for.
+fn with_content(
+    data: Object,
+    [digest_key, redacted_key, full_key]: [&str; 3],
+    content: Option<&RawValue>,
+    gate: &Gate<'_>,
+    shape: fn(Value) -> Value,
+) -> Object {
+    let Some(content) = content else { return data };
+    let (hash, value) = match serde_json::from_str(content.get()) {
+        Ok(mut value) => (digest(&mut value), value),
+        Err(_) => (
+            digest_bytes(content.get().as_bytes()),
+            "[CUT: nested past the limit of 128 levels]".into(),
+        ),
+    };
+    let data = data.text(digest_key, &hash);
+    match gate.value(value) {
+        Some(value) => data.value(
+            if gate.ceiling() == Capture::Full { full_key } else { redacted_key },
+            &shape(value),
+        ),
+        None => data,
+    }
+}

@@ -1,0 +1,105 @@
+//! What every part of the machine needs to reach the host: the time, ids and the effect queue.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::aep::Severity;
+use crate::exchange::{Exchanges, Purpose};
+use crate::identity::Chance;
+use crate::{Effect, Id, Notice, Peer, Request};
+
+const NOTICE_CHARACTERS: usize = 400;
+/// After this many faults of a kind, only each doubling of the count is reported.
+const FAULTS_REPORTED: u64 = 16;
+
+#[derive(Debug)]
+pub(crate) struct Outside {
+    pub(crate) now: Duration,
+    pub(crate) chance: Chance,
+    pub(crate) effects: VecDeque<Effect>,
+    pub(crate) exchanges: Exchanges,
+    pub(crate) malformed: u64,
+    pub(crate) over_limit: u64,
+    last_id: u64,
+}
+
+impl Outside {
+    pub(crate) fn new(chance: Chance) -> Self {
+        Self {
+            now: Duration::ZERO,
+            chance,
+            effects: VecDeque::new(),
+            exchanges: Exchanges::default(),
+            malformed: 0,
+            over_limit: 0,
+            last_id: 0,
+        }
+    }
+
+    pub(crate) fn after(&self, wait: Duration) -> Duration {
+        self.now.saturating_add(wait)
+    }
+
+    pub(crate) fn next_id(&mut self) -> Id {
+        self.last_id += 1;
+        Id(self.last_id)
+    }
+
+    pub(crate) fn push(&mut self, effect: Effect) {
+        self.effects.push_back(effect);
+    }
+
+    /// Expects one answer under the id that it returns.
+    pub(crate) fn expect(&mut self, purpose: Purpose, timeout: Duration) -> Id {
+        let id = self.next_id();
+        self.exchanges.start(id, purpose, self.after(timeout));
+        id
+    }
+
+    pub(crate) fn request(&mut self, request: Request, purpose: Purpose, timeout: Duration) -> Id {
+        let id = self.expect(purpose, timeout);
+        self.push(Effect::Http { id, request });
+        id
+    }
+
+    pub(crate) fn send(&mut self, id: Id, text: impl Into<Arc<str>>) {
+        self.push(Effect::Send { id, text: text.into() });
+    }
+
+    pub(crate) fn close(&mut self, id: Id) {
+        self.exchanges.forget(id);
+        self.push(Effect::Close { id });
+    }
+
+    pub(crate) fn notice(&mut self, severity: Severity, peer: Option<Peer>, text: &str) {
+        let mut message = String::new();
+        for character in text.chars().take(NOTICE_CHARACTERS) {
+            match character {
+                '"' | '\'' | '\\' => message.push(character),
+                _ => message.extend(character.escape_debug()),
+            }
+        }
+        self.push(Effect::Notice(Notice { severity, peer, message }));
+    }
+
+    pub(crate) fn skip_malformed(&mut self, what: &str, cause: impl Display) {
+        self.malformed += 1;
+        self.report(self.malformed, format_args!("skipped a malformed {what}: {cause}"));
+    }
+
+    pub(crate) fn refuse(&mut self, what: &str, limit: usize, unit: &str) {
+        self.over_limit += 1;
+        self.report(
+            self.over_limit,
+            format_args!("refused {what} past the limit of {limit} {unit}"),
+        );
+    }
+
+    fn report(&mut self, count: u64, fault: impl Display) {
+        if count <= FAULTS_REPORTED || count.is_power_of_two() {
+            self.notice(Severity::Warning, None, &format!("{fault} ({count} so far)"));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What differs between OpenCode and its fork Kilo, as data.
+
+/// An agent's names, variables and ports. Its routes and events follow from its version alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The `agent` of every event, and the vendor in `x.{vendor}.*`.
+    pub name: &'static str,
+    /// The product's name, for messages.
+    pub title: &'static str,
+    /// The agent's executable.
+    pub program: &'static str,
+    /// What tapline's own variables for this agent start with, as in `AEP_OPENCODE_URL`.
+    pub variable_prefix: &'static str,
+    /// The vendor's variable for the server's password.
+    pub password_variable: &'static str,
+    /// The vendor's variable for the server's user name.
+    pub username_variable: &'static str,
+    /// The user name when that variable is unset.
+    pub default_username: &'static str,
+    /// Where the server listens unless told otherwise.
+    pub default_url: &'static str,
+    /// The background service's discovery file, below the XDG state folder.
+    pub service_file: Option<&'static str>,
+    /// The header that names a request's project directory.
+    pub directory_header: &'static str,
+    /// The port of the bridge's `/healthz`.
+    pub bridge_port: u16,
+    /// The port of the plugin daemon's `/healthz`.
+    pub daemon_port: u16,
+}
+
+impl Profile {
+    /// OpenCode 1.0, 1.x and 2.
+    pub const OPENCODE: Self = Self {
+        name: "opencode",
+        title: "OpenCode",
+        program: "opencode",
+        variable_prefix: "AEP_OPENCODE",
+        password_variable: "OPENCODE_SERVER_PASSWORD",
+        username_variable: "OPENCODE_SERVER_USERNAME",
+        default_username: "opencode",
+        default_url: "http://127.0.0.1:4096",
+        service_file: Some("opencode/service.json"),
+        directory_header: "x-opencode-directory",
+        bridge_port: 4320,
+        daemon_port: 8390,
+    };
+
+    /// Kilo Code's command-line agent.
+    pub const KILOCODE: Self = Self {
+        name: "kilocode",
+        title: "Kilo",
+        program: "kilo",
+        variable_prefix: "AEP_KILOCODE",
+        password_variable: "KILO_SERVER_PASSWORD",
+        username_variable: "KILO_SERVER_USERNAME",
+        default_username: "kilo",
+        default_url: "http://127.0.0.1:4096",
+        service_file: None,
+        directory_header: "x-kilo-directory",
+        bridge_port: 4322,
+        daemon_port: 8391,
+    };
+
+    /// Every profile.
+    pub const ALL: &[Self] = &[Self::OPENCODE, Self::KILOCODE];
+
+    /// The profile with this [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|profile| profile.name == name)
+    }
+}

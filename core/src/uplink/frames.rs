@@ -1,0 +1,65 @@
+//! The WebSocket frames of AEP-0003 that an emitter sends and reads.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::aep::{Capture, VERSION};
+use crate::control::ACCEPTED_KINDS;
+use crate::{ACK_WINDOW, Config, Mode};
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Incoming {
+    #[serde(rename = "type")]
+    pub(super) kind: String,
+    #[serde(default)]
+    pub(super) t: Value,
+    #[serde(default)]
+    pub(super) code: Value,
+    #[serde(default, alias = "reason")]
+    pub(super) detail: Value,
+}
+
+impl Incoming {
+    pub(super) fn explanation(&self) -> String {
+        let parts: Vec<_> =
+            [&self.code, &self.detail].into_iter().filter_map(Value::as_str).collect();
+        parts.join(": ")
+    }
+}
+
+pub(super) fn hello(config: &Config) -> String {
+    let accepts: &[_] = if config.takes_commands() { &ACCEPTED_KINDS } else { &[] };
+    let emits: &[_] = match config.bridge == Some(Mode::Companion) && !config.plugins {
+        true => &["x"],
+        false => &["session", "run", "progress", "tool", "attention", "control", "x"],
+    };
+    let levels = [Capture::None, Capture::Metadata, Capture::Redacted, Capture::Full];
+    let ceiling = config.capture.max(config.attention_capture);
+    let levels: Vec<_> =
+        levels.into_iter().filter(|level| *level <= ceiling).map(Capture::as_str).collect();
+    let channel =
+        config.channels().first().map(|channel| channel.name(&config.profile)).unwrap_or_default();
+    let mut hello = json!({
+        "type": "hello",
+        "versions": [VERSION],
+        "role": "emitter",
+        "identity": { "agent": config.profile.name, "instance": format!("{}/{channel}", config.host) },
+        "capabilities": {
+            "emits": emits,
+            "capture": levels,
+            "control": { "accepts": accepts, "ack_window_ms": ACK_WINDOW.as_secs() * 1000 },
+        },
+    });
+    hello.sort_all_objects();
+    hello.to_string()
+}
+
+pub(super) fn ping(number: u64) -> String {
+    format!(r#"{{"type":"ping","t":{number}}}"#)
+}
+
+pub(super) fn pong(echo: &Value) -> String {
+    format!(r#"{{"type":"pong","t":{echo}}}"#)
+}
+
+pub(super) const CLOSING: &str = r#"{"type":"closing","reason":"shutdown","delivered":[]}"#;

@@ -1,0 +1,326 @@
+//! The link to the relay: hello, delivery, liveness and reconnects.
+//!
+//! The socket has no acks. It keeps order, though, so a pong confirms all that preceded its ping.
+
+mod backfill;
+mod frames;
+mod outbox;
+
+use std::time::Duration;
+
+pub(crate) use backfill::is_debug;
+
+use crate::aep::{Severity, VERSION};
+use crate::backoff::Backoff;
+use crate::exchange::{Purpose, Reply};
+use crate::outside::Outside;
+use crate::{Channel, Config, Effect, Failure, Id, Peer, Record, Request, limits};
+use backfill::Backfill;
+use frames::Incoming;
+use outbox::Outbox;
+
+const HANDSHAKE: Duration = Duration::from_secs(10);
+/// Lets one ping confirm a burst of events.
+const CONFIRM_AFTER: Duration = Duration::from_millis(250);
+const KEEPALIVE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const POST_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Socket {
+    Down,
+    Opening(Id),
+    Greeting(Id),
+    Ready(Id),
+}
+
+/// What a message from the relay means to the rest of the machine.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Heard {
+    Nothing,
+    /// The link is new: call [`Uplink::rewind`].
+    Hello,
+    Event,
+}
+
+#[derive(Debug)]
+pub(crate) struct Uplink {
+    socket: Socket,
+    /// When the socket is next tried, given up on or pinged.
+    deadline: Duration,
+    backoff: Backoff,
+    /// How many events in flight the unanswered ping follows.
+    ping_covers: Option<usize>,
+    pings: u64,
+    outbox: Outbox,
+    backfill: Option<Backfill>,
+    /// A relay takes a session on the socket as a claim to it, so a companion posts its events.
+    poster: Option<Poster>,
+    has_journal: bool,
+    hello: String,
+}
+
+#[derive(Debug)]
+struct Poster {
+    is_posting: bool,
+    paused_until: Option<Duration>,
+    backoff: Backoff,
+}
+
+impl Uplink {
+    pub(crate) fn new(config: &Config) -> Self {
+        let poster =
+            Poster { is_posting: false, paused_until: None, backoff: Backoff::new(Peer::Relay) };
+        Self {
+            socket: Socket::Down,
+            deadline: Duration::ZERO,
+            backoff: Backoff::new(Peer::Relay),
+            ping_covers: None,
+            pings: 0,
+            outbox: Outbox::default(),
+            backfill: None,
+            poster: (config.channels() == [Channel::Companion]).then_some(poster),
+            has_journal: config.journal,
+            hello: frames::hello(config),
+        }
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        matches!(self.socket, Socket::Ready(_))
+    }
+
+    pub(crate) fn owns(&self, id: Id) -> bool {
+        self.id() == Some(id)
+    }
+
+    pub(crate) fn dropped(&self) -> u64 {
+        self.outbox.dropped
+    }
+
+    pub(crate) fn is_delivered(&self) -> bool {
+        self.outbox.is_delivered() && self.backfill.is_none()
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        let pause = self.poster.as_ref().and_then(|poster| poster.paused_until);
+        pause.map_or(self.deadline, |pause| pause.min(self.deadline))
+    }
+
+    pub(crate) fn enqueue(&mut self, record: Record, outside: &mut Outside) {
+        let had_dropped = self.outbox.dropped > 0;
+        self.outbox.push(record, self.has_journal);
+        if !had_dropped && self.outbox.dropped > 0 {
+            let message = format!(
+                "has fallen behind by the outbox limit of {} bytes; debug and info events are dropped, and counted in /healthz",
+                limits::OUTBOX_BYTES
+            );
+            outside.notice(Severity::Warning, Some(Peer::Relay), &message);
+        }
+    }
+
+    /// Keeps an event of an earlier start, which the relay may have missed.
+    pub(crate) fn remember(&mut self, record: Record) {
+        self.outbox.keep(record);
+    }
+
+    pub(crate) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
+        self.outbox.rewind(claims);
+    }
+
+    pub(crate) fn tick(&mut self, outside: &mut Outside) {
+        if let Some(poster) = &mut self.poster {
+            poster.paused_until.take_if(|until| *until <= outside.now);
+        }
+        match self.socket {
+            _ if outside.now < self.deadline => {}
+            Socket::Down => {
+                let id = outside.next_id();
+                outside.push(Effect::Connect { id });
+                (self.socket, self.deadline) = (Socket::Opening(id), outside.after(HANDSHAKE));
+            }
+            Socket::Ready(id) if self.ping_covers.is_none() => self.ping(id, outside),
+            _ => self.fail("has stopped answering; reconnecting".to_owned(), outside),
+        }
+    }
+
+    pub(crate) fn opened(&mut self, id: Id, status: u16, outside: &mut Outside) {
+        match status {
+            _ if self.socket != Socket::Opening(id) => {}
+            101 => {
+                outside.send(id, self.hello.as_str());
+                self.socket = Socket::Greeting(id);
+            }
+            401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), outside),
+            _ => self.fail(
+                format!(
+                    "is not an AEP relay (HTTP {status} at /socket); check --relay or AEP_RELAY"
+                ),
+                outside,
+            ),
+        }
+    }
+
+    pub(crate) fn hear(&mut self, id: Id, message: &[u8], outside: &mut Outside) -> Heard {
+        let frame: Incoming = match serde_json::from_slice(message) {
+            Ok(frame) => frame,
+            Err(error) => {
+                outside.skip_malformed("relay message", error);
+                return Heard::Nothing;
+            }
+        };
+        match (frame.kind.as_str(), self.socket) {
+            ("hello", Socket::Greeting(_)) => {
+                (self.socket, self.deadline) = (Socket::Ready(id), outside.after(KEEPALIVE));
+                self.backoff.succeeded(outside.now);
+                outside.notice(Severity::Info, Some(Peer::Relay), "connected");
+                return Heard::Hello;
+            }
+            ("error", Socket::Greeting(_)) => {
+                self.fail(format!("refused the hello: {}", frame.explanation()), outside)
+            }
+            ("error", _) => outside.skip_malformed("event, says the relay", frame.explanation()),
+            ("ping", Socket::Ready(_)) => outside.send(id, frames::pong(&frame.t)),
+            ("pong", Socket::Ready(_)) if frame.t == self.pings => {
+                self.outbox.confirm(self.ping_covers.take().unwrap_or_default());
+                self.deadline = outside.after(KEEPALIVE);
+            }
+            (kind, Socket::Ready(_)) if kind.contains('.') => return Heard::Event,
+            _ => {}
+        }
+        Heard::Nothing
+    }
+
+    pub(crate) fn closed(&mut self, result: Result<(), Failure<'_>>, outside: &mut Outside) {
+        let cause = match (self.socket, result) {
+            (Socket::Ready(_), _) => "has closed the link; reconnecting".to_owned(),
+            (_, Err(Failure::Unreachable(reason))) => {
+                format!(
+                    "cannot be reached ({reason}); start `tapline relay`, or set AEP_RELAY. Retrying"
+                )
+            }
+            (_, Err(failure)) => {
+                format!("is not an AEP relay ({failure}); check --relay or AEP_RELAY")
+            }
+            (_, Ok(())) => {
+                "closed the link before its hello; check --relay or AEP_RELAY".to_owned()
+            }
+        };
+        self.fail(cause, outside);
+    }
+
+    pub(crate) fn backfilled(&mut self, reply: &Reply, outside: &mut Outside) {
+        self.backfill.take_if(|backfill| !backfill.take(reply, &mut self.outbox, outside));
+    }
+
+    pub(crate) fn posted(&mut self, reply: &Reply, outside: &mut Outside) {
+        let Some(poster) = &mut self.poster else { return };
+        poster.is_posting = false;
+        match reply.status {
+            Some(200..300) => {
+                poster.backoff.succeeded(outside.now);
+                self.outbox.confirm(self.outbox.in_flight());
+            }
+            Some(400 | 413) => {
+                self.outbox.discard_in_flight();
+                outside.skip_malformed("batch, says the relay", reply.describe());
+            }
+            _ => {
+                self.outbox.retry_in_flight();
+                let cause = format!("did not take the events ({}); retrying", reply.describe());
+                poster.paused_until = Some(poster.backoff.failed(cause, outside));
+            }
+        }
+    }
+
+    /// Sends what it can. With `hurry`, it asks at once whether that has arrived.
+    pub(crate) fn pump(&mut self, hurry: bool, outside: &mut Outside) {
+        let Socket::Ready(id) = self.socket else { return };
+        if self.poster.is_some() {
+            self.post(outside);
+        } else {
+            while let Some(json) = self.outbox.send_next(self.backfill.is_some()) {
+                outside.send(id, json);
+            }
+            if self.outbox.in_flight() > 0 && self.ping_covers.is_none() {
+                self.deadline = self.deadline.min(outside.after(CONFIRM_AFTER));
+                if hurry || self.outbox.in_flight_bytes() >= limits::WINDOW_BYTES / 8 {
+                    self.ping(id, outside);
+                }
+            }
+        }
+        if !self.outbox.has_resends() {
+            if self.backfill.is_none() {
+                self.backfill = self.outbox.spilled.pop_first().map(Backfill::new);
+            }
+            if let Some(backfill) = &mut self.backfill {
+                backfill.read_on(outside);
+            }
+        }
+    }
+
+    pub(crate) fn stop(&mut self, outside: &mut Outside) {
+        if let Socket::Ready(id) = self.socket {
+            outside.send(id, frames::CLOSING);
+        }
+        self.hang_up(outside);
+    }
+
+    fn id(&self) -> Option<Id> {
+        match self.socket {
+            Socket::Down => None,
+            Socket::Opening(id) | Socket::Greeting(id) | Socket::Ready(id) => Some(id),
+        }
+    }
+
+    fn ping(&mut self, id: Id, outside: &mut Outside) {
+        self.pings += 1;
+        self.ping_covers = Some(if self.poster.is_some() { 0 } else { self.outbox.in_flight() });
+        self.deadline = outside.after(ANSWER_TIMEOUT);
+        outside.send(id, frames::ping(self.pings));
+    }
+
+    fn post(&mut self, outside: &mut Outside) {
+        let is_free = |poster: &&mut Poster| !poster.is_posting && poster.paused_until.is_none();
+        let Some(poster) = self.poster.as_mut().filter(is_free) else { return };
+        let mut body = String::new();
+        while body.len() < POST_BYTES
+            && let Some(json) = self.outbox.send_next(self.backfill.is_some())
+        {
+            body.push_str(&json);
+            body.push('\n');
+        }
+        if !body.is_empty() {
+            poster.is_posting = true;
+            let headers = vec![
+                ("content-type", "application/x-ndjson".into()),
+                ("aep-version", VERSION.into()),
+            ];
+            let request = Request {
+                peer: Peer::Relay,
+                method: "POST",
+                headers,
+                body,
+                ..Request::get("/events")
+            };
+            outside.request(request, Purpose::Post, ANSWER_TIMEOUT);
+        }
+    }
+
+    fn fail(&mut self, cause: String, outside: &mut Outside) {
+        self.hang_up(outside);
+        self.deadline = self.backoff.failed(cause, outside);
+    }
+
+    fn hang_up(&mut self, outside: &mut Outside) {
+        if let Some(id) = self.id() {
+            outside.close(id);
+        }
+        (self.socket, self.ping_covers) = (Socket::Down, None);
+        if self.poster.is_none() {
+            self.outbox.retry_in_flight();
+        }
+    }
+}
+
+const REFUSED_TOKEN: &str =
+    "refused the token; set AEP_TOKEN to the relay's, or give both the same AEP_HOME";
