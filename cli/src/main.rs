@@ -1,5 +1,7 @@
 //! The `tapline` command: argument parsing and printing.
 
+mod relay;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -15,7 +17,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     // Serving.
-
+    Relay(relay::Arguments),
     // Watching and answering.
 
     // Context injection.
@@ -25,7 +27,7 @@ impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             // Serving.
-
+            Self::Relay(arguments) => arguments.run(),
             // Watching and answering.
 
             // Context injection.

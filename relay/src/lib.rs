@@ -1,1 +1,26 @@
-//! An Agent Event Protocol relay.
+//! An Agent Event Protocol relay: ingest, fan-out, bounded replay and command routing
+//! (AEP-0003 and AEP-0004), and the inbox page. `docs/relay.md` describes what it serves.
+//!
+//! ```
+//! use tapline_relay::{Config, Relay};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), tapline_relay::Error> {
+//! let config = Config::new(([127, 0, 0, 1], 0).into()).with_token("a long random secret");
+//! let relay = Relay::bind(config).await?;
+//! println!("{}", relay.page_link());
+//! let stop = async { /* wait for a signal */ };
+//! relay.serve(stop).await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod config;
+mod downlevel;
+mod filter;
+mod hub;
+mod server;
+mod web;
+
+pub use config::Config;
+pub use server::{Error, Relay};

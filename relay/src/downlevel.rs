@@ -1,0 +1,157 @@
+//! Lowering an event to a subscriber's capture ceiling (AEP-0001 §8.2).
+//!
+//! Only fields known to be metadata are kept, so a vendor's extra field cannot carry text through.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
+use tapline_core::aep::{Capture, Event};
+
+/// The level that an event must be lowered to, if it is above the ceiling. `redacted` is never
+/// the answer: it would claim that the text has passed the redaction pipeline.
+pub(crate) fn target(event: &Event, ceiling: Capture) -> Option<Capture> {
+    (event.capture() > ceiling).then(|| ceiling.min(Capture::Metadata))
+}
+
+/// The event's text at `level`, which came from [`target`].
+pub(crate) fn lower(event: &Event, level: Capture) -> Option<String> {
+    let capture = to_raw_value(level.as_str()).ok()?;
+    let data = match metadata(event).filter(|_| level == Capture::Metadata) {
+        Some(data) => Some(to_raw_value(&data).ok()?),
+        None => None,
+    };
+    let mut members: BTreeMap<String, &RawValue> = serde_json::from_str(event.json()).ok()?;
+    members.insert("capture".into(), &capture);
+    match &data {
+        Some(data) => members.insert("data".into(), data),
+        None => members.remove("data"),
+    };
+    serde_json::to_string(&members).ok()
+}
+
+fn metadata(event: &Event) -> Option<Value> {
+    let paths: Vec<&str> = metadata_paths(event.kind())?.split_whitespace().collect();
+    let mut data = select(event.data(), &paths)?;
+    if event.kind() == "attention.requested" {
+        data["prompt"] = structural_prompt(event, &data).into();
+        label_by_id(&mut data, "options");
+        label_by_id(&mut data, "fields");
+    }
+    // Only the emitter can tell a choice's id from typed text.
+    if let Some(Value::Object(values)) = data.pointer_mut("/answer/values") {
+        values.retain(|_, value| value.is_number() || value.is_boolean());
+    }
+    Some(data)
+}
+
+/// Keeps the members that `paths` name. A path looks through arrays.
+fn select(value: Value, paths: &[&str]) -> Option<Value> {
+    match value {
+        Value::Array(items) => {
+            Some(items.into_iter().filter_map(|item| select(item, paths)).collect())
+        }
+        Value::Object(members) => {
+            let kept = members.into_iter().filter_map(|(name, member)| {
+                if paths.contains(&name.as_str()) {
+                    return Some((name, member));
+                }
+                let below =
+                    paths.iter().filter_map(|path| path.strip_prefix(&name)?.strip_prefix('/'));
+                let below: Vec<&str> = below.collect();
+                if below.is_empty() {
+                    return None;
+                }
+                Some((name, select(member, &below)?))
+            });
+            Some(kept.collect::<Map<_, _>>().into())
+        }
+        _ => None,
+    }
+}
+
+fn structural_prompt(event: &Event, data: &Value) -> String {
+    let request =
+        format!("{} requests {}", event.agent(), data["kind"].as_str().unwrap_or("other"));
+    match event.subject() {
+        Some(subject) => format!("{request}: {subject}"),
+        None => request,
+    }
+}
+
+fn label_by_id(parent: &mut Value, list: &str) {
+    let items = parent.get_mut(list).and_then(Value::as_array_mut);
+    for item in items.into_iter().flatten().filter(|item| item.is_object()) {
+        item["label"] = item["id"].clone();
+        label_by_id(item, "choices");
+    }
+}
+
+/// The metadata-level fields of each core type in AEP-0002. Other types lose their payload.
+fn metadata_paths(kind: &str) -> Option<&'static str> {
+    Some(match kind {
+        "agent.health" | "run.step.finished" => "status",
+        "agent.heartbeat" => "tick interval_ms",
+        "agent.idle" => "since_ms reason",
+        "agent.presence" => "state",
+        "assessment.evaluation.recorded" => {
+            "gen_ai.evaluation.name gen_ai.evaluation.score.value gen_ai.evaluation.score.label
+             evaluator"
+        }
+        "assessment.feedback.received" => "rating label source",
+        "assessment.guardrail.recorded" => {
+            "guardrail/stage guardrail/verdict guardrail/categories guardrail/detector"
+        }
+        "attention.answered" => "answer/option answer/values by via",
+        "attention.requested" => {
+            "kind expires_at respond_via options/id fields/id fields/type fields/required
+             fields/multi fields/other fields/min fields/max fields/choices/id"
+        }
+        "attention.resolved" => "resolution latency_ms",
+        "attention.routed" => "to via",
+        "attention.timeout" => "after_ms",
+        "control.accepted" | "control.pause" | "control.resume" => "",
+        "control.attention.respond" => "answer/option answer/values",
+        "control.cancel" => "scope",
+        "control.rejected" => "reason",
+        "delegation.subagent.started" => "child agent_type role",
+        "delegation.subagent.stopped" => "child agent_type status duration_ms",
+        "error.raised" => "error/type code fatal",
+        "progress.artifact.produced" => "artifact/id artifact/mime artifact/bytes",
+        "progress.status" => "phase percent",
+        "progress.task.completed" => "task/id status",
+        "progress.task.planned" => "task/id parent",
+        "resource.citation.recorded" => {
+            "citations/source/id citations/offset citations/document_index count"
+        }
+        "resource.retrieval.requested" => "query_digest corpus top_k",
+        "resource.retrieval.reranked" => {
+            "query_digest model top_k count duration_ms
+             input_documents/id input_documents/score input_documents/metadata
+             output_documents/id output_documents/score output_documents/metadata"
+        }
+        "resource.retrieval.returned" => {
+            "documents/id documents/score documents/metadata count corpus duration_ms"
+        }
+        "run.cancelled" => "by duration_ms",
+        "run.failed" => "reason error/type duration_ms",
+        "run.finished" => "duration_ms cost gen_ai.usage.input_tokens gen_ai.usage.output_tokens",
+        "run.started" => "trigger cost gen_ai.usage.input_tokens gen_ai.usage.output_tokens",
+        "run.step.started" => "initial_num_steps",
+        "session.compacted" => {
+            "trigger strategy estimated_token_count forgotten
+             gen_ai.usage.input_tokens gen_ai.usage.output_tokens"
+        }
+        "session.ended" => "reason duration_ms runs",
+        "session.started" => "parent client gen_ai.request.model",
+        "state.delta" | "state.snapshot" => "key rev",
+        "tool.completed" => {
+            "tool duration_ms status result_digest cost
+             gen_ai.usage.input_tokens gen_ai.usage.output_tokens"
+        }
+        "tool.denied" => "tool by rule",
+        "tool.failed" => "tool error/type duration_ms",
+        "tool.requested" => "tool args_digest",
+        _ => return None,
+    })
+}

@@ -1,0 +1,199 @@
+//! One session's replay buffer: in position order, without duplicates, open requests set apart.
+//!
+//! Only an event's text is kept. Its parsed envelope would double the memory, and replay is rare.
+
+use std::collections::{HashSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use tapline_core::aep::{Event, Position, Severity};
+
+use super::is_essential;
+
+/// What holding an event costs beside its text: the entry, its identity and the allocation.
+const ENTRY_OVERHEAD: usize = 96;
+/// The oldest is forgotten.
+const REMEMBERED_CLOSES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Buffer {
+    /// Evicted first, so that a flood of them pushes out nothing else.
+    debug: VecDeque<Entry>,
+    /// Evicted oldest first, so a request never outlives the event that closed it.
+    history: VecDeque<Entry>,
+    /// Never evicted.
+    open_requests: Vec<Entry>,
+    identities: HashSet<u64>,
+    hasher: RandomState,
+    /// A re-sent request can arrive after the event that closed it.
+    closed_requests: VecDeque<u64>,
+    ended: Option<Position>,
+    latest: Position,
+    /// The last place evicted from `history`.
+    lost: Option<Place>,
+    usage: Usage,
+}
+
+/// Bytes held.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Usage {
+    pub(super) evictable: usize,
+    pub(super) pinned: usize,
+}
+
+struct Entry {
+    place: Place,
+    identity: u64,
+    json: Arc<str>,
+}
+
+/// A command has no position of its own, so it stands just after the latest one when it came.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    position: Position,
+    is_after: bool,
+}
+
+impl Buffer {
+    /// Takes an event in, unless it is held already or is older than what was evicted.
+    pub(super) fn admit(&mut self, event: &Event, may_pin: bool) {
+        let identity = self.identity(event.source(), event.id());
+        if self.identities.contains(&identity) {
+            return;
+        }
+        let position = event.position().unwrap_or(self.latest);
+        self.latest = self.latest.max(position);
+        self.close_requests(event, position);
+
+        let place = Place { position, is_after: event.position().is_none() };
+        let entry = Entry { place, identity, json: event.json().clone() };
+        let is_open_request = event.kind() == "attention.requested"
+            && !self.closed_requests.contains(&identity)
+            && self.ended < Some(position);
+        self.identities.insert(identity);
+        if is_open_request && may_pin {
+            self.usage.pinned += entry.weight();
+            self.open_requests.push(entry);
+        } else {
+            self.file(entry, event.severity() == Severity::Debug && !is_essential(event));
+        }
+    }
+
+    /// Evicts the oldest debug event. False when there is none.
+    pub(super) fn evict_debug(&mut self) -> bool {
+        self.debug.pop_front().map(|entry| self.forget(&entry)).is_some()
+    }
+
+    /// Evicts a debug event, or else the oldest one. False when only open requests are left.
+    pub(super) fn evict(&mut self) -> bool {
+        if self.evict_debug() {
+            return true;
+        }
+        let Some(entry) = self.history.pop_front() else { return false };
+        self.lost = Some(entry.place);
+        self.forget(&entry);
+        true
+    }
+
+    /// Gives back the room that evicted events took.
+    pub(super) fn shrink(&mut self) {
+        self.debug.shrink_to(self.debug.len() * 2);
+        self.history.shrink_to(self.history.len() * 2);
+        self.identities.shrink_to(self.identities.len() * 2);
+    }
+
+    /// The events strictly after `from`, in order; with no `from`, all of them.
+    pub(super) fn after(&self, from: Option<Position>) -> impl Iterator<Item = Arc<str>> {
+        let from = from.map(Place::at);
+        let mut entries: Vec<&Entry> =
+            self.entries().filter(|entry| Some(entry.place) > from).collect();
+        entries.sort_by_key(|entry| entry.place);
+        entries.into_iter().map(|entry| entry.json.clone())
+    }
+
+    /// Where a replay from `from` really starts, when events between the two may be missing.
+    pub(super) fn gap_after(&self, from: Position) -> Option<Position> {
+        let held = || {
+            let sequenced = self.entries().filter(|entry| !entry.place.is_after);
+            sequenced.map(|entry| entry.place.position)
+        };
+        let lost = self.lost.filter(|lost| *lost > Place::at(from));
+        let predates = held().min().is_some_and(|earliest| next(from) < earliest);
+        if lost.is_none() && !predates {
+            return None;
+        }
+        held().filter(|position| *position > from).min().or(lost.map(|lost| next(lost.position)))
+    }
+
+    pub(super) fn evictable_events(&self) -> usize {
+        self.debug.len() + self.history.len()
+    }
+
+    pub(super) fn has_history(&self) -> bool {
+        !self.history.is_empty()
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn close_requests(&mut self, event: &Event, position: Position) {
+        let closed: Vec<Entry> = match (event.kind(), event.subject().or(event.cause())) {
+            ("attention.resolved" | "attention.timeout", Some(request)) => {
+                let request = self.identity(event.source(), request);
+                self.closed_requests.truncate(REMEMBERED_CLOSES - 1);
+                self.closed_requests.push_front(request);
+                self.open_requests.extract_if(.., |open| open.identity == request).collect()
+            }
+            ("session.ended", _) => {
+                self.ended = self.ended.max(Some(position));
+                self.open_requests.extract_if(.., |open| open.place.position < position).collect()
+            }
+            _ => return,
+        };
+        for entry in closed {
+            self.usage.pinned -= entry.weight();
+            self.file(entry, false);
+        }
+    }
+
+    fn file(&mut self, entry: Entry, is_debug: bool) {
+        if Some(entry.place) <= self.lost {
+            self.identities.remove(&entry.identity);
+            return;
+        }
+        self.usage.evictable += entry.weight();
+        let lane = if is_debug { &mut self.debug } else { &mut self.history };
+        lane.insert(lane.partition_point(|held| held.place <= entry.place), entry);
+    }
+
+    fn forget(&mut self, entry: &Entry) {
+        self.usage.evictable -= entry.weight();
+        self.identities.remove(&entry.identity);
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.open_requests.iter().chain(&self.history).chain(&self.debug)
+    }
+
+    /// A keyed 64-bit hash stands for `(source, id)`: a sender cannot make two collide.
+    fn identity(&self, source: &str, id: &str) -> u64 {
+        self.hasher.hash_one((source, id))
+    }
+}
+
+impl Entry {
+    fn weight(&self) -> usize {
+        self.json.len() + ENTRY_OVERHEAD
+    }
+}
+
+impl Place {
+    fn at(position: Position) -> Self {
+        Self { position, is_after: false }
+    }
+}
+
+fn next(position: Position) -> Position {
+    Position { seq: position.seq.saturating_add(1), ..position }
+}

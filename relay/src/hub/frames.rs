@@ -1,0 +1,228 @@
+//! The WebSocket conversation of AEP-0003 §3.5, §4 and §6.5: hello, subscriptions, roster, ping.
+
+use serde_json::{Map, Value, json};
+use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
+
+use super::{
+    Hub, MAX_NAME_BYTES, MAX_SUBSCRIPTIONS, Outgoing, PeerId, Refusal, Resume, Subscription,
+    read_event,
+};
+
+/// A hello's declarations are repeated in the roster for each session that it claims.
+const MAX_DECLARATION_BYTES: usize = 2048;
+
+/// What a connection declared in its hello.
+pub(super) struct Greeting {
+    emits: bool,
+    consumes: bool,
+    /// The members of its roster entries, verbatim.
+    declared: Map<String, Value>,
+}
+
+impl Greeting {
+    fn parse(hello: &Value) -> Result<Self, Refusal> {
+        let versions = hello["versions"].as_array();
+        if !versions.is_some_and(|versions| versions.iter().any(|version| version == VERSION)) {
+            return Err(Refusal::new("version-unsupported", "no version in common"));
+        }
+        let invalid = |detail| Err(Refusal::new("hello-required", detail));
+        let (emits, consumes) = match hello["role"].as_str() {
+            Some("emitter") => (true, false),
+            Some("consumer") => (false, true),
+            Some("both") => (true, true),
+            _ => return invalid("role must be emitter, consumer or both"),
+        };
+        if emits && !hello["identity"]["agent"].is_string() {
+            return invalid("an emitter's hello needs identity.agent");
+        }
+        let members = [
+            ("identity", "agent"),
+            ("identity", "instance"),
+            ("capabilities", "control"),
+            ("capabilities", "emits"),
+        ];
+        let declared: Map<String, Value> = members
+            .into_iter()
+            .filter_map(|(group, name)| Some((name.to_owned(), hello[group].get(name)?.clone())))
+            .collect();
+        if json!(declared).to_string().len() > MAX_DECLARATION_BYTES {
+            return Err(Refusal::limit(MAX_DECLARATION_BYTES, "bytes of declarations"));
+        }
+        Ok(Self { emits, consumes, declared })
+    }
+
+    pub(super) fn accepts(&self, command: &str) -> bool {
+        self.accepted_commands().iter().any(|accepted| accepted == command)
+    }
+
+    fn accepted_commands(&self) -> &[Value] {
+        let accepts =
+            self.declared.get("control").and_then(|control| control["accepts"].as_array());
+        accepts.map(Vec::as_slice).unwrap_or_default()
+    }
+}
+
+impl Hub {
+    /// Takes one text frame from a WebSocket.
+    pub(crate) fn receive(&mut self, id: PeerId, text: &str) {
+        let Some(peer) = self.peers.get(&id) else { return };
+        let Some(greeting) = &peer.greeting else { return self.greet(id, &read_frame(text)) };
+        let (emits, consumes) = (greeting.emits, greeting.consumes);
+        let not_an_event = match read_event(text) {
+            Ok(event) => return self.receive_event(id, &event, emits),
+            Err(refusal) => refusal,
+        };
+
+        let frame = read_frame(text);
+        let outcome = match frame["type"].as_str().filter(|kind| !kind.contains('.')) {
+            None => return self.refuse_invalid(id, &not_an_event, frame.get("id")),
+            Some("subscribe" | "roster") if !consumes => {
+                Err(Refusal::new("unauthorized", "an emitter may not watch; use the role both"))
+            }
+            Some("subscribe") => self.receive_subscribe(id, &frame),
+            Some("unsubscribe") => return self.receive_unsubscribe(id, &frame),
+            Some("roster") => return self.send_roster(id, &frame),
+            Some("ping") => {
+                return self.send(id, echo(json!({ "type": "pong" }), "t", frame.get("t")));
+            }
+            Some(_) => return,
+        };
+        if let Err(refusal) = outcome {
+            self.send(id, echo(error_frame(&refusal), "id", frame.get("id")));
+        }
+    }
+
+    /// Answers something that is neither an event nor a frame. Only the first is logged.
+    pub(crate) fn refuse_invalid(&mut self, id: PeerId, refusal: &Refusal, cause: Option<&Value>) {
+        let Some(peer) = self.peers.get_mut(&id) else { return };
+        if peer.greeting.is_none() {
+            return self.greet(id, &Value::Null);
+        }
+        peer.invalid_frames += 1;
+        if peer.invalid_frames == 1 {
+            tracing::warn!("the relay refused a frame: {}", refusal.detail.escape_debug());
+        }
+        self.send(id, echo(error_frame(refusal), "cause", cause));
+    }
+
+    /// Pings a connection that has said hello, and closes one that has not.
+    pub(crate) fn ping(&mut self, id: PeerId, unix_milliseconds: u128) {
+        match self.peers.get(&id).and_then(|peer| peer.greeting.as_ref()) {
+            Some(_) => self.send(id, json!({ "type": "ping", "t": unix_milliseconds })),
+            None => self.greet(id, &Value::Null),
+        }
+    }
+
+    fn greet(&mut self, id: PeerId, frame: &Value) {
+        let greeting = match frame["type"].as_str() {
+            Some("hello") => Greeting::parse(frame),
+            _ => Err(Refusal::new("hello-required", "the first frame must be hello")),
+        };
+        let Some(peer) = self.peers.get_mut(&id).filter(|peer| peer.outbox.is_open()) else {
+            return;
+        };
+        match greeting {
+            Ok(greeting) => {
+                peer.outbox.hides_commands =
+                    greeting.emits && !greeting.accepted_commands().is_empty();
+                peer.greeting = Some(greeting);
+                let hello = json!({
+                    "type": "hello",
+                    "versions": [VERSION],
+                    "role": "both",
+                    "identity": { "agent": "tapline-relay" },
+                    "capabilities": self.capabilities(),
+                });
+                self.send(id, hello);
+            }
+            Err(refusal) => {
+                self.send(id, echo(error_frame(&refusal), "versions", Some(&json!([VERSION]))));
+                self.close(id, refusal.code);
+            }
+        }
+    }
+
+    fn receive_event(&mut self, id: PeerId, event: &Event, may_claim: bool) {
+        if event.is_command() {
+            if let Err(refusal) = self.route(event) {
+                tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
+                self.send(id, echo(error_frame(&refusal), "cause", Some(&event.id().into())));
+            }
+            return;
+        }
+        self.publish(event);
+        if let (true, Some(session), Some(_)) = (may_claim, event.session(), event.position()) {
+            self.claims.note(id, event.source(), session);
+            self.claims.prune(|session| self.store.has_open_request(session));
+        }
+    }
+
+    fn receive_subscribe(&mut self, id: PeerId, frame: &Value) -> Result<(), Refusal> {
+        let member = |name| frame.get(name).filter(|value| !value.is_null());
+        let name = frame["id"].as_str().ok_or(Refusal::invalid_filter("id must be a string"))?;
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Refusal::limit(MAX_NAME_BYTES, "bytes of subscription id"));
+        }
+        let subscription = Subscription::parse(name, member("filter"), member("capture"))?;
+        let from = Resume::parse(member("from"))?;
+
+        let Some(peer) = self.peers.get_mut(&id) else { return Ok(()) };
+        if peer.subscriptions.iter().filter(|other| other.id != name).count() >= MAX_SUBSCRIPTIONS {
+            return Err(Refusal::limit(MAX_SUBSCRIPTIONS, "subscriptions on a connection"));
+        }
+        let replay_limit = self.store.budget().saturating_mul(4);
+        if member("from").is_some() && peer.outbox.replay_bytes() > replay_limit {
+            return Err(Refusal::limit(replay_limit, "bytes of replay waiting to be read"));
+        }
+        peer.outbox.track_positions(name);
+        self.send(id, json!({ "type": "subscribed", "id": name }));
+        self.subscribe(id, subscription, from);
+        Ok(())
+    }
+
+    fn receive_unsubscribe(&mut self, id: PeerId, frame: &Value) {
+        if let (Some(peer), Some(name)) = (self.peers.get_mut(&id), frame["id"].as_str()) {
+            peer.subscriptions.retain(|subscription| subscription.id != name);
+            peer.outbox.forget_positions(name);
+        }
+        self.send(id, echo(json!({ "type": "unsubscribed" }), "id", frame.get("id")));
+    }
+
+    fn send_roster(&mut self, id: PeerId, request: &Value) {
+        let entries = self.claims.iter().filter_map(|(session, claim)| {
+            let peer = self.peers.get(&claim.peer).filter(|peer| peer.outbox.is_open())?;
+            let mut entry = peer.greeting.as_ref()?.declared.clone();
+            entry.insert("session".into(), session.into());
+            // As text at once: thousands of entries would take megabytes as trees.
+            Some(Value::Object(entry).to_string())
+        });
+        let entries = entries.collect::<Vec<_>>().join(",");
+        let reply = format!(r#"{{"type":"roster","id":{},"entries":[{entries}]}}"#, request["id"]);
+        self.send(id, reply);
+    }
+
+    fn send(&mut self, id: PeerId, frame: impl ToString) {
+        if let Some(peer) = self.peers.get_mut(&id) {
+            peer.outbox.send(Outgoing::Text(frame.to_string().into()));
+        }
+    }
+}
+
+/// `Null` for anything that cannot be a frame.
+fn read_frame(text: &str) -> Value {
+    if text.len() > MAX_EVENT_BYTES {
+        return Value::Null;
+    }
+    serde_json::from_str(text).unwrap_or_default()
+}
+
+fn error_frame(refusal: &Refusal) -> Value {
+    json!({ "type": "error", "code": refusal.code, "detail": refusal.detail })
+}
+
+fn echo(mut frame: Value, name: &str, value: Option<&Value>) -> Value {
+    if let Some(value) = value {
+        frame[name] = value.clone();
+    }
+    frame
+}

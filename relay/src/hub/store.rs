@@ -1,0 +1,185 @@
+//! Every session's buffer, keyed by `(source, session)`, within one budget of sessions and bytes.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tapline_core::aep::{Event, Position};
+
+use super::buffer::{Buffer, Usage};
+
+/// Past this, the sessions written least recently go, except those with an open request.
+pub(super) const MAX_SESSIONS: usize = 1000;
+/// Open requests past this are held like any other event.
+pub(super) const MAX_PINNED_BYTES: usize = 4 << 20;
+const BYTES_PER_EVENT_OF_DEPTH: usize = 600;
+const MIN_BUDGET: usize = 4 << 20;
+
+pub(super) struct Store {
+    /// Emitters that use one name own distinct sessions.
+    by_name: HashMap<Box<str>, Vec<Session>>,
+    sessions: usize,
+    session_limit: usize,
+    depth: usize,
+    budget: usize,
+    usage: Usage,
+    writes: u64,
+}
+
+struct Session {
+    source: Box<str>,
+    last_write: u64,
+    buffer: Buffer,
+}
+
+/// What a consumer that resumes one session name gets.
+#[derive(Default)]
+pub(super) struct Resumed {
+    /// The earliest position replayed, if the one asked for predates it.
+    pub(super) exhausted: Option<Position>,
+    pub(super) events: Vec<Arc<str>>,
+}
+
+impl Store {
+    pub(super) fn new(depth: usize) -> Self {
+        Self {
+            by_name: HashMap::new(),
+            sessions: 0,
+            session_limit: MAX_SESSIONS,
+            depth,
+            budget: depth.saturating_mul(BYTES_PER_EVENT_OF_DEPTH).max(MIN_BUDGET),
+            usage: Usage::default(),
+            writes: 0,
+        }
+    }
+
+    /// Files an event under the session that `owner`, a source, calls `name`.
+    pub(super) fn admit(&mut self, owner: &str, name: &str, event: &Event) {
+        let namesakes = match self.by_name.get_mut(name) {
+            Some(namesakes) => namesakes,
+            None => self.by_name.entry(name.into()).or_insert(Vec::with_capacity(1)),
+        };
+        let index = namesakes.iter().position(|session| *session.source == *owner);
+        let index = index.unwrap_or_else(|| {
+            self.sessions += 1;
+            namesakes.push(Session {
+                source: owner.into(),
+                last_write: 0,
+                buffer: Buffer::default(),
+            });
+            namesakes.len() - 1
+        });
+        let session = &mut namesakes[index];
+        self.writes += 1;
+        session.last_write = self.writes;
+
+        let may_pin = self.usage.pinned < MAX_PINNED_BYTES;
+        account(&mut self.usage, &mut session.buffer, |buffer| {
+            buffer.admit(event, may_pin);
+            while buffer.evictable_events() > self.depth && buffer.evict() {}
+        });
+        if may_pin && self.usage.pinned >= MAX_PINNED_BYTES {
+            tracing::warn!(
+                "open requests fill the relay's {MAX_PINNED_BYTES} bytes for them; further ones may be evicted"
+            );
+        }
+        if self.sessions > self.session_limit {
+            self.evict_sessions();
+        }
+        if self.usage.evictable > self.budget {
+            self.evict_events();
+        }
+    }
+
+    /// The source that last wrote a session of this name.
+    pub(super) fn owner(&self, name: &str) -> Option<&str> {
+        let latest = self.by_name.get(name)?.iter().max_by_key(|session| session.last_write)?;
+        Some(&latest.source)
+    }
+
+    pub(super) fn has_open_request(&self, name: &str) -> bool {
+        self.by_name.get(name).into_iter().flatten().any(Session::has_open_request)
+    }
+
+    /// Everything held, the most recently written session last.
+    pub(super) fn everything(&self) -> Vec<Arc<str>> {
+        let mut sessions: Vec<&Session> = self.by_name.values().flatten().collect();
+        sessions.sort_by_key(|session| session.last_write);
+        sessions.into_iter().flat_map(|session| session.buffer.after(None)).collect()
+    }
+
+    /// A position does not say whose it is, so sessions that share the name are replayed whole.
+    pub(super) fn resume(&self, name: &str, from: Position) -> Resumed {
+        match self.by_name.get(name).map(Vec::as_slice).unwrap_or_default() {
+            [only] => Resumed {
+                exhausted: only.buffer.gap_after(from),
+                events: only.buffer.after(Some(from)).collect(),
+            },
+            namesakes => Resumed {
+                exhausted: namesakes.iter().filter_map(|each| each.buffer.gap_after(from)).min(),
+                events: namesakes.iter().flat_map(|each| each.buffer.after(None)).collect(),
+            },
+        }
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub(super) fn budget(&self) -> usize {
+        self.budget
+    }
+
+    /// Frees a sixteenth at a time, which keeps the sorting off the path of most events.
+    fn evict_events(&mut self) {
+        let goal = self.budget - self.budget / 16;
+        let mut sessions: Vec<&mut Session> = self.by_name.values_mut().flatten().collect();
+        sessions.sort_by_key(|session| session.last_write);
+        for evict in [Buffer::evict_debug, Buffer::evict] {
+            for session in &mut sessions {
+                while self.usage.evictable > goal
+                    && account(&mut self.usage, &mut session.buffer, evict)
+                {}
+                session.buffer.shrink();
+            }
+        }
+    }
+
+    /// Sessions that hold only debug events go first, so a flood of them displaces no other.
+    fn evict_sessions(&mut self) {
+        let kept = MAX_SESSIONS - MAX_SESSIONS / 16;
+        let evictable = self.by_name.values().flatten().filter(|each| !each.has_open_request());
+        let mut ranks: Vec<_> = evictable.map(|session| Reverse(session.rank())).collect();
+        ranks.sort_unstable();
+        let cutoff = ranks.get(kept).map(|Reverse(rank)| *rank);
+        self.by_name.retain(|_, namesakes| {
+            let goes = |each: &mut Session| !each.has_open_request() && Some(each.rank()) <= cutoff;
+            for session in namesakes.extract_if(.., goes) {
+                self.usage.evictable -= session.buffer.usage().evictable;
+                self.sessions -= 1;
+            }
+            !namesakes.is_empty()
+        });
+        self.session_limit = self.sessions.max(kept) + MAX_SESSIONS / 16;
+    }
+}
+
+impl Session {
+    fn has_open_request(&self) -> bool {
+        self.buffer.usage().pinned > 0
+    }
+
+    fn rank(&self) -> (bool, u64) {
+        (self.buffer.has_history(), self.last_write)
+    }
+}
+
+/// Changes a buffer and keeps the total in step.
+fn account<T>(total: &mut Usage, buffer: &mut Buffer, change: impl FnOnce(&mut Buffer) -> T) -> T {
+    let before = buffer.usage();
+    let result = change(buffer);
+    let after = buffer.usage();
+    total.evictable = total.evictable + after.evictable - before.evictable;
+    total.pinned = total.pinned + after.pinned - before.pinned;
+    result
+}

@@ -1,0 +1,123 @@
+//! The relay's routes, and the state that they share.
+
+mod access;
+mod ingest;
+mod page;
+mod socket;
+mod stream;
+
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tapline_core::aep::VERSION;
+use tokio::sync::watch;
+
+use crate::Config;
+use crate::hub::{Hub, Outgoing, PeerId, Refusal};
+
+/// How long a client may stay silent, or leave what it was sent unread.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+const PING_INTERVAL: Duration = Duration::from_secs(25);
+/// The largest request body or WebSocket message.
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// After this many events from one emitter, subscribers get their turn on the thread.
+const EVENTS_PER_TURN: usize = 32;
+
+pub(crate) struct Shared {
+    hub: Mutex<Hub>,
+    token: Option<String>,
+    /// Its sender goes when the relay has stopped.
+    stop_notice: watch::Receiver<()>,
+}
+
+impl Shared {
+    pub(crate) fn new(config: Config, stop_notice: watch::Receiver<()>) -> Arc<Self> {
+        let hub = Mutex::new(Hub::new(config.buffer, config.token.is_some()));
+        Arc::new(Self { hub, token: config.token, stop_notice })
+    }
+
+    pub(crate) fn hub(&self) -> MutexGuard<'_, Hub> {
+        self.hub.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) fn router(shared: Arc<Shared>) -> Router {
+    Router::new()
+        .route("/events", get(discovery).post(ingest::post))
+        .route("/.well-known/aep", get(discovery))
+        .route("/stream", get(stream::get))
+        .route("/socket", get(socket::upgrade))
+        .route_layer(from_fn_with_state(shared.clone(), access::require_token))
+        .route("/healthz", get(async || Json(json!({ "ok": true }))))
+        .merge(page::routes())
+        .layer(from_fn_with_state(shared.clone(), access::require_own_origin))
+        .with_state(shared)
+}
+
+async fn discovery(State(shared): State<Arc<Shared>>) -> Json<Value> {
+    Json(json!({
+        "aep": [VERSION],
+        "role": "collector",
+        "endpoints": { "events": "/events", "stream": "/stream", "socket": "/socket" },
+        "capabilities": shared.hub().capabilities(),
+    }))
+}
+
+/// A connection's place in the hub, given up when it is dropped.
+struct Connection {
+    shared: Arc<Shared>,
+    id: PeerId,
+}
+
+impl Connection {
+    fn open(shared: Arc<Shared>) -> Result<Self, Rejection> {
+        let id = shared.hub().connect();
+        Ok(Self {
+            id: id.map_err(|refusal| Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal))?,
+            shared,
+        })
+    }
+
+    /// The next messages to write, or `None` when the connection should end.
+    async fn next_batch(&self) -> Option<Vec<Outgoing>> {
+        // A long replay is always ready, and must not keep the thread to itself.
+        tokio::task::coop::consume_budget().await;
+        poll_fn(|context| self.shared.hub().poll(self.id, context.waker())).await
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.shared.hub().disconnect(self.id);
+    }
+}
+
+/// An HTTP refusal: `{"error": code, "detail": text}`.
+struct Rejection(StatusCode, Refusal);
+
+impl Rejection {
+    fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
+        Self(status, Refusal::new(code, detail))
+    }
+}
+
+impl From<Refusal> for Rejection {
+    fn from(refusal: Refusal) -> Self {
+        Self(StatusCode::BAD_REQUEST, refusal)
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let Self(status, Refusal { code, detail }) = self;
+        (status, Json(json!({ "error": code, "detail": detail }))).into_response()
+    }
+}
