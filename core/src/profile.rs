@@ -67,7 +67,7 @@ impl Profile {
     pub const ALL: &[Self] = &[Self::OPENCODE, Self::KILOCODE];
 
     /// The profile with this [`name`](Self::name).
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|profile| profile.name == name)
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::ALL.iter().find(|profile| profile.name == name)
     }
 }

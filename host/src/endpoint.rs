@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 
 use crate::Error;
@@ -51,6 +52,12 @@ impl Endpoint {
     /// Sends `token` as a bearer token.
     pub fn with_token(self, token: &str) -> Self {
         Self { authorization: Some(format!("Bearer {token}")), ..self }
+    }
+
+    /// Sends this user name and password, as HTTP basic authentication.
+    pub fn with_password(self, username: &str, password: &str) -> Self {
+        let credential = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        Self { authorization: Some(format!("Basic {credential}")), ..self }
     }
 
     /// The URL of `path`, which starts with a slash.

@@ -13,6 +13,20 @@ pub enum Error {
         /// What is wrong with its value.
         fault: String,
     },
+    /// A port or socket cannot be listened on.
+    #[error("cannot listen on {address} ({cause}); {remedy}")]
+    #[non_exhaustive]
+    Listen {
+        /// The address or path.
+        address: String,
+        /// The operating system's reason.
+        cause: std::io::Error,
+        /// What to do about it.
+        remedy: &'static str,
+    },
+    /// The operating system refused something that any process needs.
+    #[error(transparent)]
+    System(#[from] std::io::Error),
     /// The state folder cannot be used.
     #[error(transparent)]
     Journal(#[from] tapline_journal::Error),

@@ -1,10 +1,34 @@
 //! What every tapline runtime does the same way.
+//!
+//! [`Settings`] come from flags and variables. A [`Driver`] is a machine with its clock, journal
+//! and log attached, which leaves a runtime only the network: it carries out [`Task`]s and hands
+//! back [`Report`]s.
 
+mod address;
+mod bridge_options;
+mod driver;
 mod endpoint;
 mod error;
+mod journals;
+mod listeners;
 mod relay_options;
+mod settings;
+mod task;
 mod variables;
 
+pub use address::Address;
+pub use bridge_options::{BridgeOptions, profile_parser};
+pub use driver::Driver;
 pub use endpoint::Endpoint;
 pub use error::Error;
+pub use listeners::{HealthListener, HealthResponse, Listeners};
 pub use relay_options::RelayOptions;
+pub use settings::Settings;
+pub use task::{Report, Task};
+
+/// Sends `tracing` events of `info` and above to standard error, one a line.
+pub fn log_to_stderr() {
+    let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    // An embedder's own subscriber, if there is one, stays.
+    drop(subscriber.log_internal_errors(false).try_init());
+}

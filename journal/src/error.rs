@@ -28,6 +28,15 @@ pub enum Error {
         /// What it should hold.
         expected: &'static str,
     },
+    /// A later release has changed the folder's format.
+    #[error("{} has format {found}, and this tapline reads only format 1; upgrade tapline", home.display())]
+    #[non_exhaustive]
+    Format {
+        /// The state folder.
+        home: PathBuf,
+        /// Its format version.
+        found: u64,
+    },
     /// Another process writes the same channel of the same folder.
     #[error("another tapline is writing channel {channel} in {}; stop it, or set AEP_HOME to another folder", home.display())]
     #[non_exhaustive]

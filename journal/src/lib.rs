@@ -4,8 +4,12 @@
 
 mod error;
 mod home;
+mod journal;
+mod log;
 mod names;
 mod private;
+mod state;
 
 pub use error::Error;
 pub use home::{Home, LogFile};
+pub use journal::Journal;

@@ -15,7 +15,6 @@ pub(crate) fn create_folder(path: &Path) -> Result<(), Error> {
     builder.recursive(true).create(path).at(path)
 }
 
-#[allow(dead_code)]
 pub(crate) fn appending() -> OpenOptions {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -30,4 +29,20 @@ pub(crate) fn staged(folder: &Path, content: &str) -> Result<NamedTempFile, Erro
     file.write_all(content.as_bytes()).at(folder)?;
     file.as_file().sync_all().at(folder)?;
     Ok(file)
+}
+
+/// Puts `content` at `path` in one step, durably.
+pub(crate) fn replace(path: &Path, content: &str) -> Result<(), Error> {
+    let folder = path.parent().unwrap_or(path);
+    staged(folder, content)?.persist(path).map_err(|failed| failed.error).at(path)?;
+    sync_folder(folder)
+}
+
+/// A new file survives a power cut only once its folder is synced too.
+pub(crate) fn sync_folder(folder: &Path) -> Result<(), Error> {
+    if cfg!(unix) {
+        std::fs::File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
+    } else {
+        Ok(())
+    }
 }

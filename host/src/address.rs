@@ -1,0 +1,100 @@
+//! Where a server is. That is asked again before each connection, because the relay's token and
+//! OpenCode 2's service file may appear only after tapline has started.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use tapline_core::Profile;
+
+use crate::{Endpoint, Error, RelayOptions, variables};
+
+/// A fixed [`Endpoint`], or the rules that find one.
+#[derive(Debug, Clone)]
+pub struct Address(Rule);
+
+#[derive(Debug, Clone)]
+enum Rule {
+    Fixed(Endpoint),
+    Relay(RelayOptions),
+    Agent { profile: &'static Profile, url: Option<Url>, guard: RelayOptions },
+}
+
+/// A URL, with the flag or variable that gave it.
+type Url = (String, String);
+
+#[derive(Deserialize)]
+struct Service {
+    url: String,
+    password: Option<String>,
+}
+
+impl From<Endpoint> for Address {
+    fn from(endpoint: Endpoint) -> Self {
+        Self(Rule::Fixed(endpoint))
+    }
+}
+
+impl From<RelayOptions> for Address {
+    fn from(options: RelayOptions) -> Self {
+        Self(Rule::Relay(options))
+    }
+}
+
+impl Address {
+    /// The agent's server: `url`, or else the profile's variable, its service file, or its default.
+    /// The password is the service file's for the service, and else the vendor's variable's.
+    /// `options` says whether plain http to another host is allowed.
+    pub fn of_agent(
+        profile: &'static Profile,
+        url: Option<&str>,
+        options: &RelayOptions,
+    ) -> Result<Self, Error> {
+        let variable = format!("{}_URL", profile.variable_prefix);
+        let url = match url {
+            Some(url) => Some(("the agent's URL".to_owned(), url.to_owned())),
+            None => variables::text(&variable)?.map(|url| (variable, url)),
+        };
+        let address = Self(Rule::Agent { profile, url, guard: options.clone() });
+        address.resolve().map(|_| address)
+    }
+
+    /// The endpoint as things stand now.
+    pub fn resolve(&self) -> Result<Endpoint, Error> {
+        let (profile, url, guard) = match &self.0 {
+            Rule::Fixed(endpoint) => return Ok(endpoint.clone()),
+            Rule::Relay(options) => return options.resolve(),
+            Rule::Agent { profile, url, guard } => (profile, url, guard),
+        };
+        let service = read_service(profile);
+        let endpoint = match (url, &service) {
+            (Some((setting, url)), _) => guard.endpoint(setting, url)?,
+            (None, Some(service)) => guard.endpoint("the url in service.json", &service.url)?,
+            (None, None) => Endpoint::new(profile.default_url)?,
+        };
+        // The service's password is for the service alone.
+        let service =
+            service.filter(|service| Endpoint::new(&service.url).is_ok_and(|its| its == endpoint));
+        let username = variables::text(profile.username_variable)?;
+        Ok(
+            match (
+                service.and_then(|service| service.password),
+                variables::text(profile.password_variable)?,
+            ) {
+                (Some(password), _) => endpoint.with_password(profile.default_username, &password),
+                (None, Some(password)) => endpoint.with_password(
+                    username.as_deref().unwrap_or(profile.default_username),
+                    &password,
+                ),
+                (None, None) => endpoint,
+            },
+        )
+    }
+}
+
+/// The agent writes and removes this file as its service comes and goes, so a bad one is no service.
+fn read_service(profile: &Profile) -> Option<Service> {
+    let named =
+        std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let state = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
+    serde_json::from_slice(&std::fs::read(state.join(profile.service_file?)).ok()?).ok()
+}

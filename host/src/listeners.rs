@@ -1,0 +1,113 @@
+//! The ports and the socket that a runtime listens on, and what `/healthz` answers.
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use tapline_core::Health;
+
+use crate::{Error, Settings};
+
+/// What [`Settings`] asks to listen on. Bind them after opening the [`Driver`](crate::Driver),
+/// whose lock shows that an old plugin socket is nobody's.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Listeners {
+    /// The bridge's `/healthz`, the daemon's, or both.
+    pub health: Vec<HealthListener>,
+    /// Where plugins connect. Only the user can reach it.
+    #[cfg(unix)]
+    pub plugins: Option<std::os::unix::net::UnixListener>,
+}
+
+/// A loopback port for `/healthz`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct HealthListener {
+    /// The bound socket.
+    pub socket: TcpListener,
+    /// What to answer on it.
+    pub response: HealthResponse,
+}
+
+/// The whole of the health endpoint but its socket.
+#[derive(Debug, Clone, Copy)]
+pub struct HealthResponse {
+    is_daemon: bool,
+}
+
+impl Listeners {
+    /// Binds every listener.
+    pub fn bind(settings: &Settings) -> Result<Self, Error> {
+        let ports = [
+            (settings.bridge_port, false, "stop what uses that port, or set AEP_SSE_IN_PORT"),
+            (settings.daemon_port, true, "stop what uses that port, or set AEP_ADAPTER_PORT"),
+        ];
+        let mut health = Vec::new();
+        for (port, is_daemon, remedy) in ports {
+            let Some(port) = port else { continue };
+            let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
+                Error::Listen { address: format!("127.0.0.1:{port}"), cause, remedy }
+            });
+            let response = HealthResponse { is_daemon };
+            health
+                .extend(excuse(bound, settings)?.map(|socket| HealthListener { socket, response }));
+        }
+        Ok(Self {
+            health,
+            #[cfg(unix)]
+            plugins: match settings.config.plugins {
+                true => excuse(bind_plugins(settings), settings)?,
+                false => None,
+            },
+        })
+    }
+}
+
+impl HealthResponse {
+    /// The most of a request's head that is worth reading.
+    pub const REQUEST_BYTES: u64 = 8 * 1024;
+
+    /// The HTTP response to the request with this first line.
+    pub fn to(self, request_line: &str, health: Health) -> String {
+        let health = if self.is_daemon { health.of_daemon() } else { health };
+        let mut words = request_line.split([' ', '?']);
+        let (method, path) = (words.next().unwrap_or_default(), words.next());
+        let (status, body) = match (method, path) {
+            ("GET" | "HEAD", Some("/healthz")) => {
+                let status = if health.ok { "200 OK" } else { "503 Service Unavailable" };
+                (status, serde_json::to_string(&health).unwrap_or_default())
+            }
+            _ => ("404 Not Found", r#"{"error":"only GET /healthz is served here"}"#.to_owned()),
+        };
+        let head = format!(
+            "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
+            body.len()
+        );
+        format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{}", if method == "HEAD" { "" } else { &body })
+    }
+}
+
+fn excuse<T>(bound: Result<T, Error>, settings: &Settings) -> Result<Option<T>, Error> {
+    match bound {
+        Err(error) if settings.listeners_optional => {
+            tracing::warn!("{error}. Going on without it");
+            Ok(None)
+        }
+        bound => bound.map(Some),
+    }
+}
+
+#[cfg(unix)]
+fn bind_plugins(settings: &Settings) -> Result<std::os::unix::net::UnixListener, Error> {
+    let home = settings
+        .home
+        .as_ref()
+        .ok_or_else(|| Error::setting("home", "plugins need a state folder"))?;
+    let path = home.plugin_socket(settings.config.profile.name)?;
+    // If the old socket cannot be removed, binding says why.
+    drop(std::fs::remove_file(&path));
+    std::os::unix::net::UnixListener::bind(&path).map_err(|cause| Error::Listen {
+        address: path.display().to_string(),
+        cause,
+        remedy: "plugins need AEP_HOME to be writable, and under about 80 bytes long",
+    })
+}

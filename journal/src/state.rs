@@ -1,0 +1,70 @@
+//! What the state folder keeps beside the logs: its format, the epoch, locks and the plugin socket.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::error::{At, Error};
+use crate::home::if_present;
+use crate::{Home, names, private};
+
+const FORMAT: u64 = 1;
+
+impl Home {
+    /// An epoch above every earlier one, on disk before it is returned.
+    ///
+    /// It is never below the Unix time in seconds, so positions still rise if the folder is lost.
+    pub fn next_epoch(&self) -> Result<u64, Error> {
+        let folder = self.state_folder()?;
+        let lock_path = folder.join("epoch.lock");
+        let lock = private::appending().open(&lock_path).at(&lock_path)?;
+        lock.lock().at(&lock_path)?;
+
+        let path = folder.join("epoch");
+        let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let epoch = read_number(&path)?.map_or(0, |last| last.saturating_add(1)).max(unix_time);
+        private::replace(&path, &format!("{epoch}\n"))?;
+        Ok(epoch)
+    }
+
+    /// Where an agent's plugins find their daemon. Its folder is made, and closed to other users.
+    pub fn plugin_socket(&self, agent: &str) -> Result<PathBuf, Error> {
+        let folder = self.path().join("run");
+        private::create_folder(&folder)?;
+        #[cfg(unix)]
+        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .at(&folder)?;
+        Ok(folder.join(names::encode(agent) + ".sock"))
+    }
+
+    /// Held until the file is dropped or the process dies.
+    pub(crate) fn lock_channel(&self, channel: &str) -> Result<File, Error> {
+        let path = self.state_folder()?.join(format!("{channel}.lock"));
+        let lock = private::appending().open(&path).at(&path)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(lock),
+            Err(TryLockError::Error(cause)) => Err(cause).at(&path),
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::Locked { channel: channel.to_owned(), home: self.path().to_owned() })
+            }
+        }
+    }
+
+    pub(crate) fn state_folder(&self) -> Result<PathBuf, Error> {
+        let folder = self.path().join("state");
+        private::create_folder(&folder)?;
+        let path = folder.join("format");
+        match read_number(&path)? {
+            Some(FORMAT) => {}
+            Some(found) => return Err(Error::Format { home: self.path().to_owned(), found }),
+            None => private::replace(&path, &format!("{FORMAT}\n"))?,
+        }
+        Ok(folder)
+    }
+}
+
+fn read_number(path: &Path) -> Result<Option<u64>, Error> {
+    let text = if_present(fs::read_to_string(path)).at(path)?;
+    let number = text.map(|text| text.trim_start_matches('\u{feff}').trim().parse());
+    number.transpose().map_err(|_| Error::Damaged { path: path.to_owned(), expected: "a number" })
+}

@@ -1,0 +1,116 @@
+//! Runs tapline's bridge and plugin daemon on tokio. It moves bytes and sleeps; every decision is
+//! [`tapline_core`]'s.
+//!
+//! ```no_run
+//! use tapline_core::{Config, Mode, Profile};
+//! use tapline_host::{Endpoint, Settings};
+//!
+//! # async fn example() -> Result<(), tapline_host::Error> {
+//! let mut config = Config::new(Profile::OPENCODE);
+//! config.bridge = Some(Mode::Primary);
+//! let mut settings = Settings::new(config);
+//! settings.agent = Some(Endpoint::new("http://127.0.0.1:4096")?.into());
+//! settings.relay = Some(Endpoint::new("http://127.0.0.1:8787")?.with_token("secret").into());
+//!
+//! tapline_tokio::Adapter::open(&settings)?.run(tapline_tokio::stop_signal()?).await
+//! # }
+//! ```
+
+mod connect;
+mod health;
+mod http;
+mod links;
+#[cfg(unix)]
+mod plugins;
+mod socket;
+
+use std::pin::pin;
+
+use futures_util::FutureExt;
+use tapline_host::{Driver, Error, Listeners, Report, Settings, Task};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use links::Links;
+
+/// A full queue stops the readers, so a burst waits in the sockets and not in memory.
+const QUEUED_REPORTS: usize = 16;
+
+type Reports = mpsc::Sender<Report>;
+
+/// A bridge, a plugin daemon or both, ready to run.
+///
+/// It writes the journal on the task that runs it: a command's sync blocks that for a few
+/// milliseconds.
+#[derive(Debug)]
+pub struct Adapter {
+    driver: Driver,
+    listeners: Listeners,
+}
+
+impl Adapter {
+    /// Takes the journal and the ports, and restores what was open.
+    pub fn open(settings: &Settings) -> Result<Self, Error> {
+        Ok(Self { driver: Driver::open(settings)?, listeners: Listeners::bind(settings)? })
+    }
+
+    /// Runs until `stop` completes and the last events have gone out.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
+        let Self { mut driver, listeners } = self;
+        let (reports, mut reported) = mpsc::channel(QUEUED_REPORTS);
+        let (health, health_seen) = watch::channel(driver.health());
+        let mut links = Links::new(reports);
+        let mut servers = JoinSet::new();
+        for listener in listeners.health {
+            servers.spawn(health::serve(listener, health_seen.clone())?);
+        }
+        #[cfg(unix)]
+        let mut plugins = plugins::Door::new(listeners.plugins)?;
+        let mut stop = pin!(stop.fuse());
+
+        loop {
+            while let Some(task) = driver.next_task() {
+                if matches!(task, Task::Exit) {
+                    drop(reported);
+                    links.finish().await;
+                    return Ok(());
+                }
+                links.carry_out(task);
+            }
+            health.send_replace(driver.health());
+
+            let deadline = driver.deadline().map(tokio::time::Instant::from_std);
+            let timer =
+                tokio::time::sleep_until(deadline.unwrap_or_else(tokio::time::Instant::now));
+            #[cfg(unix)]
+            let plugin = plugins.admit(&mut links);
+            #[cfg(not(unix))]
+            let plugin = std::future::pending();
+            let report = tokio::select! {
+                report = reported.recv() => report,
+                id = plugin => Some(Report::PluginConnected(id)),
+                () = timer, if deadline.is_some() => None,
+                () = &mut stop => Some(Report::Stop),
+            };
+            driver.handle(report);
+        }
+    }
+}
+
+/// Completes on SIGINT or SIGTERM, both of which are caught from this call on.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        })
+    }
+    #[cfg(not(unix))]
+    Ok(tokio::signal::ctrl_c().map(drop))
+}

@@ -1,0 +1,69 @@
+//! The WebSocket to the relay.
+
+use futures_util::{SinkExt, StreamExt};
+use tapline_core::Id;
+use tapline_core::aep::MAX_EVENT_BYTES;
+use tapline_host::Report;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use crate::Reports;
+use crate::connect::{Connection, connect};
+use crate::links::Outgoing;
+
+pub(crate) async fn converse(
+    id: Id,
+    request: http::Request<()>,
+    reports: Reports,
+    outgoing: Outgoing,
+) -> Report {
+    match connect(request.uri()).await {
+        Err(error) => Report::Unreachable(id, error.to_string()),
+        Ok(connection) => match pump(id, request, connection, &reports, outgoing).await {
+            Ok(()) => Report::Ended(id),
+            Err(Error::Http(response)) => Report::opened(id, &response),
+            Err(error) => Report::Broken(id, error.to_string()),
+        },
+    }
+}
+
+async fn pump(
+    id: Id,
+    request: http::Request<()>,
+    connection: Box<dyn Connection>,
+    reports: &Reports,
+    mut outgoing: Outgoing,
+) -> Result<(), Error> {
+    let mut handshake = request.uri().into_client_request()?;
+    handshake.headers_mut().extend(request.into_parts().0.headers);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(4096)
+        .max_message_size(Some(2 * MAX_EVENT_BYTES));
+    let (socket, response) =
+        tokio_tungstenite::client_async_with_config(handshake, connection, Some(config)).await?;
+    drop(reports.send(Report::opened(id, &response)).await);
+
+    let (mut writer, mut reader) = socket.split();
+    let reading = async {
+        while let Some(message) = reader.next().await {
+            if let Message::Text(text) = message? {
+                drop(reports.send(Report::Data(id, text.as_bytes().to_vec())).await);
+            }
+        }
+        Ok(())
+    };
+    let writing = async {
+        while let Some(text) = outgoing.recv().await {
+            writer.feed(Message::text(&*text)).await?;
+            if outgoing.is_empty() {
+                writer.flush().await?;
+            }
+        }
+        writer.close().await
+    };
+    tokio::select! {
+        result = reading => result,
+        result = writing => result,
+    }
+}
