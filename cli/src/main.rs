@@ -1,6 +1,10 @@
 //! The `tapline` command: argument parsing and printing.
 
+mod adapter;
+mod map;
+mod playback;
 mod relay;
+mod up;
 
 use std::process::ExitCode;
 
@@ -17,7 +21,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     // Serving.
+    Up(up::Arguments),
+    Bridge(tapline_host::BridgeOptions),
+    Daemon(adapter::Daemon),
     Relay(relay::Arguments),
+    Map(map::Arguments),
     // Watching and answering.
 
     // Context injection.
@@ -27,7 +35,11 @@ impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             // Serving.
+            Self::Up(arguments) => arguments.run(),
+            Self::Bridge(options) => adapter::bridge(options),
+            Self::Daemon(arguments) => arguments.run(),
             Self::Relay(arguments) => arguments.run(),
+            Self::Map(arguments) => arguments.run(),
             // Watching and answering.
 
             // Context injection.
@@ -36,8 +48,9 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    tapline_host::log_to_stderr();
     Cli::parse().command.run().unwrap_or_else(|error| {
         eprintln!("tapline: {error:#}");
-        ExitCode::FAILURE
+        error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)
     })
 }

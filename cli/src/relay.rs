@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 use tapline_journal::Home;
 use tapline_relay::{Config, Error, Relay};
+use tapline_tokio::stop_signal;
 
 const DEFAULT_PORT: u16 = 8787;
 const EXAMPLES: &str = "\
@@ -46,13 +47,13 @@ pub(crate) struct Listener {
 impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let token = if self.no_token { None } else { Some(token()?) };
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        crate::adapter::serve(async {
             let stop = stop_signal()?;
             let relay = self.listener.bind(token.as_deref()).await?;
             // A closed stdout is no reason to stop serving.
             writeln!(io::stdout(), "{}", relay.page_link()).ok();
             relay.serve(stop).await;
-            Ok(ExitCode::SUCCESS)
+            Ok(())
         })
     }
 }
@@ -92,27 +93,6 @@ pub(crate) fn token() -> anyhow::Result<String> {
         Some(token) => Ok(token.to_string_lossy().trim().to_owned()),
         None => Ok(Home::from_env()?.ensure_token()?),
     }
-}
-
-/// Completes on SIGINT or SIGTERM. Both are caught from this call on, not from the first poll.
-#[cfg(unix)]
-pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// Completes on Ctrl-C.
-#[cfg(not(unix))]
-pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
 }
 
 // In each of these parsers, an empty variable counts as unset.

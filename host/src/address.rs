@@ -16,7 +16,7 @@ pub struct Address(Rule);
 enum Rule {
     Fixed(Endpoint),
     Relay(RelayOptions),
-    Agent { profile: &'static Profile, url: Option<Url>, guard: RelayOptions },
+    Agent { profile: &'static Profile, url: Option<Url>, insecure: bool },
 }
 
 /// A URL, with the flag or variable that gave it.
@@ -43,32 +43,34 @@ impl From<RelayOptions> for Address {
 impl Address {
     /// The agent's server: `url`, or else the profile's variable, its service file, or its default.
     /// The password is the service file's for the service, and else the vendor's variable's.
-    /// `options` says whether plain http to another host is allowed.
+    /// `insecure` allows plain http to another host.
     pub fn of_agent(
         profile: &'static Profile,
         url: Option<&str>,
-        options: &RelayOptions,
+        insecure: bool,
     ) -> Result<Self, Error> {
         let variable = format!("{}_URL", profile.variable_prefix);
         let url = match url {
             Some(url) => Some(("the agent's URL".to_owned(), url.to_owned())),
             None => variables::text(&variable)?.map(|url| (variable, url)),
         };
-        let address = Self(Rule::Agent { profile, url, guard: options.clone() });
+        let address = Self(Rule::Agent { profile, url, insecure });
         address.resolve().map(|_| address)
     }
 
     /// The endpoint as things stand now.
     pub fn resolve(&self) -> Result<Endpoint, Error> {
-        let (profile, url, guard) = match &self.0 {
+        let (profile, url, insecure) = match &self.0 {
             Rule::Fixed(endpoint) => return Ok(endpoint.clone()),
             Rule::Relay(options) => return options.resolve(),
-            Rule::Agent { profile, url, guard } => (profile, url, guard),
+            Rule::Agent { profile, url, insecure } => (profile, url, *insecure),
         };
         let service = read_service(profile);
         let endpoint = match (url, &service) {
-            (Some((setting, url)), _) => guard.endpoint(setting, url)?,
-            (None, Some(service)) => guard.endpoint("the url in service.json", &service.url)?,
+            (Some((setting, url)), _) => Endpoint::guarded(setting, url, insecure)?,
+            (None, Some(service)) => {
+                Endpoint::guarded("the url in service.json", &service.url, insecure)?
+            }
             (None, None) => Endpoint::new(profile.default_url)?,
         };
         // The service's password is for the service alone.

@@ -40,7 +40,8 @@ impl BridgeOptions {
         config.bridge = Some(if self.primary { Mode::Primary } else { Mode::Companion });
         (config.control, config.answer_questions) = (self.control, self.answer_questions);
         let mut settings = Settings::from_env(config)?;
-        settings.agent = Some(Address::of_agent(self.profile, self.url.as_deref(), &self.relay)?);
+        settings.agent =
+            Some(Address::of_agent(self.profile, self.url.as_deref(), self.relay.insecure)?);
         settings.relay = Some(self.relay.into());
         if settings.config.control && !self.primary {
             tracing::warn!("control is ignored: a companion is read-only; add --primary");

@@ -22,8 +22,18 @@ impl Endpoint {
         Self::parse("URL", url)
     }
 
+    /// Refuses plain http to another host, unless `insecure`.
+    pub(crate) fn guarded(setting: &str, url: &str, insecure: bool) -> Result<Self, Error> {
+        let endpoint = Self::parse(setting, url)?;
+        if endpoint.is_exposed() && !insecure {
+            let fault = format!("{endpoint} is on another host; use https, or pass --insecure");
+            return Err(Error::setting(setting, fault));
+        }
+        Ok(endpoint)
+    }
+
     /// The value is never echoed: a mistyped URL may hold a password.
-    pub(crate) fn parse(setting: &str, url: &str) -> Result<Self, Error> {
+    fn parse(setting: &str, url: &str) -> Result<Self, Error> {
         let malformed = || Error::setting(setting, "expected a URL such as http://127.0.0.1:PORT");
         let uri: Uri = url.trim().parse().map_err(|_| malformed())?;
         let (Some(scheme @ ("http" | "https")), Some(authority)) =
@@ -80,7 +90,7 @@ impl Endpoint {
         self.base.starts_with("https:")
     }
 
-    pub(crate) fn is_exposed(&self) -> bool {
+    fn is_exposed(&self) -> bool {
         !self.loopback && !self.uses_tls()
     }
 }

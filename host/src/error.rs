@@ -33,6 +33,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// 2 for a wrong flag or variable, and 1 for anything else.
+    pub fn exit_code(&self) -> std::process::ExitCode {
+        if matches!(self, Self::Setting { .. }) { 2 } else { 1 }.into()
+    }
+
     pub(crate) fn setting(name: &str, fault: impl ToString) -> Self {
         Self::Setting { name: name.to_owned(), fault: fault.to_string() }
     }

@@ -14,7 +14,7 @@ pub struct RelayOptions {
     relay: Option<String>,
     /// Allow plain http to another host, which shows the token to the network
     #[arg(long)]
-    insecure: bool,
+    pub(crate) insecure: bool,
 }
 
 impl RelayOptions {
@@ -24,7 +24,8 @@ impl RelayOptions {
             Some(url) => ("--relay", Some(url.clone())),
             None => ("AEP_RELAY", variables::text("AEP_RELAY")?),
         };
-        let relay = self.endpoint(setting, url.as_deref().unwrap_or(DEFAULT_RELAY))?;
+        let relay =
+            Endpoint::guarded(setting, url.as_deref().unwrap_or(DEFAULT_RELAY), self.insecure)?;
         let token = match variables::text("AEP_TOKEN")? {
             Some(token) => Some(token.trim().to_owned()),
             None => Home::from_env()?.token()?,
@@ -36,14 +37,5 @@ impl RelayOptions {
             Some(token) => Ok(relay.with_token(&token)),
             None => Ok(relay),
         }
-    }
-
-    pub(crate) fn endpoint(&self, setting: &str, url: &str) -> Result<Endpoint, Error> {
-        let endpoint = Endpoint::parse(setting, url)?;
-        if endpoint.is_exposed() && !self.insecure {
-            let fault = format!("{endpoint} is on another host; use https, or pass --insecure");
-            return Err(Error::setting(setting, fault));
-        }
-        Ok(endpoint)
     }
 }
