@@ -29,3 +29,21 @@ need_apt() {
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >/dev/null
 }
+
+# The real agents that live/support.mjs knows, and the checker that it calls.
+need_agents() {
+    need_npm opencode-1.0 opencode-ai@1.0.185
+    need_npm opencode-1 opencode-ai@1.19.5
+    need_npm opencode-2 @opencode/cli@2.2.5
+    need_npm kilo @kilocode/cli-linux-x64@7.7.9
+    need_pip check-stream jsonschema
+}
+
+# run_live NODE_ARGUMENT...: runs tests with an empty environment, in a network with only loopback.
+run_live() {
+    need_apt ip iproute2
+    sh "$TAPLINE_SHARED/rig/opencode/isolated.sh" env \
+        TAPLINE_BIN="${TAPLINE_BIN:-$PWD/target/debug}" \
+        TAPLINE_SHARED="$TAPLINE_SHARED" TAPLINE_TOOLS="$TAPLINE_TOOLS" \
+        node --test --test-concurrency=1 --test-reporter=spec "$@"
+}

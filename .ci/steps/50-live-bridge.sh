@@ -1,0 +1,3 @@
+need_agents
+cargo build --workspace --locked
+run_live live/bridge.test.mjs

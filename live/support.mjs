@@ -1,0 +1,252 @@
+// What the live tests share: a real agent in the rig's sandbox, tapline beside it, and the events
+// that a subscriber sees. Run them through `run_live` in .ci/tools.sh, which has only loopback.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { createServer, request } from "node:http";
+import { join } from "node:path";
+
+const { TAPLINE_BIN, TAPLINE_SHARED, TAPLINE_TOOLS } = process.env;
+const rig = await import(join(TAPLINE_SHARED, "rig/opencode/harness.mjs"));
+export const { http, markInstalled, subscribe, write } = rig;
+
+/** Long enough for an agent's cold start on a busy machine. */
+export const PATIENCE_MS = 90_000;
+export const until = (what, test, timeoutMs = PATIENCE_MS) => rig.until(what, test, timeoutMs);
+
+const installed = (name, path) => join(TAPLINE_TOOLS, name, "node_modules", path);
+const opencode = { profile: "opencode", flavour: rig.FLAVOURS.opencode };
+export const AGENTS = {
+  "OpenCode 1.0.185": { ...opencode, bin: installed("opencode-1.0", ".bin/opencode") },
+  "OpenCode 1.19.5": { ...opencode, bin: installed("opencode-1", ".bin/opencode") },
+  "OpenCode 2.2.5": { ...opencode, bin: installed("opencode-2", ".bin/opencode"), isVersion2: true },
+  "Kilo 7.7.9": {
+    profile: "kilocode",
+    flavour: rig.FLAVOURS.kilo,
+    bin: installed("kilo", "@kilocode/cli-linux-x64/bin/kilo"),
+  },
+};
+
+const PASSWORD = "pass word:é";
+const TOKEN = "live-test-token";
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** One agent, one relay address and one state folder, all thrown away by `close`. */
+export class World {
+  token = TOKEN;
+  /** Every event that the relay has delivered, each once. */
+  events = [];
+  #processes = [];
+  #closers = [];
+  #stream;
+  #seen = new Set();
+
+  /** `name` is a key of AGENTS. With `plugin`, that is installed in both projects, or for the "user". */
+  static async create(name = "OpenCode 1.19.5", { plugin = false } = {}) {
+    const world = new World();
+    const agent = (world.agent = AGENTS[name]);
+    const sandbox = (world.sandbox = await rig.createSandbox(agent.bin, agent.flavour));
+    rmSync(join(sandbox.project, agent.flavour.dotDir, "plugin/rig.js"));
+    world.relay = `http://127.0.0.1:${await freePort()}`;
+    world.env = {
+      PATH: `${TAPLINE_BIN}:${join(agent.bin, "..")}:${process.env.PATH}`,
+      AEP_PORT: new URL(world.relay).port,
+      AEP_RELAY: world.relay,
+      AEP_TOKEN: TOKEN,
+      AEP_SSE_IN_PORT: String(await freePort()),
+      AEP_ADAPTER_PORT: String(await freePort()),
+      [`${agent.flavour.prefix}_SERVER_PASSWORD`]: PASSWORD,
+    };
+    if (plugin) await world.succeed(["install", agent.profile, ...(plugin === "user" ? ["--user"] : [])]);
+    return world;
+  }
+
+  /** Starts the agent's server, on the same port if it has run before. */
+  async serve({ args = [], env } = {}) {
+    this.port ??= await freePort();
+    const flags = ["--hostname", "127.0.0.1", "--port", String(this.port), ...args];
+    this.server = await this.sandbox.serve(flags, { env: { ...this.env, ...env } });
+    this.#processes.push(this.server);
+    return (this.url = this.server.url);
+  }
+
+  /** Starts a process in the project: `tapline`, unless `command` names another. */
+  start(args, { command = "tapline", env, ...options } = {}) {
+    const started = this.sandbox.spawn(args, { command, env: { ...this.env, ...env }, ...options });
+    this.#processes.push(started);
+    return started;
+  }
+
+  /** Runs a process to its end. */
+  async run(args, options) {
+    const started = this.start(args, options);
+    const [code] = await once(started.child, "close");
+    return { code, output: started.output };
+  }
+
+  async succeed(args, options) {
+    const { code, output } = await this.run(args, options);
+    assert.equal(code, 0, `${args.join(" ")}: ${output}`);
+    return output;
+  }
+
+  /** Starts `tapline up` and follows its relay. Its `link` is the inbox page's. */
+  async up(args = [], options) {
+    const up = this.start(["up", "--profile", this.agent.profile, ...args], options);
+    up.link = await until("the inbox link", () => /^http\S+#\S+$/m.exec(up.output)?.[0]);
+    await this.follow();
+    await this.healthy((health) => health.relay, "AEP_ADAPTER_PORT");
+    if (args.includes("--attach")) await this.healthy((health) => health.source);
+    return up;
+  }
+
+  /** Starts `tapline relay` and follows it. */
+  async startRelay() {
+    const relay = this.start(["relay"]);
+    await until("the relay", () => relay.output.includes(this.relay));
+    await this.follow();
+    return relay;
+  }
+
+  /** Starts a bridge, on `tapline` unless `command` is "tapline-mini", and waits for both links. */
+  async bridge(args, { url = this.url, ...options } = {}) {
+    const bridge = this.start(["bridge", "--profile", this.agent.profile, "--url", url, ...args], options);
+    await this.healthy((health) => health.source && health.relay);
+    return bridge;
+  }
+
+  healthy(test, port = "AEP_SSE_IN_PORT") {
+    const ask = () => http(`http://127.0.0.1:${this.env[port]}/healthz`).catch(() => undefined);
+    return until(`${port} to report ${test}`, async () => {
+      const health = (await ask())?.body;
+      return health && test(health) && health;
+    });
+  }
+
+  async follow() {
+    this.#collect();
+    this.#stream?.close();
+    const stream = (this.#stream = { events: [] });
+    const headers = { authorization: `Bearer ${TOKEN}`, accept: "text/event-stream" };
+    const outgoing = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on("error", () => {});
+    stream.close = () => outgoing.destroy();
+    const [response] = await once(outgoing.end(), "response");
+    let partial = "";
+    response.setEncoding("utf8").on("error", () => {});
+    response.on("data", (text) => {
+      const lines = (partial + text).split("\n");
+      partial = lines.pop();
+      stream.events.push(...lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5))));
+      this.#collect();
+    });
+  }
+
+  #collect() {
+    for (const event of this.#stream?.events.splice(0) ?? []) {
+      const key = `${event.source} ${event.id}`;
+      if (!this.#seen.has(key)) this.events.push(event);
+      this.#seen.add(key);
+    }
+  }
+
+  /** The events so far of this type whose attributes equal `attributes`. */
+  find(type, attributes = {}) {
+    const matches = (event) => Object.entries(attributes).every(([name, value]) => event[name] === value);
+    return this.events.filter((event) => event.type === type && matches(event));
+  }
+
+  /** Waits for the first such event. */
+  event(type, attributes = {}) {
+    const what = `${type} ${JSON.stringify(attributes)}`;
+    return until(what, () => this.find(type, attributes)[0]).catch((error) => {
+      const seen = this.events.map((event) => event.type).filter((kind) => !kind.startsWith("x."));
+      const logs = this.#processes.map((started) => started.output.slice(-1500));
+      throw new Error([error.message, `seen: ${seen.slice(-40).join(" ")}`, ...logs].join("\n"));
+    });
+  }
+
+  /** Calls the agent's server. */
+  async call(method, path, body) {
+    const credential = Buffer.from(`${this.agent.flavour.name}:${PASSWORD}`).toString("base64");
+    const response = await http(this.url + path, { method, body, headers: { authorization: `Basic ${credential}` } });
+    assert.ok(response.status < 300, `${method} ${path}: ${response.status} ${JSON.stringify(response.body)}`);
+    return response.body;
+  }
+
+  /** Sends a prompt, to a new session unless one is given, and returns the session. See the rig's model.mjs. */
+  async prompt(text, { directory = this.sandbox.project, session } = {}) {
+    if (this.agent.isVersion2) {
+      session ??= (await this.call("POST", "/api/session", { location: { directory } })).data.id;
+      await this.call("POST", `/api/session/${session}/prompt`, { text });
+      return session;
+    }
+    const within = `?directory=${encodeURIComponent(directory)}`;
+    session ??= (await this.call("POST", `/session${within}`, {})).id;
+    await this.call("POST", `/session/${session}/prompt_async${within}`, { model: rig.MODEL, parts: [{ type: "text", text }] });
+    return session;
+  }
+
+  /** Has the agent ask leave to create `file`, and returns the request. */
+  async askToTouch(file, options) {
+    return this.event("attention.requested", { session: await this.prompt(`do:bash touch ${file}`, options) });
+  }
+
+  /** Runs `tapline respond` on a request. */
+  respond({ session, id }, ...answer) {
+    return this.run(["respond", session, id, ...answer]);
+  }
+
+  exists(file, directory = this.sandbox.project) {
+    return existsSync(join(directory, file));
+  }
+
+  /** What the model has been sent so far. */
+  modelRequests() {
+    return readFileSync(this.sandbox.modelLog, "utf8");
+  }
+
+  /** A way to the agent's server that notes each request which is not a GET. */
+  async watchWrites() {
+    const writes = [];
+    const proxy = createServer((incoming, outgoing) => {
+      const { method, url, headers } = incoming;
+      if (method !== "GET") writes.push(`${method} ${url}`);
+      const forwarded = request(this.url + url, { method, headers, agent: false }, (response) => {
+        response.on("error", () => outgoing.destroy()).pipe(outgoing.writeHead(response.statusCode, response.headers));
+      });
+      incoming.pipe(forwarded.on("error", () => outgoing.destroy()));
+      outgoing.on("close", () => forwarded.destroy());
+    });
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    this.#closers.push(() => proxy.close().closeAllConnections());
+    return { url: `http://127.0.0.1:${proxy.address().port}`, writes };
+  }
+
+  /** Every line of the journal, after the independent checker has passed it. */
+  checkedJournal() {
+    const logs = join(this.sandbox.home, ".aep/logs");
+    const files = readdirSync(logs, { recursive: true }).filter((file) => file.endsWith(".jsonl"));
+    const input = files.map((file) => readFileSync(join(logs, file), "utf8")).join("");
+    const python = join(TAPLINE_TOOLS, "check-stream/bin/python");
+    try {
+      execFileSync(python, [join(TAPLINE_SHARED, "tools/check-stream")], { input, encoding: "utf8" });
+    } catch (error) {
+      assert.fail(`check-stream: ${error.stdout}${error.stderr}`);
+    }
+    return input.trimEnd().split("\n").map((line) => JSON.parse(line));
+  }
+
+  async close() {
+    this.#stream?.close();
+    for (const close of this.#closers) close();
+    await this.sandbox.close();
+  }
+}
