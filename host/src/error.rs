@@ -38,7 +38,8 @@ impl Error {
         if matches!(self, Self::Setting { .. }) { 2 } else { 1 }.into()
     }
 
-    pub(crate) fn setting(name: &str, fault: impl ToString) -> Self {
+    /// A [`Setting`](Self::Setting) error.
+    pub fn setting(name: &str, fault: impl ToString) -> Self {
         Self::Setting { name: name.to_owned(), fault: fault.to_string() }
     }
 }

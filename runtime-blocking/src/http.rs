@@ -1,0 +1,123 @@
+//! One HTTP exchange. It has a connection of its own: with a pool, a failed write could not tell
+//! "never sent" from "perhaps carried out". ureq is handed that connection ready made.
+
+use std::io::{Read, Write};
+use std::sync::Mutex;
+
+use http::{Method, Request, Uri};
+use tapline_core::Id;
+use tapline_host::Report;
+use ureq::config::Config;
+use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
+};
+use ureq::{Agent, Error};
+
+use crate::connect::{Connection, Line, lock};
+use crate::mailbox::Reports;
+
+/// Also the most that a request's or a response's head can be.
+const BUFFER_BYTES: usize = 32 * 1024;
+const REPORT_BYTES: usize = 8 * 1024;
+
+pub(crate) fn exchange(id: Id, request: Request<String>, line: &Line, reports: &Reports) -> Report {
+    match line.connect(request.uri()) {
+        Err(error) => Report::Unreachable(id, error.to_string()),
+        Ok(connection) => match send(id, request, connection, reports) {
+            Ok(()) => Report::Ended(id),
+            Err(error) => Report::Broken(id, error.into_io().to_string()),
+        },
+    }
+}
+
+fn send(
+    id: Id,
+    request: Request<String>,
+    connection: Connection,
+    reports: &Reports,
+) -> Result<(), Error> {
+    let config = Config::builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .max_response_header_size(BUFFER_BYTES - 1)
+        .proxy(None)
+        .user_agent("")
+        .accept("");
+    let agent = Agent::with_parts(config.build(), Once(Mutex::new(Some(connection))), NoLookup);
+    let response = match *request.method() {
+        Method::GET => agent.run(request.map(drop))?,
+        _ => agent.run(request)?,
+    };
+    reports.progress(Report::opened(id, &response))?;
+
+    let (mut body, mut buffer) = (response.into_body().into_reader(), [0; REPORT_BYTES]);
+    loop {
+        match body.read(&mut buffer)? {
+            0 => return Ok(()),
+            length => reports.progress(Report::Data(id, buffer[..length].to_vec()))?,
+        }
+    }
+}
+
+/// Gives its connection out once, so no request can be sent twice.
+#[derive(Debug)]
+struct Once(Mutex<Option<Connection>>);
+
+impl Connector for Once {
+    type Out = Buffered;
+
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        _: Option<()>,
+    ) -> Result<Option<Buffered>, Error> {
+        Ok(lock(&self.0).take().map(|connection| Buffered {
+            connection,
+            buffers: LazyBuffers::new(BUFFER_BYTES, BUFFER_BYTES),
+            is_tls: details.needs_tls(),
+        }))
+    }
+}
+
+#[derive(Debug)]
+struct NoLookup;
+
+impl Resolver for NoLookup {
+    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
+        Ok(self.empty())
+    }
+}
+
+/// It has no timeouts: the machine keeps time, and cuts the line.
+#[derive(Debug)]
+struct Buffered {
+    connection: Connection,
+    buffers: LazyBuffers,
+    is_tls: bool,
+}
+
+impl Transport for Buffered {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        &mut self.buffers
+    }
+
+    fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), Error> {
+        self.connection.write_all(&self.buffers.output()[..amount])?;
+        Ok(self.connection.flush()?)
+    }
+
+    fn await_input(&mut self, _: NextTimeout) -> Result<bool, Error> {
+        let amount = self.connection.read(self.buffers.input_append_buf())?;
+        self.buffers.input_appended(amount);
+        Ok(amount > 0)
+    }
+
+    fn is_open(&mut self) -> bool {
+        false
+    }
+
+    fn is_tls(&self) -> bool {
+        self.is_tls
+    }
+}

@@ -1,0 +1,106 @@
+//! Runs tapline's bridge on plain threads. It moves bytes and sleeps; every decision is
+//! [`tapline_core`]'s. An `https` URL needs the cargo feature `tls`.
+//!
+//! ```no_run
+//! use tapline_core::{Config, Mode, Profile};
+//! use tapline_host::{Endpoint, Settings};
+//!
+//! let mut config = Config::new(Profile::OPENCODE);
+//! config.bridge = Some(Mode::Primary);
+//! let mut settings = Settings::new(config);
+//! settings.agent = Some(Endpoint::new("http://127.0.0.1:4096")?.into());
+//! settings.relay = Some(Endpoint::new("http://127.0.0.1:8787")?.with_token("secret").into());
+//!
+//! let adapter = tapline_blocking::Adapter::open(&settings)?;
+//! adapter.stopper().on_signals()?;
+//! adapter.run()?;
+//! # Ok::<(), tapline_host::Error>(())
+//! ```
+
+mod connect;
+mod health;
+mod http;
+mod links;
+mod mailbox;
+mod socket;
+#[cfg(feature = "tls")]
+mod tls;
+
+use tapline_host::{Driver, Error, Listeners, Report, Settings, Task};
+
+use links::Links;
+pub use mailbox::Stopper;
+use mailbox::{Mailbox, Message};
+
+/// A bridge, ready to run.
+#[derive(Debug)]
+pub struct Adapter {
+    driver: Driver,
+    listeners: Listeners,
+    mailbox: Mailbox,
+}
+
+impl Adapter {
+    /// Takes the journal and the port, and restores what was open.
+    pub fn open(settings: &Settings) -> Result<Self, Error> {
+        if settings.config.plugins {
+            let fault = "the blocking runtime is a bridge only; run plugins on tapline-tokio";
+            return Err(Error::setting("plugins", fault));
+        }
+        for address in settings.agent.iter().chain(&settings.relay) {
+            let endpoint = address.resolve()?;
+            if endpoint.uses_tls() && cfg!(not(feature = "tls")) {
+                return Err(Error::setting(&endpoint.to_string(), connect::NO_TLS));
+            }
+        }
+        Ok(Self {
+            driver: Driver::open(settings)?,
+            listeners: Listeners::bind(settings)?,
+            mailbox: Mailbox::new(),
+        })
+    }
+
+    /// A handle that ends [`run`](Self::run) from another thread.
+    pub fn stopper(&self) -> Stopper {
+        self.mailbox.stopper()
+    }
+
+    /// Runs on this thread until it is stopped and the last events have gone out.
+    pub fn run(self) -> Result<(), Error> {
+        let Self { mut driver, listeners, mailbox } = self;
+        let mut links = Links::new(mailbox.sender());
+        let servers = listeners
+            .health
+            .into_iter()
+            .map(|listener| health::Server::start(listener, driver.health()))
+            .collect::<Result<Vec<_>, _>>()?;
+
+        loop {
+            while let Some(task) = driver.next_task() {
+                if matches!(task, Task::Exit) {
+                    links.finish(&mailbox);
+                    return Ok(());
+                }
+                if let Err(refusal) = links.carry_out(task) {
+                    driver.handle(Some(refusal));
+                }
+            }
+            for server in &servers {
+                server.show(driver.health());
+            }
+
+            let deadline = driver.deadline().into_iter().chain(links.deadline()).min();
+            let report = match mailbox.wait(deadline) {
+                Some(Message::Progress(report)) => Some(report),
+                Some(Message::Finished(id, report)) => {
+                    links.forget(id);
+                    Some(report)
+                }
+                Some(Message::Stop) => Some(Report::Stop),
+                None => None,
+            };
+            links.cut_overdue();
+            driver.handle(report);
+        }
+    }
+}

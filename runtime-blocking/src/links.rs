@@ -1,0 +1,117 @@
+//! The running requests and connections, one thread each.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tapline_core::Id;
+use tapline_host::{Report, Task};
+
+use crate::connect::Line;
+use crate::mailbox::{Mailbox, Message, Reports};
+use crate::{http, socket};
+
+/// How long a closed connection has to send what was queued on it.
+const LINGER: Duration = Duration::from_millis(500);
+
+/// Dropping it ends the thread's blocked read or write.
+struct Link {
+    line: Line,
+    /// Needs no bound of its own: the machine limits what it has sent and not had confirmed.
+    outgoing: Option<mpsc::Sender<Arc<str>>>,
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.line.cut();
+    }
+}
+
+pub(crate) struct Links {
+    reports: Reports,
+    open: BTreeMap<Id, Link>,
+    lingering: BTreeMap<Id, (Instant, Link)>,
+}
+
+impl Links {
+    pub(crate) fn new(reports: Reports) -> Self {
+        Self { reports, open: BTreeMap::new(), lingering: BTreeMap::new() }
+    }
+
+    /// Fails, with the report of that, when the system has no thread to give.
+    pub(crate) fn carry_out(&mut self, task: Task) -> Result<(), Report> {
+        match task {
+            Task::Http(id, request) => {
+                self.start(id, None, move |line, reports| {
+                    http::exchange(id, *request, line, reports)
+                })?;
+            }
+            Task::Connect(id, request) => {
+                let (outgoing, queued) = mpsc::channel();
+                self.start(id, Some(outgoing), move |line, reports| {
+                    socket::converse(id, *request, line, reports, queued)
+                })?;
+            }
+            Task::Send(id, text) => {
+                if let Some(outgoing) = self.open.get(&id).and_then(|link| link.outgoing.as_ref()) {
+                    // A thread that has ended has reported that already.
+                    drop(outgoing.send(text));
+                }
+            }
+            Task::Close(id) => self.close(id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn forget(&mut self, id: Id) {
+        self.open.remove(&id);
+        self.lingering.remove(&id);
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.lingering.values().map(|(until, _)| *until).min()
+    }
+
+    pub(crate) fn cut_overdue(&mut self) {
+        self.lingering.retain(|_, (until, _)| Instant::now() < *until);
+    }
+
+    pub(crate) fn finish(mut self, mailbox: &Mailbox) {
+        while let Some(&id) = self.open.keys().next() {
+            self.close(id);
+        }
+        while let Some(deadline) = self.deadline() {
+            if let Some(Message::Finished(id, _)) = mailbox.wait(Some(deadline)) {
+                self.forget(id);
+            }
+            self.cut_overdue();
+        }
+    }
+
+    fn close(&mut self, id: Id) {
+        if let Some(mut link) = self.open.remove(&id)
+            && link.outgoing.take().is_some()
+        {
+            self.lingering.insert(id, (Instant::now() + LINGER, link));
+        }
+    }
+
+    /// `work` gives the report of how it ended.
+    fn start(
+        &mut self,
+        id: Id,
+        outgoing: Option<mpsc::Sender<Arc<str>>>,
+        work: impl FnOnce(&Line, &Reports) -> Report + Send + 'static,
+    ) -> Result<(), Report> {
+        let (line, reports) = (Line::default(), self.reports.clone());
+        let link = Link { line: line.clone(), outgoing };
+        thread::Builder::new()
+            .name("tapline-link".to_owned())
+            .spawn(move || reports.finished(id, work(&line, &reports)))
+            .map_err(|error| Report::Unreachable(id, error.to_string()))?;
+        self.open.insert(id, link);
+        Ok(())
+    }
+}

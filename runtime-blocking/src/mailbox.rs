@@ -1,0 +1,100 @@
+//! The one queue on which the driving thread sleeps, and the handle that stops it.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Instant;
+
+use tapline_core::Id;
+use tapline_host::Report;
+
+/// A full queue stops the readers, so a burst waits in the sockets and not in memory.
+const QUEUED_MESSAGES: usize = 16;
+
+#[derive(Debug)]
+pub(crate) enum Message {
+    Progress(Report),
+    /// The last word of a link's thread.
+    Finished(Id, Report),
+    Stop,
+}
+
+#[derive(Debug)]
+pub(crate) struct Mailbox {
+    receiver: Receiver<Message>,
+    stopper: Stopper,
+}
+
+/// Lets a link's thread report. It waits while the queue is full.
+#[derive(Debug, Clone)]
+pub(crate) struct Reports(SyncSender<Message>);
+
+/// Stops an [`Adapter`](crate::Adapter), before or while it runs.
+#[derive(Debug, Clone)]
+pub struct Stopper {
+    sender: SyncSender<Message>,
+    /// A stop that found the queue full.
+    is_overtaking: Arc<AtomicBool>,
+}
+
+impl Mailbox {
+    pub(crate) fn new() -> Self {
+        let (sender, receiver) = mpsc::sync_channel(QUEUED_MESSAGES);
+        Self { receiver, stopper: Stopper { sender, is_overtaking: Arc::default() } }
+    }
+
+    pub(crate) fn sender(&self) -> Reports {
+        Reports(self.stopper.sender.clone())
+    }
+
+    pub(crate) fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Gives `None` at the deadline.
+    pub(crate) fn wait(&self, deadline: Option<Instant>) -> Option<Message> {
+        if self.stopper.is_overtaking.swap(false, Ordering::SeqCst) {
+            return Some(Message::Stop);
+        }
+        match deadline {
+            Some(at) => {
+                self.receiver.recv_timeout(at.saturating_duration_since(Instant::now())).ok()
+            }
+            None => self.receiver.recv().ok(),
+        }
+    }
+}
+
+impl Reports {
+    pub(crate) fn progress(&self, report: Report) -> io::Result<()> {
+        self.0.send(Message::Progress(report)).map_err(|_| io::Error::other("stopped"))
+    }
+
+    pub(crate) fn finished(&self, id: Id, report: Report) {
+        drop(self.0.send(Message::Finished(id, report)));
+    }
+}
+
+impl Stopper {
+    /// Begins a clean stop, and returns at once. Calling it again does no harm.
+    pub fn stop(&self) {
+        if self.sender.try_send(Message::Stop).is_err() {
+            self.is_overtaking.store(true, Ordering::SeqCst);
+            // The queue may have emptied since, with the driving thread asleep on it.
+            drop(self.sender.try_send(Message::Stop));
+        }
+    }
+
+    /// Stops on SIGINT or SIGTERM, which are caught from this call on. Does nothing off Unix.
+    pub fn on_signals(self) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            use signal_hook::consts::{SIGINT, SIGTERM};
+            let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+            let watch = move || signals.forever().for_each(|_| self.stop());
+            std::thread::Builder::new().name("tapline-signals".to_owned()).spawn(watch)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! The WebSocket to the relay: one thread reads and one writes. They share the protocol's state
+//! under a lock, and each does its waiting outside it.
+
+use std::io::ErrorKind;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tapline_core::Id;
+use tapline_core::aep::MAX_EVENT_BYTES;
+use tapline_host::Report;
+use tungstenite::client::{IntoClientRequest, client_with_config};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{Error, HandshakeError, Message, WebSocket};
+
+use crate::connect::{Connection, Line, Reading, lock};
+use crate::mailbox::Reports;
+
+const BUFFER_BYTES: usize = 4096;
+
+type Shared = Mutex<WebSocket<Connection>>;
+
+pub(crate) fn converse(
+    id: Id,
+    request: http::Request<()>,
+    line: &Line,
+    reports: &Reports,
+    outgoing: Receiver<Arc<str>>,
+) -> Report {
+    let connection = match line.connect(request.uri()) {
+        Ok(connection) => connection,
+        Err(error) => return Report::Unreachable(id, error.to_string()),
+    };
+    let outcome = shake_hands(id, request, connection, reports).and_then(|socket| {
+        let socket = Arc::new(Mutex::new(socket));
+        let (writer, line) = (socket.clone(), line.clone());
+        // A failed write ends the read, which reports it.
+        let writing = move || write(&writer, &outgoing).unwrap_or_else(|_| line.cut());
+        thread::Builder::new().name("tapline-writer".to_owned()).spawn(writing)?;
+        read(id, &socket, reports)
+    });
+    match outcome {
+        Ok(()) => Report::Ended(id),
+        Err(Error::Http(response)) => Report::opened(id, &response),
+        Err(error) => Report::Broken(id, error.to_string()),
+    }
+}
+
+fn shake_hands(
+    id: Id,
+    request: http::Request<()>,
+    connection: Connection,
+    reports: &Reports,
+) -> Result<WebSocket<Connection>, Error> {
+    let mut handshake = request.uri().into_client_request()?;
+    handshake.headers_mut().extend(request.into_parts().0.headers);
+    let config = WebSocketConfig::default()
+        .read_buffer_size(BUFFER_BYTES)
+        .write_buffer_size(BUFFER_BYTES)
+        .max_frame_size(Some(2 * MAX_EVENT_BYTES))
+        .max_message_size(Some(2 * MAX_EVENT_BYTES));
+    let (mut socket, response) = match client_with_config(handshake, connection, Some(config)) {
+        Ok(agreed) => agreed,
+        Err(HandshakeError::Failure(error)) => return Err(error),
+        Err(HandshakeError::Interrupted(_)) => return Err(Error::Io(ErrorKind::TimedOut.into())),
+    };
+    reports.progress(Report::opened(id, &response))?;
+    socket.get_mut().socket.reading = Reading::WouldBlock;
+    Ok(socket)
+}
+
+fn read(id: Id, socket: &Shared, reports: &Reports) -> Result<(), Error> {
+    let stream = lock(socket).get_ref().socket.stream.clone();
+    loop {
+        let message = lock(socket).read();
+        match message {
+            Ok(Message::Text(text)) => {
+                reports.progress(Report::Data(id, text.as_bytes().to_vec()))?
+            }
+            Ok(_) => {}
+            Err(Error::ConnectionClosed) => return Ok(()),
+            Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                stream.peek(&mut [0])?;
+                lock(socket).get_mut().socket.reading = Reading::Ready;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn write(socket: &Shared, outgoing: &Receiver<Arc<str>>) -> Result<(), Error> {
+    while let Ok(first) = outgoing.recv() {
+        for text in std::iter::once(first).chain(outgoing.try_iter()) {
+            lock(socket).write(Message::text(&*text))?;
+        }
+        lock(socket).flush()?;
+    }
+    lock(socket).close(None)
+}
