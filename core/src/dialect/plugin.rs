@@ -142,7 +142,9 @@ pub(crate) fn order(id: Id, action: &Action, session: &str, directory: Option<&s
         + "\n"
 }
 
-/// Lets a held hook go on to the agent's own prompt.
-pub(crate) fn let_go(request: &str) -> String {
-    Object::new().text("kind", "unhold").text("request", request).finish() + "\n"
+/// Tells a held hook to go on waiting, which it does not for a silent daemon, or else to give way
+/// to the agent's own prompt.
+pub(crate) fn hold(request: &str, is_held: bool) -> String {
+    let kind = if is_held { "holding" } else { "unhold" };
+    Object::new().text("kind", kind).text("request", request).finish() + "\n"
 }

@@ -88,11 +88,12 @@ impl Session {
                 }
                 _ => {
                     (request.offer, request.expiry) = (offer, expiry);
+                    self.tell_hook(&self.requests[index].offer, &ask.id, true, emitter);
                     return false;
                 }
             }
         } else if self.ended || self.settled_requests.contains(&ask.id) {
-            self.let_go(&offer, &ask.id, emitter);
+            self.tell_hook(&offer, &ask.id, false, emitter);
             return false;
         } else if self.requests.len() == limits::REQUESTS_PER_SESSION {
             emitter.outside.refuse(
@@ -100,13 +101,14 @@ impl Session {
                 limits::REQUESTS_PER_SESSION,
                 "open requests in a session",
             );
-            self.let_go(&offer, &ask.id, emitter);
+            self.tell_hook(&offer, &ask.id, false, emitter);
             return false;
         }
 
         let command = ask.call.as_deref().and_then(|call| self.calls.command(call));
         let draft = emitter.mapper.request(ask, answering, Some(Detail { command }));
         let raised = self.emit(Draft { extension: Some((VENDOR_ID, &ask.id)), ..draft }, emitter);
+        self.tell_hook(&offer, &ask.id, true, emitter);
         self.requests.push(Request {
             id: raised.id.as_str().to_owned(),
             vendor_id: ask.id.to_string(),
@@ -197,13 +199,13 @@ impl Session {
         self.settled_requests.insert(&request.vendor_id, ());
         self.attempts.request_closed(&request.vendor_id);
         if ending != Ending::Answered {
-            self.let_go(&request.offer, &request.vendor_id, emitter);
+            self.tell_hook(&request.offer, &request.vendor_id, false, emitter);
         }
     }
 
-    fn let_go(&self, offer: &Offer, vendor_id: &str, emitter: &mut Emitter) {
+    fn tell_hook(&self, offer: &Offer, vendor_id: &str, is_held: bool, emitter: &mut Emitter) {
         if let (Offer::HeldHook, Feed::Plugin(link)) = (offer, self.feed) {
-            emitter.outside.send(link, plugin::let_go(vendor_id));
+            emitter.outside.send(link, plugin::hold(vendor_id, is_held));
         }
     }
 }
