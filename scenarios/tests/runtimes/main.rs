@@ -1,0 +1,7 @@
+//! One suite for both runtimes, through their library entry points, with the real relay.
+
+mod attach;
+mod control;
+mod errors;
+mod lifecycle;
+mod stage;
