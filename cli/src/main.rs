@@ -1,14 +1,17 @@
 //! The `tapline` command: argument parsing and printing.
 
 mod adapter;
+mod client;
+mod completions;
 mod map;
+mod notify;
 mod playback;
 mod relay;
 mod up;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Watch coding agents, answer their prompts from elsewhere, and give them your project's context.
 #[derive(Parser)]
@@ -27,7 +30,9 @@ enum Command {
     Relay(relay::Arguments),
     Map(map::Arguments),
     // Watching and answering.
-
+    #[command(flatten)]
+    Client(client::Command),
+    Completions(completions::Arguments),
     // Context injection.
 }
 
@@ -41,7 +46,8 @@ impl Command {
             Self::Relay(arguments) => arguments.run(),
             Self::Map(arguments) => arguments.run(),
             // Watching and answering.
-
+            Self::Client(command) => Ok(command.run()),
+            Self::Completions(arguments) => arguments.run(Cli::command()),
             // Context injection.
         }
     }

@@ -12,6 +12,7 @@ use tapline_core::{Config, Mode, Profile};
 use tapline_host::{Address, Endpoint, Settings, profile_parser};
 use tapline_tokio::{Adapter, stop_signal};
 
+use crate::notify::Notifier;
 use crate::playback::Playback;
 use crate::{adapter, relay};
 
@@ -23,6 +24,7 @@ Examples:
   tapline up                              Watch and answer agents that have the plugin
   tapline up --attach --control           Also a running `opencode serve`, with no plugin
   tapline up --attach http://127.0.0.1:4097 --profile kilocode
+  tapline up --notify ~/bin/alert         Run a script when an agent waits or is done
   tapline up --replay session.sse         Play a recording, read-only";
 
 /// Run the relay, the inbox page and the plugin daemon; with --attach, a bridge too
@@ -47,12 +49,16 @@ pub(crate) struct Arguments {
     /// Play a recorded event stream instead of watching agents. Nothing is journalled
     #[arg(long, value_name = "FILE", conflicts_with_all = ["attach", "control", "answer_questions"])]
     replay: Option<PathBuf>,
+    /// Run this shell command, with the event as JSON on its input, when a request waits or a run ends
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    notify: Option<String>,
     #[command(flatten)]
     listener: relay::Listener,
 }
 
 impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let started = jiff::Timestamp::now();
         let playback = self.playback()?;
         let settings = if playback.is_some() { Vec::new() } else { self.settings()? };
         let token = relay::token()?;
@@ -63,6 +69,8 @@ impl Arguments {
             let endpoint = Endpoint::new(&format!("http://{}", reachable(relay.local_addr())))?
                 .with_token(&token);
             let adapters = open(settings, &endpoint)?;
+            let notify = |command| Notifier::start(command, &endpoint, started);
+            let _notifier = self.notify.as_deref().map(notify).transpose()?;
             // A closed stdout is no reason to stop serving.
             writeln!(io::stdout(), "{}", relay.page_link()).ok();
 

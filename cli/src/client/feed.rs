@@ -1,0 +1,256 @@
+//! One subscription that outlives its connections: it reconnects, resumes, and drops repeats.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use hashlink::LruCache;
+use serde_json::{Value, json};
+use tapline_core::aep::{Event, Position};
+use tapline_host::Address;
+
+use super::seen::Seen;
+use super::socket::{Incoming, PATIENCE, Socket};
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// Past this, the session that has been quiet longest loses its resume position.
+const RESUME_POSITIONS: usize = 1000;
+
+const SUBSCRIPTION: &str = "feed";
+const GAP_CHECK: &str = "gaps";
+/// The `t` of the ping that follows a subscription. Its pong comes after the replay.
+const END_OF_REPLAY: u64 = 1;
+
+pub(crate) struct Feed {
+    relay: Address,
+    filter: Value,
+    wants_replay: bool,
+    link: Option<Link>,
+    retry_at: Instant,
+    retry_wait: Duration,
+    seen: Seen,
+    positions: LruCache<String, Position>,
+}
+
+pub(crate) enum Update {
+    /// An event that this feed has not given before.
+    Event(Event),
+    /// The replay is over, and what follows is live. This comes once for each connection.
+    CaughtUp,
+    /// There is no connection, for this reason. The feed keeps trying.
+    Down(anyhow::Error),
+    /// The relay no longer holds all that this session emitted while the feed was down.
+    Gap(String),
+    /// An `error` frame, by which the relay refuses a command.
+    Refused(Value),
+    /// A message was skipped, for this reason.
+    Invalid(String),
+}
+
+struct Link {
+    socket: Socket,
+    roster: Vec<Value>,
+    stage: Stage,
+    last_progress: Instant,
+}
+
+#[derive(PartialEq, Eq)]
+enum Stage {
+    Subscribing,
+    Replaying,
+    Live,
+}
+
+impl Feed {
+    /// The events that match `filter`, starting with those that the relay holds.
+    pub(crate) fn new(relay: Address, filter: Value) -> Self {
+        Self {
+            relay,
+            filter,
+            wants_replay: true,
+            link: None,
+            retry_at: Instant::now(),
+            retry_wait: FIRST_RETRY,
+            seen: Seen::new(),
+            positions: LruCache::new(RESUME_POSITIONS),
+        }
+    }
+
+    /// For a filter that no earlier event can match: only a reconnect asks for a replay.
+    pub(super) fn without_history(self) -> Self {
+        Self { wants_replay: false, ..self }
+    }
+
+    /// The next update, or `None` at `deadline`. Connecting may take longer than that.
+    pub(crate) fn next(&mut self, deadline: Instant) -> Option<Update> {
+        self.advance(deadline).unwrap_or_else(|error| {
+            self.link = None;
+            self.retry_at = Instant::now() + self.retry_wait;
+            self.retry_wait = LONGEST_RETRY.min(self.retry_wait * 2);
+            Some(Update::Down(error))
+        })
+    }
+
+    /// Makes the first connection, which is not retried, and gives `take` what the relay holds.
+    pub(super) fn catch_up(&mut self, mut take: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        loop {
+            match self.next(Instant::now() + PATIENCE) {
+                Some(Update::Event(event)) => take(event)?,
+                Some(Update::CaughtUp) => return Ok(()),
+                Some(Update::Down(error)) => return Err(error),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether `command` may have gone out. A broken connection shows in the next update.
+    pub(super) fn send(&mut self, command: &Event) -> bool {
+        let link = self.link.as_mut().filter(|link| link.stage == Stage::Live);
+        link.map(|link| link.socket.send(command.json())).is_some()
+    }
+
+    /// The claims on sessions when the connection was made (AEP-0003 §4.1), if the relay tells.
+    pub(super) fn roster(&self) -> &[Value] {
+        self.link.as_ref().map_or(&[], |link| &link.roster)
+    }
+
+    /// Whether the relay can replay sessions that a consumer does not know by name.
+    pub(super) fn has_history(&self) -> bool {
+        self.link.as_ref().map(|link| link.socket.capabilities()).is_some_and(|declared| {
+            declared["replay"]["all"] == true
+                || (declared["replay"].is_object() && declared["roster"].is_object())
+        })
+    }
+
+    fn advance(&mut self, deadline: Instant) -> Result<Option<Update>> {
+        loop {
+            let Some(link) = &mut self.link else {
+                thread::sleep(
+                    self.retry_at.min(deadline).saturating_duration_since(Instant::now()),
+                );
+                if self.retry_at > deadline {
+                    return Ok(None);
+                }
+                self.link = Some(self.connect()?);
+                continue;
+            };
+            let Some(incoming) = link.socket.receive(deadline)? else {
+                if link.stage != Stage::Live && link.last_progress.elapsed() >= PATIENCE {
+                    return Err(link.socket.lost("it left the subscription unanswered"));
+                }
+                return Ok(None);
+            };
+            link.last_progress = Instant::now();
+            let update = match incoming {
+                Incoming::Event(event) => self.admit(event),
+                Incoming::Frame(frame) => link.read_frame(frame)?,
+                Incoming::Invalid(fault) => Some(Update::Invalid(fault)),
+            };
+            match update {
+                Some(Update::CaughtUp) => {
+                    self.retry_wait = FIRST_RETRY;
+                    self.wants_replay = true;
+                    return Ok(update);
+                }
+                Some(Update::Gap(session)) if !self.positions.contains_key(&session) => {}
+                Some(update) => return Ok(Some(update)),
+                None => {}
+            }
+        }
+    }
+
+    fn admit(&mut self, event: Event) -> Option<Update> {
+        if let (Some(session), Some(position)) = (event.session(), event.position()) {
+            let latest = self.positions.get(session).map_or(position, |last| position.max(*last));
+            self.positions.insert(session.to_owned(), latest);
+        }
+        self.seen.admit(&event).then_some(Update::Event(event))
+    }
+
+    /// Positions cannot name a session that began during an outage, so a resume asks for all.
+    fn connect(&self) -> Result<Link> {
+        let mut socket = Socket::open(self.relay.resolve()?)?;
+        let roster = read_roster(&mut socket)?;
+        let replay = socket.capabilities()["replay"].clone();
+        let subscribe = |id| json!({ "type": "subscribe", "id": id, "filter": self.filter });
+        let subscribe_from = |id, from: Value| {
+            let mut frame = subscribe(id);
+            frame["from"] = from;
+            frame
+        };
+
+        if !self.wants_replay || !replay.is_object() {
+            socket.send(&subscribe(SUBSCRIPTION))?;
+        } else if replay["all"] != true {
+            socket.send(&subscribe_from(SUBSCRIPTION, self.resume_positions(&roster)))?;
+        } else {
+            socket.send(&subscribe_from(SUBSCRIPTION, "all".into()))?;
+            // Only a resume by position makes a relay say what it has lost.
+            if !self.positions.is_empty() {
+                socket.send(&subscribe_from(GAP_CHECK, self.resume_positions(&[])))?;
+                socket.send(&json!({ "type": "unsubscribe", "id": GAP_CHECK }))?;
+            }
+        }
+        socket.send(&json!({ "type": "ping", "t": END_OF_REPLAY }))?;
+        Ok(Link { socket, roster, stage: Stage::Subscribing, last_progress: Instant::now() })
+    }
+
+    /// Each known session's position, and the start of every other one in `roster`.
+    fn resume_positions(&self, roster: &[Value]) -> Value {
+        let known = self.positions.iter().map(|(session, position)| (&**session, *position));
+        let unknown = (roster.iter().filter_map(|claim| claim["session"].as_str()))
+            .filter(|session| !self.positions.contains_key(*session))
+            .map(|session| (session, Position::default()));
+        let triples = known.chain(unknown).map(|(session, Position { epoch, seq })| {
+            json!({ "session": session, "epoch": epoch, "seq": seq })
+        });
+        triples.collect()
+    }
+}
+
+impl Link {
+    fn read_frame(&mut self, frame: Value) -> Result<Option<Update>> {
+        let is_ours = frame["id"] == SUBSCRIPTION;
+        match frame["type"].as_str().unwrap_or_default() {
+            "subscribed" if is_ours => self.stage = Stage::Replaying,
+            "pong" if frame["t"] == END_OF_REPLAY => match self.stage {
+                // The pong overtook the subscription, so it marks nothing.
+                Stage::Subscribing => {
+                    self.socket.send(&json!({ "type": "ping", "t": END_OF_REPLAY }))?;
+                }
+                Stage::Replaying => {
+                    self.stage = Stage::Live;
+                    return Ok(Some(Update::CaughtUp));
+                }
+                Stage::Live => {}
+            },
+            "replay-exhausted" => {
+                return Ok(frame["session"].as_str().map(|session| Update::Gap(session.into())));
+            }
+            "error" if is_ours => {
+                let reason = frame["detail"].as_str().or(frame["code"].as_str());
+                bail!("the relay refused the subscription: {}", reason.unwrap_or("no reason given"))
+            }
+            "error" => return Ok(Some(Update::Refused(frame))),
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+fn read_roster(socket: &mut Socket) -> Result<Vec<Value>> {
+    if !socket.capabilities()["roster"].is_object() {
+        return Ok(Vec::new());
+    }
+    socket.send(&json!({ "type": "roster", "id": "roster" }))?;
+    let deadline = Instant::now() + PATIENCE;
+    while let Some(incoming) = socket.receive(deadline)? {
+        if let Incoming::Frame(reply) = incoming
+            && reply["id"] == "roster"
+        {
+            return Ok(reply["entries"].as_array().cloned().unwrap_or_default());
+        }
+    }
+    Err(socket.lost("it did not send its roster"))
+}

@@ -1,0 +1,82 @@
+//! Why a command was refused, in plain words.
+
+use serde_json::Value;
+use tapline_core::aep::Event;
+
+/// For a `control.rejected`. tapline's own carry a code as their subject; any other has a reason.
+pub(super) fn by_emitter(ack: &Event) -> String {
+    let data = ack.data();
+    let codes = [ack.subject(), data["reason"].as_str()];
+    explain(codes.into_iter().flatten().collect(), data["detail"].as_str())
+}
+
+/// For a relay's `error` frame.
+pub(super) fn by_relay(frame: &Value) -> String {
+    explain(frame["code"].as_str().into_iter().collect(), frame["detail"].as_str())
+}
+
+fn explain(codes: Vec<&str>, detail: Option<&str>) -> String {
+    let words = codes.iter().find_map(|code| meaning(code)).unwrap_or("no reason was given");
+    let code = codes.first().unwrap_or(&"no code");
+    match detail.filter(|detail| !words.contains(detail)) {
+        Some(detail) => format!("{words} ({code}: {detail})"),
+        None => format!("{words} ({code})"),
+    }
+}
+
+fn meaning(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "stale-request" => "the request is not open; `tapline pending` lists those that are",
+        "no-open-run" => "the session has no open run, so there is nothing to cancel",
+        "other-run" => "that run is not the open one; leave out --run to cancel the one that is",
+        "session-scope" => "only a run can be cancelled",
+        "unknown-option" => "the request has no such option; `tapline pending` lists its options",
+        "answer-shape" => {
+            "the answer does not fit the request; `tapline pending` shows what it takes"
+        }
+        "in-flight" => "another command for it is under way",
+        "agent-unreachable" => "the agent cannot be reached; check that it is running",
+        "agent-refused" => "the agent refused",
+        "agent-error" => "the agent failed to carry it out; try again",
+        "journal-unwritable" => "the command could not be recorded; check the disk under AEP_HOME",
+        "restarted" => "tapline stopped before it acted on the command; send it again",
+        "read-only" => "the bridge's control gate is off; start it with --control",
+        "not-answerable" => "the request must be answered in the agent itself",
+
+        "no-route" => {
+            "no connected emitter owns this session; check its id, and that its bridge or daemon runs"
+        }
+        "ambiguous" => "more than one emitter claims this session; stop all but one",
+        "unsupported" => {
+            "the session's emitter does not accept this command; a tapline bridge needs --control"
+        }
+        "unauthorized" => "this connection may not send commands; a relay needs a token for them",
+        "busy" => "the emitter cannot take the command now; try again",
+        "refused" => "the agent declined",
+        "invalid" | "invalid-event" => "the command is not valid",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::client::testing::event;
+
+    #[test]
+    fn the_most_exact_known_code_is_explained() {
+        let rejected = |changes| by_emitter(&event(1, "control.rejected", changes));
+        assert_eq!(
+            rejected(json!({ "subject": "no-open-run", "data": { "reason": "refused" } })),
+            "the session has no open run, so there is nothing to cancel (no-open-run)"
+        );
+        assert_eq!(
+            rejected(
+                json!({ "subject": "new", "data": { "reason": "refused", "detail": "late" } })
+            ),
+            "the agent declined (new: late)"
+        );
+    }
+}

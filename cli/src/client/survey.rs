@@ -1,0 +1,81 @@
+//! One look at what a relay holds, and the whole ids that a person's prefixes stand for.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tapline_core::ACK_WINDOW;
+use tapline_core::aep::Event;
+use tapline_host::Address;
+
+use super::feed::Feed;
+use super::inbox::Inbox;
+use super::{Usage, prefix};
+
+/// An emitter that declares a longer window gets this one.
+const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
+
+/// An id that matches nothing here is kept as given: the emitter has the last word on it.
+pub(super) struct Survey {
+    pub(super) inbox: Inbox,
+    roster: Vec<Value>,
+    has_history: bool,
+}
+
+impl Survey {
+    pub(super) fn take(relay: &Address) -> Result<Self> {
+        let mut inbox = Inbox::new();
+        let mut feed = Feed::new(relay.clone(), json!({ "type": Inbox::TYPES }));
+        feed.catch_up(|event| {
+            inbox.apply(&event);
+            Ok(())
+        })?;
+        Ok(Self { inbox, roster: feed.roster().to_vec(), has_history: feed.has_history() })
+    }
+
+    /// The open requests. A relay that cannot tell must not pass for one with none.
+    pub(super) fn waiting(&self) -> Result<Vec<&Event>> {
+        ensure!(
+            self.has_history,
+            "this relay cannot replay what it has seen, so it cannot say what is waiting; \
+             watch for requests with `tapline tail --type 'attention.*'`"
+        );
+        Ok(self.inbox.requests())
+    }
+
+    pub(super) fn session<'a>(&'a self, given: &'a str) -> Result<&'a str, Usage> {
+        Ok(prefix::find(given, "session", self.sessions())?.unwrap_or(given))
+    }
+
+    /// As [`session`](Self::session), but a prefix need only be unique among those that wait.
+    pub(super) fn waiting_session<'a>(&'a self, given: &'a str) -> Result<&'a str, Usage> {
+        if self.sessions().any(|session| session == given) {
+            return Ok(given);
+        }
+        let waiting = self.inbox.requests().into_iter().filter_map(Event::session);
+        prefix::find(given, "session", waiting)?.map_or_else(|| self.session(given), Ok)
+    }
+
+    /// The open request of `session` that `given` names.
+    pub(super) fn request(&self, session: &str, given: &str) -> Result<Option<&Event>, Usage> {
+        let mut requests = self.inbox.requests();
+        // The whole id of a closed request is no prefix of another.
+        let is_whole = self.inbox.was_closed(given);
+        requests
+            .retain(|each| each.session() == Some(session) && (!is_whole || each.id() == given));
+        let id = prefix::find(given, "request", requests.iter().map(|request| request.id()))?;
+        Ok(requests.into_iter().find(|request| Some(request.id()) == id))
+    }
+
+    /// How long the session's emitter may take to acknowledge a command.
+    pub(super) fn ack_window(&self, session: &str) -> Duration {
+        let claim = self.roster.iter().find(|claim| claim["session"] == session);
+        let declared = claim.and_then(|claim| claim["control"]["ack_window_ms"].as_u64());
+        declared.map_or(ACK_WINDOW, Duration::from_millis).min(LONGEST_ACK_WINDOW)
+    }
+
+    fn sessions(&self) -> impl Iterator<Item = &str> {
+        let claimed = self.roster.iter().filter_map(|claim| claim["session"].as_str());
+        self.inbox.sessions().chain(claimed)
+    }
+}
