@@ -31,10 +31,10 @@ pub(crate) enum Question {
         ask: String,
         listed_turn: u64,
     },
-    /// How did this run end?
+    /// How did the run end that the busy list omitted?
     Ending {
         session: Arc<str>,
-        run: String,
+        listed_turn: u64,
     },
 }
 

@@ -62,9 +62,8 @@ impl Attempt {
 
     fn may_have_caused(&self, moment: &Moment<'_>) -> bool {
         match (self.request(), moment) {
-            (_, Moment::Idle { .. } | Moment::SessionEnded) => true,
             (Some(mine), Moment::Replied { request, .. }) => mine == &**request,
-            _ => false,
+            _ => ends_a_run(moment),
         }
     }
 }
@@ -74,6 +73,8 @@ pub(crate) struct Attempts {
     pub(crate) list: Vec<Attempt>,
     held: Vec<(Feed, String)>,
     held_bytes: usize,
+    /// The run has ended, though the session has yet to hear of it. An abort would hit the next.
+    pub(crate) holds_an_end: bool,
 }
 
 impl Attempts {
@@ -120,14 +121,15 @@ impl Attempts {
     }
 
     /// False when too much is held, and the wait has to end.
-    pub(crate) fn hold(&mut self, feed: Feed, json: &str) -> bool {
+    pub(crate) fn hold(&mut self, feed: Feed, moment: &Moment<'_>, json: &str) -> bool {
+        self.holds_an_end |= ends_a_run(moment);
         self.held.push((feed, json.to_owned()));
         self.held_bytes += json.len();
         self.held_bytes <= limits::HELD_BYTES
     }
 
     pub(crate) fn release(&mut self) -> Vec<(Feed, String)> {
-        self.held_bytes = 0;
+        (self.held_bytes, self.holds_an_end) = (0, false);
         std::mem::take(&mut self.held)
     }
 
@@ -137,6 +139,10 @@ impl Attempts {
             !(attempt.is_moot && attempt.is_acked())
         });
     }
+}
+
+fn ends_a_run(moment: &Moment<'_>) -> bool {
+    matches!(moment, Moment::Idle { .. } | Moment::SessionEnded)
 }
 
 /// The first whose write is confirmed, or else the first whose write has not failed.

@@ -46,7 +46,8 @@ impl Refusal {
         Self::new("refused", "session-scope", "only a run can be cancelled");
     const NO_SCOPE: Self = Self::new("invalid", "no-scope", "scope must be run or session");
     const OTHER_RUN: Self = Self::new("refused", "other-run", "that run is not the open one");
-    const IN_FLIGHT: Self = Self::new("busy", "in-flight", "another command for it is under way");
+    pub(crate) const IN_FLIGHT: Self =
+        Self::new("busy", "in-flight", "another command for it is under way");
     const NOT_ANSWERABLE: Self =
         Self::new("refused", "not-answerable", "the request must be answered in the agent");
     const UNKNOWN_OPTION: Self =

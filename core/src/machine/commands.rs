@@ -184,6 +184,7 @@ impl Machine {
         let refusal = match attempt.request() {
             Some(_) if attempt.is_moot => Some(Refusal::STALE),
             None if attempt.is_moot => Some(Refusal::NO_RUN),
+            _ if session.attempts.holds_an_end => Some(Refusal::IN_FLIGHT),
             _ => (!self.can_reach(session) || !self.powers(session).control)
                 .then_some(Refusal::UNREACHABLE),
         };
@@ -213,7 +214,7 @@ impl Machine {
 
     fn release(&mut self, slot: Slot) {
         for (feed, json) in self.change(slot, |session, _| session.attempts.release()) {
-            self.decode(feed, &json);
+            self.resume(feed, &json);
         }
     }
 }

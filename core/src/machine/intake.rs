@@ -9,7 +9,7 @@ use super::Machine;
 use crate::dialect::plugin::Message;
 use crate::dialect::{self, Generation};
 use crate::framing::TooLarge;
-use crate::moment::{Canceller, Frame, Moment, Outcome};
+use crate::moment::{Canceller, Carrier, Frame, Moment, Outcome, Wants};
 use crate::session::{Feed, Powers, Session, Slot};
 use crate::{Channel, Id, Mode, limits};
 
@@ -59,7 +59,15 @@ impl Machine {
         false
     }
 
-    pub(super) fn decode(&mut self, feed: Feed, json: &str) -> bool {
+    /// A frame that was held. Its stream may be gone by now, so it is no sign of an attach.
+    pub(super) fn resume(&mut self, feed: Feed, json: &str) {
+        match feed {
+            Feed::Plugin(_) => drop(self.decode(feed, json)),
+            _ => dialect::decode(json).iter().for_each(|(frame, _)| self.route(feed, frame, json)),
+        }
+    }
+
+    fn decode(&mut self, feed: Feed, json: &str) -> bool {
         let decoded = match feed {
             Feed::Plugin(id) => {
                 dialect::plugin::decode(json).map(|message| self.plugin_message(id, message, json))
@@ -130,36 +138,13 @@ impl Machine {
 
     fn route(&mut self, feed: Feed, frame: &Frame<'_>, json: &str) {
         self.emitter.turn += 1;
-        if let Some((what, limit)) = oversized_name(frame) {
-            return self.emitter.outside.refuse(what, limit, "bytes");
-        }
-        match (&frame.moment, frame.directory.as_deref()) {
-            (Moment::Silent, _) => return,
-            (Moment::Disposed, Some(directory)) => self.abandon(feed, Some(directory)),
-            _ => {}
-        }
-        let Some(name) = frame.session.as_deref().filter(|name| !name.is_empty()) else {
-            return self.sessionless(feed, frame);
+        let Some(slot) = self.addressee(feed, frame) else {
+            return self.unhold(feed, &frame.moment);
         };
-        let known = self.sessions.find(name);
-        let Some(owner) = self.owner(feed, frame, known) else { return };
-        let channel = self.channel(owner);
-        let Some(slot) = known.or_else(|| self.sessions.admit(name, channel, &mut self.emitter))
-        else {
-            return;
-        };
-
         let session = &mut self.sessions[slot];
-        session.feed = owner;
-        // A plugin can load too late for the start of its first session.
-        if owner != feed && !matches!(frame.moment, Moment::SessionStarted(_)) {
-            if feed == Feed::Stream {
-                session.mirror(frame, &mut self.emitter);
-            }
-            return;
-        }
+        let owner = session.feed;
         if session.attempts.must_hold(&frame.moment) {
-            if !session.attempts.hold(feed, json) {
+            if !session.attempts.hold(feed, &frame.moment, json) {
                 self.settle(slot, Duration::MAX);
             }
             return;
@@ -172,6 +157,45 @@ impl Machine {
         }
         let powers = self.powers(&self.sessions[slot]);
         self.change(slot, |session, emitter| session.apply(frame, powers, emitter));
+    }
+
+    /// The session that is to take a frame. `None` when nothing more is to be done with it.
+    fn addressee(&mut self, feed: Feed, frame: &Frame<'_>) -> Option<Slot> {
+        if let Some((what, limit)) = oversized_name(frame) {
+            self.emitter.outside.refuse(what, limit, "bytes");
+            return None;
+        }
+        match (&frame.moment, frame.directory.as_deref()) {
+            (Moment::Silent, _) => return None,
+            (Moment::Disposed, Some(directory)) => self.abandon(feed, Some(directory)),
+            _ => {}
+        }
+        let Some(name) = frame.session.as_deref().filter(|name| !name.is_empty()) else {
+            self.sessionless(feed, frame);
+            return None;
+        };
+        let known = self.sessions.find(name);
+        let owner = self.owner(feed, frame, known)?;
+        let channel = self.channel(owner);
+        let slot = known.or_else(|| self.sessions.admit(name, channel, &mut self.emitter))?;
+
+        let session = &mut self.sessions[slot];
+        session.feed = owner;
+        // A plugin can load too late for the start of its first session.
+        let counts = owner == feed || matches!(frame.moment, Moment::SessionStarted(_));
+        if !counts && feed == Feed::Stream {
+            session.mirror(frame, &mut self.emitter);
+        }
+        counts.then_some(slot)
+    }
+
+    /// A hook that raises no request must not keep the agent's own prompt waiting.
+    fn unhold(&mut self, feed: Feed, moment: &Moment<'_>) {
+        if let (Feed::Plugin(link), Moment::Ask(ask)) = (feed, moment)
+            && matches!(&ask.wants, Wants::Permission(asked) if asked.carrier == Carrier::Hook)
+        {
+            self.emitter.outside.send(link, dialect::plugin::let_go(&ask.id));
+        }
     }
 
     /// The feed that a session has from now on. `None` if the frame is none of `feed`'s business.
@@ -189,7 +213,7 @@ impl Machine {
                 Some(if is_mid_stream && self.is_attached() { current } else { feed })
             }
             (_, Feed::Plugin(_)) => Some(current),
-            _ if is_mid_stream => Some(current),
+            _ if is_mid_stream || session.is_some_and(Session::awaits_plugin) => Some(current),
             _ => Some(self.plugins.serving(directory).map_or(Feed::Stream, Feed::Plugin)),
         }
     }

@@ -83,8 +83,8 @@ impl Machine {
             Some(Question::Alive { ask, listed_turn }) => {
                 drop(self.learn_liveness(&ask, listed_turn, true))
             }
-            Some(Question::Ending { session, run }) => {
-                self.end_run(&session, &run, Outcome::Cancelled(Canceller::Shutdown))
+            Some(Question::Ending { session, listed_turn }) => {
+                self.end_run(&session, listed_turn, Outcome::Cancelled(Canceller::Shutdown))
             }
             _ => {}
         }
@@ -132,8 +132,8 @@ impl Machine {
             Question::Alive { ask, listed_turn } => {
                 self.learn_liveness(ask, *listed_turn, !lists::message_is_over(json)?)?
             }
-            Question::Ending { session, run } => {
-                self.end_run(session, run, lists::ending(generation, json)?)
+            Question::Ending { session, listed_turn } => {
+                self.end_run(session, *listed_turn, lists::ending(generation, json)?)
             }
         }
         Ok(())
@@ -143,9 +143,8 @@ impl Machine {
         for slot in self.sessions_in(scope) {
             let session = &self.sessions[slot];
             let (name, directory) = (session.origin.session.clone(), session.directory.clone());
-            let run = session.run.as_ref().filter(|run| run.has_worked && run.opened_turn <= turn);
-            if let Some(run) = run.filter(|_| !busy.contains(&*name)) {
-                let question = Question::Ending { session: name.clone(), run: run.id.clone() };
+            if has_run_from_before(session, turn) && !busy.contains(&*name) {
+                let question = Question::Ending { session: name.clone(), listed_turn: turn };
                 self.ask(question, |generation, profile| {
                     Some(generation.ending(profile, &name, directory.as_deref()))
                 });
@@ -159,7 +158,9 @@ impl Machine {
         for name in busy.iter().filter(|name| (1..=limits::ID_BYTES).contains(&name.len())) {
             let known = self.sessions.find(name).map(|slot| &self.sessions[slot]);
             let is_streamed = known.is_some_and(|session| session.feed == Feed::Stream);
-            let is_plugged = known.is_some_and(|session| matches!(session.feed, Feed::Plugin(_)));
+            let is_plugged = known.is_some_and(|session| {
+                matches!(session.feed, Feed::Plugin(_)) || session.awaits_plugin()
+            });
             if is_plugged || (!is_streamed && self.plugins.serving(directory).is_some()) {
                 continue;
             }
@@ -244,9 +245,9 @@ impl Machine {
         }
     }
 
-    fn end_run(&mut self, session: &str, run: &str, outcome: Outcome<'_>) {
+    fn end_run(&mut self, session: &str, listed_turn: u64, outcome: Outcome<'_>) {
         let is_open = |session: &Session| {
-            is_the_bridges(session) && session.run.as_ref().is_some_and(|open| open.id == run)
+            is_the_bridges(session) && has_run_from_before(session, listed_turn)
         };
         let Some(slot) = self.sessions.find(session).filter(|slot| is_open(&self.sessions[*slot]))
         else {
@@ -290,6 +291,11 @@ impl Machine {
     fn survey(&mut self) -> Option<&mut Survey> {
         self.bridge.as_mut().map(|bridge| &mut bridge.survey)
     }
+}
+
+/// Whether a list read at `turn` has the last word on the session's open run.
+fn has_run_from_before(session: &Session, turn: u64) -> bool {
+    session.run.as_ref().is_some_and(|run| run.has_worked && run.busy_turn <= turn)
 }
 
 /// The server knows nothing of a session that runs in another process, under a plugin.

@@ -14,8 +14,18 @@ use crate::{capture, limits};
 #[derive(Debug, Default)]
 pub(super) struct Calls {
     pub(super) open: Vec<Call>,
-    /// With the message that made each call, where that is known.
-    pub(super) finished: Recent<Option<u64>>,
+    pub(super) finished: Recent<Maker>,
+}
+
+/// The message that made a call.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Maker {
+    /// Only a hook has reported the call so far.
+    #[default]
+    Unnamed,
+    /// The call ended before a restart.
+    Forgotten,
+    Message(u64),
 }
 
 #[derive(Debug, Default)]
@@ -58,10 +68,13 @@ impl Calls {
     /// Whether `tool` reports a call that has ended, and not a new one under the same id.
     fn is_echo(&mut self, tool: &Tool<'_>) -> bool {
         let Some(known) = self.finished.note_mut(&tool.call) else { return false };
-        match (&tool.stage, tool.message.as_deref().map(fingerprint)) {
-            (Stage::Intercepted, _) => false,
-            (_, Some(message)) => *known.get_or_insert(message) == message,
-            (_, None) => true,
+        match (&tool.stage, *known, tool.message.as_deref().map(fingerprint)) {
+            (Stage::Intercepted, ..) | (Stage::Named, Maker::Forgotten, _) => false,
+            (_, Maker::Message(maker), Some(message)) => maker == message,
+            (.., message) => {
+                *known = message.map_or(*known, Maker::Message);
+                true
+            }
         }
     }
 }
@@ -146,7 +159,7 @@ impl Session {
     }
 
     fn end_call(&mut self, call: &Call, draft: Draft<'_>, emitter: &mut Emitter) {
-        self.calls.finished.insert(&call.id, call.message);
+        self.calls.finished.insert(&call.id, call.message.map_or(Maker::Unnamed, Maker::Message));
         if let Some((requested, at)) = &call.requested {
             let draft = draft
                 .timed("duration_ms", Some(emitter.millis_since(*at)))

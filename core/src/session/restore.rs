@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::calls::Call;
+use super::calls::{Call, Maker};
 use super::requests::VENDOR_ID;
 use super::runs::Run;
-use super::{Ending, Offer, Request, Session};
+use super::{Ending, Feed, Offer, Request, Session};
 use crate::aep::Event;
 use crate::emitter::Emitter;
 use crate::identity::parse_unix_millis;
@@ -16,6 +16,11 @@ use crate::{Channel, Record, limits};
 const ADOPTION: Duration = Duration::from_secs(15);
 
 impl Session {
+    /// Whether it has open work from before the start, which its plugin has yet to speak for.
+    pub(crate) fn awaits_plugin(&self) -> bool {
+        self.feed == Feed::Nobody && self.origin.channel == Channel::Plugin && self.has_open_work()
+    }
+
     pub(crate) fn restore(&mut self, event: &Event, record: &Record, emitter: &mut Emitter) {
         if !self.origin.is(record.channel, event.source()) {
             // A session has one owner, and a later log says who.
@@ -62,7 +67,8 @@ impl Session {
                 });
             }
             ("tool.completed" | "tool.failed", Some(call)) => {
-                self.calls.open.retain(|open| open.id != call)
+                self.calls.open.retain(|open| open.id != call);
+                self.calls.finished.insert(call, Maker::Forgotten);
             }
             ("attention.requested", _) if self.requests.len() < limits::REQUESTS_PER_SESSION => {
                 let is_question = data["kind"] == "form";

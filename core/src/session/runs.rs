@@ -26,7 +26,8 @@ pub(super) enum Status {
 #[derive(Debug, Default)]
 pub(crate) struct Run {
     pub(crate) id: String,
-    pub(crate) opened_turn: u64,
+    /// The turn of its start or its latest busy status, which no older list may undo.
+    pub(crate) busy_turn: u64,
     pub(crate) has_worked: bool,
     pub(super) started_event: String,
     pub(super) started_at: u64,
@@ -77,7 +78,7 @@ impl Session {
         }
         self.note_work(false);
         if let Some(run) = &mut self.run {
-            run.declined = false;
+            (run.busy_turn, run.declined) = (emitter.turn, false);
         }
         if std::mem::replace(&mut self.status, status) != status {
             let word = if status == Status::Busy { "busy" } else { "retry" };
@@ -179,7 +180,7 @@ impl Session {
             self.emit(Draft { run: Some(&id), ..emitter.mapper.run_started(trigger) }, emitter);
         self.run = Some(Run {
             id,
-            opened_turn: emitter.turn,
+            busy_turn: emitter.turn,
             started_event: started.id.as_str().to_owned(),
             started_at: emitter.unix_millis(),
             record: started.record,
