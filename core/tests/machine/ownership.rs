@@ -1,0 +1,92 @@
+//! Where a plugin and the stream both report a session, it has one owner and each event once.
+
+use serde_json::{Value, json};
+use tapline_core::Mode;
+
+use crate::sim::commands::{cancel, choose};
+use crate::sim::{Host, bridge, bus, text};
+
+const TURN: [&str; 6] = [
+    "run.started",
+    "tool.requested",
+    "attention.requested",
+    "attention.resolved answered",
+    "tool.completed",
+    "run.finished",
+];
+
+fn both() -> Host {
+    let mut config = bridge(Mode::Primary);
+    config.plugins = true;
+    Host::attached(config)
+}
+
+fn turn(number: u8) -> Vec<Value> {
+    let [prompt, call, ask] = ["msg", "call", "per"].map(|kind| format!("{kind}_{number}"));
+    let mut events = vec![bus::prompt(&prompt), bus::busy(), bus::tool(&call, "running")];
+    events.extend([bus::ask(&ask), bus::replied(&ask, "once"), bus::tool(&call, "completed")]);
+    events.extend(bus::idle());
+    events
+}
+
+#[test]
+fn each_core_event_comes_once_whichever_is_ahead() {
+    for lead in 0..=8 {
+        let mut host = both();
+        let (plugin, events) = (host.plug(1), turn(1));
+        host.bus(events[..lead].to_vec());
+        host.forward(plugin, events.clone());
+        host.bus(events[lead..].to_vec());
+        host.expect(TURN);
+        assert!(text(&host.last("run.finished")["source"]).ends_with("/opencode"));
+    }
+}
+
+#[test]
+fn a_directory_without_a_plugin_is_the_bridges_and_keeps_its_gate() {
+    let mut host = both();
+    host.plug(1);
+    host.frame(&bus::within("/srv/blog", bus::busy()));
+    host.command(&cancel("c1"));
+    host.expect(["run.started", "control.rejected unsupported read-only"]);
+}
+
+#[test]
+fn a_plugin_that_comes_mid_run_takes_over_at_the_next() {
+    let mut host = both();
+    host.bus(turn(1)[..2].to_vec());
+    let plugin = host.plug(1);
+    for events in [&turn(1)[2..], &turn(2)] {
+        for event in events {
+            host.forward(plugin, [event.clone()]);
+            host.bus([event.clone()]);
+        }
+        host.expect(TURN);
+    }
+    assert_eq!(host.last("attention.requested")["data"]["respond_via"], json!(["control"]));
+}
+
+#[test]
+fn a_hook_that_will_not_be_shown_is_not_left_held() {
+    let mut host = both();
+    host.bus([bus::busy()]);
+    let plugin = host.plug(1);
+    host.tell(plugin, bus::held_hook("per_1"));
+    assert_eq!(host.sent(plugin), [json!({ "kind": "unhold", "request": "per_1" })]);
+}
+
+#[test]
+fn after_a_restart_the_plugin_keeps_its_request_though_the_stream_is_back_first() {
+    let mut host = both();
+    let plugin = host.plug(1);
+    host.forward(plugin, [bus::busy(), bus::ask("per_1")]);
+    host.restart();
+    host.attach(&bus::connected());
+    host.bus([bus::tool("call_1", "pending")]);
+    let plugin = host.plug(1);
+    host.forward(plugin, [bus::ask("per_1")]);
+    host.wait_seconds(60);
+    host.command(&choose("c1", &host.request(), "once"));
+    host.expect(["run.started", "attention.requested"]);
+    assert_eq!(host.obey(plugin)["request"], "per_1");
+}
