@@ -1,0 +1,9 @@
+# The targets must keep building. Searching with them takes minutes: see fuzz/README.md.
+fuzz=(--manifest-path fuzz/Cargo.toml)
+export CARGO_TARGET_DIR=$PWD/target
+cargo fmt "${fuzz[@]}" --check
+cargo clippy "${fuzz[@]}" --all-targets -- -D warnings
+for target in sse dialects relay inputs; do
+    # Given files, libFuzzer runs each once and stops.
+    cargo run "${fuzz[@]}" --quiet --bin "$target" -- fuzz/seeds/"$target"/*
+done
