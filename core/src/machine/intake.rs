@@ -194,7 +194,7 @@ impl Machine {
         if let (Feed::Plugin(link), Moment::Ask(ask)) = (feed, moment)
             && matches!(&ask.wants, Wants::Permission(asked) if asked.carrier == Carrier::Hook)
         {
-            self.emitter.outside.send(link, dialect::plugin::let_go(&ask.id));
+            self.emitter.outside.send(link, dialect::plugin::hold(&ask.id, false));
         }
     }
 
