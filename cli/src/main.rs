@@ -3,6 +3,9 @@
 mod adapter;
 mod client;
 mod completions;
+mod dispatch;
+mod hook;
+mod install;
 mod map;
 mod notify;
 mod playback;
@@ -34,6 +37,10 @@ enum Command {
     Client(client::Command),
     Completions(completions::Arguments),
     // Context injection.
+    Install(install::Install),
+    Uninstall(install::Uninstall),
+    Hook(hook::Arguments),
+    Dispatch(dispatch::Arguments),
 }
 
 impl Command {
@@ -49,13 +56,18 @@ impl Command {
             Self::Client(command) => Ok(command.run()),
             Self::Completions(arguments) => arguments.run(Cli::command()),
             // Context injection.
+            Self::Install(arguments) => arguments.run(),
+            Self::Uninstall(arguments) => arguments.run(),
+            Self::Hook(arguments) => arguments.run(),
+            Self::Dispatch(arguments) => arguments.run(),
         }
     }
 }
 
 fn main() -> ExitCode {
     tapline_host::log_to_stderr();
-    Cli::parse().command.run().unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| hook::exit_on_usage(&error));
+    cli.command.run().unwrap_or_else(|error| {
         eprintln!("tapline: {error:#}");
         error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)
     })

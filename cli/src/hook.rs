@@ -1,0 +1,141 @@
+//! `tapline hook`: what agents call, and `--explain`, which shows a person the same call.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde_json::json;
+use tapline_hooks::{Agent, Event, Hook, Outcome, Report};
+
+const EXAMPLES: &str = "\
+Examples:
+  tapline hook claude session_start --explain
+  tapline hook codex pre_tool_use --explain --tool Bash --command 'git push --force'
+  tapline hook gemini post_tool_use --explain < payload.json";
+
+/// Run this project's handlers for an agent's event, and print what that agent takes.
+///
+/// Agents call this, with their payload on stdin, once `tapline install` has registered it. It
+/// exits with 0 whatever the handlers do, and with 1 for a usage error: agents take 2 for a refusal.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// claude, codex, gemini, tabnine, qwen, devin, copilot, cursor, opencode, kilocode or vibe
+    #[arg(value_parser = Agent::named)]
+    agent: &'static Agent,
+    /// session_start, user_prompt_submit, pre_tool_use, post_tool_use, stop or session_end
+    event: Event,
+    /// Run the handlers, then show what each did and what the agent would receive
+    #[arg(long)]
+    explain: bool,
+    /// Explain as one JSON object
+    #[arg(long, requires = "explain")]
+    json: bool,
+    /// Explain with this prompt, instead of a payload on stdin
+    #[arg(long, requires = "explain", value_name = "TEXT")]
+    prompt: Option<String>,
+    /// Explain with a call of this tool: shell, read, edit, write, or the agent's name for one
+    #[arg(long, requires = "explain", value_name = "NAME")]
+    tool: Option<String>,
+    /// Explain with this shell command
+    #[arg(long, requires = "explain", value_name = "LINE")]
+    command: Option<String>,
+    /// Explain with this file as the tool's path
+    #[arg(long, requires = "tool", value_name = "FILE")]
+    path: Option<String>,
+}
+
+impl Arguments {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        // The agent's variable can still name the project when its folder has been deleted.
+        let directory = std::env::current_dir().unwrap_or_default();
+        let hook = Hook::new(self.agent, self.event, &directory);
+        let report = match self.sample_payload(&directory.to_string_lossy()) {
+            Some(payload) => hook.run(payload.as_bytes()),
+            None => hook.run_on_stdin(),
+        };
+        if !self.explain {
+            print_quietly(&report.reply, &report.diagnostics());
+            return Ok(ExitCode::SUCCESS);
+        }
+        let text = if self.json { json!(report).to_string() } else { explain(&report, self.event) };
+        print_quietly(&format!("{text}\n"), "");
+        Ok(if report.warnings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn sample_payload(&self, directory: &str) -> Option<String> {
+        let tool = self.tool.as_deref().or(self.command.as_ref().map(|_| "shell"));
+        (tool.is_some() || self.prompt.is_some()).then(|| {
+            let input = json!({ "command": self.command, "file_path": self.path });
+            let tool = tool.map(|tool| self.agent.native_tool(tool).unwrap_or(tool));
+            json!({ "cwd": directory, "prompt": self.prompt, "tool_name": tool, "tool_input": input })
+                .to_string()
+        })
+    }
+}
+
+/// Ends the process for a command line that did not parse, but never with 2 under `tapline hook`.
+pub(crate) fn exit_on_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "hook") {
+        let _ = error.print();
+        std::process::exit(1);
+    }
+    error.exit()
+}
+
+/// A reader that has gone away is no failure of ours.
+pub(crate) fn print_quietly(stdout: &str, stderr: &str) {
+    let _ = io::stderr().write_all(stderr.as_bytes());
+    let _ = io::stdout().write_all(stdout.as_bytes()).and_then(|()| io::stdout().flush());
+}
+
+fn explain(report: &Report, event: Event) -> String {
+    let agent = report.agent.name();
+    let native = report.agent.native_event(event).unwrap_or("none");
+    let mut lines = vec![
+        format!("Project: {}", report.root.display()),
+        format!("Event: {event} ({agent}: {native})"),
+    ];
+    match &report.skipped {
+        Some(why) => lines.push(format!("Nothing runs: {why}.")),
+        None if report.steps.is_empty() => lines.push("No handler has this event.".to_owned()),
+        None => lines.push(format!("Handlers read: {}", report.input.trim_end())),
+    }
+    for step in &report.steps {
+        let outcome = match &step.outcome {
+            Outcome::Succeeded => "ran".to_owned(),
+            Outcome::Refused => "refused".to_owned(),
+            Outcome::Failed(why) => format!("failed: {why}"),
+            Outcome::OtherTool => "not run: it is for other tools (see --tool)".to_owned(),
+            _ => "not run: an earlier handler refused".to_owned(),
+        };
+        lines.extend([String::new(), format!("{} {outcome}", step.origin)]);
+        lines.extend(labelled("  run    | ", &step.run));
+        lines.extend(labelled("  stdout | ", &step.context));
+        lines.extend(labelled("  stderr | ", &step.stderr));
+    }
+    lines.push(String::new());
+    lines.extend(report.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    if !report.reply.is_empty() {
+        lines.push(format!("{agent} would receive:"));
+        lines.extend(labelled("  ", &report.reply));
+    } else if report.steps.iter().any(|step| !step.context.is_empty()) {
+        lines.push(format!("{agent} would receive nothing: it takes no context at {event}."));
+    } else {
+        lines.push(format!("{agent} would receive nothing."));
+    }
+    lines.iter().map(|line| without_controls(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn labelled(label: &str, text: &str) -> Vec<String> {
+    text.lines().map(|line| format!("{label}{line}")).collect()
+}
+
+/// A handler's escape sequences are shown, not obeyed.
+fn without_controls(line: &str) -> String {
+    let shown = line.chars().map(|character| match character {
+        '\t' => character.to_string(),
+        _ if character.is_control() => character.escape_default().to_string(),
+        _ => character.to_string(),
+    });
+    shown.collect()
+}

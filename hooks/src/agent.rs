@@ -1,0 +1,193 @@
+//! What is known about an agent, and what follows from it. The facts are in `table.rs`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::envelope::{Envelope, Limit, Refusal};
+use crate::error::UnknownWord;
+use crate::event::Event;
+use crate::table;
+use crate::tool::ToolKind;
+
+/// A coding agent that can call `tapline hook`.
+///
+/// ```
+/// use tapline_hooks::{Agent, Event};
+///
+/// let copilot = Agent::named("copilot")?;
+/// let reply = copilot.render_context(Event::SessionStart, "on branch main");
+/// assert_eq!(reply, "{\"additionalContext\":\"on branch main\"}\n");
+/// # Ok::<(), tapline_hooks::UnknownWord>(())
+/// ```
+#[derive(Debug)]
+pub struct Agent {
+    pub(crate) name: &'static str,
+    pub(crate) programs: &'static [&'static str],
+    /// Paths whose presence shows that a project uses this agent.
+    pub(crate) traces: &'static [&'static str],
+    pub(crate) file: &'static str,
+    pub(crate) layout: Layout,
+    pub(crate) timeout_unit: Duration,
+    /// The variable in which it names the project to a hook.
+    pub(crate) project_variable: Option<&'static str>,
+    pub(crate) hooks: &'static [NativeHook],
+    pub(crate) tools: &'static [(&'static str, ToolKind)],
+    pub(crate) quirks: &'static [Quirk],
+    pub(crate) guest: Option<Guest>,
+    pub(crate) trust_step: Option<&'static str>,
+    /// Its name in spec-kit, and the file in which spec-kit registers its own hooks.
+    pub(crate) spec_kit: (&'static str, &'static str),
+}
+
+/// One event as one agent has it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct NativeHook {
+    pub(crate) event: Event,
+    pub(crate) name: &'static str,
+    pub(crate) envelope: Envelope,
+    pub(crate) refusal: Option<Refusal>,
+    pub(crate) limit: Limit,
+    /// How long the agent is told to wait.
+    pub(crate) timeout: Duration,
+}
+
+/// How an agent's configuration lists hooks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Layout {
+    Json(JsonLayout),
+    /// `[[hooks.EVENT]]` groups, each with `[[hooks.EVENT.hooks]]` entries.
+    TomlGroups,
+    /// `[[hooks]]` entries that name their event.
+    TomlList,
+    /// The plugin file, which for a user goes under this folder of `~/.config`.
+    Plugin {
+        user_folder: &'static str,
+    },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct JsonLayout {
+    /// The events are under `hooks`, not at the top.
+    pub(crate) wrapped: bool,
+    /// An event lists groups, each with its own `hooks`, rather than entries.
+    pub(crate) grouped: bool,
+    /// The file needs `"version": 1`.
+    pub(crate) versioned: bool,
+    pub(crate) command_key: &'static str,
+    pub(crate) timeout_key: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    /// It fires the prompt event again, with an empty prompt, after each tool.
+    RepeatsPrompt,
+    /// It puts the session-start context in front of the prompt that hooks see.
+    PrefixesPrompt,
+    /// It shows a successful hook's stderr to the user as a message.
+    ShowsStderr,
+    /// A comment in its JSON silently switches every hook off.
+    RejectsComments,
+    /// Its older versions load only a plugin that is a function.
+    OlderPluginShape,
+}
+
+/// How to recognise an agent that also runs the hooks in Claude's settings. A variable alone
+/// would also be inherited by a Claude started from that agent's shell.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Guest {
+    pub(crate) variable: Option<&'static str>,
+    pub(crate) payload_field: Option<&'static str>,
+}
+
+impl Agent {
+    /// Every supported agent.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        table::AGENTS.iter()
+    }
+
+    /// The agent with this name, such as `claude`, or whose program has it, such as `kilo`.
+    pub fn named(name: &str) -> Result<&'static Self, UnknownWord> {
+        Self::all()
+            .find(|agent| agent.name == name || agent.programs.contains(&name))
+            .ok_or_else(|| UnknownWord::new("agent", name, Self::all().map(Self::name)))
+    }
+
+    /// Its name on tapline's command line.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it loads tapline's plugin, rather than calling commands named in its settings.
+    pub fn uses_plugin(&self) -> bool {
+        matches!(self.layout, Layout::Plugin { .. })
+    }
+
+    /// Whether the project at `root` holds files of this agent's.
+    pub fn is_in_project(&self, root: &Path) -> bool {
+        self.traces.iter().any(|trace| root.join(trace).exists())
+    }
+
+    /// Whether its program is on `PATH`.
+    pub fn is_on_path(&self) -> bool {
+        self.programs.iter().any(|program| which::which(program).is_ok())
+    }
+
+    /// What a person must still do before the agent runs a project's hooks.
+    pub fn trust_step(&self) -> Option<&'static str> {
+        self.trust_step
+    }
+
+    /// Its own name for `event`, if it has that event.
+    pub fn native_event(&self, event: Event) -> Option<&'static str> {
+        self.hook(event).map(|hook| hook.name)
+    }
+
+    /// Its own name for its tool of a portable `kind`: `shell`, `read`, `edit` or `write`.
+    pub fn native_tool(&self, kind: &str) -> Option<&'static str> {
+        self.tools.iter().find(|(_, known)| known.names().contains(&kind)).map(|(name, _)| *name)
+    }
+
+    /// The envelope in which `text` reaches its model at `event`.
+    pub fn envelope(&self, event: Event, text: &str) -> Envelope {
+        let looks_like_json = text.trim_start().starts_with(['[', '{']);
+        match self.hook(event).map_or(Envelope::Suppress, |hook| hook.envelope) {
+            Envelope::Plain if looks_like_json => Envelope::HookSpecificOutput,
+            envelope => envelope,
+        }
+    }
+
+    /// What a hook prints to give the model `text`: cut to the agent's limit, in its envelope.
+    pub fn render_context(&self, event: Event, text: &str) -> String {
+        let Some(hook) = self.hook(event).filter(|_| !text.is_empty()) else {
+            return String::new();
+        };
+        let envelope = self.envelope(event, text);
+        let mut reply = envelope.render(&hook.limit.fit(text), hook.name);
+        if envelope == Envelope::Plain {
+            reply.push('\n');
+        }
+        reply
+    }
+
+    /// What a hook prints, exiting with 0, to refuse `event`; `None` if the agent has no way.
+    pub fn render_refusal(&self, event: Event, reason: &str) -> Option<String> {
+        let hook = self.hook(event)?;
+        Some(hook.refusal?.render(&hook.limit.fit(reason), hook.name))
+    }
+
+    pub(crate) fn hook(&self, event: Event) -> Option<&'static NativeHook> {
+        self.hooks.iter().find(|hook| hook.event == event)
+    }
+
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+}
+
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Agent {}

@@ -1,0 +1,44 @@
+//! Reading the text files that people keep in a project, and finding that project.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use crate::error::{Error, line_at};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(crate) const BOM: &str = "\u{feff}";
+
+/// The file's exact text, or `None` if there is no such file.
+pub(crate) fn read_exact(path: &Path) -> Result<Option<String>, Error> {
+    let file = match File::open(path) {
+        Ok(file) => file,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Err(error) => return Err(Error::io(path, error)),
+    };
+    let mut bytes = Vec::with_capacity(8 << 10);
+    let size = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    if size.map_err(|error| Error::io(path, error))? as u64 > MAX_FILE_BYTES {
+        return Err(Error::io(path, io::Error::other("larger than the limit of 4 MiB")));
+    }
+    String::from_utf8(bytes).map(Some).map_err(|error| Error::Invalid {
+        path: path.to_owned(),
+        line: line_at(error.as_bytes(), error.utf8_error().valid_up_to()),
+        message: "not UTF-8; save the file as UTF-8".to_owned(),
+    })
+}
+
+/// The file's text without a byte-order mark and with LF line ends.
+pub(crate) fn read_clean(path: &Path) -> Result<Option<String>, Error> {
+    Ok(read_exact(path)?.map(|text| text.trim_start_matches(BOM).replace("\r\n", "\n")))
+}
+
+/// The nearest folder at or above `start` that holds `tapline.toml` or `.specify`, or is the top
+/// of a repository; failing that, `start`.
+pub fn project_root(start: &Path) -> &Path {
+    let marks = [crate::config::FILE_NAME, ".specify", ".git"];
+    let is_root = |folder: &&Path| marks.iter().any(|mark| folder.join(mark).exists());
+    start.ancestors().find(is_root).unwrap_or(start)
+}

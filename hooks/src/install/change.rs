@@ -1,0 +1,112 @@
+//! One file's text before and after, and writing that in one step.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use similar::TextDiff;
+
+use crate::error::Error;
+use crate::files;
+
+/// A planned change to one file. Nothing is written until it is applied.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Change {
+    base: PathBuf,
+    path: PathBuf,
+    /// `None` is no file.
+    pub(super) before: Option<String>,
+    pub(super) after: Option<String>,
+    pub(super) warning: Option<String>,
+}
+
+impl Change {
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the file would stay as it is.
+    pub fn is_empty(&self) -> bool {
+        self.before == self.after
+    }
+
+    /// Something else in the file that will keep the hooks from running.
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
+    }
+
+    /// The change as a unified diff, which `git apply` takes.
+    pub fn diff(&self) -> String {
+        let name = self.path.strip_prefix(&self.base).unwrap_or(&self.path).display();
+        let header = |side: &str, text: &Option<String>| match text {
+            Some(_) => format!("{side}/{name}"),
+            None => "/dev/null".to_owned(),
+        };
+        let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or(""));
+        TextDiff::from_lines(before, after)
+            .unified_diff()
+            .header(&header("a", &self.before), &header("b", &self.after))
+            .to_string()
+    }
+
+    /// Writes the file whole or not at all, keeping its permissions and any link to it. A file
+    /// that is removed takes the folders that it leaves empty with it.
+    pub fn apply(&self) -> Result<(), Error> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        if files::read_exact(&self.path)? != self.before {
+            let path = self.path.display();
+            return Err(Error::Refused(format!("{path} has just changed; try again")));
+        }
+        match &self.after {
+            Some(text) => write_atomically(&resolved(&self.path), text),
+            None => self.remove(),
+        }
+        .map_err(|error| Error::io(&self.path, error))
+    }
+
+    pub(super) fn read(base: &Path, path: PathBuf) -> Result<Self, Error> {
+        let before = files::read_exact(&path)?;
+        Ok(Self { base: base.to_owned(), path, after: before.clone(), before, warning: None })
+    }
+
+    pub(super) fn leaves_base(&self) -> bool {
+        !resolved(&self.path).starts_with(resolved(&self.base))
+    }
+
+    fn remove(&self) -> io::Result<()> {
+        fs::remove_file(&self.path)?;
+        for folder in self.path.ancestors().skip(1) {
+            if folder == self.base || fs::remove_dir(folder).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `path` with the links in its existing part followed.
+fn resolved(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Ok(real), ..) => real,
+        (Err(_), Some(parent), Some(name)) => resolved(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
+
+fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // Opened like any new file, so that the umask and not `tempfile` decides who may read it.
+    let mut staged = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    if let Ok(existing) = fs::metadata(path) {
+        staged.as_file().set_permissions(existing.permissions())?;
+    }
+    staged.write_all(text.as_bytes())?;
+    staged.as_file().sync_all()?;
+    staged.persist(path)?;
+    Ok(())
+}

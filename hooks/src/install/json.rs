@@ -1,0 +1,265 @@
+//! tapline's entries in an agent's JSON settings.
+//!
+//! Uninstalling removes every container that it leaves empty. Where that would not give the old
+//! file back, the entry says what the installer found, under [`FOUND_KEY`], so that any checkout
+//! can be restored.
+
+use jsonc_parser::ast::{Array, Object, Value};
+use jsonc_parser::common::Ranged;
+
+use super::entry;
+use super::jsonc::{Container, Document, enclose, property};
+use super::splice::line_ending;
+use crate::agent::{Agent, JsonLayout, NativeHook};
+use crate::error::Mistake;
+
+const FOUND_KEY: &str = "tapline_found";
+const BLANK_FILE: &str = "blank-file";
+const EMPTY_ROOT: &str = "empty-root";
+const EMPTY_HOOKS: &str = "empty-hooks";
+const EMPTY_LIST: &str = "empty-list";
+const NO_VERSION: &str = "no-version";
+
+const BRACES: [char; 2] = ['{', '}'];
+const BRACKETS: [char; 2] = ['[', ']'];
+
+pub(super) fn install(
+    original: Option<&str>,
+    agent: &Agent,
+    layout: JsonLayout,
+) -> Result<String, Mistake> {
+    let mut cleared = None;
+    if let Some(original) = original {
+        if Document::parse(original)?.map_or(Ok(false), |file| is_current(&file, agent, layout))? {
+            return Ok(original.to_owned());
+        }
+        cleared = uninstall(original, layout)?;
+    }
+
+    let mut found = Vec::new();
+    let is_new = cleared.is_none();
+    let mut text = cleared.unwrap_or_else(|| "{}\n".to_owned());
+    if Document::parse(&text)?.is_none() {
+        found.push(BLANK_FILE);
+        text = format!("{{}}{}{text}", line_ending(&text));
+    }
+    let file = reparse(&text)?;
+    if !is_new && is_bare(&file.root, layout) {
+        found.push(EMPTY_ROOT);
+    }
+    if layout.versioned && property(&file.root, "version").is_none() {
+        found.extend((!is_new).then_some(NO_VERSION));
+        text = file.add(&Container::from(&file.root), "\"version\": 1");
+    }
+    for hook in agent.hooks {
+        text = add_entry(&reparse(&text)?, agent, hook, layout, std::mem::take(&mut found))?;
+    }
+    Ok(text)
+}
+
+/// The text without tapline's entries, or `None` if the file was there only to hold them.
+pub(super) fn uninstall(original: &str, layout: JsonLayout) -> Result<Option<String>, Mistake> {
+    let Some(file) = Document::parse(original)? else { return Ok(Some(original.to_owned())) };
+    let entries = our_entries(&file, layout);
+    if entries.is_empty() {
+        return Ok(Some(original.to_owned()));
+    }
+    let was_found = |word| entries.iter().any(|entry| entry.found(word));
+
+    let mut text = original.to_owned();
+    for _ in &entries {
+        let file = reparse(&text)?;
+        let Some(entry) = our_entries(&file, layout).pop() else { break };
+        let stays = |level: Level| match level {
+            Level::Group => false,
+            Level::EventList => entry.found(EMPTY_LIST),
+            Level::Events => was_found(EMPTY_HOOKS),
+            Level::Root => true,
+        };
+        let innermost_that_stays = entry.path.iter().rfind(|(level, container, _)| {
+            stays(*level) || container.members.len() > 1 || file.has_comments_in(container)
+        });
+        if let Some((_, container, index)) = innermost_that_stays {
+            text = file.remove(container, *index);
+        }
+    }
+
+    let file = reparse(&text)?;
+    let is_ours_alone = is_bare(&file.root, layout) && !file.has_comments();
+    if is_ours_alone && !was_found(EMPTY_ROOT) {
+        return Ok(None);
+    }
+    if let Some((index, _)) = property(&file.root, "version").filter(|_| was_found(NO_VERSION)) {
+        text = file.remove(&Container::from(&file.root), index);
+    }
+    let blank = text.strip_prefix(&format!("{{}}{}", line_ending(&text)));
+    Ok(Some(blank.filter(|_| was_found(BLANK_FILE)).unwrap_or(&text).to_owned()))
+}
+
+pub(super) fn has_comments(text: &str) -> bool {
+    let text = text.trim_start_matches(crate::files::BOM);
+    Document::parse(text).is_ok_and(|file| file.is_some_and(|file| file.has_comments()))
+}
+
+fn reparse(text: &str) -> Result<Document<'_>, Mistake> {
+    Document::parse(text)?.ok_or_else(|| Mistake::at(0, "expected an object"))
+}
+
+/// Whether the top object says nothing.
+fn is_bare(root: &Object<'_>, layout: JsonLayout) -> bool {
+    root.properties.iter().all(|property| layout.versioned && property.name.as_str() == "version")
+}
+
+/// Also refuses a file in which something of another type is in the way.
+fn is_current(file: &Document<'_>, agent: &Agent, layout: JsonLayout) -> Result<bool, Mistake> {
+    let entries = our_entries(file, layout);
+    let mut is_current = entries.len() == agent.hooks.len()
+        && (!layout.versioned || property(&file.root, "version").is_some());
+    for hook in agent.hooks {
+        if let Some(events) = events(&file.root, layout)? {
+            event_list(events, hook.name)?;
+        }
+        let timeout = entry::timeout(agent, hook).to_string();
+        is_current &= entries.iter().any(|entry| {
+            let written = entry.object.get_number(layout.timeout_key);
+            entry.event == hook.name
+                && entry.text(layout.command_key) == entry::command(agent, hook)
+                && written.is_some_and(|written| written.value == timeout)
+        });
+    }
+    Ok(is_current)
+}
+
+fn events<'a, 'b>(
+    root: &'b Object<'a>,
+    layout: JsonLayout,
+) -> Result<Option<&'b Object<'a>>, Mistake> {
+    match property(root, "hooks") {
+        _ if !layout.wrapped => Ok(Some(root)),
+        None => Ok(None),
+        Some((_, Value::Object(events))) => Ok(Some(events)),
+        Some((_, other)) => Err(Mistake::at(other.start(), "\"hooks\" must be an object")),
+    }
+}
+
+fn event_list<'a, 'b>(
+    events: &'b Object<'a>,
+    name: &str,
+) -> Result<Option<&'b Array<'a>>, Mistake> {
+    match property(events, name) {
+        None => Ok(None),
+        Some((_, Value::Array(list))) => Ok(Some(list)),
+        Some((_, other)) => Err(Mistake::at(other.start(), format!("{name:?} must be a list"))),
+    }
+}
+
+fn add_entry(
+    file: &Document<'_>,
+    agent: &Agent,
+    hook: &NativeHook,
+    layout: JsonLayout,
+    mut found: Vec<&str>,
+) -> Result<String, Mistake> {
+    let events = events(&file.root, layout)?;
+    let list = events.map_or(Ok(None), |events| event_list(events, hook.name))?;
+    if layout.wrapped && events.is_some_and(|events| events.properties.is_empty()) {
+        found.push(EMPTY_HOOKS);
+    }
+    if list.is_some_and(|list| list.elements.is_empty()) {
+        found.push(EMPTY_LIST);
+    }
+
+    let mut fields = vec![
+        "\"type\": \"command\"".to_owned(),
+        format!("\"{}\": \"{}\"", layout.command_key, entry::command(agent, hook)),
+        format!("\"{}\": {}", layout.timeout_key, entry::timeout(agent, hook)),
+    ];
+    if !found.is_empty() {
+        fields.push(format!("\"{FOUND_KEY}\": \"{}\"", found.join(" ")));
+    }
+    let mut member = enclose(BRACES, &fields);
+    if layout.grouped {
+        member = enclose(BRACES, &[format!("\"hooks\": {}", enclose(BRACKETS, &[member]))]);
+    }
+    if let Some(list) = list {
+        return Ok(file.add(&list.into(), &member));
+    }
+    member = format!("\"{}\": {}", hook.name, enclose(BRACKETS, &[member]));
+    if let Some(events) = events {
+        return Ok(file.add(&events.into(), &member));
+    }
+    member = format!("\"hooks\": {}", enclose(BRACES, &[member]));
+    Ok(file.add(&Container::from(&file.root), &member))
+}
+
+/// The containers between the top of a file and an entry.
+#[derive(Clone, Copy)]
+enum Level {
+    Root,
+    Events,
+    EventList,
+    Group,
+}
+
+struct Entry<'a> {
+    event: &'a str,
+    object: &'a Object<'a>,
+    /// From the outside in: each container, and which of its members holds the entry.
+    path: Vec<(Level, Container, usize)>,
+}
+
+impl Entry<'_> {
+    fn text(&self, key: &str) -> &str {
+        self.object.get_string(key).map_or("", |text| &text.value)
+    }
+
+    fn found(&self, word: &str) -> bool {
+        self.text(FOUND_KEY).split(' ').any(|found| found == word)
+    }
+}
+
+fn our_entries<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Vec<Entry<'a>> {
+    let root = &file.root;
+    let Ok(Some(events)) = events(root, layout) else { return Vec::new() };
+    let is_ours = |object: &Object<'_>| {
+        object.get_string(layout.command_key).is_some_and(|command| entry::is_ours(&command.value))
+    };
+    let path_to = |event_index, list: &Array<'_>, index| {
+        let list = (Level::EventList, list.into(), index);
+        match property(root, "hooks").filter(|_| layout.wrapped) {
+            Some((hooks_index, _)) => {
+                let events = (Level::Events, events.into(), event_index);
+                vec![(Level::Root, root.into(), hooks_index), events, list]
+            }
+            None => vec![(Level::Root, root.into(), event_index), list],
+        }
+    };
+
+    let mut entries = Vec::new();
+    for (event_index, property) in events.properties.iter().enumerate() {
+        let (event, Some(list)) = (property.name.as_str(), property.value.as_array()) else {
+            continue;
+        };
+        for (index, member) in objects(list) {
+            if is_ours(member) {
+                entries.push(Entry {
+                    event,
+                    object: member,
+                    path: path_to(event_index, list, index),
+                });
+            }
+            let Some(group) = member.get_array("hooks") else { continue };
+            for (inner_index, object) in objects(group).filter(|(_, object)| is_ours(object)) {
+                let mut path = path_to(event_index, list, index);
+                path.push((Level::Group, group.into(), inner_index));
+                entries.push(Entry { event, object, path });
+            }
+        }
+    }
+    entries
+}
+
+fn objects<'a>(list: &'a Array<'a>) -> impl Iterator<Item = (usize, &'a Object<'a>)> {
+    let elements = list.elements.iter().enumerate();
+    elements.filter_map(|(index, element)| Some((index, element.as_object()?)))
+}

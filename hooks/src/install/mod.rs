@@ -1,0 +1,189 @@
+//! Registering tapline with agents, and taking that back. Each step is planned as a [`Change`],
+//! which can be shown, checked or applied.
+
+mod change;
+mod entry;
+mod json;
+mod jsonc;
+mod plugin;
+mod splice;
+mod toml;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use change::Change;
+pub use plugin::PluginShape;
+
+use crate::agent::{Agent, Layout, Quirk};
+use crate::config;
+use crate::error::{Error, Mistake};
+use crate::files::{self, BOM};
+
+const STARTER: &str = include_str!("starter.toml");
+
+/// Plans changes for one project, or for every project of the user's.
+#[derive(Debug, Clone)]
+pub struct Installer {
+    scope: Scope,
+    /// The project's root, or the user's configuration folder.
+    base: PathBuf,
+    shape: Option<PluginShape>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Project,
+    User,
+}
+
+/// How an agent's file compares with what [`Installer::install`] would make of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Registration {
+    /// tapline is not in it.
+    Missing,
+    /// tapline is in it, but installing would change that.
+    Outdated,
+    /// Installing would change nothing.
+    Current,
+}
+
+impl Installer {
+    /// For the project at `root`; see [`project_root`](crate::project_root).
+    pub fn project(root: impl Into<PathBuf>) -> Self {
+        Self { scope: Scope::Project, base: root.into(), shape: None }
+    }
+
+    /// For the user: the plugin under `XDG_CONFIG_HOME`, or else `~/.config`. That copy only
+    /// observes, and agents without a plugin have no such install.
+    pub fn user() -> Result<Self, Error> {
+        let named = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+        let base = named
+            .filter(|folder| folder.is_absolute())
+            .or_else(|| Some(env::home_dir()?.join(".config")))
+            .ok_or_else(|| Error::Refused("no home folder is known; set HOME".to_owned()))?;
+        Ok(Self { scope: Scope::User, base, shape: None })
+    }
+
+    /// Writes the plugin in this shape, rather than asking the installed OpenCode for its version.
+    pub fn with_plugin_shape(self, shape: PluginShape) -> Self {
+        Self { shape: Some(shape), ..self }
+    }
+
+    /// The file in which `agent` is registered.
+    pub fn path(&self, agent: &Agent) -> Result<PathBuf, Error> {
+        match (self.scope, agent.layout) {
+            (Scope::Project, _) => Ok(self.base.join(agent.file)),
+            (Scope::User, Layout::Plugin { user_folder }) => {
+                Ok(self.base.join(user_folder).join("plugin/tapline.js"))
+            }
+            (Scope::User, _) => Err(Error::Refused(format!(
+                "{} is installed per project; only opencode and kilocode take --user",
+                agent.name
+            ))),
+        }
+    }
+
+    /// Whether `agent` is registered, and as this version of tapline would do it.
+    pub fn registration(&self, agent: &Agent) -> Result<Registration, Error> {
+        Ok(if self.uninstall(agent)?.is_empty() {
+            Registration::Missing
+        } else if self.install(agent)?.is_empty() {
+            Registration::Current
+        } else {
+            Registration::Outdated
+        })
+    }
+
+    /// What registering `agent` would change. Only tapline's own entries are touched.
+    pub fn install(&self, agent: &Agent) -> Result<Change, Error> {
+        let mut change = self.read(self.path(agent)?)?;
+        match agent.layout {
+            Layout::Json(layout) => {
+                edit(&mut change, |text| json::install(text, agent, layout).map(Some))?;
+                let text = change.after.as_deref().unwrap_or_default();
+                if agent.has(Quirk::RejectsComments) && json::has_comments(text) {
+                    let (name, file) = (agent.name, agent.file);
+                    change.warning =
+                        Some(format!("{name} runs no hooks while {file} has comments"));
+                }
+            }
+            Layout::TomlGroups | Layout::TomlList => {
+                edit(&mut change, |text| toml::install(text, agent).map(Some))?;
+            }
+            Layout::Plugin { .. } => plugin::install(&mut change, agent, self.scope, self.shape)?,
+        }
+        self.confined(change)
+    }
+
+    /// What removing tapline from `agent` would change: the file goes back to its earlier bytes.
+    pub fn uninstall(&self, agent: &Agent) -> Result<Change, Error> {
+        let mut change = self.read(self.path(agent)?)?;
+        match agent.layout {
+            Layout::Json(layout) => edit(&mut change, |text| {
+                text.map_or(Ok(None), |text| json::uninstall(text, layout))
+            })?,
+            Layout::TomlGroups | Layout::TomlList => {
+                edit(&mut change, |text| text.map_or(Ok(None), toml::uninstall))?;
+            }
+            Layout::Plugin { .. } => _ = change.after.take_if(|text| plugin::is_ours(text)),
+        }
+        self.confined(change)
+    }
+
+    /// Writes a commented `tapline.toml` in a project that has none.
+    pub fn add_starter(&self) -> Result<Change, Error> {
+        let mut change = self.read(self.base.join(config::FILE_NAME))?;
+        if self.scope == Scope::Project {
+            change.after.get_or_insert_with(|| STARTER.to_owned());
+        }
+        self.confined(change)
+    }
+
+    /// Removes `tapline.toml` if it is still the starter.
+    pub fn remove_starter(&self) -> Result<Change, Error> {
+        let mut change = self.read(self.base.join(config::FILE_NAME))?;
+        change.after.take_if(|text| text.lines().eq(STARTER.lines()));
+        self.confined(change)
+    }
+
+    fn read(&self, path: PathBuf) -> Result<Change, Error> {
+        Change::read(&self.base, path)
+    }
+
+    /// A repository's links must not make an install write elsewhere.
+    fn confined(&self, change: Change) -> Result<Change, Error> {
+        if self.scope == Scope::Project && !change.is_empty() && change.leaves_base() {
+            let path = change.path().display();
+            return Err(Error::Refused(format!(
+                "{path} is behind a link that leaves the project; replace the link"
+            )));
+        }
+        Ok(change)
+    }
+}
+
+/// Applies `editor` to the text behind any byte-order mark.
+fn edit(
+    change: &mut Change,
+    editor: impl FnOnce(Option<&str>) -> Result<Option<String>, Mistake>,
+) -> Result<(), Error> {
+    let before = change.before.as_deref();
+    let mark = if before.is_some_and(|text| text.starts_with(BOM)) { BOM } else { "" };
+    let text = before.map(|text| &text[mark.len()..]);
+    let edited = editor(text);
+    let edited = edited.map_err(|mistake| mistake.in_file(change.path(), text.unwrap_or_default()));
+    change.after = edited?.map(|text| format!("{mark}{text}"));
+    Ok(())
+}
+
+/// A quick look, for `tapline hook`, at whether `agent` is registered in `folder`.
+pub(crate) fn is_registered(agent: &Agent, folder: &Path) -> bool {
+    let path = folder.join(agent.file);
+    if agent.uses_plugin() {
+        return path.exists();
+    }
+    let text = files::read_exact(&path).ok().flatten();
+    text.is_some_and(|text| text.contains(&format!("tapline hook {} ", agent.name)))
+}

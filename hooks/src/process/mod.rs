@@ -1,0 +1,47 @@
+//! Reading stdin and running a child, each within a deadline and a size limit.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(not(unix))]
+mod unsupported;
+
+use std::io::{self, Read};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+#[cfg(unix)]
+pub(crate) use unix::{Runner, read_stdin};
+#[cfg(not(unix))]
+pub(crate) use unsupported::{Runner, read_stdin};
+
+/// How a child ended, and what it had written by then.
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub(crate) ending: Ending,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(unix), expect(dead_code))]
+pub(crate) enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+}
+
+/// What `command` prints, if it exits in time. Unlike a [`Runner`], this leaves signals alone, so
+/// any program may call it.
+pub(crate) fn printed_by(mut command: Command, timeout: Duration) -> Option<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let stdout = child.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(io::read_to_string(stdout.take(4096))));
+    let printed = receiver.recv_timeout(timeout);
+    let _ = child.kill();
+    let _ = child.wait();
+    printed.ok()?.ok()
+}

@@ -1,0 +1,186 @@
+//! What each handler's ending means, and the one reply that follows from them all. Pure.
+
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+
+use crate::agent::{Agent, Quirk};
+use crate::envelope::Envelope;
+use crate::event::Event;
+use crate::files::BOM;
+use crate::handler::Handler;
+use crate::process::{Ending, Finished};
+
+/// What came of one [`Hook`](crate::Hook).
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The agent that really called.
+    #[serde(serialize_with = "agent_name")]
+    pub agent: &'static Agent,
+    /// The project's root, in which the handlers ran.
+    pub root: PathBuf,
+    /// Why no handler was even considered, if that is so.
+    pub skipped: Option<String>,
+    /// The portable payload that the handlers read.
+    pub input: String,
+    /// The event's handlers, in order.
+    pub steps: Vec<Step>,
+    /// What to print for the agent.
+    pub reply: String,
+    /// What went wrong, one line each.
+    pub warnings: Vec<String>,
+}
+
+/// What came of one handler.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// Where it is declared, such as `tapline.toml:12`.
+    pub origin: String,
+    /// Its `run` line, or its spec-kit command.
+    pub run: String,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What it printed for the model.
+    pub context: String,
+    /// What it printed on stderr.
+    pub stderr: String,
+    /// The reason, if it refused.
+    pub refusal: Option<String>,
+}
+
+/// How a handler ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It exited with 0.
+    Succeeded,
+    /// It exited with 2.
+    Refused,
+    /// It crashed, timed out or could not start, as the text says.
+    Failed(String),
+    /// It is for other tools, and did not run.
+    OtherTool,
+    /// An earlier handler refused, so it did not run.
+    NotReached,
+}
+
+impl Report {
+    /// What to print on stderr: the warnings, and what handlers wrote there.
+    pub fn diagnostics(&self) -> String {
+        let mut text: String =
+            self.warnings.iter().map(|line| format!("tapline: {line}\n")).collect();
+        for step in &self.steps {
+            let is_shown = match step.outcome {
+                Outcome::Succeeded => !self.agent.has(Quirk::ShowsStderr),
+                Outcome::Failed(_) => true,
+                _ => false,
+            };
+            if is_shown && !step.stderr.is_empty() {
+                text.extend([&step.stderr, "\n"]);
+            }
+        }
+        text
+    }
+
+    pub(crate) fn new(agent: &'static Agent, root: PathBuf) -> Self {
+        Self {
+            agent,
+            root,
+            skipped: None,
+            input: String::new(),
+            steps: Vec::new(),
+            reply: String::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Works out the reply from the steps.
+    pub(crate) fn conclude(&mut self, event: Event, follows_refused_stop: bool) {
+        let agent = self.agent;
+        let mut texts = Vec::new();
+        for step in &self.steps {
+            if let Outcome::Failed(why) = &step.outcome {
+                self.warnings.push(format!("{}: {why}", step.origin));
+            }
+            texts.extend(Some(step.context.as_str()).filter(|context| !context.is_empty()));
+
+            let Some(reason) = &step.refusal else { continue };
+            let ignored = if event == Event::Stop && follows_refused_stop {
+                "a stop is refused only once in a row".to_owned()
+            } else if let Some(refusal) = agent.render_refusal(event, reason) {
+                self.reply = refusal;
+                return;
+            } else if event == Event::PostToolUse {
+                // The tool has run, so all that is left is to tell the model, ahead of any cut.
+                texts.insert(0, reason);
+                continue;
+            } else {
+                format!("{} cannot refuse {event}", agent.name)
+            };
+            self.warnings.push(format!("{}: refused with {reason:?}, but {ignored}", step.origin));
+        }
+
+        let context = texts.join("\n\n");
+        self.reply = agent.render_context(event, &context);
+        let taken = agent.hook(event).filter(|hook| hook.envelope != Envelope::Suppress);
+        if let Some(hook) = taken.filter(|hook| !hook.limit.holds(&context)) {
+            self.warnings.push(format!("the context was cut to {}", hook.limit));
+        }
+    }
+}
+
+impl Step {
+    pub(crate) fn new(handler: &Handler) -> Self {
+        Self {
+            origin: handler.origin.clone(),
+            run: handler.action.text().to_owned(),
+            outcome: Outcome::OtherTool,
+            context: String::new(),
+            stderr: String::new(),
+            refusal: None,
+        }
+    }
+
+    pub(crate) fn finish(&mut self, handler: &Handler, finished: Finished) {
+        self.stderr = trimmed(&finished.stderr);
+        // A linter exits with 1 when it has most to say. Only output that was cut short is dropped.
+        if let Ending::Exited(_) = finished.ending {
+            self.context = trimmed(&finished.stdout);
+        }
+        match finished.ending {
+            Ending::Exited(0) => self.outcome = Outcome::Succeeded,
+            Ending::Exited(2) => {
+                self.outcome = Outcome::Refused;
+                // Some agents ignore a refusal that has no reason.
+                self.refusal = Some(match (self.stderr.is_empty(), self.context.is_empty()) {
+                    (false, _) => self.stderr.clone(),
+                    (true, false) => std::mem::take(&mut self.context),
+                    (true, true) => format!("Refused by the hook at {}.", self.origin),
+                });
+            }
+            Ending::Exited(status) => self.fail(handler, format!("exited with {status}")),
+            Ending::Signalled(signal) => self.fail(handler, format!("ended by signal {signal}")),
+            Ending::TimedOut => self.fail(handler, "timed out".to_owned()),
+        }
+    }
+
+    pub(crate) fn fail(&mut self, handler: &Handler, why: String) {
+        if handler.blocks_on_error {
+            let reason = format!("The hook at {} failed: {why}.\n{}", self.origin, self.stderr);
+            self.refusal = Some(trimmed(&reason));
+        }
+        self.outcome = Outcome::Failed(why);
+    }
+}
+
+/// The first line keeps its indent, which in `git status --short` has a meaning.
+fn trimmed(text: &str) -> String {
+    text.trim_start_matches(BOM).trim_start_matches(['\r', '\n']).trim_end().to_owned()
+}
+
+fn agent_name<S: Serializer>(agent: &&Agent, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(agent.name)
+}

@@ -1,0 +1,103 @@
+//! spec-kit's dispatcher: one command's script, with spec-kit's envelopes and exit statuses.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use super::resolve;
+use crate::envelope::Envelope;
+use crate::process::{self, Ending, Finished, Runner};
+
+const DEFAULT_TIMEOUT_SECONDS: i64 = 120;
+/// What spec-kit exits with when a script times out or cannot start.
+const FAILED: u8 = 2;
+
+/// A call with the arguments of spec-kit's `events.py`. Like a [`Hook`](crate::Hook), it is meant
+/// for a process that does nothing else.
+#[derive(Debug)]
+pub struct Dispatch {
+    command: String,
+    timeout: Duration,
+    envelope: Envelope,
+    native_event: String,
+}
+
+/// What a [`Dispatch`] prints and exits with.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Dispatched {
+    /// The script's output in its envelope.
+    pub stdout: String,
+    /// A failed script's stderr, or a line that starts with `tapline:`.
+    pub stderr: String,
+    /// The exit status.
+    pub status: u8,
+}
+
+impl Dispatch {
+    /// Reads `COMMAND EVENT [TIMEOUT [ENVELOPE [NATIVE_EVENT]]]` as loosely as spec-kit does. With
+    /// fewer than two arguments there is nothing to do.
+    pub fn from_arguments(arguments: &[String]) -> Option<Self> {
+        let [command, _event, optional @ ..] = arguments else { return None };
+        let optional = |index: usize| optional.get(index).map_or("", String::as_str);
+        let seconds = optional(0).trim().parse().unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        Some(Self {
+            command: command.clone(),
+            timeout: Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs()),
+            envelope: Envelope::named(optional(1)).unwrap_or(Envelope::Plain),
+            native_event: optional(2).to_owned(),
+        })
+    }
+
+    /// Runs the command of the nearest `.specify` at or above `directory`, on this process's stdin.
+    pub fn run_on_stdin(&self, directory: &Path) -> Dispatched {
+        let deadline = Instant::now() + self.timeout;
+        let input = process::read_stdin(deadline);
+        let Some(root) = directory.ancestors().find(|folder| folder.join(".specify").is_dir())
+        else {
+            return complaint(0, format!("no .specify folder at or above {}", directory.display()));
+        };
+        let command = match resolve(root, &self.command) {
+            Ok(command) => command,
+            Err(error) => return complaint(0, error.to_string()),
+        };
+        let name = &self.command;
+        match input.and_then(|input| start(command, root, &input, deadline)) {
+            Ok(finished) => self.conclude(finished),
+            Err(error) => complaint(FAILED, format!("{name} could not start: {error}")),
+        }
+    }
+
+    fn conclude(&self, Finished { ending, stdout, stderr }: Finished) -> Dispatched {
+        let status = match ending {
+            Ending::Exited(status) => status as u8,
+            Ending::Signalled(signal) => (128 + signal) as u8,
+            Ending::TimedOut => return complaint(FAILED, format!("{} timed out", self.command)),
+        };
+        let stdout = match self.envelope.json(&stdout, &self.native_event) {
+            Some(mut object)
+                if self.envelope == Envelope::SnakeHookSpecificOutput && status == 0 =>
+            {
+                object["decision"] = "allow".into();
+                format!("{object}\n")
+            }
+            _ => self.envelope.render(&stdout, &self.native_event),
+        };
+        Dispatched { stdout, stderr: if status == 0 { String::new() } else { stderr }, status }
+    }
+}
+
+fn start(
+    mut command: Command,
+    root: &Path,
+    input: &[u8],
+    deadline: Instant,
+) -> io::Result<Finished> {
+    command.current_dir(root);
+    Runner::default().run(command, input, deadline)
+}
+
+fn complaint(status: u8, message: String) -> Dispatched {
+    Dispatched { stdout: String::new(), stderr: format!("tapline: {message}\n"), status }
+}

@@ -1,0 +1,11 @@
+//! Projects made with spec-kit: its extensions' handlers, and its dispatcher's command line.
+//! `docs/spec-kit.md` says where tapline differs.
+
+mod declared;
+mod dispatch;
+mod extensions;
+mod script;
+
+pub(crate) use declared::handlers;
+pub use dispatch::{Dispatch, Dispatched};
+pub(crate) use script::resolve;
