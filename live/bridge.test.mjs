@@ -32,7 +32,12 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       after(() => world.close());
 
       it("answers an ask raised in the second directory before it started", async () => {
-        await answer(world, await world.event("attention.requested", { session: early }), "--option", "once");
+        await answer(
+          world,
+          await world.event("attention.requested", { session: early }),
+          "--option",
+          "once",
+        );
         await world.event("run.finished", { session: early });
         assert.ok(world.exists("early.txt", world.sandbox.otherProject));
       });
@@ -40,16 +45,33 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       controlsTheAgent(() => world);
 
       it("answers a subagent's ask", async () => {
-        const task = { agent: "general", description: "Delegated", prompt: "do:bash touch child.txt" };
-        const parent = await world.prompt(world.agent.isVersion2 ? `do:call subagent ${JSON.stringify(task)}` : `do:task ${task.prompt}`);
-        const child = await until("the child", () => world.find("session.started").find((event) => event.data.parent?.session === parent));
-        await answer(world, await world.event("attention.requested", { session: child.session }), "--option", "once");
+        const task = {
+          agent: "general",
+          description: "Delegated",
+          prompt: "do:bash touch child.txt",
+        };
+        const parent = await world.prompt(
+          world.agent.isVersion2
+            ? `do:call subagent ${JSON.stringify(task)}`
+            : `do:task ${task.prompt}`,
+        );
+        const child = await until("the child", () =>
+          world.find("session.started").find((event) => event.data.parent?.session === parent),
+        );
+        await answer(
+          world,
+          await world.event("attention.requested", { session: child.session }),
+          "--option",
+          "once",
+        );
         await world.event("run.finished", { session: parent });
         assert.ok(world.exists("child.txt"));
       });
 
       it("adopts a pending ask after it was killed", async () => {
-        const request = await world.askToTouch("adopted.txt", { directory: world.sandbox.otherProject });
+        const request = await world.askToTouch("adopted.txt", {
+          directory: world.sandbox.otherProject,
+        });
         await bridge.stop("SIGKILL");
         bridge = await world.bridge(["--primary", ...GATE], { command });
         await answer(world, request, "--option", "once");
@@ -62,15 +84,24 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
         const request = await world.askToTouch("restarted.txt");
         await world.server.stop("SIGKILL");
         await world.serve();
-        assert.equal((await world.event("attention.resolved", { subject: request.id })).data.resolution, "dismissed");
+        assert.equal(
+          (await world.event("attention.resolved", { subject: request.id })).data.resolution,
+          "dismissed",
+        );
         // OpenCode 2 may resume the run by itself.
-        if (!world.agent.isVersion2) assert.equal((await world.event("run.cancelled", { run: request.run })).data.by, "shutdown");
+        if (!world.agent.isVersion2)
+          assert.equal(
+            (await world.event("run.cancelled", { run: request.run })).data.by,
+            "shutdown",
+          );
       });
 
       it("stops cleanly, leaving every command in a sound journal", async () => {
         assert.deepEqual(await bridge.stop("SIGTERM"), [0, null]);
         const journal = world.checkedJournal();
-        const commands = journal.filter((event) => event.seq === undefined).map((event) => event.id);
+        const commands = journal
+          .filter((event) => event.seq === undefined)
+          .map((event) => event.id);
         const acks = [...world.find("control.accepted"), ...world.find("control.rejected")];
         assert.deepEqual(commands.sort(), acks.map((ack) => ack.cause).sort());
       });
@@ -96,7 +127,12 @@ describe("OpenCode 1.19.5 under tapline up", () => {
     await until("the second ask in tail", () => tail.output.includes("touch never.txt"));
     await cancel(world, request.session);
     const log = await world.succeed(["log", request.session, "--json"]);
-    for (const type of ["control.attention.respond", "attention.answered", "control.cancel", "run.cancelled"]) {
+    for (const type of [
+      "control.attention.respond",
+      "attention.answered",
+      "control.cancel",
+      "run.cancelled",
+    ]) {
       assert.ok(log.includes(`"type":"${type}"`), type);
     }
     assert.deepEqual(await up.stop("SIGINT"), [0, null]);
@@ -106,7 +142,9 @@ describe("OpenCode 1.19.5 under tapline up", () => {
     const [{ session }] = world.find("run.cancelled");
     await world.prompt("do:bash touch live.txt", { session });
     await until("both asks", async () => (await world.call("GET", "/permission")).length === 2);
-    const up = await world.up(["--attach", world.url, "--control"], { env: { AEP_HOME: `${world.sandbox.home}/fresh` } });
+    const up = await world.up(["--attach", world.url, "--control"], {
+      env: { AEP_HOME: `${world.sandbox.home}/fresh` },
+    });
     const raised = () => world.find("attention.requested", { session }).slice(2);
     await until("the live ask", () => raised().length);
     await answer(world, raised()[0], "--option", "once");
@@ -122,7 +160,10 @@ describe("OpenCode 1.19.5 under tapline up", () => {
         const relay = await world.startRelay();
         const bridge = await world.bridge(flags, { url, command });
         const session = await world.prompt("do:bash touch gated.txt");
-        const request = await world.event(flags[0] === "--primary" ? "attention.requested" : "x.opencode.permission.asked", { session });
+        const request = await world.event(
+          flags[0] === "--primary" ? "attention.requested" : "x.opencode.permission.asked",
+          { session },
+        );
         assert.equal(request.data.options, undefined);
         assert.equal((await world.respond(request, "--option", "once")).code, EXIT_REFUSED);
         assert.equal((await world.run(["cancel", session])).code, EXIT_REFUSED);
@@ -139,10 +180,14 @@ describe("the embedding example", () => {
     const world = await World.create("OpenCode 1.19.5");
     test.after(() => world.close());
     await world.serve({ env: { OPENCODE_SERVER_PASSWORD: undefined } });
-    const host = world.start([new URL(world.url).host], { command: `${process.env.TAPLINE_BIN}/examples/host` });
+    const host = world.start([new URL(world.url).host], {
+      command: `${process.env.TAPLINE_BIN}/examples/host`,
+    });
     await until("the attach", () => host.output.includes("attached"));
     const session = await world.prompt("do:bash echo hello");
-    await until("the end of the run", () => new RegExp(`"run.finished".*${session}`).test(host.output));
+    await until("the end of the run", () =>
+      new RegExp(`"run.finished".*${session}`).test(host.output),
+    );
     assert.match(host.output, /"tool\.completed"/);
   });
 });
@@ -159,7 +204,10 @@ describe("OpenCode 1.0.185 by bridge", () => {
   controlsTheAgent(() => world, { questions: false });
 
   it("is asked for no route that it would forward to its vendor", () => {
-    assert.deepEqual(world.sandbox.sink.requests.filter((line) => line.includes("opencode.ai")), []);
+    assert.deepEqual(
+      world.sandbox.sink.requests.filter((line) => line.includes("opencode.ai")),
+      [],
+    );
   });
 });
 
@@ -170,7 +218,7 @@ describe("OpenCode 2.2.5 as a background service", () => {
     const env = { OPENCODE_SERVER_PASSWORD: undefined };
     world.start(["serve", "--service"], { command: world.agent.bin, env });
     await world.up(["--attach", "--control"], { env });
-    world.start(["run", "do:bash echo found"], { command: world.agent.bin, env });
+    world.start(["run", "do:bash", "echo", "found"], { command: world.agent.bin, env });
     await world.event("tool.completed");
     await world.event("run.finished");
   });

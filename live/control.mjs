@@ -53,7 +53,12 @@ export function controlsTheAgent(current, { questions = true } = {}) {
     await answer(world, request, "--option", "reject");
     await world.event("run.finished", { session: request.session });
     await world.event("tool.failed", { session: request.session });
-    await assertRefused(world.respond(request, "--option", "once"), world, request.session, "stale-request");
+    await assertRefused(
+      world.respond(request, "--option", "once"),
+      world,
+      request.session,
+      "stale-request",
+    );
     assert.equal(world.exists("rejected.txt"), false);
   });
 
@@ -81,8 +86,16 @@ export function controlsTheAgent(current, { questions = true } = {}) {
     const world = current();
     const session = await world.prompt("do:question");
     const request = await world.event("attention.requested", { session });
-    assert.deepEqual(request.data.fields[0].choices.map((choice) => choice.label), ["Red", "Blue"]);
-    await assertRefused(world.respond(request, "--values", '{"1":7}'), world, session, "answer-shape");
+    assert.deepEqual(
+      request.data.fields[0].choices.map((choice) => choice.label),
+      ["Red", "Blue"],
+    );
+    await assertRefused(
+      world.respond(request, "--values", '{"1":7}'),
+      world,
+      session,
+      "answer-shape",
+    );
     const answered = await answer(world, request, "--values", '{"1":"2"}');
     assert.deepEqual(answered.data.answer.values, { 1: "2" });
     await world.event("run.finished", { session });

@@ -20,7 +20,11 @@ const opencode = { profile: "opencode", flavour: rig.FLAVOURS.opencode };
 export const AGENTS = {
   "OpenCode 1.0.185": { ...opencode, bin: installed("opencode-1.0", ".bin/opencode") },
   "OpenCode 1.19.5": { ...opencode, bin: installed("opencode-1", ".bin/opencode") },
-  "OpenCode 2.2.5": { ...opencode, bin: installed("opencode-2", ".bin/opencode"), isVersion2: true },
+  "OpenCode 2.2.5": {
+    ...opencode,
+    bin: installed("opencode-2", ".bin/opencode"),
+    isVersion2: true,
+  },
   "Kilo 7.7.9": {
     profile: "kilocode",
     flavour: rig.FLAVOURS.kilo,
@@ -65,7 +69,8 @@ export class World {
       AEP_ADAPTER_PORT: String(await freePort()),
       [`${agent.flavour.prefix}_SERVER_PASSWORD`]: PASSWORD,
     };
-    if (plugin) await world.succeed(["install", agent.profile, ...(plugin === "user" ? ["--user"] : [])]);
+    if (plugin)
+      await world.succeed(["install", agent.profile, ...(plugin === "user" ? ["--user"] : [])]);
     return world;
   }
 
@@ -118,7 +123,10 @@ export class World {
 
   /** Starts a bridge, on `tapline` unless `command` is "tapline-mini", and waits for both links. */
   async bridge(args, { url = this.url, ...options } = {}) {
-    const bridge = this.start(["bridge", "--profile", this.agent.profile, "--url", url, ...args], options);
+    const bridge = this.start(
+      ["bridge", "--profile", this.agent.profile, "--url", url, ...args],
+      options,
+    );
     await this.healthy((health) => health.source && health.relay);
     return bridge;
   }
@@ -136,7 +144,10 @@ export class World {
     this.#stream?.close();
     const stream = (this.#stream = { events: [] });
     const headers = { authorization: `Bearer ${TOKEN}`, accept: "text/event-stream" };
-    const outgoing = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on("error", () => {});
+    const outgoing = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on(
+      "error",
+      () => {},
+    );
     stream.close = () => outgoing.destroy();
     const [response] = await once(outgoing.end(), "response");
     let partial = "";
@@ -144,7 +155,11 @@ export class World {
     response.on("data", (text) => {
       const lines = (partial + text).split("\n");
       partial = lines.pop();
-      stream.events.push(...lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice(5))));
+      stream.events.push(
+        ...lines
+          .filter((line) => line.startsWith("data:"))
+          .map((line) => JSON.parse(line.slice(5))),
+      );
       this.#collect();
     });
   }
@@ -159,7 +174,8 @@ export class World {
 
   /** The events so far of this type whose attributes equal `attributes`. */
   find(type, attributes = {}) {
-    const matches = (event) => Object.entries(attributes).every(([name, value]) => event[name] === value);
+    const matches = (event) =>
+      Object.entries(attributes).every(([name, value]) => event[name] === value);
     return this.events.filter((event) => event.type === type && matches(event));
   }
 
@@ -176,8 +192,15 @@ export class World {
   /** Calls the agent's server. */
   async call(method, path, body) {
     const credential = Buffer.from(`${this.agent.flavour.name}:${PASSWORD}`).toString("base64");
-    const response = await http(this.url + path, { method, body, headers: { authorization: `Basic ${credential}` } });
-    assert.ok(response.status < 300, `${method} ${path}: ${response.status} ${JSON.stringify(response.body)}`);
+    const response = await http(this.url + path, {
+      method,
+      body,
+      headers: { authorization: `Basic ${credential}` },
+    });
+    assert.ok(
+      response.status < 300,
+      `${method} ${path}: ${response.status} ${JSON.stringify(response.body)}`,
+    );
     return response.body;
   }
 
@@ -190,13 +213,18 @@ export class World {
     }
     const within = `?directory=${encodeURIComponent(directory)}`;
     session ??= (await this.call("POST", `/session${within}`, {})).id;
-    await this.call("POST", `/session/${session}/prompt_async${within}`, { model: rig.MODEL, parts: [{ type: "text", text }] });
+    await this.call("POST", `/session/${session}/prompt_async${within}`, {
+      model: rig.MODEL,
+      parts: [{ type: "text", text }],
+    });
     return session;
   }
 
   /** Has the agent ask leave to create `file`, and returns the request. */
   async askToTouch(file, options) {
-    return this.event("attention.requested", { session: await this.prompt(`do:bash touch ${file}`, options) });
+    return this.event("attention.requested", {
+      session: await this.prompt(`do:bash touch ${file}`, options),
+    });
   }
 
   /** Runs `tapline respond` on a request. */
@@ -220,7 +248,9 @@ export class World {
       const { method, url, headers } = incoming;
       if (method !== "GET") writes.push(`${method} ${url}`);
       const forwarded = request(this.url + url, { method, headers, agent: false }, (response) => {
-        response.on("error", () => outgoing.destroy()).pipe(outgoing.writeHead(response.statusCode, response.headers));
+        response
+          .on("error", () => outgoing.destroy())
+          .pipe(outgoing.writeHead(response.statusCode, response.headers));
       });
       incoming.pipe(forwarded.on("error", () => outgoing.destroy()));
       outgoing.on("close", () => forwarded.destroy());
@@ -237,11 +267,17 @@ export class World {
     const input = files.map((file) => readFileSync(join(logs, file), "utf8")).join("");
     const python = join(TAPLINE_TOOLS, "check-stream/bin/python");
     try {
-      execFileSync(python, [join(TAPLINE_SHARED, "tools/check-stream")], { input, encoding: "utf8" });
+      execFileSync(python, [join(TAPLINE_SHARED, "tools/check-stream")], {
+        input,
+        encoding: "utf8",
+      });
     } catch (error) {
       assert.fail(`check-stream: ${error.stdout}${error.stderr}`);
     }
-    return input.trimEnd().split("\n").map((line) => JSON.parse(line));
+    return input
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line));
   }
 
   async close() {

@@ -1,10 +1,16 @@
 // tapline's plugin for OpenCode (1.x and 2) and Kilo. `tapline install` writes this file and
-// `tapline uninstall` removes it, so edits do not last. Without tapline on PATH it does nothing.
+// `tapline uninstall` removes it, so edits do not last. It reports to tapline's daemon if one is
+// running, and runs the project's handlers if tapline is on PATH.
 //
 // It has no dependencies and only a default export, since any other export stops it loading.
 
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { stat } from "node:fs/promises";
+import { connect } from "node:net";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 // ---- Settings ----
@@ -23,7 +29,7 @@ const SETTINGS = { profile: "opencode", scope: "project", shape: "object" };
 
 /**
  * OpenCode 1.x and Kilo call `server` and take a table of hooks from it.
- * @typedef {{ directory: string }} ServerContext
+ * @typedef {{ directory: string, client: any }} ServerContext
  * @typedef {Record<string, (input: any, output: any) => Promise<void> | void>} Hooks
  * @typedef {{ id: string, type: string, text?: string, synthetic?: boolean }} Part
  */
@@ -31,14 +37,29 @@ const SETTINGS = { profile: "opencode", scope: "project", shape: "object" };
 /**
  * OpenCode 2 calls `setup`, which registers hooks and returns what undoes its work.
  * @typedef {(name: string, callback: (event: any) => Promise<void> | void) => Promise<unknown>} Register
- * @typedef {{ type: string, data?: any, location?: { directory: string } }} BusEvent
+ * @typedef {{ id: string, type: string, data?: any, location?: { directory: string } }} BusEvent
  * @typedef {() => Promise<void> | void} Cleanup
+ * @typedef {(input: object) => Promise<unknown>} Call
  * @typedef {object} SetupContext
  * @property {{ directory: string }} location
- * @property {{ hook: Register, synthetic: (message: object) => Promise<unknown> }} session
+ * @property {{ hook: Register, synthetic: Call, interrupt: Call }} session
+ * @property {{ reply: Call }} permission
  * @property {{ hook: Register }} tool
  * @property {{ subscribe: (options: { signal: AbortSignal }) => AsyncIterable<BusEvent> }} event
  */
+
+/**
+ * Gives `take` each event of OpenCode 2, until the function that this returns is called.
+ * @param {SetupContext} context @param {(event: BusEvent) => unknown} take
+ */
+function follow(context, take) {
+  const stop = new AbortController();
+  const read = async () => {
+    for await (const event of context.event.subscribe({ signal: stop.signal })) take(event);
+  };
+  read().catch(() => {});
+  return () => stop.abort();
+}
 
 // ---- Injection: running the project's handlers ----
 
@@ -255,21 +276,18 @@ async function setUpInjection(context) {
     if (text) input.result = { ...input.result, content: withText(input.result, text) };
   });
 
-  const stop = new AbortController();
-  const follow = async () => {
-    for await (const event of context.event.subscribe({ signal: stop.signal })) {
-      const id = event.data?.sessionID;
-      // Every directory's events arrive here, and those that end something name no directory.
-      const isOurs = event.location?.directory === directory;
-      if (event.type === "session.created" && isOurs) handlers.touch(id);
-      if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(event.type)) handlers.stop(id, event);
-      if (event.type === "session.deleted" && handlers.knows(id)) handlers.end(id, event);
-    }
-  };
-  follow().catch(() => {});
+  const unfollow = follow(context, (event) => {
+    const id = event.data?.sessionID;
+    // Every directory's events arrive here, and those that end something name no directory.
+    const isOurs = event.location?.directory === directory;
+    if (event.type === "session.created" && isOurs) handlers.touch(id);
+    if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(event.type))
+      handlers.stop(id, event);
+    if (event.type === "session.deleted" && handlers.knows(id)) handlers.end(id, event);
+  });
 
   return () => {
-    stop.abort();
+    unfollow();
     return handlers.finish();
   };
 }
@@ -286,12 +304,325 @@ function withText({ content, output }, text) {
   return shown ? [{ type: "text", text: shown }, added] : [added];
 }
 
+// ---- Observing: one link to the daemon for the whole process. It forwards; the daemon maps ----
+
+const RETRY_MS = 1000;
+/** How long a hook waits for the daemon to say that it holds: at first, and across a restart. */
+const PROMPTLY_MS = 2000;
+const RESTART_MS = 10_000;
+const FLUSH_MS = 500;
+/** Unsent bytes past which deltas are dropped, and past which the link is begun again. */
+const DELTA_BYTES = 1 << 18;
+const QUEUE_BYTES = 1 << 25;
+const REMEMBERED = 1024;
+
+const ASKED = /^(permission\.(asked|updated)|question\.asked|form\.created)$/;
+const SETTLED = /^(permission|question|form)\.(replied|rejected|cancelled)$/;
+const STOPPED = /^session\.(idle|deleted|execution\.(succeeded|failed|interrupted))$/;
+
+/**
+ * @typedef {{ kind: string, id: number, session: string, directory: string, request: string,
+ *   decision: string, message?: string, answers?: unknown }} Order
+ * @typedef {{ status: number, body?: unknown }} Result
+ * @typedef {{ questions: boolean, obey: (order: Order) => Promise<Result> }} Instance
+ * @typedef {{ line: string, end: (status?: string) => void, expect: (ms?: number) => void }} Hold
+ */
+
+class Link {
+  /** @type {Map<string, Instance>} By directory. Of two copies of this file, the later one observes. */
+  instances = new Map();
+  /** @type {Map<string, { session: string, directory?: string, line: string }>} Busy sessions and their asks. */
+  open = new Map();
+  /** @type {Map<string, Hold>} */
+  holds = new Map();
+  /** @type {string[]} What ended while the daemon was away. */
+  endings = [];
+  /** @type {Set<string>} OpenCode 2 gives every instance the events of all. */
+  seen = new Set();
+  /** @type {{ lines: string[], bytes: number } | undefined} What waits while the socket connects. */
+  waiting;
+  /** @type {import("node:net").Socket | undefined} */
+  socket;
+  /** @type {Promise<unknown>} */
+  sent = Promise.resolve();
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  retry;
+
+  /** @returns {Link} */
+  static shared() {
+    const key = Symbol.for(`tapline.link.1.${SETTINGS.profile}`);
+    /** @type {any} */
+    const everywhere = globalThis;
+    return (everywhere[key] ??= new Link());
+  }
+
+  /** @param {string} directory @param {Instance} instance */
+  serve(directory, instance) {
+    this.instances.set(directory, instance);
+    this.send({ kind: "serve", directory, questions: instance.questions });
+  }
+
+  /** Completes once the last lines are out, or the daemon has had its time. @param {string} directory */
+  async release(directory) {
+    this.send({ kind: "release", directory });
+    this.instances.delete(directory);
+    for (const [key, entry] of this.open) if (entry.directory === directory) this.open.delete(key);
+    await Promise.race([this.sent, sleep(FLUSH_MS, undefined, { ref: false })]);
+  }
+
+  /** @param {any} event @param {string} [directory] */
+  forward(event, directory) {
+    const { type } = event;
+    const body = event.properties ?? event.data ?? {};
+    if (type.endsWith(".delta") || body.delta) {
+      if (this.socket && this.socket.writableLength < DELTA_BYTES)
+        this.send({ kind: "bus", directory, event });
+      return;
+    }
+    const line = this.send({ kind: "bus", directory, event });
+    const session = body.sessionID ?? body.form?.sessionID ?? body.info?.id;
+    const entry = { session, line, directory: directory ?? event.location?.directory };
+    if (ASKED.test(type)) {
+      this.open.set(body.id ?? body.form.id, entry);
+    } else if (
+      type === "session.step.started" ||
+      (type === "session.status" && body.status?.type !== "idle")
+    ) {
+      this.open.set(session, entry);
+    } else if (SETTLED.test(type) || STOPPED.test(type)) {
+      const settled = body.requestID ?? body.permissionID ?? body.id;
+      for (const [key, other] of this.open) {
+        if (STOPPED.test(type) ? other.session === session : key === settled) this.open.delete(key);
+      }
+      if (!this.socket) this.endings = [...this.endings.slice(1 - REMEMBERED), line];
+    }
+    if (this.open.size > REMEMBERED) this.open.delete([...this.open.keys()][0]);
+  }
+
+  /** @param {string} id */
+  isNew(id) {
+    if (this.seen.has(id)) return false;
+    if (this.seen.add(id).size > REMEMBERED)
+      this.seen.delete(/** @type {string} */ (this.seen.values().next().value));
+    return true;
+  }
+
+  /**
+   * Holds an ask open, and gives the daemon's decision, or nothing for the agent's own prompt.
+   * @param {{ id: string }} permission @param {string} directory @returns {Promise<string | undefined>}
+   */
+  hold(permission, directory) {
+    return new Promise((resolve) => {
+      if (!this.socket) return resolve(undefined);
+      const limit = setTimeout(() => end(), Number(process.env.AEP_PERMISSION_HOLD_MS) || 60_000);
+      /** @type {ReturnType<typeof setTimeout> | undefined} */
+      let silence;
+      /** @type {Hold["expect"]} */
+      const expect = (ms) => {
+        clearTimeout(silence);
+        if (ms) silence = setTimeout(() => end(), ms);
+      };
+      /** @type {Hold["end"]} */
+      const end = (status) => {
+        clearTimeout(limit);
+        expect();
+        this.holds.delete(permission.id);
+        resolve(status);
+      };
+      this.holds.set(permission.id, {
+        line: this.send({ kind: "permission.ask", directory, permission }),
+        end,
+        expect,
+      });
+      expect(PROMPTLY_MS);
+    });
+  }
+
+  /** @param {object} message @returns {string} */
+  send(message) {
+    const line = `${JSON.stringify(message)}\n`;
+    const { socket } = this;
+    if (socket && socket.writableLength > QUEUE_BYTES) socket.destroy();
+    else if (socket) this.sent = new Promise((resolve) => socket.write(line, resolve));
+    else {
+      const waiting = this.waiting ?? this.connect();
+      if ((waiting.bytes += line.length) < QUEUE_BYTES) waiting.lines.push(line);
+    }
+    return line;
+  }
+
+  /** The state is taken now, so that it and the lines that follow it join without a gap. */
+  connect() {
+    clearTimeout(this.retry);
+    const served = [...this.instances].map(
+      ([directory, { questions }]) =>
+        `${JSON.stringify({ kind: "serve", directory, questions })}\n`,
+    );
+    const open = [...this.open.values(), ...this.holds.values()].map((entry) => entry.line);
+    const waiting = (this.waiting = { lines: [...served, ...this.endings, ...open], bytes: 0 });
+    this.sent = dial().then(
+      (socket) => {
+        [this.socket, this.waiting, this.endings] = [socket, undefined, []];
+        let partial = "";
+        socket.setEncoding("utf8").on("close", () => this.lost());
+        socket.on("data", (text) => {
+          const lines = (partial + text).split("\n");
+          partial = lines.pop() ?? "";
+          for (const line of lines) this.obey(line).catch(() => {});
+        });
+        return new Promise((resolve) => socket.write(waiting.lines.join(""), resolve));
+      },
+      () => this.lost(),
+    );
+    return waiting;
+  }
+
+  lost() {
+    if (this.socket) for (const hold of this.holds.values()) hold.expect(RESTART_MS);
+    this.socket = this.waiting = undefined;
+    this.retry = setTimeout(() => this.instances.size && this.connect(), RETRY_MS);
+    this.retry.unref();
+  }
+
+  /** @param {string} line */
+  async obey(line) {
+    /** @type {Order} */
+    const order = JSON.parse(line);
+    const hold = this.holds.get(order.request);
+    if (order.kind === "holding") return hold?.expect();
+    if (order.kind === "unhold") return hold?.end();
+    /** @type {Result | undefined} */
+    let result;
+    if (order.kind === "settle") {
+      // The result goes first, so that the answer is on record before the tool's end is.
+      this.send({ kind: "result", id: order.id, status: hold ? 200 : 404 });
+      return hold?.end(order.decision);
+    }
+    try {
+      result = await this.instances.get(order.directory)?.obey(order);
+    } catch (error) {
+      const { _tag: tag = "", message } = /** @type {{ _tag?: string, message?: string }} */ (
+        error
+      );
+      result = { status: tag.includes("NotFound") ? 404 : 500, body: message };
+    }
+    this.send({ kind: "result", id: order.id, status: 404, ...result });
+  }
+}
+
+/**
+ * Only the user can listen in the daemon's folder, or connect there: that is each side's proof.
+ * @returns {Promise<import("node:net").Socket>}
+ */
+async function dial() {
+  const folder = join(process.env.AEP_HOME || join(homedir(), ".aep"), "run");
+  const { uid, mode } = await stat(folder);
+  if (uid !== process.getuid?.() || mode & 0o077)
+    throw new Error("the daemon's folder is not private");
+  return new Promise((resolve, reject) => {
+    const socket = connect(join(folder, `${SETTINGS.profile}.sock`), () => resolve(socket.unref()));
+    socket.on("error", reject);
+  });
+}
+
+// ---- Observing: OpenCode 1.x and Kilo ----
+
+/**
+ * None of these hooks throws.
+ * @param {ServerContext} context @returns {Hooks}
+ */
+function observingHooks({ client, directory }) {
+  const link = Link.shared();
+  const query = { directory };
+  // The published client has no method for the newer routes, but the one under it can reach them.
+  const inner = client._client;
+  /** @type {(url: string, body: object) => Promise<any>} */
+  const post = (url, body) =>
+    inner.post({ url, query, body, headers: { "content-type": "application/json" } });
+  /** @type {Record<string, (order: Order) => Promise<any>>} */
+  const writes = {
+    cancel: ({ session }) => client.session.abort({ path: { id: session }, query }),
+    answer: ({ request, answers }) =>
+      post(`/question/${encodeURIComponent(request)}/reply`, { answers }),
+    permission: ({ session, request, decision, message }) =>
+      // 1.0 takes no reason, and would forward the route for one to its vendor's site.
+      message && inner && link.open.get(request)?.line.includes('"type":"permission.asked"')
+        ? post(`/permission/${encodeURIComponent(request)}/reply`, { reply: decision, message })
+        : client.postSessionIdPermissionsPermissionId({
+            path: { id: session, permissionID: request },
+            query,
+            body: { response: decision },
+          }),
+  };
+  /** @type {Instance} */
+  const instance = {
+    questions: typeof inner?.post === "function",
+    async obey(order) {
+      const { response, data, error } = await writes[order.kind](order);
+      return { status: response.status, body: data ?? error };
+    },
+  };
+  link.serve(directory, instance);
+  /** @param {(...values: any[]) => unknown} hook */
+  const guarded =
+    (hook) =>
+    /** @param {any[]} values */ async (...values) => {
+      try {
+        if (link.instances.get(directory) === instance) await hook(...values);
+      } catch {
+        // Watching must never stop the work.
+      }
+    };
+  return {
+    event: guarded(({ event }) => link.forward(event, directory)),
+    "tool.execute.before": guarded((input, output) =>
+      link.send({ kind: "tool.before", directory, input, output }),
+    ),
+    "tool.execute.after": guarded((input, output) =>
+      link.send({ kind: "tool.after", directory, input, output }),
+    ),
+    "permission.ask": guarded(async (permission, output) => {
+      if (output.status === "ask")
+        output.status = (await link.hold(permission, directory)) ?? output.status;
+    }),
+    dispose: guarded(() => link.release(directory)),
+  };
+}
+
+// ---- Observing: OpenCode 2 ----
+
+/**
+ * Its events have the tool calls, and its context has no route for forms.
+ * @param {SetupContext} context @returns {Cleanup}
+ */
+function setUpObserving(context) {
+  const link = Link.shared();
+  const { directory } = context.location;
+  /** @type {Instance} */
+  const instance = {
+    questions: false,
+    async obey({ kind, session: sessionID, request: requestID, decision, message }) {
+      const write =
+        kind === "cancel"
+          ? context.session.interrupt({ sessionID })
+          : context.permission.reply({ sessionID, requestID, decision, message });
+      return { status: 200, body: await write };
+    },
+  };
+  link.serve(directory, instance);
+  const unfollow = follow(context, (event) => link.isNew(event.id) && link.forward(event));
+  return async () => {
+    unfollow();
+    if (link.instances.get(directory) === instance) await link.release(directory);
+  };
+}
+
 // ---- Entry points ----
 
 /** OpenCode 1.x and Kilo. @param {ServerContext} context @returns {Promise<Hooks>} */
 async function server(context) {
-  /** @type {Hooks[]} */
-  const halves = [];
+  // Observing goes first, so that it sees a call which a handler then refuses.
+  const halves = [observingHooks(context)];
   if (SETTINGS.scope === "project") halves.push(injectingHooks(context));
 
   /** @type {Hooks} */
@@ -308,8 +639,7 @@ async function server(context) {
 async function setup(context) {
   // 1.x calls this too, with a smaller context.
   if (!context.session?.hook) return undefined;
-  /** @type {Cleanup[]} */
-  const cleanups = [];
+  const cleanups = [setUpObserving(context)];
   if (SETTINGS.scope === "project") cleanups.push(await setUpInjection(context));
   return async () => {
     await Promise.all(cleanups.map((cleanup) => cleanup()));

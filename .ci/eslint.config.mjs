@@ -1,0 +1,13 @@
+// The packages are installed outside the checkout: see steps/11-javascript.sh.
+import { createRequire } from "node:module";
+
+const require = createRequire(`${process.env.TAPLINE_TOOLS}/javascript/`);
+const globals = require("globals");
+
+export default [
+  { ignores: ["**/target/", "fixtures/"] },
+  require("@eslint/js").configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  { ignores: ["relay/page/**"], languageOptions: { globals: globals.node } },
+  { files: ["relay/page/**", "live/inbox*"], languageOptions: { globals: globals.browser } },
+];

@@ -1,0 +1,7 @@
+need_npm javascript eslint@10.17.0 @eslint/js@10 globals@17 typescript@7.1.2 @types/node@20
+modules=$TAPLINE_TOOLS/javascript/node_modules
+"$modules/.bin/eslint" --config .ci/eslint.config.mjs --max-warnings 0 .
+
+strict=(--allowJs --checkJs --noEmit --strict --target es2023 --module esnext --moduleResolution bundler)
+"$modules/.bin/tsc" "${strict[@]}" --lib es2023 --typeRoots "$modules/@types" --types node hooks/plugin/*.js
+"$modules/.bin/tsc" "${strict[@]}" --lib es2023,dom,dom.iterable relay/page/*.js
