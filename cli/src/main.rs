@@ -4,6 +4,7 @@ mod adapter;
 mod client;
 mod completions;
 mod dispatch;
+mod doctor;
 mod hook;
 mod install;
 mod map;
@@ -26,17 +27,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    // Serving.
     Up(up::Arguments),
     Bridge(tapline_host::BridgeOptions),
     Daemon(adapter::Daemon),
     Relay(relay::Arguments),
     Map(map::Arguments),
-    // Watching and answering.
     #[command(flatten)]
     Client(client::Command),
+    Doctor(doctor::Arguments),
     Completions(completions::Arguments),
-    // Context injection.
     Install(install::Install),
     Uninstall(install::Uninstall),
     Hook(hook::Arguments),
@@ -46,16 +45,14 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            // Serving.
             Self::Up(arguments) => arguments.run(),
             Self::Bridge(options) => adapter::bridge(options),
             Self::Daemon(arguments) => arguments.run(),
             Self::Relay(arguments) => arguments.run(),
             Self::Map(arguments) => arguments.run(),
-            // Watching and answering.
             Self::Client(command) => Ok(command.run()),
+            Self::Doctor(arguments) => arguments.run(),
             Self::Completions(arguments) => arguments.run(Cli::command()),
-            // Context injection.
             Self::Install(arguments) => arguments.run(),
             Self::Uninstall(arguments) => arguments.run(),
             Self::Hook(arguments) => arguments.run(),

@@ -8,6 +8,8 @@ use serde::Serialize;
 pub struct Health {
     /// False while the journal cannot be written.
     pub ok: bool,
+    /// The profile's name.
+    pub agent: &'static str,
     /// Whether the relay has answered the hello.
     pub relay: bool,
     /// Whether the agent's stream is attached or, without a bridge, a plugin is connected.

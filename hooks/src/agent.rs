@@ -132,6 +132,19 @@ impl Agent {
         self.programs.iter().any(|program| which::which(program).is_ok())
     }
 
+    /// Runs its program for the first two numbers of its `--version`, waiting 20 s at most.
+    pub fn installed_version(&self) -> Option<(u32, u32)> {
+        let mut command = std::process::Command::new(self.programs.first()?);
+        command.arg("--version");
+        let printed = crate::process::printed_by(command, std::time::Duration::from_secs(20))?;
+        printed.split_whitespace().find_map(|word| {
+            let mut numbers = word.trim_start_matches('v').split('.').map(str::parse);
+            let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+            // Development builds call themselves 0.0.0.
+            Some(version).filter(|version| *version != (0, 0))
+        })
+    }
+
     /// What a person must still do before the agent runs a project's hooks.
     pub fn trust_step(&self) -> Option<&'static str> {
         self.trust_step

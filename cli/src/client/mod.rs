@@ -7,14 +7,14 @@ pub(crate) mod feed;
 mod form;
 pub(crate) mod inbox;
 mod log;
-mod output;
+pub(crate) mod output;
 mod pending;
 mod prefix;
 mod refusal;
 mod request;
 mod respond;
 mod seen;
-mod socket;
+pub(crate) mod socket;
 mod survey;
 mod tail;
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub(super) fn note(message: impl Display) {
 }
 
 /// `text` on one line, with whatever could steer a terminal or mislead a reader spelt out.
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_deceptive(character) {
@@ -29,7 +29,7 @@ pub(super) fn escaped(text: &str) -> String {
 }
 
 /// The same JSON value on one line, safe for a terminal. Ordinary events keep their bytes.
-pub(super) fn escaped_json(json: &str) -> String {
+pub(crate) fn escaped_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for character in json.chars() {
         // A bare tab can only stand between tokens.

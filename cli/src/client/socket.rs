@@ -21,7 +21,7 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(90);
 /// A roster can be larger than any event. A longer message ends the connection.
 const MAX_MESSAGE_BYTES: usize = 16 * MAX_EVENT_BYTES;
 
-pub(super) struct Socket {
+pub(crate) struct Socket {
     websocket: WebSocket<MaybeTlsStream<TcpStream>>,
     /// The connection under the TLS, which takes the timeouts.
     tcp: TcpStream,
@@ -31,7 +31,7 @@ pub(super) struct Socket {
     last_ping: Instant,
 }
 
-pub(super) enum Incoming {
+pub(crate) enum Incoming {
     Event(Event),
     Frame(Value),
     /// Neither of the two, for this reason.
@@ -40,7 +40,7 @@ pub(super) enum Incoming {
 
 impl Socket {
     /// Connects as a consumer. An error is one line with the cause and the remedy.
-    pub(super) fn open(relay: Endpoint) -> Result<Self> {
+    pub(crate) fn open(relay: Endpoint) -> Result<Self> {
         let mut request = relay.socket_url("/socket").into_client_request()?;
         if let Some(credential) = relay.authorization() {
             request.headers_mut().insert(header::AUTHORIZATION, credential.parse()?);
@@ -70,16 +70,16 @@ impl Socket {
     }
 
     /// What the relay declared in its hello.
-    pub(super) fn capabilities(&self) -> &Value {
+    pub(crate) fn capabilities(&self) -> &Value {
         &self.capabilities
     }
 
-    pub(super) fn send(&mut self, frame: &impl ToString) -> Result<()> {
+    pub(crate) fn send(&mut self, frame: &impl ToString) -> Result<()> {
         self.websocket.send(Message::text(frame.to_string())).map_err(|error| self.lost(error))
     }
 
     /// The next message, or `None` at `deadline`. Pings are sent and answered on the way.
-    pub(super) fn receive(&mut self, deadline: Instant) -> Result<Option<Incoming>> {
+    pub(crate) fn receive(&mut self, deadline: Instant) -> Result<Option<Incoming>> {
         loop {
             if self.last_ping.elapsed() >= PING_INTERVAL {
                 self.last_ping = Instant::now();

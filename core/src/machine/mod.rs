@@ -115,6 +115,7 @@ impl Machine {
     pub fn health(&self) -> Health {
         let Emitter { config, uplink, outside, .. } = &self.emitter;
         let health = Health {
+            agent: config.profile.name,
             ok: self.journal_error.is_none(),
             relay: uplink.as_ref().is_some_and(Uplink::is_ready),
             source: self.is_attached(),

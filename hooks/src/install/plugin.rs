@@ -1,13 +1,9 @@
 //! The plugin file for OpenCode and Kilo: the embedded source with its settings line filled in.
 
-use std::process::Command;
-use std::time::Duration;
-
 use super::splice::line_ending;
 use super::{Change, Scope};
 use crate::agent::{Agent, Quirk};
 use crate::error::Error;
-use crate::process;
 
 const SOURCE: &str = include_str!("../../plugin/tapline.js");
 const SETTINGS_START: &str = "const SETTINGS = { profile: ";
@@ -16,7 +12,6 @@ const SIGNATURE: &str = "// tapline's plugin";
 
 /// The oldest OpenCode known to load [`PluginShape::Object`].
 const OBJECT_SHAPE_SINCE: (u32, u32) = (1, 18);
-const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the plugin file exports. Each shape breaks the versions that it is not for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +63,8 @@ fn choose_shape(agent: &Agent, scope: Scope, existing: Option<&str>) -> Result<P
     if let (Scope::Project, Some(shape)) = (scope, written) {
         return Ok(shape);
     }
-    match (installed_version(agent), scope) {
+    let version = agent.has(Quirk::OlderPluginShape).then(|| agent.installed_version()).flatten();
+    match (version, scope) {
         (None, _) => Ok(written.unwrap_or(PluginShape::Object)),
         (Some(version), _) if version >= OBJECT_SHAPE_SINCE => Ok(PluginShape::Object),
         (Some(_), Scope::User) => Ok(PluginShape::Function),
@@ -78,18 +74,4 @@ fn choose_shape(agent: &Agent, scope: Scope, existing: Option<&str>) -> Result<P
             agent.name
         ))),
     }
-}
-
-/// The first two numbers that the agent's `--version` prints.
-fn installed_version(agent: &Agent) -> Option<(u32, u32)> {
-    let mut command =
-        Command::new(agent.programs.first().filter(|_| agent.has(Quirk::OlderPluginShape))?);
-    command.arg("--version");
-    let printed = process::printed_by(command, VERSION_TIMEOUT)?;
-    printed.split_whitespace().find_map(|word| {
-        let mut numbers = word.trim_start_matches('v').split('.').map(str::parse);
-        let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);
-        // Development builds call themselves 0.0.0.
-        Some(version).filter(|version| *version != (0, 0))
-    })
 }

@@ -1,0 +1,118 @@
+//! The checks of what should be installed: agents, the plugin, hooks and `tapline.toml`.
+
+use std::path::Path;
+
+use tapline_hooks::{Agent, Config, Installer, Registration, project_root};
+
+use super::{Findings, Status};
+
+/// The first two numbers of the releases that the live tests run.
+const TESTED: [(&str, &[&str]); 2] =
+    [("opencode", &["1.0", "1.19", "2.2"]), ("kilocode", &["7.7"])];
+
+/// Returns the agents that have the plugin.
+pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> {
+    let root = project_root(start);
+    let config = Config::load(root);
+    if let Some(config) = &config {
+        for error in config.errors() {
+            findings.error("tapline.toml", error, "correct that line");
+        }
+        if config.errors().is_empty() {
+            findings.ok("tapline.toml", format!("{} handlers", config.handler_count()));
+        }
+    }
+    let has_handlers = config.is_some_and(|config| config.handler_count() > 0);
+    if has_handlers && which::which("tapline").is_err() {
+        findings.fault(
+            Status::Fail,
+            "PATH",
+            "agents cannot find tapline, so no handler runs",
+            "put its folder on PATH",
+        );
+    }
+
+    let mut with_plugin = Vec::new();
+    for agent in Agent::all().filter(|agent| agent.is_on_path() || agent.is_in_project(root)) {
+        let name = agent.name();
+        let mut is_registered = check_registration(&Installer::project(root), agent, "", findings);
+        if has_handlers && !is_registered {
+            let remedy = format!("tapline install {name}");
+            findings.fault(
+                Status::Warn,
+                &format!("{name} hooks"),
+                "not registered, so it runs no handler",
+                remedy,
+            );
+        }
+        if !agent.uses_plugin() {
+            continue;
+        }
+        is_registered |= Installer::user()
+            .is_ok_and(|user| check_registration(&user, agent, " --user", findings));
+        if is_registered {
+            with_plugin.push(name);
+        } else {
+            let remedy = format!("tapline install {name} --user");
+            findings.fault(
+                Status::Warn,
+                &format!("{name} plugin"),
+                "not installed, so only a bridge can watch it",
+                remedy,
+            );
+        }
+        check_version(agent, findings);
+    }
+    with_plugin
+}
+
+/// Returns whether tapline is in the agent's file.
+fn check_registration(
+    installer: &Installer,
+    agent: &Agent,
+    flag: &str,
+    findings: &mut Findings,
+) -> bool {
+    let check =
+        format!("{} {}", agent.name(), if agent.uses_plugin() { "plugin" } else { "hooks" });
+    let remedy = format!("tapline install {}{flag}", agent.name());
+    match installer.path(agent).and_then(|path| Ok((installer.registration(agent)?, path))) {
+        Ok((Registration::Missing, _)) => return false,
+        Ok((Registration::Current, path)) => findings.ok(&check, path.display()),
+        Ok((_, path)) => findings.fault(
+            Status::Warn,
+            &check,
+            format!("{} is out of date", path.display()),
+            remedy,
+        ),
+        Err(error) => findings.error(&check, error, &format!("mend that file, then: {remedy}")),
+    }
+    true
+}
+
+fn check_version(agent: &Agent, findings: &mut Findings) {
+    let check = format!("{} version", agent.name());
+    let tested =
+        TESTED.iter().find(|(name, _)| *name == agent.name()).map_or(&[][..], |(_, tested)| tested);
+    match agent.installed_version() {
+        Some((major, minor)) if tested.contains(&format!("{major}.{minor}").as_str()) => {
+            findings.ok(&check, format!("{major}.{minor}"))
+        }
+        Some((major, minor)) => {
+            let remedy = format!("if events are missing, try one of {}", tested.join(", "));
+            findings.fault(
+                Status::Warn,
+                &check,
+                format!("{major}.{minor} has not been tested with tapline"),
+                remedy,
+            );
+        }
+        None if agent.is_on_path() => findings.fault(
+            Status::Warn,
+            &check,
+            "its --version gives no release number",
+            "install a released version",
+        ),
+        None => {}
+    }
+}

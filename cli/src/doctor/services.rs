@@ -1,0 +1,144 @@
+//! The checks of what should be running: the relay, the daemons and the bridges.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tapline_core::{Config, Mode, Profile};
+use tapline_host::{RelayOptions, Settings};
+
+use super::{Findings, Status};
+use crate::client::socket::{Incoming, Socket};
+
+const TIMEOUT: Duration = Duration::from_secs(3);
+const ONE_OWNER: &str =
+    "use `tapline up --attach` in place of both, or run the bridge without --primary";
+
+pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
+    let relay = match options.resolve() {
+        Ok(relay) => relay,
+        Err(error) => return findings.error("token", error, "correct it, or unset it"),
+    };
+    match relay.authorization() {
+        Some(_) => findings.ok("token", "found"),
+        None => {
+            let remedy = "`tapline up` makes one; for a relay elsewhere, set AEP_TOKEN";
+            findings.fault(
+                Status::Warn,
+                "token",
+                "there is none, so no command can be sent",
+                remedy,
+            );
+        }
+    }
+    let name = relay.to_string();
+    match Socket::open(relay).and_then(claims) {
+        Err(error) => findings.error("relay", error, "start `tapline up`"),
+        Ok(claims) => {
+            findings.ok("relay", format!("{name} answers, with {} sessions claimed", claims.len()));
+            let contested: Vec<_> =
+                claims.iter().filter(|(_, claimants)| claimants.len() > 1).collect();
+            if let Some((session, claimants)) = contested.first() {
+                let detail = format!(
+                    "{} both claim {session} ({} such sessions), so events double and commands are refused",
+                    claimants.join(" and "),
+                    contested.len()
+                );
+                findings.fault(Status::Warn, "claims", detail, ONE_OWNER);
+            }
+        }
+    }
+}
+
+/// A daemon is missed only for an agent in `with_plugin`, and a bridge never.
+pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> anyhow::Result<()> {
+    for profile in Profile::ALL {
+        let mut config = Config::new(*profile);
+        (config.plugins, config.bridge) = (true, Some(Mode::Primary));
+        let settings = Settings::from_env(config)?;
+        let is_own = |health: &Value| health["agent"] == profile.name;
+        let [daemon, bridge] = [settings.daemon_port, settings.bridge_port]
+            .map(|port| port.and_then(health).filter(is_own));
+
+        let check = format!("{} daemon", profile.name);
+        match &daemon {
+            Some(health) => report(
+                &check,
+                health,
+                format!("running, with {} plugins connected", health["plugins"]),
+                findings,
+            ),
+            None if with_plugin.contains(&profile.name) => {
+                let detail = format!(
+                    "nothing answers on port {}, so the plugin reports to nobody",
+                    settings.daemon_port.unwrap_or_default()
+                );
+                findings.fault(Status::Warn, &check, detail, "start `tapline up`");
+            }
+            None => {}
+        }
+
+        let (check, Some(bridge)) = (format!("{} bridge", profile.name), bridge) else { continue };
+        let is_separate =
+            bridge["plugins"] == 0 && daemon.is_some_and(|daemon| daemon["plugins"] != 0);
+        if bridge["source"] != true {
+            let remedy =
+                format!("start `{} serve`; the bridge's log says what it finds", profile.program);
+            findings.fault(Status::Warn, &check, "running, but attached to no server", remedy);
+        } else if bridge["primary"] == true && is_separate {
+            let detail = "a separate primary bridge runs beside the plugin, and claims its sessions if they share a server";
+            findings.fault(Status::Warn, &check, detail, ONE_OWNER);
+        } else {
+            let gate = if bridge["control"] == true { "takes commands" } else { "is read-only" };
+            report(&check, &bridge, format!("attached, and {gate}"), findings);
+        }
+    }
+    Ok(())
+}
+
+fn report(check: &str, health: &Value, when_well: String, findings: &mut Findings) {
+    if let Some(cause) = health["journal_error"].as_str() {
+        findings.fault(
+            Status::Fail,
+            check,
+            cause,
+            "free the disk or mend the permissions; it recovers by itself",
+        );
+    } else if health["relay"] != true {
+        findings.fault(
+            Status::Fail,
+            check,
+            "running, but has no relay",
+            "start the relay, and give both the same AEP_RELAY and token",
+        );
+    } else {
+        findings.ok(check, when_well);
+    }
+}
+
+/// Who claims each session, if the relay keeps a roster.
+fn claims(mut socket: Socket) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+    let mut claims = BTreeMap::<_, Vec<_>>::new();
+    if socket.capabilities().get("roster").is_none() {
+        return Ok(claims);
+    }
+    socket.send(&json!({ "type": "roster", "id": "doctor" }))?;
+    if let Some(Incoming::Frame(roster)) = socket.receive(Instant::now() + TIMEOUT)? {
+        for entry in roster["entries"].as_array().into_iter().flatten() {
+            let [session, claimant] =
+                ["session", "instance"].map(|key| entry[key].as_str().unwrap_or("?").to_owned());
+            claims.entry(session).or_default().push(claimant);
+        }
+    }
+    Ok(claims)
+}
+
+fn health(port: u16) -> Option<Value> {
+    let request = ureq::get(format!("http://127.0.0.1:{port}/healthz")).config();
+    let request = request
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(Some(TIMEOUT));
+    request.build().call().ok()?.body_mut().read_to_string().ok()?.parse().ok()
+}

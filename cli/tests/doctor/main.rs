@@ -1,0 +1,145 @@
+//! `tapline doctor` in a throw-away home and project.
+#![cfg(unix)]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+struct Machine {
+    home: TempDir,
+    ports: [String; 3],
+    up: Option<Child>,
+}
+
+impl Machine {
+    /// With a stand-in for OpenCode of this version on `PATH`.
+    fn new(version: &str) -> Self {
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let ports = listeners.map(|listener| listener.local_addr().unwrap().port().to_string());
+        let machine = Self { home: tempfile::tempdir().unwrap(), ports, up: None };
+        fs::create_dir_all(machine.path("project/.git")).unwrap();
+        fs::write(machine.path("opencode"), format!("#!/bin/sh\necho {version}\n")).unwrap();
+        fs::set_permissions(machine.path("opencode"), fs::Permissions::from_mode(0o755)).unwrap();
+        machine
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    fn tapline(&self, arguments: &[&str]) -> Command {
+        let program = Path::new(env!("CARGO_BIN_EXE_tapline"));
+        let [relay, daemon, bridge] = &self.ports;
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(self.path("project"))
+            .env_clear()
+            .env("HOME", self.home.path());
+        command.env(
+            "PATH",
+            std::env::join_paths([self.home.path(), program.parent().unwrap()]).unwrap(),
+        );
+        command.env("AEP_RELAY", format!("http://127.0.0.1:{relay}"));
+        command.envs([
+            ("AEP_PORT", relay),
+            ("AEP_ADAPTER_PORT", daemon),
+            ("AEP_SSE_IN_PORT", bridge),
+        ]);
+        command
+    }
+
+    fn start_up(&mut self) {
+        let mut up =
+            self.tapline(&["up"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        BufReader::new(up.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        self.up = Some(up);
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        if let Some(up) = &mut self.up {
+            up.kill().and_then(|()| up.wait()).unwrap();
+        }
+    }
+}
+
+/// Whether it passed, and its findings.
+fn examine(doctor: &mut Command) -> (bool, Vec<Value>) {
+    let output = doctor.arg("--json").output().unwrap();
+    let findings: Vec<Value> =
+        output.stdout.lines().map(|line| line.unwrap().parse().unwrap()).collect();
+    for finding in &findings {
+        assert_eq!(finding["remedy"].is_string(), finding["status"] != "ok", "{finding}");
+    }
+    (output.status.success(), findings)
+}
+
+fn assert_found(findings: &[Value], check: &str, status: &str, words: &str) {
+    let is_it = |finding: &Value| {
+        finding["check"] == check
+            && finding["status"] == status
+            && finding.to_string().contains(words)
+    };
+    assert!(findings.iter().any(is_it), "no {status} for {check} with {words:?} in {findings:#?}");
+}
+
+#[test]
+fn a_new_machine_is_told_what_to_start_and_install() {
+    let machine = Machine::new("3.0.1");
+    let (passed, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert!(!passed);
+    assert_found(&findings, "token", "warn", "tapline up");
+    assert_found(&findings, "relay", "fail", "tapline up");
+    assert_found(&findings, "opencode plugin", "warn", "tapline install opencode --user");
+    assert_found(&findings, "opencode version", "warn", "3.0 has not been tested");
+    assert!(!machine.path(".aep").exists());
+}
+
+#[test]
+fn a_working_setup_passes_until_the_token_is_wrong() {
+    let mut machine = Machine::new("1.19.5");
+    assert!(machine.tapline(&["install", "opencode", "--user"]).output().unwrap().status.success());
+    machine.start_up();
+    let deadline = Instant::now() + Duration::from_secs(60);
+    let findings = loop {
+        match examine(&mut machine.tapline(&["doctor"])) {
+            (false, findings) => assert!(Instant::now() < deadline, "{findings:#?}"),
+            (true, findings) => break findings,
+        }
+    };
+    assert!(findings.iter().all(|finding| finding["status"] == "ok"), "{findings:#?}");
+    assert_found(&findings, "opencode daemon", "ok", "0 plugins");
+
+    let (passed, findings) =
+        examine(machine.tapline(&["doctor"]).env("AEP_TOKEN", "not-the-token"));
+    assert!(!passed);
+    assert_found(&findings, "relay", "fail", "refused the token");
+    assert!(!Value::from(findings).to_string().contains("not-the-token"));
+}
+
+#[test]
+fn a_projects_mistakes_are_named() {
+    let machine = Machine::new("1.19.5");
+    assert!(machine.tapline(&["install", "opencode"]).output().unwrap().status.success());
+    let plugin = machine.path("project/.opencode/plugin/tapline.js");
+    fs::write(&plugin, fs::read_to_string(&plugin).unwrap() + "// edited\n").unwrap();
+    fs::create_dir(machine.path("project/.claude")).unwrap();
+    fs::write(machine.path("project/.claude/settings.json"), "{}").unwrap();
+    let hooks = "[[hook]]\nevent = \"stop\"\nrun = \"true\"\n\n[[hook]]\nevent = \"stpo\"\nrun = \"true\"\n";
+    fs::write(machine.path("project/tapline.toml"), hooks).unwrap();
+
+    let (_, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert_found(&findings, "tapline.toml", "fail", "stpo");
+    assert_found(&findings, "claude hooks", "warn", "tapline install claude");
+    assert_found(&findings, "opencode plugin", "warn", "out of date");
+    assert_found(&findings, "opencode daemon", "warn", "tapline up");
+}
