@@ -1,0 +1,84 @@
+//! `tapline log`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::peer::event;
+use crate::support::{World, ids, json_lines};
+
+fn at(second: u32, id: &str, kind: &str, mut changes: Value) -> String {
+    changes["time"] = json!(format!("2026-01-01T12:00:{second:02}Z"));
+    format!("{}\n", event("ses_1", id, kind, changes))
+}
+
+fn write_log(world: &World, channel: &str, session: &str, content: impl AsRef<[u8]>) {
+    let folder = world.home.path().join("logs").join(channel);
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join(format!("{session}.jsonl")), content).unwrap();
+}
+
+#[test]
+fn channels_are_interleaved_and_commands_name_their_sender() {
+    let world = World::without_relay();
+    let command = json!({
+        "seq": null, "agent": "ada", "severity": "debug", "subject": "ask",
+        "data": { "answer": { "option": "reject", "text": "no\x07" } },
+    });
+    let accepted = at(4, "ack", "control.accepted", json!({}));
+    let daemon = at(1, "ask", "attention.requested", json!({ "data": { "prompt": "ls" } }))
+        + &at(3, "command", "control.attention.respond", command)
+        + &accepted
+        + &accepted;
+    let bridge = at(2, "busy", "progress.status", json!({ "subject": "busy" }))
+        + &at(5, "noise", "x.opencode.part.delta", json!({ "severity": "debug" }));
+    write_log(&world, "daemon", "ses_1", daemon);
+    write_log(&world, "sse", "ses_1", bridge);
+
+    let expected = r#"2026-01-01 12:00:01  daemon  attention.requested  request ask, ls
+2026-01-01 12:00:02  sse     progress.status      busy
+2026-01-01 12:00:03  daemon  control.attention.respond  request ask, reject "no\u{7}", by ada
+2026-01-01 12:00:04  daemon  control.accepted
+"#;
+    assert_eq!(world.run(&["log", "ses"]).stdout, expected);
+    let all = world.run(&["log", "ses_1", "--json"]).stdout;
+    assert_eq!(ids(&all), ["ask", "busy", "command", "ack", "noise"]);
+}
+
+#[test]
+fn damaged_lines_are_reported_and_skipped() {
+    let world = World::without_relay();
+    let line = |id| at(1, id, "run.started", json!({})).replace('\n', "\r\n").into_bytes();
+    let content = [
+        "\u{feff}".into(),
+        line("first"),
+        b"\xff\x00\x1b[2J\n\r\n".to_vec(),
+        format!("{}\n", "x".repeat(3 << 20)).into(),
+        line("second"),
+        line("torn")[..40].to_vec(),
+    ];
+    write_log(&world, "opencode", "ses_1", content.concat());
+
+    let ended = world.run(&["log", "ses_1", "--json"]);
+    assert_eq!((ended.code, ids(&ended.stdout)), (Some(0), vec!["first".into(), "second".into()]));
+    let places = ended.stderr.lines().map(|line| line.split_once("ses_1.jsonl:").unwrap().1);
+    let numbers: Vec<_> = places.map(|rest| rest.split(':').next().unwrap()).collect();
+    assert_eq!(numbers, ["2", "4", "6"]);
+}
+
+#[test]
+fn without_a_session_it_lists_them() {
+    let world = World::without_relay();
+    assert!(world.run(&["log"]).stdout.contains("no sessions yet"));
+    for (channel, session) in [("daemon", "ses_1"), ("sse", "ses_1"), ("sse", "ses_2%1B")] {
+        write_log(&world, channel, session, "");
+    }
+    let listed = json_lines(&world.run(&["log", "--json"]).stdout);
+    let listed: Vec<_> =
+        listed.iter().map(|each| json!([each["session"], each["channels"]])).collect();
+    assert_eq!(listed, [json!(["ses_1", ["daemon", "sse"]]), json!(["ses_2\x1b", ["sse"]])]);
+    assert!(world.run(&["log"]).stdout.ends_with("  ses_2\\u{1b}  sse\n"));
+
+    world.run(&["log", "ses"]).assert_fails(2, &["2 sessions start with ses"]);
+    world.run(&["log", "../token"]).assert_fails(1, &["has no session", "tapline log"]);
+}

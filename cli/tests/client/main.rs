@@ -1,0 +1,15 @@
+//! The commands that watch and answer, run as a user runs them, against a real relay and a
+//! scripted emitter.
+
+mod commands;
+mod completions;
+mod log;
+#[cfg(unix)]
+mod notify;
+mod other_servers;
+mod peer;
+mod pending;
+mod support;
+mod tail;
+#[cfg(target_os = "linux")]
+mod walk;
