@@ -37,9 +37,10 @@ impl Machine {
                 self.change(slot, |session, emitter| session.restore(&event, &record, emitter));
             }
         }
-        let age = self.emitter.millis_since(parse_unix_millis(event.time()).unwrap_or_default());
+        let time = parse_unix_millis(event.time()).unwrap_or_default();
+        let age = self.emitter.millis_since(time);
         if let Some(uplink) = self.emitter.uplink.as_mut().filter(|_| age < RESEND_MILLIS) {
-            uplink.remember(record);
+            uplink.remember(record, time);
         }
     }
 

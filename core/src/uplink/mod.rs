@@ -119,8 +119,8 @@ impl Uplink {
     }
 
     /// Keeps an event of an earlier start, which the relay may have missed.
-    pub(crate) fn remember(&mut self, record: Record) {
-        self.outbox.keep(record);
+    pub(crate) fn remember(&mut self, record: Record, unix_millis: u64) {
+        self.outbox.keep(record, unix_millis);
     }
 
     pub(crate) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {

@@ -36,6 +36,32 @@ impl Queue {
     }
 }
 
+/// The latest events, by their own time: logs are restored one after another, not as they grew.
+#[derive(Debug, Default)]
+struct Tail {
+    /// By time, then by arrival.
+    records: BTreeMap<(u64, u64), Record>,
+    arrivals: u64,
+    bytes: usize,
+}
+
+impl Tail {
+    fn push(&mut self, record: Record, unix_millis: u64) {
+        self.arrivals += 1;
+        self.bytes += record.json.len();
+        self.records.insert((unix_millis, self.arrivals), record);
+        while (self.records.len() > limits::TAIL_EVENTS || self.bytes > limits::TAIL_BYTES)
+            && let Some((_, oldest)) = self.records.pop_first()
+        {
+            self.bytes -= oldest.json.len();
+        }
+    }
+
+    fn take(&mut self) -> impl Iterator<Item = Record> + use<> {
+        std::mem::take(self).records.into_values()
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
     again: VecDeque<Record>,
@@ -44,8 +70,8 @@ pub(super) struct Outbox {
     waiting: Queue,
     in_flight: Queue,
     /// Apart, so that a flood of `info` cannot push out what matters more.
-    info_tail: Queue,
-    notice_tail: Queue,
+    info_tail: Tail,
+    notice_tail: Tail,
     pub(super) dropped: u64,
 }
 
@@ -97,7 +123,7 @@ impl Outbox {
     pub(super) fn confirm(&mut self, count: usize) {
         for _ in 0..count {
             if let Some(record) = self.in_flight.pop() {
-                self.keep(record);
+                self.keep(record, u64::MAX);
             }
         }
     }
@@ -114,15 +140,12 @@ impl Outbox {
         self.again = again;
     }
 
-    pub(super) fn keep(&mut self, record: Record) {
-        let tail = match record.severity {
-            Severity::Debug => return,
-            Severity::Info => &mut self.info_tail,
-            _ => &mut self.notice_tail,
-        };
-        tail.push(record);
-        while tail.records.len() > limits::TAIL_EVENTS || tail.bytes > limits::TAIL_BYTES {
-            tail.pop();
+    /// `unix_millis` is `u64::MAX` for an event just delivered, which outlasts all that was restored.
+    pub(super) fn keep(&mut self, record: Record, unix_millis: u64) {
+        match record.severity {
+            Severity::Debug => {}
+            Severity::Info => self.info_tail.push(record, unix_millis),
+            _ => self.notice_tail.push(record, unix_millis),
         }
     }
 
@@ -130,7 +153,7 @@ impl Outbox {
     pub(super) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
         let queued = self.again.iter().chain(&self.waiting.records);
         let mut queued: BTreeSet<_> = queued.map(|record| record.serial).collect();
-        let tails = self.info_tail.take().into_iter().chain(self.notice_tail.take());
+        let tails = self.info_tail.take().chain(self.notice_tail.take());
         let mut again: Vec<_> =
             tails.chain(claims.cloned()).filter(|record| queued.insert(record.serial)).collect();
         again.extend(self.again.drain(..));
