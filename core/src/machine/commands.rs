@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::Machine;
 use crate::aep::Event;
 use crate::control::{self, Attempt, Refusal, Remembered, Stage};
 use crate::dialect::{Action, plugin, refuses_despite_success};
 use crate::exchange::{Purpose, Reply};
-use crate::session::{Ending, Feed, Session, Slot};
+use crate::session::{Feed, Session, Slot};
 use crate::{ACK_WINDOW, Effect, Id, limits};
 
 /// How long a write may go on after its command was accepted as "will try".
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-/// After a 404, the wait for the broadcast that says who was quicker.
-const BROADCAST_WAIT: Duration = Duration::from_secs(1);
 
 impl Machine {
     pub(super) fn command(&mut self, json: &str) {
@@ -76,15 +76,10 @@ impl Machine {
                     session.replied(&request, Some(&decision.into()), emitter);
                 }
             }
-            Err(_) => {
-                let is_target = |vendor_id: &str| is_gone && attempt.request() == Some(vendor_id);
-                for request in
-                    session.requests.iter_mut().filter(|request| is_target(&request.vendor_id))
-                {
-                    request.expiry =
-                        Some((emitter.outside.after(BROADCAST_WAIT), Ending::Dismissed));
-                }
-            }
+            Err(_) => session.doubt_requests(
+                |request| is_gone && attempt.request() == Some(&request.vendor_id),
+                emitter,
+            ),
         });
         self.release(slot);
     }
@@ -221,8 +216,8 @@ impl Machine {
 
 fn stage_after(reply: &Reply) -> Result<Stage, Refusal> {
     let explained = |refusal: Refusal| {
-        let body = if reply.is_html { "".into() } else { String::from_utf8_lossy(&reply.body) };
-        refusal.because(format!("{} {body}", reply.describe()).trim_end())
+        let words = if reply.is_html { String::new() } else { error_message(&reply.body) };
+        refusal.because(format!("{} {words}", reply.describe()).trim_end())
     };
     match reply.status {
         None if reply.unsent => Err(explained(Refusal::UNREACHABLE)),
@@ -231,4 +226,12 @@ fn stage_after(reply: &Reply) -> Result<Stage, Refusal> {
         Some(_) if reply.succeeded() && !refuses_despite_success(&reply.body) => Ok(Stage::Landed),
         Some(_) => Err(explained(Refusal::AGENT_REFUSED)),
     }
+}
+
+/// The message of an error's body, without JSON's escapes, behind which redaction would miss a secret.
+fn error_message(body: &[u8]) -> String {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let message =
+        [&json, &json["message"], &json["data"]["message"]].into_iter().find_map(Value::as_str);
+    message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned)
 }

@@ -11,7 +11,7 @@ use crate::bridge::{Lookup, Question, Survey};
 use crate::dialect::{self, Generation, Scope, lists};
 use crate::exchange::Reply;
 use crate::moment::{Ask, Canceller, Outcome};
-use crate::session::{Feed, Request as OpenRequest, Session, Slot};
+use crate::session::{BROADCAST_WAIT, Feed, Request as OpenRequest, Session, Slot};
 use crate::{Channel, Id, Mode, Profile, Request, limits};
 
 /// Reading a directory makes the server load that project, so only the latest few are read unasked.
@@ -119,7 +119,7 @@ impl Machine {
             Question::Pending { scope, questions } => {
                 let listed = lists::asks(generation, json)?;
                 for slot in self.sessions_in(scope) {
-                    self.drop_requests(slot, |request| {
+                    self.doubt_requests(slot, |request| {
                         request.is_question == *questions
                             && request.raised_turn <= lookup.turn
                             && !listed.iter().any(|(_, ask, _)| *ask.id == request.vendor_id)
@@ -144,6 +144,11 @@ impl Machine {
             let session = &self.sessions[slot];
             let (name, directory) = (session.origin.session.clone(), session.directory.clone());
             if has_run_from_before(session, turn) && !busy.contains(&*name) {
+                // A command may have ended it just now, and only the broadcast can credit that.
+                if let Some(bridge) = self.bridge.as_mut().filter(|_| !session.attempts.is_empty())
+                {
+                    bridge.survey.pause(self.emitter.outside.after(BROADCAST_WAIT));
+                }
                 let question = Question::Ending { session: name.clone(), listed_turn: turn };
                 self.ask(question, |generation, profile| {
                     Some(generation.ending(profile, &name, directory.as_deref()))
@@ -219,7 +224,7 @@ impl Machine {
         let (session, ask) = lists::ask(ask)?;
         match self.still_running(&session, listed_turn) {
             Some(slot) if is_alive => self.raise(slot, &ask),
-            Some(slot) => self.drop_requests(slot, |request| request.vendor_id == *ask.id),
+            Some(slot) => self.doubt_requests(slot, |request| request.vendor_id == *ask.id),
             None => {}
         }
         Ok(())
@@ -238,11 +243,8 @@ impl Machine {
         self.change(slot, |session, emitter| session.ask(ask, powers, emitter));
     }
 
-    /// A request that a command has just answered is left for the broadcast to close.
-    fn drop_requests(&mut self, slot: Slot, is_gone: impl Fn(&OpenRequest) -> bool) {
-        if self.sessions[slot].attempts.guard().is_none() {
-            self.change(slot, |session, emitter| session.drop_requests(is_gone, emitter));
-        }
+    fn doubt_requests(&mut self, slot: Slot, is_gone: impl Fn(&OpenRequest) -> bool) {
+        self.change(slot, |session, emitter| session.doubt_requests(is_gone, emitter));
     }
 
     fn end_run(&mut self, session: &str, listed_turn: u64, outcome: Outcome<'_>) {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-pub(crate) use requests::{Ending, Offer, Powers, Request};
+pub(crate) use requests::{BROADCAST_WAIT, Offer, Powers, Request};
 pub(crate) use table::{Sessions, Slot};
 
 use crate::aep::Severity;

@@ -15,6 +15,8 @@ use crate::{Record, limits};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
 pub(super) const VENDOR_ID: &str = "taplineask";
+/// How far the stream can trail the answer to an HTTP request.
+pub(crate) const BROADCAST_WAIT: Duration = Duration::from_secs(2);
 
 /// What a session's feed may write.
 #[derive(Debug, Clone, Copy, Default)]
@@ -155,19 +157,17 @@ impl Session {
         true
     }
 
-    /// Ends the requests that the agent no longer has, though it never said what became of them.
-    pub(crate) fn drop_requests(
-        &mut self,
-        is_gone: impl Fn(&Request) -> bool,
-        emitter: &mut Emitter,
-    ) {
-        while let Some(index) = self.requests.iter().position(&is_gone) {
-            self.end_request(index, Ending::Dismissed, None, emitter);
+    /// The agent no longer has these requests. Unless a broadcast says why, they are dismissed.
+    pub(crate) fn doubt_requests(&mut self, is_gone: impl Fn(&Request) -> bool, emitter: &Emitter) {
+        for request in self.requests.iter_mut().filter(|request| is_gone(request)) {
+            request.expiry = Some((emitter.outside.after(BROADCAST_WAIT), Ending::Dismissed));
         }
     }
 
     pub(super) fn dismiss_requests(&mut self, emitter: &mut Emitter) {
-        self.drop_requests(|_| true, emitter);
+        while !self.requests.is_empty() {
+            self.end_request(0, Ending::Dismissed, None, emitter);
+        }
     }
 
     pub(super) fn expire_requests(&mut self, emitter: &mut Emitter) {

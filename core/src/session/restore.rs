@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::calls::{Call, Maker};
-use super::requests::VENDOR_ID;
+use super::requests::{Ending, VENDOR_ID};
 use super::runs::Run;
-use super::{Ending, Feed, Offer, Request, Session};
+use super::{Feed, Offer, Request, Session};
 use crate::aep::Event;
 use crate::emitter::Emitter;
 use crate::identity::parse_unix_millis;
