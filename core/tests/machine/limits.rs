@@ -118,7 +118,7 @@ fn open_requests_in_a_session() {
     (1..=257).for_each(|number| host.tell(plugin, bus::held_hook(&format!("per_{number}"))));
     assert_eq!(host.news().len(), 256);
     assert_one_refusal(&host, "the limit of 256 open requests");
-    assert_eq!(host.sent(plugin), [json!({ "kind": "unhold", "request": "per_257" })]);
+    assert_eq!(host.sent(plugin)[256..], [json!({ "kind": "unhold", "request": "per_257" })]);
 }
 
 #[test]

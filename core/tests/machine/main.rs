@@ -6,6 +6,7 @@ mod limits;
 mod outcomes;
 mod ownership;
 mod plugins;
+mod properties;
 mod reconcile;
 mod refusals;
 mod relay;

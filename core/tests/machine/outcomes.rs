@@ -107,7 +107,7 @@ fn a_request_that_the_agent_no_longer_has_is_dismissed() {
     let mut host = Host::asking(gated());
     host.command(&choose("c1", &host.request(), "once"));
     host.answer(REPLY, 404, json!({ "_tag": "PermissionNotFoundError" }));
-    host.wait_seconds(1);
+    host.wait_seconds(2);
     host.expect(["control.rejected refused agent-refused", "attention.resolved dismissed"]);
 }
 

@@ -54,7 +54,8 @@ fn a_held_hook_that_nobody_answers_goes_on_to_the_agents_own_prompt() {
     host.wait_seconds(54);
     host.expect([]);
     host.wait_seconds(1);
-    assert_eq!(host.sent(plugin), [json!({ "kind": "unhold", "request": "per_1" })]);
+    let told = ["holding", "unhold"].map(|kind| json!({ "kind": kind, "request": "per_1" }));
+    assert_eq!(host.sent(plugin), told);
     host.forward(plugin, [bus::event("permission.updated", json!({ "id": "per_1" }))]);
     host.command(&choose("c1", &host.request(), "allow"));
     host.expect(["attention.timeout", "control.rejected refused stale-request"]);

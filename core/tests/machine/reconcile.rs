@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 use tapline_core::Mode;
 
+use crate::sim::commands::{REPLY, choose};
 use crate::sim::{DIRECTORY, Host, bridge, bus, gated};
 
 const STATUS: &str = "/session/status?directory=%2Fsrv%2Fshop";
@@ -73,9 +74,30 @@ fn an_ask_that_was_settled_unseen_is_dismissed() {
     let mut host = reattached(Host::asking(gated()));
     list_busy(&mut host);
     host.answer("/question", 200, json!([]));
+    host.wait_seconds(2);
     host.expect([]);
     list_asks(&mut host, &[]);
+    host.wait_seconds(2);
     host.expect(["attention.resolved dismissed"]);
+}
+
+#[test]
+fn a_list_that_beats_the_broadcast_of_an_answer_does_not_take_its_credit() {
+    for has_run_ended in [false, true] {
+        let mut host = reattached(Host::asking(gated()));
+        host.command(&choose("c1", &host.request(), "once"));
+        host.answer(REPLY, 200, json!(true));
+        if has_run_ended {
+            host.answer(STATUS, 200, json!({}));
+            assert!(host.open.is_empty());
+        } else {
+            list_busy(&mut host);
+            list_asks(&mut host, &[]);
+        }
+        host.wait_seconds(1);
+        host.bus([bus::replied("per_1", "once")]);
+        host.expect(["control.accepted", "attention.answered", "attention.resolved answered"]);
+    }
 }
 
 #[test]
@@ -107,6 +129,7 @@ fn the_lists_of_one_directory_close_nothing_in_another() {
             host.answer(&format!("/{list}?directory={directory}"), 200, empty);
         }
     }
+    host.wait_seconds(2);
     host.expect([]);
     host.take_request(STATUS);
     assert!(host.open.is_empty());
@@ -127,6 +150,7 @@ fn a_list_that_fails_closes_nothing() {
         list_busy(&mut host);
         let (id, _) = host.take_request("/permission");
         host.respond(id, 200, content_type, body);
+        host.wait_seconds(2);
     }
     host.expect([]);
 }
@@ -182,6 +206,7 @@ fn an_older_list_dismisses_no_newer_ask() {
     list_busy(&mut host);
     host.bus([bus::ask("per_1")]);
     list_asks(&mut host, &[]);
+    host.wait_seconds(2);
     host.expect(["attention.requested"]);
 }
 

@@ -153,7 +153,7 @@ fn a_server_that_cannot_be_reached_is_busy_and_another_command_may_try() {
 fn the_agents_own_words_pass_the_capture_gate() {
     for (capture, detail) in [
         (Capture::Metadata, Value::Null),
-        (Capture::Redacted, json!("the agent refused: HTTP 400 \"bad token=[REDACTED:secret]")),
+        (Capture::Redacted, json!("the agent refused: HTTP 400 bad token=[REDACTED:secret]")),
     ] {
         let mut config = gated();
         config.capture = capture;

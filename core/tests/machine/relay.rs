@@ -132,6 +132,22 @@ fn what_is_open_is_claimed_again_however_old_and_the_tail_is_bounded() {
 }
 
 #[test]
+fn after_a_crash_a_long_log_does_not_push_out_the_later_events_of_another() {
+    let mut host = Host::attached(linked(gated()));
+    for _ in 0..1000 {
+        host.bus([bus::busy(), bus::idle()[1].clone()]);
+    }
+    host.wait_seconds(1);
+    host.bus([bus::of("ses_2", bus::deleted()), bus::deleted()]);
+    host.restart();
+    let socket = host.greet();
+    assert_eq!(
+        events_sent(&host, socket).iter().filter(|line| line.contains("session.ended")).count(),
+        2
+    );
+}
+
+#[test]
 fn past_the_outbox_limit_what_matters_comes_from_the_journal() {
     let mut host = flooded(gated());
     assert_eq!(host.notices("outbox limit of 8388608 bytes"), 1);

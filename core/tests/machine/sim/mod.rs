@@ -17,10 +17,11 @@ use tapline_core::{
     Channel, Config, Effect, Failure, Id, Input, Machine, Mode, Profile, Record, Request, Start,
 };
 
-pub(crate) use observe::text;
+pub(crate) use observe::{outline, text};
 
 pub(crate) const SESSION: &str = "ses_1";
 pub(crate) const DIRECTORY: &str = "/srv/shop";
+const FIRST_START: Duration = Duration::from_secs(1_800_000_000);
 /// How much of a log one read gives.
 const READ_BYTES: usize = 100_000;
 
@@ -139,6 +140,10 @@ impl Host {
         }
     }
 
+    pub(crate) fn unix_millis(&self) -> i64 {
+        (FIRST_START + self.clock).as_millis() as i64
+    }
+
     pub(crate) fn wait_seconds(&mut self, seconds: u64) {
         self.wait(Duration::from_secs(seconds));
     }
@@ -174,7 +179,7 @@ impl Host {
         self.effects_before_start = self.effects.len();
         self.open.clear();
         self.syncs.clear();
-        for record in &self.journal {
+        for record in self.logs_oldest_first() {
             let line = Input::Restore { channel: record.channel(), line: record.json() };
             self.machine.handle(Duration::ZERO, line);
         }
@@ -227,6 +232,16 @@ impl Host {
         }
     }
 
+    /// The journal as a host reads it: one whole log after another, by when each last grew.
+    fn logs_oldest_first(&self) -> Vec<Record> {
+        let indexed = self.journal.iter().enumerate();
+        let last_lines: BTreeMap<_, _> =
+            indexed.map(|(index, record)| ((record.channel(), record.session()), index)).collect();
+        let mut records = self.journal.clone();
+        records.sort_by_key(|record| last_lines[&(record.channel(), record.session())]);
+        records
+    }
+
     fn log(&self, channel: Channel, session: &str) -> String {
         let records = self.journal.iter();
         let own =
@@ -241,5 +256,5 @@ impl Host {
 }
 
 fn start(epoch: u64, clock: Duration) -> Start {
-    Start::new(epoch, 7, SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + clock)
+    Start::new(epoch, 7, SystemTime::UNIX_EPOCH + FIRST_START + clock)
 }

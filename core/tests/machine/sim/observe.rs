@@ -67,7 +67,7 @@ impl Host {
 }
 
 /// An event's type, with the words that tell its kinds apart.
-fn outline(event: &Value) -> String {
+pub(crate) fn outline(event: &Value) -> String {
     let (kind, data) = (text(&event["type"]), &event["data"]);
     match kind {
         "control.rejected" => {

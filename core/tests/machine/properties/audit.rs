@@ -1,0 +1,188 @@
+//! The invariants of any history, checked on the effects alone, as an auditor would read them.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde_json::Value;
+use tapline_core::{ACK_WINDOW, Effect, Id, Record};
+
+use crate::sim::{Host, text};
+
+/// `source` and `id`.
+pub(super) type Name = (String, String);
+
+#[derive(Debug)]
+struct Command {
+    session: String,
+    /// The run that was open when it came, or the agent's id of the ask that it answers.
+    target: String,
+    received_millis: i64,
+    written: bool,
+    failed: bool,
+    accepted: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Write {
+    Http(Id),
+    Order { plugin: Id, id: Value },
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Audit {
+    pub(super) unfinished_writes: VecDeque<(Name, Write)>,
+    effects_read: usize,
+    lines: BTreeSet<String>,
+    positions: BTreeMap<(String, String), (u64, u64)>,
+    commands: BTreeMap<Name, Command>,
+    /// The commands that may still be written, oldest first.
+    undecided: Vec<Name>,
+    /// By session.
+    runs: BTreeMap<String, String>,
+    /// The agent's id of each, by its event's id.
+    requests: BTreeMap<String, String>,
+    /// By the id of their `tool.requested`.
+    calls: BTreeSet<String>,
+    answered: BTreeSet<String>,
+}
+
+impl Audit {
+    pub(super) fn read_on(&mut self, host: &Host) {
+        for effect in &host.effects[self.effects_read..] {
+            match effect {
+                Effect::Append { record, .. } => self.journalled(record, host),
+                Effect::Emit(record) => self.sent(record.json()),
+                Effect::Send { text, .. } if text.starts_with(r#"{"aep""#) => self.sent(text),
+                Effect::Http { id, request } if request.method == "POST" => {
+                    assert!(host.config.control, "a write with the gate off: {request:?}");
+                    let parts: Vec<_> = request.path.split(['/', '?']).collect();
+                    let ask = (parts[3] == "permissions").then(|| parts[4]);
+                    self.written(parts[2], ask, Write::Http(*id));
+                }
+                Effect::Send { id, text: line } if line.contains(r#""session":"#) => {
+                    let order: Value = serde_json::from_str(line).unwrap();
+                    let write = Write::Order { plugin: *id, id: order["id"].clone() };
+                    self.written(text(&order["session"]), order["request"].as_str(), write);
+                }
+                _ => {}
+            }
+        }
+        self.effects_read = host.effects.len();
+    }
+
+    pub(super) fn write_failed(&mut self, name: &Name) {
+        self.command(name).failed = true;
+    }
+
+    /// For when the agent has been idle for long.
+    pub(super) fn assert_all_closed(&self, delivered: &BTreeSet<Name>) {
+        assert!(self.runs.is_empty(), "runs without a terminal: {:?}", self.runs);
+        assert!(self.requests.is_empty(), "requests without a terminal: {:?}", self.requests);
+        assert!(self.calls.is_empty(), "calls without a terminal: {:?}", self.calls);
+        assert!(self.undecided.is_empty(), "commands without a decision: {:?}", self.undecided);
+        for name in delivered {
+            assert!(self.commands.contains_key(name), "{name:?} was taken for another command");
+        }
+    }
+
+    fn sent(&self, line: &str) {
+        assert!(self.lines.contains(line), "sent, but not as the journal has it: {line}");
+    }
+
+    fn written(&mut self, session: &str, ask: Option<&str>, write: Write) {
+        let run = self.runs.get(session).map(String::as_str);
+        let is_its_own = |name: &&Name| {
+            let command = &self.commands[*name];
+            !command.written && command.session == session && ask.or(run) == Some(&command.target)
+        };
+        let Some(name) = self.undecided.iter().find(is_its_own).cloned() else {
+            panic!("a write to {session} that no journalled, unwritten command asks for");
+        };
+        self.command(&name).written = true;
+        self.unfinished_writes.push_back((name, write));
+    }
+
+    fn journalled(&mut self, record: &Record, host: &Host) {
+        assert!(self.lines.insert(record.json().to_owned()), "journalled twice: {}", record.json());
+        let event: Value = serde_json::from_str(record.json()).unwrap();
+        let [kind, id, source, session, run, subject, cause] =
+            ["type", "id", "source", "session", "run", "subject", "cause"]
+                .map(|name| text(&event[name]));
+        let Some(position) = event["epoch"].as_u64().zip(event["seq"].as_u64()) else {
+            return self.received(&event, host);
+        };
+        let last = self.positions.insert((source.into(), session.into()), position);
+        assert!(last < Some(position), "the position falls from {last:?}: {event}");
+
+        let holds = match kind {
+            "control.accepted" | "control.rejected" => return self.decided(&event),
+            "run.started" => self.runs.insert(session.into(), run.into()).is_none(),
+            "run.finished" | "run.failed" | "run.cancelled" => {
+                if event["data"]["by"] == "control" {
+                    self.credited(&event, run);
+                }
+                self.runs.remove(session).is_some_and(|open| open == run)
+            }
+            "tool.requested" => self.calls.insert(id.into()),
+            "tool.completed" | "tool.failed" => self.calls.remove(cause),
+            "attention.requested" => {
+                self.requests.insert(id.into(), text(&event["taplineask"]).into()).is_none()
+            }
+            "attention.answered" => {
+                self.credited(&event, self.requests.get(subject).map_or("", String::as_str));
+                self.answered.insert(subject.into())
+            }
+            "attention.resolved" | "attention.timeout" => self.requests.remove(subject).is_some(),
+            _ => true,
+        };
+        assert!(holds, "a second start or terminal, or a terminal without a start: {event}");
+    }
+
+    fn received(&mut self, command: &Value, host: &Host) {
+        let name = (text(&command["source"]).to_owned(), text(&command["id"]).to_owned());
+        assert!(!self.commands.contains_key(&name), "{name:?} was taken twice");
+        let session = text(&command["session"]).to_owned();
+        let target = match command["type"] == "control.cancel" {
+            true => self.runs.get(&session),
+            false => self.requests.get(text(&command["subject"])),
+        };
+        self.undecided.push(name.clone());
+        self.commands.insert(
+            name,
+            Command {
+                target: target.cloned().unwrap_or_default(),
+                session,
+                received_millis: host.unix_millis(),
+                written: false,
+                failed: false,
+                accepted: false,
+            },
+        );
+    }
+
+    fn decided(&mut self, ack: &Value) {
+        let name = (text(&ack["taplinesender"]).to_owned(), text(&ack["cause"]).to_owned());
+        assert!(self.undecided.contains(&name), "a second decision, or one of no command: {ack}");
+        self.undecided.retain(|other| *other != name);
+        let command = self.command(&name);
+        command.accepted = ack["type"] == "control.accepted";
+        let time: jiff::Timestamp = text(&ack["time"]).parse().unwrap();
+        let waited = time.as_millisecond() - command.received_millis;
+        assert!(waited < ACK_WINDOW.as_millis() as i64, "{name:?} waited {waited} ms");
+    }
+
+    fn credited(&self, outcome: &Value, target: &str) {
+        let caused_it = |((_, id), command): (&Name, &Command)| {
+            let may_have_landed = command.written && !command.failed && command.accepted;
+            let is_named = outcome["cause"] == *id && outcome["session"] == command.session;
+            may_have_landed && is_named && command.target == target
+        };
+        assert!(
+            self.commands.iter().any(caused_it),
+            "credited to a command that was for another target, unacked or failed: {outcome}"
+        );
+    }
+
+    fn command(&mut self, name: &Name) -> &mut Command {
+        self.commands.get_mut(name).unwrap()
+    }
+}

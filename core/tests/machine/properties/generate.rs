@@ -1,0 +1,87 @@
+//! Draws scripts. It knows nothing of the machine's or the model's state: any step is legal anywhere.
+
+use std::time::Duration;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::step::{Happening, Key, Order, Step, WriteResult};
+
+/// Scripts whose every consequence the model predicts.
+pub(super) fn modelled() -> impl Strategy<Value = Vec<Step>> {
+    vec(modelled_step(), 1..80)
+}
+
+/// Those, with torn crashes, a slow disk, hooks, deletions and the server's lists.
+pub(super) fn any_script() -> impl Strategy<Value = Vec<Step>> {
+    let happening = prop_oneof![
+        6 => (0..8u8).prop_map(Happening::Prompt),
+        6 => ask().prop_map(Happening::HeldHook),
+        2 => Just(Happening::Aborted),
+        1 => Just(Happening::Deleted),
+    ];
+    let step = prop_oneof![
+        40 => modelled_step(),
+        5 => agent(happening),
+        2 => command(ask().prop_map(|ask| Order::Answer(ask, "allow"))),
+        1 => Just(Step::Finish(WriteResult::Status(404))),
+        1 => (0..6usize).prop_map(Step::CrashAfter),
+        1 => Just(Step::SlowDisk),
+        2 => Just(Step::FinishSyncs),
+        2 => any::<bool>().prop_map(|busy| Step::AnswerLists { busy }),
+    ];
+    vec(step, 1..100)
+}
+
+pub(super) fn happening() -> impl Strategy<Value = Happening> {
+    let stage = select(&["running", "completed", "error"][..]);
+    prop_oneof![
+        4 => Just(Happening::Busy),
+        3 => Just(Happening::Idle),
+        4 => ask().prop_map(Happening::Ask),
+        2 => (ask(), option()).prop_map(|(ask, option)| Happening::Reply(ask, option)),
+        2 => (0..3u8, stage).prop_map(|(call, stage)| Happening::Tool(call, stage)),
+    ]
+}
+
+fn modelled_step() -> impl Strategy<Value = Step> {
+    let answer = (ask(), option()).prop_map(|(ask, option)| Order::Answer(ask, option));
+    let result = prop_oneof![
+        4 => Just(WriteResult::Status(200)),
+        2 => select(&[400, 500][..]).prop_map(WriteResult::Status),
+        2 => select(&[WriteResult::Unreachable, WriteResult::Broken][..]),
+    ];
+    let wait = select(&[1, 1000, 4000, 7999, 8000, 61_000][..]).prop_map(Duration::from_millis);
+    prop_oneof![
+        24 => agent(happening()),
+        16 => command(prop_oneof![1 => Just(Order::Cancel), 2 => answer]),
+        6 => result.prop_map(Step::Finish),
+        3 => wait.prop_map(Step::Wait),
+        1 => Just(Step::LoseAgent),
+        8 => Just(Step::FindAgent),
+        1 => Just(Step::ReconnectRelay),
+        1 => Just(Step::Restart),
+    ]
+}
+
+fn agent(happening: impl Strategy<Value = Happening>) -> impl Strategy<Value = Step> {
+    (session(), happening).prop_map(|(session, happening)| Step::Agent { session, happening })
+}
+
+fn command(order: impl Strategy<Value = Order>) -> impl Strategy<Value = Step> {
+    let key = (0..2u8, 0..12u8).prop_map(|(sender, id)| Key { sender, id });
+    (key, session(), order).prop_map(|(key, session, order)| Step::Command { key, session, order })
+}
+
+fn session() -> impl Strategy<Value = usize> {
+    select(&[0, 0, 0, 1][..])
+}
+
+fn ask() -> impl Strategy<Value = u8> {
+    select(&[0, 0, 0, 1, 1, 2][..])
+}
+
+fn option() -> impl Strategy<Value = &'static str> {
+    select(&["once", "once", "once", "reject"][..])
+}

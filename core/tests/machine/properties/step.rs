@@ -1,0 +1,72 @@
+//! What can happen to a machine. Sessions, asks, calls and commands are named by small numbers, so
+//! that repeats and collisions are common.
+
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Step {
+    Agent {
+        session: usize,
+        happening: Happening,
+    },
+    /// A key that was used before makes it a redelivery.
+    Command {
+        key: Key,
+        session: usize,
+        order: Order,
+    },
+    /// Ends the oldest write that has not ended. A write can wait for this late, or for ever.
+    Finish(WriteResult),
+    Wait(Duration),
+    LoseAgent,
+    FindAgent,
+    ReconnectRelay,
+    Restart,
+    /// The process dies after so many effects of the next step.
+    CrashAfter(usize),
+    SlowDisk,
+    FinishSyncs,
+    /// Answers the open reads of the server's state: with everything, or with nothing.
+    AnswerLists {
+        busy: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Happening {
+    Busy,
+    Idle,
+    Ask(u8),
+    Reply(u8, &'static str),
+    Tool(u8, &'static str),
+    Prompt(u8),
+    HeldHook(u8),
+    Aborted,
+    Deleted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub(super) sender: u8,
+    pub(super) id: u8,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Cancel,
+    Answer(u8, &'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum WriteResult {
+    Status(u16),
+    Unreachable,
+    Broken,
+}
+
+impl WriteResult {
+    /// Whether the write certainly had no effect.
+    pub(super) fn failed(self) -> bool {
+        matches!(self, Self::Status(300..) | Self::Unreachable)
+    }
+}
