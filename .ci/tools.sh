@@ -33,6 +33,7 @@ need_apt() {
 # The real agents that live/support.mjs knows, and the checker that it calls.
 need_agents() {
     need_npm opencode-1.0 opencode-ai@1.0.185
+    need_apt rg ripgrep # 1.0 would download it.
     need_npm opencode-1 opencode-ai@1.19.5
     need_npm opencode-2 @opencode/cli@2.2.5
     need_npm kilo @kilocode/cli-linux-x64@7.7.9
