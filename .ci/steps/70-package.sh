@@ -1,0 +1,39 @@
+# Installs both binaries from git and from the packaged crates, deletes the sources, and runs them.
+need_agents
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+# Unoptimised, and beside the checkout's own build, so that dependencies are compiled only once.
+install=(cargo install --debug --target-dir "$PWD/target")
+
+git clone --quiet . "$work/clone"
+"${install[@]}" --locked --root "$work/git" --git "file://$work/clone" tapline tapline-blocking
+
+(cd "$work/clone" && cargo package --workspace --exclude tapline-benches --exclude tapline-scenarios --locked --no-verify)
+mkdir "$work/crates"
+echo '[patch.crates-io]' >"$work/patch.toml"
+for crate in "$work"/clone/target/package/*.crate; do
+    name=$(basename "${crate%-*}")
+    mkdir "$work/crates/$name"
+    tar --extract --file "$crate" --directory "$work/crates/$name" --strip-components 1 --touch
+    [[ -s $work/crates/$name/LICENSE-MIT && -s $work/crates/$name/LICENSE-APACHE ]]
+    echo "$name.path = '$work/crates/$name'" >>"$work/patch.toml"
+done
+rm -rf "$work/clone"
+for name in tapline tapline-blocking; do
+    "${install[@]}" --config "$work/patch.toml" --root "$work/packaged" --path "$work/crates/$name"
+done
+
+cargo new --quiet --vcs none "$work/embedder"
+cp "$work/crates/tapline-core/examples/host.rs" "$work/embedder/src/main.rs"
+echo "tapline-core.path = '$work/crates/tapline-core'" >>"$work/embedder/Cargo.toml"
+cargo build --manifest-path "$work/embedder/Cargo.toml" --target-dir "$PWD/target"
+rm -rf "$work/crates"
+
+for root in git packaged; do
+    TAPLINE_BIN=$work/$root/bin run_live live/installed.test.mjs
+done
+
+need_apt systemd-analyze systemd
+sed "s|%h/.cargo|$work/git|" packaging/tapline.service >"$work/tapline.service"
+systemd-analyze verify "$work/tapline.service"
+python3 -c 'import plistlib, sys; plistlib.load(sys.stdin.buffer, fmt=plistlib.FMT_XML)' <packaging/dev.tapline.up.plist
