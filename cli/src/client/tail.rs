@@ -55,10 +55,10 @@ impl Arguments {
         let mut feed = Feed::new(relay.clone(), self.filter(&relay)?);
         // The feed meets the history even unshown, so that a later resume does not take it for news.
         feed.catch_up(|event| {
-            Ok(if self.replay {
-                self.show(&event)?
-            } else {
-            })
+            if self.replay {
+                self.show(&event)?;
+            }
+            Ok(())
         })?;
         if self.replay && !feed.has_history() {
             output::note("this relay cannot replay what it has seen");
@@ -81,7 +81,7 @@ impl Arguments {
                     output::note("connected again");
                 }
                 Some(Update::Gap(session)) => output::note(format_args!(
-                    "some events of {session} may be missing here; `tapline log` has them all"
+                    "some events of {session} may be missing here; see `tapline log`"
                 )),
                 Some(Update::Invalid(fault)) => {
                     output::note(format_args!("skipped a message that is not an event: {fault}"));

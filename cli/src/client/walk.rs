@@ -75,7 +75,9 @@ pub(super) fn run(
         }
         writeln!(dialogue.output)?;
         // One answer can settle other requests, and new ones come while a person reads.
-        survey = Survey::take(&sender.relay())?;
+        if open.is_answerable() {
+            survey = Survey::take(&sender.relay())?;
+        }
     }
 }
 

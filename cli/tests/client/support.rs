@@ -95,6 +95,12 @@ impl Process {
         Self { child, stdout, stderr }
     }
 
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, signal: rustix::process::Signal) {
+        let id = rustix::process::Pid::from_child(&self.child);
+        rustix::process::kill_process(id, signal).unwrap();
+    }
+
     pub(crate) fn finish(mut self) -> Ended {
         until("the process to end", || self.child.try_wait().unwrap().is_some());
         let code = self.child.wait().unwrap().code();
@@ -135,7 +141,7 @@ impl Transcript {
         String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
     }
 
-    /// Waits for a line that holds `text` to end, unless `text` is the end of a line itself.
+    /// Waits for a whole line that holds `text`.
     pub(crate) fn wait_for(&self, text: &str) {
         let has_line = || self.text().find(text).is_some_and(|at| self.text()[at..].contains('\n'));
         until(text, has_line);

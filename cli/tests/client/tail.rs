@@ -93,6 +93,26 @@ fn it_resumes_after_a_relay_restart_without_loss_or_repeat() {
 
 #[cfg(unix)]
 #[test]
+fn it_says_when_the_relay_has_dropped_what_it_missed() {
+    use rustix::process::Signal;
+
+    let mut world = World::new();
+    let tail = follow(&world, &["--json"]);
+    world.emitter().emit(&[started("ses_1", "first")]);
+    tail.stdout.wait_for("run_first");
+
+    tail.signal(Signal::STOP);
+    world.serve(&["relay", "--buffer", "1"]);
+    world.emitter().emit(&[started("ses_1", "dropped"), started("ses_1", "held")]);
+    tail.signal(Signal::CONT);
+
+    tail.stderr.wait_for("some events of ses_1 may be missing");
+    tail.stdout.wait_for("run_held");
+    assert_eq!(ids(&tail.stdout.text()), ["first", "held"]);
+}
+
+#[cfg(unix)]
+#[test]
 fn it_ends_quietly_when_its_reader_has_gone() {
     let world = World::new();
     world.emitter().emit(&[started("ses_1", "held")]);
