@@ -49,17 +49,14 @@ impl Home {
     /// The relay's token, if one has been made.
     pub fn token(&self) -> Result<Option<String>, Error> {
         let path = self.root.join("token");
-        let Some(text) = if_present(fs::read_to_string(&path)).at(&path)? else {
-            return Ok(None);
-        };
-        let token = text.trim_start_matches('\u{feff}').trim();
+        let Some(token) = read_value(&path)? else { return Ok(None) };
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::Damaged {
                 path,
                 expected: "a token of printable ASCII on one line",
             });
         }
-        Ok(Some(token.to_owned()))
+        Ok(Some(token))
     }
 
     /// The relay's token, made now if there is none. Processes that race agree on one.
@@ -117,6 +114,12 @@ impl Home {
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = if_present(fs::read_dir(folder)).at(folder)?;
     listing.into_iter().flatten().map(|entry| Ok(entry.at(folder)?.path())).collect()
+}
+
+/// The one value in a small file, without what an editor adds around it.
+pub(crate) fn read_value(path: &Path) -> Result<Option<String>, Error> {
+    let Some(bytes) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
+    Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned()))
 }
 
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

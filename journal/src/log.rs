@@ -25,7 +25,8 @@ impl Log {
         if !matches!(log.tail(1)?[..], [] | [b'\n']) {
             let tail = log.tail(LONGEST_LINE)?;
             let last_line = tail.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-            if serde_json::from_slice::<&RawValue>(last_line).is_ok() {
+            let json = last_line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(last_line);
+            if serde_json::from_slice::<&RawValue>(json).is_ok() {
                 log.append(b"\n")?;
             } else {
                 log.length -= last_line.len() as u64;

@@ -1,11 +1,11 @@
 //! What the state folder keeps beside the logs: its format, the epoch, locks and the plugin socket.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::error::{At, Error};
-use crate::home::if_present;
+use crate::home::read_value;
 use crate::{Home, names, private};
 
 const FORMAT: u64 = 1;
@@ -32,7 +32,7 @@ impl Home {
         let folder = self.path().join("run");
         private::create_folder(&folder)?;
         #[cfg(unix)]
-        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+        std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .at(&folder)?;
         Ok(folder.join(names::encode(agent) + ".sock"))
     }
@@ -64,7 +64,6 @@ impl Home {
 }
 
 fn read_number(path: &Path) -> Result<Option<u64>, Error> {
-    let text = if_present(fs::read_to_string(path)).at(path)?;
-    let number = text.map(|text| text.trim_start_matches('\u{feff}').trim().parse());
+    let number = read_value(path)?.map(|text| text.parse());
     number.transpose().map_err(|_| Error::Damaged { path: path.to_owned(), expected: "a number" })
 }

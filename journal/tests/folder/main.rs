@@ -1,0 +1,56 @@
+//! The state folder, through the crate's public API.
+
+mod logs;
+mod state;
+
+use std::path::PathBuf;
+
+use tapline_journal::{Home, Journal};
+use tempfile::TempDir;
+
+const CHANNEL: &str = "opencode";
+
+/// A state folder that does not exist yet, alone in a temporary one.
+struct Folder {
+    home: Home,
+    parent: TempDir,
+}
+
+impl Folder {
+    fn new() -> Self {
+        let parent = TempDir::new().unwrap();
+        Self { home: Home::new(parent.path().join("aep")), parent }
+    }
+
+    fn journal(&self) -> Journal {
+        Journal::open(&self.home, CHANNEL).unwrap()
+    }
+
+    fn path(&self, inner: &str) -> PathBuf {
+        self.home.path().join(inner)
+    }
+
+    fn write(&self, inner: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(inner);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    fn log(&self, session: &str) -> String {
+        let [log] = &self.home.session_logs(session).unwrap()[..] else { panic!("not one log") };
+        std::fs::read_to_string(&log.path).unwrap()
+    }
+
+    /// Every file and folder that has been made.
+    fn entries(&self) -> Vec<PathBuf> {
+        let (mut entries, mut folders) = (Vec::new(), vec![self.parent.path().to_owned()]);
+        while let Some(folder) = folders.pop() {
+            for entry in std::fs::read_dir(folder).unwrap() {
+                let path = entry.unwrap().path();
+                folders.extend(path.is_dir().then(|| path.clone()));
+                entries.push(path);
+            }
+        }
+        entries
+    }
+}
