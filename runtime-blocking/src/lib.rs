@@ -104,3 +104,19 @@ impl Adapter {
         }
     }
 }
+
+#[cfg(all(test, not(feature = "tls")))]
+mod tests {
+    use tapline_core::{Config, Profile};
+    use tapline_host::Endpoint;
+
+    use super::*;
+
+    #[test]
+    fn without_tls_an_https_url_is_refused_with_the_remedy() {
+        let mut settings = Settings::new(Config::new(Profile::OPENCODE));
+        settings.relay = Some(Endpoint::new("https://127.0.0.1:1").unwrap().into());
+        let message = Adapter::open(&settings).unwrap_err().to_string();
+        assert!(message.contains("https://127.0.0.1:1") && message.contains("--features tls"));
+    }
+}
