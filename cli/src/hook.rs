@@ -24,7 +24,8 @@ pub(crate) struct Arguments {
     agent: &'static Agent,
     /// session_start, user_prompt_submit, pre_tool_use, post_tool_use, stop or session_end
     event: Event,
-    /// Run the handlers, then show what each did and what the agent would receive
+    /// Run the handlers, then show what each did and what the agent would receive.
+    /// Exits with 1 if there is a warning
     #[arg(long)]
     explain: bool,
     /// Explain as one JSON object
@@ -57,7 +58,8 @@ impl Arguments {
             print_quietly(&report.reply, &report.diagnostics());
             return Ok(ExitCode::SUCCESS);
         }
-        let text = if self.json { json!(report).to_string() } else { explain(&report, self.event) };
+        let text =
+            if self.json { serde_json::to_string(&report)? } else { explain(&report, self.event) };
         print_quietly(&format!("{text}\n"), "");
         Ok(if report.warnings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -113,7 +113,7 @@ const CODEX: Agent = Agent {
     tools: &[("Bash", Shell), ("apply_patch", Patch)],
     quirks: &[],
     guest: None,
-    trust_step: Some("trust the project and review its hooks (/hooks), or they are skipped"),
+    trust_step: Some("trust the project and review its hooks, or they are skipped"),
     spec_kit: ("codex", ".codex/config.toml"),
 };
 
@@ -300,7 +300,7 @@ const OPENCODE: Agent = Agent {
     ],
     quirks: &[Quirk::OlderPluginShape],
     guest: None,
-    trust_step: Some("restart it; it loads a project's plugins without asking"),
+    trust_step: Some("restart it, so that it loads the plugin"),
     spec_kit: ("opencode", ".opencode/plugin/speckit-events.ts"),
 };
 
@@ -327,6 +327,7 @@ const VIBE: Agent = Agent {
         on(PreToolUse, "pre_tool", Suppress).refusing(Deny),
         // It shares 16,000 characters with the tool's output.
         on(PostToolUse, "post_tool", SnakeHookSpecificOutput).up_to(Characters(8_000)),
+        // Its payload does not say that a stop was refused before, but it gives up after three.
         on(Stop, "post_agent", Suppress).refusing(Deny),
     ],
     tools: &[

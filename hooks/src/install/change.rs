@@ -74,7 +74,8 @@ impl Change {
     }
 
     pub(super) fn leaves_base(&self) -> bool {
-        !resolved(&self.path).starts_with(resolved(&self.base))
+        let is_dangling = self.path.is_symlink() && !self.path.exists();
+        is_dangling || !resolved(&self.path).starts_with(resolved(&self.base))
     }
 
     fn remove(&self) -> io::Result<()> {

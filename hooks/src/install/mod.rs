@@ -98,6 +98,13 @@ impl Installer {
 
     /// What registering `agent` would change. Only tapline's own entries are touched.
     pub fn install(&self, agent: &Agent) -> Result<Change, Error> {
+        if self.scope == Scope::Project && is_home(&self.base) {
+            return Err(Error::Refused(format!(
+                "{} is your home folder, where hooks would apply to every project; install in a \
+                 folder that has .git or tapline.toml",
+                self.base.display()
+            )));
+        }
         let mut change = self.read(self.path(agent)?)?;
         match agent.layout {
             Layout::Json(layout) => {
@@ -157,11 +164,16 @@ impl Installer {
         if self.scope == Scope::Project && !change.is_empty() && change.leaves_base() {
             let path = change.path().display();
             return Err(Error::Refused(format!(
-                "{path} is behind a link that leaves the project; replace the link"
+                "{path} is behind a link to no file of the project; replace the link"
             )));
         }
         Ok(change)
     }
+}
+
+fn is_home(folder: &Path) -> bool {
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    home.is_some() && home == folder.canonicalize().ok()
 }
 
 /// Applies `editor` to the text behind any byte-order mark.

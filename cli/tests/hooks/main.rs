@@ -1,0 +1,11 @@
+//! `tapline hook`, `install`, `uninstall` and `dispatch`, run as an agent or a person runs them.
+#![cfg(unix)]
+
+mod dispatch;
+mod explain;
+mod handlers;
+mod install;
+mod payloads;
+mod processes;
+mod project;
+mod spec_kit;

@@ -1,0 +1,189 @@
+//! The installer on particular files: what it writes, and what it leaves alone.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tapline_hooks::{Agent, Error, Installer, PluginShape, Registration};
+use tempfile::TempDir;
+
+use crate::{agent, write};
+
+struct Project {
+    root: TempDir,
+    installer: Installer,
+    agent: &'static Agent,
+    path: PathBuf,
+}
+
+impl Project {
+    fn new(name: &str) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let installer = Installer::project(root.path()).with_plugin_shape(PluginShape::Object);
+        let agent = agent(name);
+        Self { path: installer.path(agent).unwrap(), root, installer, agent }
+    }
+
+    fn install(&self) -> String {
+        self.installer.install(self.agent).unwrap().apply().unwrap();
+        fs::read_to_string(&self.path).unwrap()
+    }
+
+    fn uninstall(&self) -> Option<String> {
+        self.installer.uninstall(self.agent).unwrap().apply().unwrap();
+        fs::read_to_string(&self.path).ok()
+    }
+}
+
+fn command(arguments: &str) -> String {
+    format!("command -v tapline >/dev/null && tapline hook {arguments} || true")
+}
+
+#[test]
+fn a_new_file_names_no_machine_and_goes_away_with_its_folders() {
+    for agent in Agent::all() {
+        let project = Project::new(agent.name());
+        assert!(!project.install().contains(project.root.path().to_str().unwrap()));
+        assert_eq!(project.installer.registration(agent).unwrap(), Registration::Current);
+        assert_eq!(project.uninstall(), None);
+        assert_eq!(fs::read_dir(project.root.path()).unwrap().count(), 0, "{}", agent.name());
+    }
+}
+
+#[test]
+fn entries_have_each_agents_shape_and_timeout_unit() {
+    let settings = |name| serde_json::from_str::<Value>(&Project::new(name).install()).unwrap();
+    let entry = |name: &str, timeout: u32| json!({ "type": "command", "command": command(&format!("{name} stop")), "timeout": timeout });
+    let grouped = |name, timeout| json!([{ "hooks": [entry(name, timeout)] }]);
+    assert_eq!(settings("claude")["hooks"]["Stop"], grouped("claude", 605));
+    assert_eq!(settings("qwen")["hooks"]["Stop"], grouped("qwen", 605_000));
+    assert_eq!(settings("gemini")["hooks"]["AfterAgent"], grouped("gemini", 605_000));
+    assert_eq!(settings("tabnine")["hooks"]["AfterAgent"], grouped("tabnine", 605_000));
+    assert_eq!(settings("devin")["Stop"], grouped("devin", 605));
+    assert_eq!(settings("cursor")["hooks"]["stop"], json!([entry("cursor", 605)]));
+    assert_eq!(settings("cursor")["version"], 1);
+    let copilot =
+        json!([{ "type": "command", "bash": command("copilot stop"), "timeoutSec": 605 }]);
+    assert_eq!(settings("copilot")["hooks"]["agentStop"], copilot);
+    assert!(Project::new("codex").install().ends_with("session_end || true\"\ntimeout = 3\n"));
+}
+
+#[test]
+fn what_people_add_after_an_install_stays() {
+    let project = Project::new("claude");
+    let mut settings: Value = serde_json::from_str(&project.install()).unwrap();
+    let theirs = json!({ "type": "command", "command": "wrap && tapline hook claude stop" });
+    settings["hooks"]["Stop"][0]["hooks"].as_array_mut().unwrap().push(theirs.clone());
+    settings["model"] = json!("opus");
+    write(&project.path, format!("{settings:#}"));
+    assert!(project.installer.install(project.agent).unwrap().is_empty());
+    let left = json!({ "hooks": { "Stop": [{ "hooks": [theirs] }] }, "model": "opus" });
+    assert_eq!(project.uninstall().unwrap(), format!("{left:#}"));
+
+    let project = Project::new("codex");
+    let shared = "[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ncommand = 'theirs'\n";
+    let edited = project.install().replace("[[hooks.Stop]]\n", shared) + "\n# mine\n[other]\n";
+    write(&project.path, edited);
+    assert_eq!(project.uninstall().unwrap().trim_start(), format!("{shared}\n# mine\n[other]\n"));
+}
+
+#[test]
+fn a_comment_before_our_entry_cannot_swallow_what_follows() {
+    let project = Project::new("devin");
+    let ours = json!({ "hooks": [{ "command": command("devin stop") }] });
+    write(&project.path, format!("{{\"Stop\": [1, // why\n{ours}]}}"));
+    assert_eq!(project.uninstall().unwrap(), "{\"Stop\": [1 // why\n]}");
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_is_refused_with_its_line() {
+    let deep = format!("\n{{\"a\": {}", "[".repeat(100_000));
+    let cases = [
+        ("claude", "{\n\"a\": 1,\n}", 2),
+        ("claude", "\n[]", 2),
+        ("claude", &deep, 2),
+        ("gemini", "{\n\n\"hooks\": []}", 3),
+        ("qwen", "{\"hooks\": {\n\"Stop\": {}}}", 2),
+        ("codex", "a = 1\nb = \n", 2),
+        ("codex", "\nhooks = {}\n", 2),
+        ("codex", "\n\n[hooks.Stop]\n", 3),
+        ("vibe", "\nhooks = 1\n", 2),
+    ];
+    for (name, text, expected) in cases {
+        let project = Project::new(name);
+        write(&project.path, text);
+        match project.installer.install(project.agent) {
+            Err(Error::Invalid { line, .. }) => assert_eq!(line, expected, "{text:.40}"),
+            other => panic!("{text:.40}: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn comments_that_switch_an_agents_hooks_off_get_a_warning() {
+    for (name, is_warned) in [("claude", true), ("gemini", false)] {
+        let project = Project::new(name);
+        write(&project.path, "// mine\n{}");
+        assert_eq!(
+            project.installer.install(project.agent).unwrap().warning().is_some(),
+            is_warned
+        );
+    }
+}
+
+#[test]
+fn a_file_edited_since_it_was_read_is_not_overwritten() {
+    let project = Project::new("claude");
+    let change = project.installer.install(project.agent).unwrap();
+    write(&project.path, "{\"new\": 1}");
+    assert!(change.apply().is_err());
+    assert_eq!(fs::read_to_string(&project.path).unwrap(), "{\"new\": 1}");
+}
+
+#[test]
+fn the_plugin_is_told_its_settings_and_never_replaces_another_file() {
+    let project = Project::new("kilocode");
+    let plugin = project.install();
+    let settings =
+        r#"const SETTINGS = { profile: "kilocode", scope: "project", shape: "object" };"#;
+    assert!(plugin.lines().any(|line| line == settings));
+
+    let registration = || project.installer.registration(project.agent).unwrap();
+    write(&project.path, plugin.replace('\n', "\r\n"));
+    assert_eq!(registration(), Registration::Current);
+    write(&project.path, plugin + "// older\n");
+    assert_eq!(registration(), Registration::Outdated);
+
+    write(&project.path, "export default theirs;");
+    assert!(project.installer.install(project.agent).is_err());
+    assert_eq!(project.uninstall().unwrap(), "export default theirs;");
+}
+
+#[cfg(unix)]
+#[test]
+fn permissions_and_links_inside_the_project_survive() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let project = Project::new("claude");
+    let target = project.root.path().join("shared.json");
+    write(&target, "{\"a\": 1}");
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o600)).unwrap();
+    fs::create_dir(project.root.path().join(".claude")).unwrap();
+    symlink("../shared.json", &project.path).unwrap();
+    assert!(project.install().contains("tapline hook"));
+    assert!(project.path.is_symlink());
+    assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_out_of_the_project_or_to_nothing_is_refused() {
+    let (project, elsewhere) = (Project::new("claude"), tempfile::tempdir().unwrap());
+    std::os::unix::fs::symlink(elsewhere.path(), project.root.path().join(".claude")).unwrap();
+    assert!(matches!(project.installer.install(project.agent), Err(Error::Refused(_))));
+
+    let project = Project::new("claude");
+    fs::create_dir(project.root.path().join(".claude")).unwrap();
+    std::os::unix::fs::symlink("missing.json", &project.path).unwrap();
+    assert!(matches!(project.installer.install(project.agent), Err(Error::Refused(_))));
+}
