@@ -1,2 +1,2 @@
 # Builds the benchmarks without optimisation. Their figures need a quiet machine: see benches/run.
-cargo build --workspace --bench mapping --bench heap --locked
+cargo build --workspace --bins --bench mapping --locked

@@ -27,7 +27,7 @@ impl Host {
         config.bridge = Some(Mode::Primary);
         config.min_severity = min_severity;
         let start = SystemTime::UNIX_EPOCH + Duration::from_secs(1_798_216_046);
-        let mut machine = Machine::new(config, Start::new(1_798_216_046, 7, start));
+        let mut machine = Machine::new(config, Start::new(1, 7, start));
         let now = Duration::ZERO;
         machine.handle(now, Input::Tick);
         let Some(Effect::Http { id, .. }) = machine.poll_effect() else {

@@ -2,7 +2,7 @@
 
 /// The head of the table.
 pub const HEAD: &str =
-    "| Measure | Figure | Baseline | Ratio | Target | |\n|---|--:|--:|--:|---|---|";
+    "| Measure; baseline | Figure | Baseline | Ratio | Target | |\n|---|--:|--:|--:|---|---|";
 
 /// Whether the command line names this measure, or names none.
 pub fn is_picked(name: &str) -> bool {

@@ -24,6 +24,8 @@ pub fn turn(session: usize, turn: usize) -> Vec<String> {
         text = text.replace(prefix, &format!("{}{turn:05}", &prefix[..4]));
     }
     text = text.replace(r#""callID":""#, &format!(r#""callID":"{turn}"#));
+    // A todo is known by its words.
+    text = text.replace("Step ", &format!("Step {turn}."));
     let frames = text.split_inclusive("\n\n").skip(1);
     frames.filter(|frame| turn == 0 || !is(frame, "session.created")).map(str::to_owned).collect()
 }

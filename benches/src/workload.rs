@@ -12,6 +12,8 @@ use crate::traffic;
 /// What the recording maps to from `info` up.
 const EXPECTED: &str = include_str!("../../fixtures/recordings/opencode-1.19.5/realistic.jsonl");
 
+/// The type of a delta's event.
+pub const DELTA: &str = "x.opencode.message.part.delta";
 /// The turns of the usual workload, which has one session.
 pub const TURNS: usize = 20;
 
@@ -45,7 +47,7 @@ impl Workload {
         for frame in &frames {
             host.feed(frame, |record| check.event(record.json()));
         }
-        check.finish(sessions, turns);
+        check.finish(sessions, turns, true);
         Self { frames, events: check.ids.len() }
     }
 
@@ -96,17 +98,19 @@ impl Check {
         *self.counts.entry(text("type")).or_default() += 1;
     }
 
-    /// Asserts that every turn gave the events of the fixture, and one for each delta.
-    pub fn finish(&self, sessions: usize, turns: usize) {
+    /// Asserts that every turn gave the events of the fixture, and one for each delta or for none.
+    pub fn finish(&self, sessions: usize, turns: usize, with_deltas: bool) {
         let deltas = traffic::turn(0, 0).iter().filter(|frame| traffic::is_delta(frame)).count();
-        let mut per_turn = HashMap::from([("x.opencode.message.part.delta".to_owned(), deltas)]);
+        let deltas = if with_deltas { deltas } else { 0 };
+        let mut per_turn = HashMap::from([(DELTA.to_owned(), deltas)]);
         for line in EXPECTED.lines() {
             let event: Value = serde_json::from_str(line).expect("the fixture is JSON");
             *per_turn.entry(event["type"].as_str().expect("a type").to_owned()).or_default() += 1;
         }
         for (kind, count) in per_turn {
             let repeats = if kind == "session.started" { sessions } else { sessions * turns };
-            assert_eq!(self.counts.get(&kind), Some(&(count * repeats)), "the count of {kind}");
+            let found = self.counts.get(&kind).copied().unwrap_or_default();
+            assert_eq!(found, count * repeats, "the count of {kind}");
         }
     }
 }

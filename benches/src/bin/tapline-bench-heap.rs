@@ -9,9 +9,7 @@ use tapline_benches::workload::{TURNS, Workload};
 use tapline_core::aep::Severity;
 
 fn main() {
-    if !std::env::args().any(|word| word == "--no-head") {
-        println!("{}", table::HEAD);
-    }
+    println!("{}", table::HEAD);
     if table::is_picked("allocations") {
         let (emitted, filtered) = (per_delta(Severity::Debug), per_delta(Severity::Info));
         table::state("Allocations per delta", "", emitted, Some(1.0));

@@ -1,0 +1,67 @@
+//! What the servers take up: memory, disk, and the processor while nothing happens.
+
+use std::time::Duration;
+use std::{fs, thread};
+
+use tapline_benches::table::{self, Target};
+use tapline_benches::traffic;
+use tapline_benches::workload::{Check, TURNS};
+
+use crate::agent;
+use crate::program::{self, Sandbox, Server};
+use crate::stage::{Runtime, Stage};
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const IDLE_HEARTBEATS: u32 = 2;
+
+pub(crate) fn memory() {
+    let node = idle_node_megabytes();
+    for (runtime, fraction) in [(Runtime::Mini, 8.0), (Runtime::Up, 3.0)] {
+        let (mut stage, mut check) = (Stage::new(runtime), Check::default());
+        for turn in 0..TURNS {
+            // One write for each frame, a millisecond apart, is five times the recorded pace.
+            for frame in traffic::turn(0, turn) {
+                stage.stream.send([frame]);
+                thread::sleep(Duration::from_millis(1));
+            }
+            stage.subscriber.read_until("run.finished", |json| check.event(json));
+        }
+        check.finish(1, TURNS, runtime.relays_deltas());
+        let measure = format!("Peak memory of {runtime} after {TURNS} turns; an idle Node server");
+        let peak = stage.adapter.peak_megabytes();
+        table::compare(&measure, "MB", peak, node, Target::Fraction(fraction));
+    }
+}
+
+pub(crate) fn size() {
+    let megabytes = |name| fs::metadata(program::binary(name)).unwrap().len() as f64 / 1e6;
+    table::state("Size of `tapline-mini`, without TLS", "MB", megabytes("tapline-mini"), Some(3.0));
+    table::state("Size of `tapline`", "MB", megabytes("tapline"), None);
+}
+
+pub(crate) fn idle() {
+    let runtimes = [Runtime::Mini, Runtime::Up];
+    let mut stages = runtimes.map(Stage::new);
+    for stage in &mut stages {
+        stage.stream.send(traffic::turn(0, 0));
+        stage.subscriber.expect("run.finished");
+    }
+    let before = stages.each_ref().map(|stage| stage.adapter.processor_seconds());
+    for _ in 0..IDLE_HEARTBEATS {
+        thread::sleep(HEARTBEAT / 2);
+        stages.iter().for_each(|stage| stage.stream.send([agent::heartbeat()]));
+        thread::sleep(HEARTBEAT / 2);
+    }
+    let minutes = (HEARTBEAT * IDLE_HEARTBEATS).as_secs_f64() / 60.0;
+    for ((runtime, stage), before) in runtimes.iter().zip(&stages).zip(before) {
+        let millis = (stage.adapter.processor_seconds() - before) * 1e3 / minutes;
+        table::state(&format!("Processor time of {runtime} in an idle minute"), "ms", millis, None);
+    }
+}
+
+fn idle_node_megabytes() -> f64 {
+    let (sandbox, script) = (Sandbox::new(), program::script("idle-server.mjs"));
+    let (node, _) = Server::listening(sandbox.command("node").arg(script));
+    thread::sleep(Duration::from_secs(1));
+    node.peak_megabytes()
+}

@@ -1,0 +1,41 @@
+//! Takes every timed measure, and those of whole processes. `benches/run` starts it.
+//!
+//! A wrong output is a panic, so a printed figure is one of work that was done right.
+
+mod agent;
+mod footprint;
+mod hooks;
+mod latency;
+mod mapping;
+mod plugin;
+mod program;
+mod relay;
+mod samples;
+mod socket;
+mod stage;
+mod startup;
+
+use tapline_benches::table;
+
+const MEASURES: [(&str, fn()); 12] = [
+    ("mapping", mapping::hot_path),
+    ("growth", mapping::growth),
+    ("hooks", hooks::calls),
+    ("memory", footprint::memory),
+    ("size", footprint::size),
+    ("ask", latency::ask),
+    ("ask-debug", latency::ask_among_relayed_deltas),
+    ("command", latency::command),
+    ("fan-out", relay::fan_out),
+    ("start-up", startup::large_journal),
+    ("idle", footprint::idle),
+    ("plugin", plugin::turn),
+];
+
+fn main() {
+    for (name, measure) in MEASURES {
+        if table::is_picked(name) {
+            measure();
+        }
+    }
+}
