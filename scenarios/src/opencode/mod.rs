@@ -11,7 +11,7 @@ use std::thread::JoinHandle;
 
 use serde_json::Value;
 
-use crate::Port;
+use crate::{Port, until};
 use bus::Bus;
 
 /// Every session's project. It is not the server's own, and needs encoding.
@@ -111,6 +111,17 @@ impl OpenCode {
     /// Every request so far that is not a `GET`.
     pub fn writes(&self) -> Vec<Request> {
         self.requests().into_iter().filter(|request| request.method != "GET").collect()
+    }
+
+    /// Waits until a primary bridge has read the lists that follow its first attach. What a test
+    /// does after that reaches the bridge by the stream alone.
+    #[track_caller]
+    pub fn await_lists(&self) {
+        let is_last = |request: &Request| match &*request.path {
+            "/permission" => request.directory.as_deref() == Some(DIRECTORY),
+            path => path == "/api/session/active",
+        };
+        until("the bridge to read the lists", || self.requests().iter().any(is_last));
     }
 
     /// How many streams the client has closed.

@@ -25,9 +25,7 @@ fn one(bus: &mut Bus, request: &Request, path: &[&str]) -> Answer {
     let mut sessions = bus.sessions.iter().filter(|_| is_within);
     let body = match (&*request.method, path) {
         ("GET", ["path"]) => json!({ "directory": "/home/user" }),
-        ("GET", ["experimental", "session"]) => {
-            bus.sessions.keys().map(|id| json!({ "id": id, "directory": DIRECTORY })).collect()
-        }
+        ("GET", ["experimental", "session"]) => json!([{ "id": "ses_0", "directory": DIRECTORY }]),
         ("GET", ["session", "status"]) => busy(sessions, "busy"),
         ("GET", ["permission"]) => {
             sessions.filter_map(|(_, session)| session.ask.clone()).collect()

@@ -37,6 +37,12 @@ fn serve(stream: TcpStream, state: &Shared) -> io::Result<()> {
         return respond(stream, (401, None));
     }
     let (version, writes) = (locked.bus.version, locked.writes);
+    let is_stream = matches!(
+        (version, &*request.path),
+        (Version::One, "/global/event") | (Version::Two, "/api/event")
+    );
+    // A read that a test sees among the requests has its answer already.
+    let read = (request.method == "GET").then(|| routes::answer(&mut locked.bus, &request));
     drop(locked);
 
     let answer = || routes::answer(&mut state.lock().unwrap().bus, &request);
@@ -46,22 +52,20 @@ fn serve(stream: TcpStream, state: &Shared) -> io::Result<()> {
             state.writes != writes || state.is_stopped
         });
     };
-    match (version, &*request.path, writes) {
-        (Version::One, "/global/event", _) | (Version::Two, "/api/event", _) => {
-            broadcast(stream, state)
-        }
-        _ if request.method == "GET" => respond(stream, answer()),
-        (.., Writes::Prompt) => respond(stream, answer()),
-        (.., Writes::Fail(status)) => respond(stream, (status, None)),
-        (.., Writes::HangUp) => {
+    match (read, writes) {
+        _ if is_stream => broadcast(stream, state),
+        (Some(read), _) => respond(stream, read),
+        (None, Writes::Prompt) => respond(stream, answer()),
+        (None, Writes::Fail(status)) => respond(stream, (status, None)),
+        (None, Writes::HangUp) => {
             answer();
             Ok(())
         }
-        (.., Writes::Stall) => {
+        (None, Writes::Stall) => {
             wait();
             respond(stream, answer())
         }
-        (.., Writes::AnswerLate) => {
+        (None, Writes::AnswerLate) => {
             let answer = answer();
             wait();
             respond(stream, answer)

@@ -51,13 +51,6 @@ fn the_stream_falls_silent_in_the_middle_of_a_frame(runtime: Runtime) {
     let mut rig = Rig::start(runtime);
     rig.agent.prompt("ses_a");
     rig.consumer.event("ses_a", "run.started");
-    // The lists that follow the first attach must not be what finds the ask.
-    until("the lists", || {
-        let is_last = |request: &Request| {
-            request.path == "/permission" && request.directory.as_deref() == Some(DIRECTORY)
-        };
-        rig.agent.requests().iter().any(is_last)
-    });
     rig.agent.fall_silent_mid_frame();
     rig.agent.ask("ses_a", "touch unheard.txt");
 

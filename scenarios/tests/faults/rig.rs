@@ -94,6 +94,7 @@ impl Rig {
         let (agent, relay) = (OpenCode::start(&site.agent_port, Version::One), site.relay());
         let bridge = site.bridge();
         await_links(&site.health_port, true, true);
+        agent.await_lists();
         Self { bridge, relay, agent, consumer: Consumer::new(&site.relay_port), site }
     }
 

@@ -51,6 +51,7 @@ fn the_bridge_may_start_before_both_servers(runtime: Runtime) {
 
     let agent = OpenCode::start(&stage.agent_port, Version::One);
     await_links(&stage.health_port, true, false);
+    agent.await_lists();
     agent.turn("ses_a", "touch a.txt");
     until("the turn to be journalled", || kinds(&stage.journal(), "ses_a", CORE) == TURN);
 

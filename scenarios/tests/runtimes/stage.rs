@@ -63,6 +63,9 @@ impl Stage {
     pub(crate) fn play_with(self, agent: OpenCode) -> Scene {
         let (relay, bridge) = (self.relay(), self.bridge().unwrap());
         await_links(&self.health_port, true, true);
+        if self.settings.config.bridge == Some(Mode::Primary) {
+            agent.await_lists();
+        }
         Scene { bridge, agent, consumer: Consumer::new(&self.relay_port), relay, stage: self }
     }
 
