@@ -1,6 +1,7 @@
 //! The invariants of any history, checked on the effects alone, as an auditor would read them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 use serde_json::Value;
 use tapline_core::{ACK_WINDOW, Effect, Id, Record};
@@ -24,7 +25,7 @@ struct Command {
 #[derive(Debug)]
 pub(super) enum Write {
     Http(Id),
-    Order { plugin: Id, id: Value },
+    Order { plugin: Id, id: Value, sent: Duration },
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +61,8 @@ impl Audit {
                 }
                 Effect::Send { id, text: line } if line.contains(r#""session":"#) => {
                     let order: Value = serde_json::from_str(line).unwrap();
-                    let write = Write::Order { plugin: *id, id: order["id"].clone() };
+                    let write =
+                        Write::Order { plugin: *id, id: order["id"].clone(), sent: host.clock };
                     self.written(text(&order["session"]), order["request"].as_str(), write);
                 }
                 _ => {}

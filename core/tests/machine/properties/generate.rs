@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::select;
+use proptest::sample::{select, subsequence};
 
 use super::step::{Happening, Key, Order, Step, WriteResult};
 
 /// Scripts whose every consequence the model predicts.
 pub(super) fn modelled() -> impl Strategy<Value = Vec<Step>> {
-    vec(modelled_step(), 1..80)
+    script(modelled_step())
 }
 
 /// Those, with torn crashes, a slow disk, hooks, deletions and the server's lists.
@@ -31,7 +31,7 @@ pub(super) fn any_script() -> impl Strategy<Value = Vec<Step>> {
         2 => Just(Step::FinishSyncs),
         2 => any::<bool>().prop_map(|busy| Step::AnswerLists { busy }),
     ];
-    vec(step, 1..100)
+    script(step)
 }
 
 pub(super) fn happening() -> impl Strategy<Value = Happening> {
@@ -45,18 +45,44 @@ pub(super) fn happening() -> impl Strategy<Value = Happening> {
     ]
 }
 
+fn script(step: impl Strategy<Value = Step>) -> impl Strategy<Value = Vec<Step>> {
+    let passage = prop_oneof![6 => step.prop_map(|step| vec![step]), 1 => race()];
+    vec(passage, 1..40).prop_map(|passages| passages.concat())
+}
+
+/// A command that is sure to be written, then what can follow it in any order. Single steps drawn
+/// at random seldom get this far.
+fn race() -> impl Strategy<Value = Vec<Step>> {
+    let drawn =
+        (session(), 0..20u8, 12..250u8, any::<bool>(), [option(), option()], [result(), result()]);
+    drawn.prop_flat_map(|(session, ask, id, cancels, [chosen, replied], results)| {
+        let agent = |happening| Step::Agent { session, happening };
+        let order = if cancels { Order::Cancel } else { Order::Answer(ask, chosen) };
+        let command = |sender, id| Step::Command { key: Key { sender, id }, session, order };
+        let opening =
+            [Step::FindAgent, agent(Happening::Busy), agent(Happening::Ask(ask)), command(0, id)];
+        let sequel = vec![
+            Step::Wait(Duration::from_secs(8)),
+            Step::Finish(results[0]),
+            Step::Finish(results[1]),
+            agent(Happening::Reply(ask, replied)),
+            agent(Happening::Idle),
+            command(0, id),
+            command(1, id + 1),
+        ];
+        subsequence(sequel, 0..=7)
+            .prop_shuffle()
+            .prop_map(move |sequel| [&opening[..], &sequel].concat())
+    })
+}
+
 fn modelled_step() -> impl Strategy<Value = Step> {
     let answer = (ask(), option()).prop_map(|(ask, option)| Order::Answer(ask, option));
-    let result = prop_oneof![
-        4 => Just(WriteResult::Status(200)),
-        2 => select(&[400, 500][..]).prop_map(WriteResult::Status),
-        2 => select(&[WriteResult::Unreachable, WriteResult::Broken][..]),
-    ];
     let wait = select(&[1, 1000, 4000, 7999, 8000, 61_000][..]).prop_map(Duration::from_millis);
     prop_oneof![
         24 => agent(happening()),
         16 => command(prop_oneof![1 => Just(Order::Cancel), 2 => answer]),
-        6 => result.prop_map(Step::Finish),
+        6 => result().prop_map(Step::Finish),
         3 => wait.prop_map(Step::Wait),
         1 => Just(Step::LoseAgent),
         8 => Just(Step::FindAgent),
@@ -72,6 +98,14 @@ fn agent(happening: impl Strategy<Value = Happening>) -> impl Strategy<Value = S
 fn command(order: impl Strategy<Value = Order>) -> impl Strategy<Value = Step> {
     let key = (0..2u8, 0..12u8).prop_map(|(sender, id)| Key { sender, id });
     (key, session(), order).prop_map(|(key, session, order)| Step::Command { key, session, order })
+}
+
+fn result() -> impl Strategy<Value = WriteResult> {
+    prop_oneof![
+        2 => Just(WriteResult::Status(200)),
+        2 => select(&[400, 500][..]).prop_map(WriteResult::Status),
+        1 => select(&[WriteResult::Unreachable, WriteResult::Broken][..]),
+    ]
 }
 
 fn session() -> impl Strategy<Value = usize> {

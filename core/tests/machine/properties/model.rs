@@ -54,8 +54,9 @@ impl Model {
     pub(super) fn apply(&mut self, step: Step, now: Duration, finished: Option<Key>) {
         self.now = now;
         for session in &mut self.sessions {
-            while let Some(write) = session.unacked().find(|write| write.sent + GUARD <= now) {
-                session.ack(write.key, ACCEPTED);
+            while let Some(first) = session.unacked().find(|write| write.sent + GUARD <= now) {
+                let due = session.unacked().filter(|write| write.sent == first.sent);
+                due.for_each(|write| session.ack(write.key, ACCEPTED));
                 session.release();
             }
         }

@@ -1,6 +1,7 @@
 //! Plays steps on a real machine, and audits it after each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tapline_core::aep::Severity;
@@ -12,6 +13,7 @@ use crate::sim::commands::{cancel, choose, with};
 use crate::sim::{DIRECTORY, Disk, Host, bus, text};
 
 pub(super) const SESSIONS: [&str; 2] = ["ses_1", "ses_2"];
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct World {
     pub(super) host: Host,
@@ -146,7 +148,9 @@ impl World {
         let (host, plugin_now) = (&self.host, self.plugin);
         self.audit.unfinished_writes.retain(|(_, write)| match write {
             Write::Http(id) => host.open.iter().any(|(open, _)| open == id),
-            Write::Order { plugin, .. } => plugin_now == Some(*plugin),
+            Write::Order { plugin, sent, .. } => {
+                plugin_now == Some(*plugin) && host.clock < *sent + WRITE_TIMEOUT
+            }
         });
         let (name, write) = self.audit.unfinished_writes.pop_front()?;
         match (write, result) {
@@ -158,7 +162,7 @@ impl World {
                     WriteResult::Broken => self.fail(id, Failure::Broken("reset")),
                 }
             }
-            (Write::Order { plugin, id }, WriteResult::Status(status)) => {
+            (Write::Order { plugin, id, .. }, WriteResult::Status(status)) => {
                 self.host.tell(plugin, json!({ "kind": "result", "id": id, "status": status }))
             }
             (Write::Order { .. }, _) => return None,
