@@ -32,10 +32,7 @@ pub(crate) enum Question {
         listed_turn: u64,
     },
     /// How did the run end that the busy list omitted?
-    Ending {
-        session: Arc<str>,
-        listed_turn: u64,
-    },
+    Ending(Arc<str>),
 }
 
 #[derive(Debug)]
@@ -51,6 +48,8 @@ pub(crate) struct Lookup {
 pub(crate) struct Survey {
     /// The server's own directory, where a session belongs unless it names another.
     pub(crate) home: Option<Arc<str>>,
+    /// The turn of the attach. What the stream has opened since, the stream will close.
+    pub(crate) since_turn: u64,
     visited: BTreeSet<Arc<str>>,
     queue: VecDeque<Lookup>,
     in_flight: Vec<Id>,

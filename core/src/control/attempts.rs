@@ -147,5 +147,7 @@ fn ends_a_run(moment: &Moment<'_>) -> bool {
 
 /// The first whose write is confirmed, or else the first whose write has not failed.
 fn credited<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<&'a Attempt> {
-    attempts.filter(|attempt| attempt.is_acked()).min_by_key(|attempt| attempt.stage)
+    attempts
+        .filter(|attempt| attempt.is_acked())
+        .min_by_key(|attempt| (attempt.stage, attempt.guard))
 }

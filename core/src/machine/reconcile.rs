@@ -1,7 +1,8 @@
 //! After an attach, brings the sessions into line with what the server lists.
 //!
-//! The stream goes on meanwhile, and wins: a list never undoes what happened after it was asked
-//! for, and closes only what its own scope's successful answer omits.
+//! The stream goes on meanwhile, and wins, for a list can be older or newer than the frames read so
+//! far. A list reopens nothing that closed after it was asked for. It closes only what dates from
+//! before the attach, and only if its own scope's successful answer omits it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -23,6 +24,7 @@ impl Machine {
     pub(super) fn attach(&mut self, generation: Generation) {
         let Some(bridge) = &mut self.bridge else { return };
         bridge.attach(generation, &mut self.emitter.outside);
+        bridge.survey.since_turn = self.emitter.turn;
         let config = &self.emitter.config;
         if config.bridge != Some(Mode::Primary) {
             return;
@@ -83,8 +85,8 @@ impl Machine {
             Some(Question::Alive { ask, listed_turn }) => {
                 drop(self.learn_liveness(&ask, listed_turn, true))
             }
-            Some(Question::Ending { session, listed_turn }) => {
-                self.end_run(&session, listed_turn, Outcome::Cancelled(Canceller::Shutdown))
+            Some(Question::Ending(session)) => {
+                self.end_run(&session, Outcome::Cancelled(Canceller::Shutdown))
             }
             _ => {}
         }
@@ -117,11 +119,11 @@ impl Machine {
                 self.learn_busy(scope, &lists::busy(generation, json)?, lookup.turn)
             }
             Question::Pending { scope, questions } => {
-                let listed = lists::asks(generation, json)?;
+                let (listed, attach_turn) = (lists::asks(generation, json)?, self.attach_turn());
                 for slot in self.sessions_in(scope) {
                     self.doubt_requests(slot, |request| {
                         request.is_question == *questions
-                            && request.raised_turn <= lookup.turn
+                            && request.raised_turn <= attach_turn
                             && !listed.iter().any(|(_, ask, _)| *ask.id == request.vendor_id)
                     });
                 }
@@ -132,9 +134,7 @@ impl Machine {
             Question::Alive { ask, listed_turn } => {
                 self.learn_liveness(ask, *listed_turn, !lists::message_is_over(json)?)?
             }
-            Question::Ending { session, listed_turn } => {
-                self.end_run(session, *listed_turn, lists::ending(generation, json)?)
-            }
+            Question::Ending(session) => self.end_run(session, lists::ending(generation, json)?),
         }
         Ok(())
     }
@@ -143,13 +143,13 @@ impl Machine {
         for slot in self.sessions_in(scope) {
             let session = &self.sessions[slot];
             let (name, directory) = (session.origin.session.clone(), session.directory.clone());
-            if has_run_from_before(session, turn) && !busy.contains(&*name) {
+            if self.has_run_from_before(session) && !busy.contains(&*name) {
                 // A command may have ended it just now, and only the broadcast can credit that.
                 if let Some(bridge) = self.bridge.as_mut().filter(|_| !session.attempts.is_empty())
                 {
                     bridge.survey.pause(self.emitter.outside.after(BROADCAST_WAIT));
                 }
-                let question = Question::Ending { session: name.clone(), listed_turn: turn };
+                let question = Question::Ending(name.clone());
                 self.ask(question, |generation, profile| {
                     Some(generation.ending(profile, &name, directory.as_deref()))
                 });
@@ -247,16 +247,13 @@ impl Machine {
         self.change(slot, |session, emitter| session.doubt_requests(is_gone, emitter));
     }
 
-    fn end_run(&mut self, session: &str, listed_turn: u64, outcome: Outcome<'_>) {
-        let is_open = |session: &Session| {
-            is_the_bridges(session) && has_run_from_before(session, listed_turn)
-        };
-        let Some(slot) = self.sessions.find(session).filter(|slot| is_open(&self.sessions[*slot]))
-        else {
+    fn end_run(&mut self, session: &str, outcome: Outcome<'_>) {
+        let slot = self.sessions.find(session);
+        let Some(slot) = slot.filter(|slot| self.has_run_from_before(&self.sessions[*slot])) else {
             return;
         };
         self.settle(slot, Duration::MAX);
-        if is_open(&self.sessions[slot]) {
+        if self.has_run_from_before(&self.sessions[slot]) {
             self.emitter.turn += 1;
             self.change(slot, |session, emitter| session.idle(true, Some(outcome), emitter));
         }
@@ -290,14 +287,19 @@ impl Machine {
         }
     }
 
+    /// Whether a run is open of which the stream has shown no work since the attach.
+    fn has_run_from_before(&self, session: &Session) -> bool {
+        let run = session.run.as_ref().filter(|_| is_the_bridges(session));
+        run.is_some_and(|run| run.has_worked && run.busy_turn <= self.attach_turn())
+    }
+
+    fn attach_turn(&self) -> u64 {
+        self.bridge.as_ref().map_or(0, |bridge| bridge.survey.since_turn)
+    }
+
     fn survey(&mut self) -> Option<&mut Survey> {
         self.bridge.as_mut().map(|bridge| &mut bridge.survey)
     }
-}
-
-/// Whether a list read at `turn` has the last word on the session's open run.
-fn has_run_from_before(session: &Session, turn: u64) -> bool {
-    session.run.as_ref().is_some_and(|run| run.has_worked && run.busy_turn <= turn)
 }
 
 /// The server knows nothing of a session that runs in another process, under a plugin.

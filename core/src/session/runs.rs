@@ -26,7 +26,7 @@ pub(super) enum Status {
 #[derive(Debug, Default)]
 pub(crate) struct Run {
     pub(crate) id: String,
-    /// The turn of its start or its latest busy status, which no older list may undo.
+    /// The turn of its start or its latest busy status.
     pub(crate) busy_turn: u64,
     pub(crate) has_worked: bool,
     pub(super) started_event: String,
@@ -53,6 +53,8 @@ pub(super) struct ClosedRun {
 impl Session {
     /// Takes a list's word that the session is busy.
     pub(crate) fn found_busy(&mut self, emitter: &mut Emitter) {
+        // The list can overtake the session's first frame, and a start must not follow a run.
+        self.started = true;
         match self.run {
             _ if self.ended => {}
             Some(_) => self.note_work(false),

@@ -2,7 +2,7 @@
 //! caused it.
 
 use serde_json::json;
-use tapline_core::Profile;
+use tapline_core::{Failure, Profile};
 
 use crate::sim::commands::{ABORT, REPLY, cancel, choose, respond, with};
 use crate::sim::{Disk, Host, bus, gated, text};
@@ -133,6 +133,18 @@ fn a_cancel_labels_its_own_run_and_no_later_one() {
     host.bus(bus::idle());
     host.answer(ABORT, 200, json!(true));
     host.expect(["control.accepted", "run.cancelled control", "run.started", "run.finished"]);
+    assert_eq!(host.last("run.cancelled")["cause"], "c1");
+}
+
+#[test]
+fn of_two_aborts_that_may_have_landed_the_first_is_credited() {
+    let mut host = Host::running(gated());
+    for id in ["c1", "c2"] {
+        host.command(&cancel(id));
+        host.wait_seconds(8);
+    }
+    host.fail(ABORT, Failure::Broken("reset"));
+    host.bus(bus::idle());
     assert_eq!(host.last("run.cancelled")["cause"], "c1");
 }
 

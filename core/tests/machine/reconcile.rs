@@ -220,6 +220,27 @@ fn a_list_read_between_a_prompt_and_its_work_ends_no_run() {
 }
 
 #[test]
+fn a_list_that_overtakes_the_stream_closes_nothing_that_the_stream_has_opened() {
+    let mut host = Host::attached(gated());
+    let frames = [bus::busy(), bus::ask("per_1")]
+        .map(|event| format!("data: {}\n\n", bus::within(DIRECTORY, event)));
+    host.stream_bytes(frames.concat().as_bytes());
+    host.answer(STATUS, 200, json!({}));
+    list_asks(&mut host, &[]);
+    host.wait_seconds(10);
+    assert!(host.requests().all(|request| !request.path.starts_with(LAST_MESSAGE)));
+    host.expect(["run.started", "attention.requested"]);
+}
+
+#[test]
+fn a_session_that_a_list_has_found_busy_does_not_start_after_its_run() {
+    let mut host = reattached(Host::attached(gated()));
+    list_busy(&mut host);
+    host.bus([bus::created(), bus::prompt("msg_1"), bus::busy()]);
+    host.expect(["run.started"]);
+}
+
+#[test]
 fn work_that_resumes_while_a_run_is_looked_up_keeps_it_open() {
     let mut host = reattached(Host::running(gated()));
     host.answer(STATUS, 200, json!({}));
