@@ -155,3 +155,82 @@ fn metadata_paths(kind: &str) -> Option<&'static str> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{event, shared_folder, shared_json};
+
+    fn delivered(event: &Event, ceiling: Capture) -> Event {
+        match target(event, ceiling) {
+            Some(level) => Event::parse(&lower(event, level).unwrap()).unwrap(),
+            None => event.clone(),
+        }
+    }
+
+    #[test]
+    #[ignore = "needs the AEP corpora in $TAPLINE_SHARED"]
+    fn the_downlevel_corpus_passes() {
+        let corpus = shared_json("aep/fixtures/downlevel/cases.json");
+        let cases = corpus["cases"].as_array().unwrap();
+        assert_eq!(cases.len(), 18);
+        for case in cases {
+            let event = Event::parse(&case["event"].to_string()).unwrap();
+            let lowered = delivered(&event, case["ceiling"].as_str().unwrap().parse().unwrap());
+            assert_eq!(lowered.capture().as_str(), case["expect_capture"], "{}", case["name"]);
+            assert_eq!(lowered.data(), case["expect_data"], "{}", case["name"]);
+        }
+    }
+
+    /// A payload with every field of the schema, or with its metadata fields only.
+    fn sample(schema: &Value, with_content: bool) -> Value {
+        if let Some(items) = schema.get("items") {
+            return json!([sample(items, with_content)]);
+        }
+        let Some(fields) = schema["properties"].as_object() else { return json!(1) };
+        let is_content =
+            |field: &Value| matches!(field["x-aep-capture"].as_str(), Some("redacted" | "full"));
+        let kept = fields.iter().filter(|(_, field)| with_content || !is_content(field));
+        kept.map(|(name, field)| (name.clone(), sample(field, with_content))).collect()
+    }
+
+    #[test]
+    #[ignore = "needs the AEP schemas in $TAPLINE_SHARED"]
+    fn exactly_the_metadata_fields_of_every_schema_are_kept() {
+        let files: Vec<_> = shared_folder().join("aep/schemas/types").read_dir().unwrap().collect();
+        assert_eq!(files.len(), 44);
+        for file in files.into_iter().map(Result::unwrap) {
+            let name = file.file_name().into_string().unwrap();
+            let kind = name.trim_end_matches(".schema.json");
+            let schema = shared_json(file.path());
+            let mut paths: Vec<&str> =
+                metadata_paths(kind).expect(kind).split_whitespace().collect();
+            if kind == "attention.requested" {
+                paths.extend(["prompt", "options/label", "fields/label", "fields/choices/label"]);
+            }
+            assert_eq!(
+                select(sample(&schema, true), &paths),
+                Some(sample(&schema, false)),
+                "{kind}"
+            );
+        }
+    }
+
+    #[test]
+    fn unknown_and_misshapen_fields_carry_no_text_through() {
+        let data = json!({ "stdout": "secret", "error": "secret", "duration_ms": 3 });
+        let failed =
+            event(json!({ "type": "tool.failed", "capture": "full", "acme": 1, "data": data }));
+        let lowered = delivered(&failed, Capture::Redacted);
+        assert_eq!(lowered.data(), json!({ "duration_ms": 3 }));
+        assert_eq!(lowered.capture(), Capture::Metadata);
+        assert_eq!(lowered.attribute("acme"), failed.attribute("acme"));
+
+        let data = json!({ "kind": 7, "options": ["secret", [{ "label": "secret" }]], "fields": { "label": "secret" } });
+        let request =
+            event(json!({ "type": "attention.requested", "capture": "full", "data": data }));
+        assert!(!delivered(&request, Capture::Metadata).json().contains("secret"));
+    }
+}

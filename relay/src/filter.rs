@@ -116,3 +116,64 @@ fn attribute_or_default<'a>(event: &'a Event, name: &str) -> Option<Attribute<'a
         _ => event.attribute(name),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{event, shared_json};
+
+    #[test]
+    #[ignore = "needs the AEP corpora in $TAPLINE_SHARED"]
+    fn the_attr_match_corpus_passes() {
+        let corpus = shared_json("aep/fixtures/attr-match/cases.json");
+        let (cases, invalid) =
+            (corpus["match"].as_array().unwrap(), corpus["invalid"].as_array().unwrap());
+        assert_eq!((cases.len(), invalid.len()), (14, 10));
+        for case in cases {
+            let mut members = case["event"].clone();
+            if members["type"] == "agent.heartbeat" {
+                (members["session"], members["seq"]) = (Value::Null, Value::Null);
+            }
+            let matches = Filter::parse(&case["filter"]).unwrap().matches(&event(members));
+            assert_eq!(matches, case["match"], "{}", case["name"]);
+        }
+        for case in invalid {
+            assert!(Filter::parse(&case["filter"]).is_err(), "{}", case["name"]);
+        }
+    }
+
+    #[test]
+    fn values_are_compared_without_coercion() {
+        let event = event(json!({ "acmecount": 1, "acmeflag": true }));
+        let matches = |filter| Filter::parse(&filter).unwrap().matches(&event);
+        assert!(matches(json!({ "acmecount": 1, "acmeflag": true, "capture": "metadata" })));
+        assert!(!matches(json!({ "acmecount": "1" })));
+        assert!(!matches(json!({ "acmeflag": 1 })));
+    }
+
+    #[test]
+    fn a_pattern_ends_at_a_dot() {
+        let filter = Filter::parse(&json!({ "type": "x.acme.*" })).unwrap();
+        assert!(filter.matches(&event(json!({ "type": "x.acme.tool.ran" }))));
+        assert!(!filter.matches(&event(json!({ "type": "x.acme2.tool.ran" }))));
+    }
+
+    #[test]
+    fn what_is_not_understood_is_refused() {
+        for filter in [
+            json!([]),
+            json!({ "type": ".*" }),
+            json!({ "type": "tool*" }),
+            json!({ "run": null }),
+            json!({ "epoch": 1.5 }),
+            json!({ "agent": [["a"]] }),
+            json!({ "severity": {} }),
+            json!({ "severity": { "gte": "loud" } }),
+            json!({ "agent": "a".repeat(MAX_FILTER_BYTES) }),
+        ] {
+            assert!(Filter::parse(&filter).is_err(), "{filter}");
+        }
+    }
+}

@@ -22,5 +22,8 @@ mod hub;
 mod server;
 mod web;
 
+#[cfg(test)]
+mod testing;
+
 pub use config::Config;
 pub use server::{Error, Relay};

@@ -249,3 +249,6 @@ fn is_essential(event: &Event) -> bool {
     event.severity() >= Severity::Notice
         || matches!(category, Some("attention" | "control" | "run" | "session"))
 }
+
+#[cfg(test)]
+mod tests;

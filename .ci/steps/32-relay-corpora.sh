@@ -1,0 +1,1 @@
+cargo test --package tapline-relay -- --ignored

@@ -1,0 +1,77 @@
+//! The hub, driven without sockets.
+
+mod backpressure;
+mod replay;
+mod routing;
+
+use std::task::{Poll, Waker};
+
+use serde_json::{Value, json};
+
+use super::{Hub, Outgoing, PeerId};
+use crate::testing::event;
+
+impl Hub {
+    fn join(&mut self, role: &str, accepts: &[&str]) -> PeerId {
+        let id = self.connect().unwrap();
+        let hello = json!({
+            "type": "hello", "versions": ["0.1"], "role": role, "identity": { "agent": "a" },
+            "capabilities": { "control": { "accepts": accepts } },
+        });
+        assert_eq!(self.ask(id, hello)[0]["type"], "hello");
+        id
+    }
+
+    /// A consumer that has sent `subscribe` with these members, and has read nothing yet.
+    fn watch(&mut self, mut frame: Value) -> PeerId {
+        let id = self.join("consumer", &[]);
+        (frame["type"], frame["id"]) = (json!("subscribe"), json!("sub"));
+        self.receive(id, &frame.to_string());
+        id
+    }
+
+    fn post(&mut self, members: Value) {
+        self.publish(&event(members));
+    }
+
+    fn emit(&mut self, id: PeerId, members: Value) {
+        self.receive(id, event(members).json());
+    }
+
+    fn ask(&mut self, id: PeerId, frame: Value) -> Vec<Value> {
+        self.receive(id, &frame.to_string());
+        self.drain(id)
+    }
+
+    /// What follows `subscribed` when a new consumer resumes from `from`.
+    fn replay(&mut self, from: Value) -> Vec<Value> {
+        let id = self.watch(json!({ "from": from }));
+        let messages = self.drain(id).split_off(1);
+        self.disconnect(id);
+        messages
+    }
+
+    fn drain(&mut self, id: PeerId) -> Vec<Value> {
+        let mut messages = Vec::new();
+        while let Poll::Ready(Some(batch)) = self.poll(id, Waker::noop()) {
+            messages.extend(batch.into_iter().map(|message| match message {
+                Outgoing::Event(parcel) => serde_json::from_str(&parcel.json).unwrap(),
+                Outgoing::Text(text) => serde_json::from_str(&text).unwrap(),
+                Outgoing::Exhausted { earliest, .. } => json!({ "earliest": earliest.seq }),
+                Outgoing::Closing { reason, delivered } => {
+                    let last = delivered.get("sub").and_then(|sessions| sessions.get("s"));
+                    json!({ "closing": reason, "last": last.map(|position| position.seq) })
+                }
+            }));
+        }
+        messages
+    }
+}
+
+fn seqs(messages: &[Value]) -> Vec<u64> {
+    messages.iter().filter_map(|message| message["seq"].as_u64()).collect()
+}
+
+fn padding(bytes: usize) -> Value {
+    json!({ "padding": "x".repeat(bytes) })
+}

@@ -1,0 +1,7 @@
+//! The relay over loopback, as its clients meet it.
+
+mod access;
+mod corpora;
+mod http;
+mod socket;
+mod support;

@@ -1,0 +1,175 @@
+//! A relay on a current-thread runtime of its own, and blocking clients for it.
+
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tapline_relay::{Config, Relay};
+use tokio::sync::oneshot;
+use tungstenite::client::ClientRequestBuilder;
+use tungstenite::{HandshakeError, Message, WebSocket};
+
+pub(crate) const TOKEN: &str = "s3cret/+&#token";
+pub(crate) const BEARER: (&str, &str) = ("authorization", "Bearer s3cret/+&#token");
+pub(crate) const VERSION: (&str, &str) = ("aep-version", "0.1");
+pub(crate) const NDJSON: (&str, &str) = ("content-type", "application/x-ndjson");
+const DEADLINE: Duration = Duration::from_secs(60);
+
+pub(crate) type Headers<'a> = &'a [(&'a str, &'a str)];
+pub(crate) type Response = ureq::http::Response<ureq::Body>;
+
+/// Stops the relay when it is dropped.
+pub(crate) struct Running {
+    pub(crate) address: SocketAddr,
+    _stop: oneshot::Sender<()>,
+}
+
+pub(crate) fn loopback() -> Config {
+    Config::new(([127, 0, 0, 1], 0).into())
+}
+
+impl Running {
+    pub(crate) fn start() -> Self {
+        Self::with(loopback().with_token(TOKEN))
+    }
+
+    pub(crate) fn with(config: Config) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let relay = runtime.block_on(Relay::bind(config)).unwrap();
+        let address = relay.local_addr();
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            runtime.block_on(relay.serve(async { stopped.await.unwrap_or_default() }))
+        });
+        Self { address, _stop: stop }
+    }
+
+    pub(crate) fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: Headers,
+        body: &str,
+    ) -> Response {
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.address));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
+        let agent = config.timeout_global(Some(DEADLINE)).build().new_agent();
+        agent.run(request.body(body).unwrap()).unwrap()
+    }
+
+    pub(crate) fn get(&self, path: &str, headers: Headers) -> Response {
+        self.request("GET", path, headers, "")
+    }
+
+    pub(crate) fn post(&self, body: &str) -> Response {
+        self.request("POST", "/events", &[BEARER, VERSION, NDJSON], body)
+    }
+
+    /// The text of every event held, in replay order.
+    pub(crate) fn held(&self) -> Vec<String> {
+        let stream = text(self.get("/stream?from=all&live=0", &[BEARER]));
+        stream.lines().filter_map(|line| Some(line.strip_prefix("data: ")?.to_owned())).collect()
+    }
+
+    /// A WebSocket, or the HTTP status that it was refused with.
+    pub(crate) fn dial(&self, headers: Headers) -> Result<Socket, u16> {
+        let stream = TcpStream::connect(self.address).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        let request =
+            ClientRequestBuilder::new(format!("ws://{}/socket", self.address).parse().unwrap());
+        let request = headers
+            .iter()
+            .fold(request, |request, (name, value)| request.with_header(*name, *value));
+        match tungstenite::client(request, stream) {
+            Ok((socket, _)) => Ok(Socket(socket)),
+            Err(HandshakeError::Failure(tungstenite::Error::Http(refusal))) => {
+                Err(refusal.status().into())
+            }
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    pub(crate) fn join(&self, role: &str, accepts: &[&str]) -> Socket {
+        let mut socket = self.dial(&[BEARER]).unwrap();
+        let hello = json!({
+            "type": "hello", "versions": ["0.2", "0.1"], "role": role, "identity": { "agent": "a" },
+            "capabilities": { "control": { "accepts": accepts } },
+        });
+        assert_eq!(socket.ask(hello)["versions"], json!(["0.1"]));
+        socket
+    }
+
+    pub(crate) fn watch(&self) -> Socket {
+        let mut socket = self.join("consumer", &[]);
+        assert_eq!(socket.ask(json!({ "type": "subscribe", "id": "sub" }))["type"], "subscribed");
+        socket
+    }
+}
+
+pub(crate) struct Socket(pub(crate) WebSocket<TcpStream>);
+
+impl Socket {
+    pub(crate) fn send(&mut self, message: impl ToString) {
+        self.0.send(Message::text(message.to_string())).unwrap();
+    }
+
+    /// The next text other than the relay's ping, or `None` once the relay has closed.
+    pub(crate) fn next_text(&mut self) -> Option<String> {
+        let started = Instant::now();
+        loop {
+            assert!(started.elapsed() < DEADLINE, "the relay sends nothing but pings");
+            match self.0.read().unwrap() {
+                Message::Text(text) if !text.contains(r#""type":"ping""#) => {
+                    return Some(text.to_string());
+                }
+                Message::Close(_) => return None,
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn next(&mut self) -> Value {
+        serde_json::from_str(&self.next_text().unwrap()).unwrap()
+    }
+
+    pub(crate) fn ask(&mut self, message: impl ToString) -> Value {
+        self.send(message);
+        self.next()
+    }
+
+    /// Waits until the relay has handled all that was sent, and checks that it said nothing.
+    pub(crate) fn settle(&mut self) {
+        assert_eq!(self.ask(json!({ "type": "ping", "t": 7 })), json!({ "type": "pong", "t": 7 }));
+    }
+}
+
+pub(crate) fn event(session: &str, seq: u64) -> Value {
+    json!({
+        "aep": "0.1", "id": format!("e{seq}"), "type": "progress.status", "agent": "a",
+        "time": "2026-07-03T10:00:00Z", "source": "aep://host/a", "session": session, "seq": seq,
+    })
+}
+
+pub(crate) fn cancel(session: &str) -> Value {
+    json!({
+        "aep": "0.1", "id": "c1", "type": "control.cancel", "agent": "me", "data": { "scope": "run" },
+        "time": "2026-07-03T10:00:00Z", "source": "aep://host/me", "session": session,
+    })
+}
+
+pub(crate) fn lines(events: impl IntoIterator<Item = Value>) -> String {
+    events.into_iter().map(|event| format!("{event}\n")).collect()
+}
+
+pub(crate) fn text(mut response: Response) -> String {
+    response.body_mut().read_to_string().unwrap()
+}
+
+pub(crate) fn encoded(text: impl ToString) -> String {
+    utf8_percent_encode(&text.to_string(), NON_ALPHANUMERIC).to_string()
+}
