@@ -1,0 +1,108 @@
+// What the inbox page's tests share: headless Chromium, and an emitter that follows a script.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { PATIENCE_MS, until } from "./support.mjs";
+
+const require = createRequire(join(process.env.TAPLINE_TOOLS, "browser/"));
+const { chromium } = require("playwright-core");
+const Socket = require("ws");
+
+export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
+export const DESKTOP = { viewport: { width: 1280, height: 800 } };
+
+export function launchBrowser() {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath, args: ["--disable-gpu"] });
+}
+
+/** A page in a fresh profile. `finish` closes it, and fails on a script error or a policy breach. */
+export async function openPage(browser, url, device = DESKTOP) {
+  const page = await browser.newPage(device);
+  page.setDefaultTimeout(PATIENCE_MS);
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.finish = async () => {
+    await page.close();
+    assert.deepEqual(faults, []);
+  };
+  await page.goto(url);
+  return page;
+}
+
+export const card = (page, text) => page.locator(".request", { hasText: text });
+export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
+export const shows = (within, text) => within.getByText(text).first().waitFor();
+export const hasTitle = (page, title) => until(`the title ${title}`, async () => (await page.title()) === title);
+
+const OPTIONS = [
+  { id: "once", label: "Allow once" },
+  { id: "always", label: "Always allow" },
+  { id: "reject", label: "Reject" },
+];
+
+export class Emitter {
+  /** Every command received, repeats included. */
+  commands = [];
+  #seq = 0;
+  #socket;
+
+  async connect({ relay, token }, accepts = ["control.attention.respond", "control.cancel"]) {
+    const headers = { authorization: `Bearer ${token}` };
+    this.#socket = new Socket(`${relay.replace("http", "ws")}/socket`, { headers });
+    await once(this.#socket, "open");
+    const identity = { agent: "scripted" };
+    this.send({ type: "hello", versions: ["0.1"], role: "emitter", identity, capabilities: { control: { accepts } } });
+    await once(this.#socket, "message");
+    this.#socket.on("message", (text) => {
+      const message = JSON.parse(text);
+      if (message.type.startsWith("control.")) this.commands.push(message);
+    });
+    return this;
+  }
+
+  send(message) {
+    this.#socket.send(JSON.stringify(message));
+    return message;
+  }
+
+  /** An event that has its position, but has not been sent. */
+  draft(session, type, data, attributes) {
+    const envelope = { aep: "0.1", id: randomUUID(), time: new Date().toISOString(), source: "aep://test/scripted" };
+    return { ...envelope, agent: "scripted", capture: "redacted", session, seq: this.#seq++, type, data, ...attributes };
+  }
+
+  emit(...event) {
+    return this.send(this.draft(...event));
+  }
+
+  ask(session, prompt, data, attributes) {
+    const request = { kind: "permission", prompt, options: OPTIONS, respond_via: ["control"], ...data };
+    return this.emit(session, "attention.requested", request, { subject: "bash", severity: "notice", ...attributes });
+  }
+
+  /** Waits for the command that came after `skipped` others. */
+  command(skipped = 0) {
+    return until("a command", () => this.commands[skipped]);
+  }
+
+  accept({ id, session, subject, agent, data }) {
+    this.emit(session, "control.accepted", {}, { cause: id });
+    this.emit(session, "attention.answered", { answer: data.answer, by: agent }, { subject });
+    this.emit(session, "attention.resolved", { resolution: "answered" }, { subject });
+  }
+
+  refuse({ id, session }, code) {
+    this.emit(session, "control.rejected", { reason: "refused" }, { cause: id, subject: code });
+  }
+
+  async close() {
+    if (this.#socket.readyState === Socket.CLOSED) return;
+    this.#socket.close();
+    await once(this.#socket, "close");
+  }
+}

@@ -1,0 +1,39 @@
+// Durations, times and usage as people read them.
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const AMOUNT = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+const HOUR = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+/** To the largest whole unit. The clocks of two hosts may disagree. @param {number} milliseconds */
+export function age(milliseconds) {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  if (seconds < 60) return `${seconds} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 86_400 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} d`;
+}
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  if (milliseconds < 1000) return `${Math.max(0, Math.round(milliseconds))} ms`;
+  if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(1)} s`;
+  const minutes = milliseconds / 60_000;
+  return minutes < 60 ? `${minutes.toFixed(1)} min` : `${(minutes / 60).toFixed(1)} h`;
+}
+
+/** With the day, unless it is today. @param {number} time */
+export function clock(time) {
+  const isToday = new Date(time).toDateString() === new Date().toDateString();
+  return isToday ? HOUR.format(time) : `${DAY.format(time)}, ${HOUR.format(time)}`;
+}
+
+/** @param {{ tokens: number, costs: Map<string, number> }} usage */
+export function usageText({ tokens, costs }) {
+  const amounts = [...costs]
+    .filter(([, total]) => total > 0)
+    .map(([currency, total]) => (currency === "USD" ? `$${AMOUNT.format(total)}` : `${AMOUNT.format(total)} ${currency}`));
+  return joined(tokens > 0 && `${COMPACT.format(tokens)} tokens`, ...amounts);
+}
+
+/** @param {(string | false | undefined)[]} parts */
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
