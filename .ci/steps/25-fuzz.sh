@@ -1,4 +1,5 @@
 # The targets must keep building. Searching with them takes minutes: see fuzz/README.md.
+need_apt g++ g++
 fuzz=(--manifest-path fuzz/Cargo.toml)
 export CARGO_TARGET_DIR=$PWD/target
 cargo fmt "${fuzz[@]}" --check
