@@ -46,6 +46,30 @@ pub(crate) struct Emitter {
     epoch: u64,
     serial: u64,
     line: String,
+    last_type: LastType,
+}
+
+/// The vendor's name that was spelt last. Deltas come in long rows, and spelling checks every byte.
+#[derive(Debug, Default)]
+struct LastType {
+    name: String,
+    spelt: String,
+}
+
+impl LastType {
+    fn spell<'a>(&'a mut self, vendor: &str, kind: Kind<'a>) -> &'a str {
+        let name = match kind {
+            Kind::Core(kind) => return kind,
+            Kind::Vendor(name) => name,
+        };
+        if self.spelt.is_empty() || self.name != name {
+            self.spelt.clear();
+            push_type(&mut self.spelt, vendor, kind);
+            // All names past the limit are spelt alike, so a part of one may stand for it.
+            name[..name.ceil_char_boundary(limits::ID_BYTES + 1)].clone_into(&mut self.name);
+        }
+        &self.spelt
+    }
 }
 
 impl Emitter {
@@ -62,6 +86,7 @@ impl Emitter {
             epoch: start.epoch,
             serial: 0,
             line: String::new(),
+            last_type: LastType::default(),
         }
     }
 
@@ -155,23 +180,18 @@ impl Emitter {
         line.push_str(r#"{"aep":"0.1","id":""#);
         line.push_str(id.as_str());
         line.push_str(r#"","type":""#);
-        push_type(line, self.config.profile.name, draft.kind);
+        line.push_str(self.last_type.spell(self.config.profile.name, draft.kind));
         line.push_str(r#"","time":""#);
         self.clock.write(unix_millis, line);
         line.push_str("\",");
         line.push_str(origin.attributes.members());
         line.push_str(r#","seq":"#);
         push_count(line, origin.next_seq);
-        let optional = [("run", draft.run), ("subject", draft.subject), ("cause", draft.cause)];
-        for (name, value) in optional
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .chain(draft.extension)
-        {
-            line.push_str(",\"");
-            line.push_str(name);
-            line.push_str("\":");
-            push_text(line, value);
+        push_attribute(line, "run", draft.run);
+        push_attribute(line, "subject", draft.subject);
+        push_attribute(line, "cause", draft.cause);
+        if let Some((name, value)) = draft.extension {
+            push_attribute(line, name, Some(value));
         }
         line.push_str(r#","severity":""#);
         line.push_str(draft.severity.as_str());
@@ -183,6 +203,17 @@ impl Emitter {
             draft.data.write(line);
         }
         line.push('}');
+    }
+}
+
+/// Inlined, so that copying a constant name is no call.
+#[inline(always)]
+fn push_attribute(line: &mut String, name: &str, value: Option<&str>) {
+    if let Some(value) = value {
+        line.push_str(",\"");
+        line.push_str(name);
+        line.push_str("\":");
+        push_text(line, value);
     }
 }
 
@@ -220,6 +251,7 @@ mod tests {
 
     #[test]
     fn vendor_names_are_spelt_to_fit_the_grammar() {
+        let mut last_type = LastType::default();
         for (name, spelt) in [
             ("some.future.event", "some.future.event"),
             ("MCP.tools-changed", "mcp.tools_changed"),
@@ -230,9 +262,10 @@ mod tests {
             ("\"é", "unknown.event"),
             ("", "unknown.event"),
         ] {
-            let mut line = String::new();
-            push_type(&mut line, "opencode", Kind::Vendor(name));
-            assert_eq!(line, format!("x.opencode.{spelt}"));
+            for _ in 0..2 {
+                let found = last_type.spell("opencode", Kind::Vendor(name));
+                assert_eq!(found, format!("x.opencode.{spelt}"));
+            }
         }
     }
 }

@@ -77,10 +77,9 @@ impl WallClock {
         }
         out.push_str(&self.text);
         out.push('.');
-        out.extend(
-            [millis / 100, millis / 10 % 10, millis % 10]
-                .map(|digit| char::from(b'0' + digit as u8)),
-        );
+        for digit in [millis / 100, millis / 10 % 10, millis % 10] {
+            out.push(char::from(b'0' + digit as u8));
+        }
         out.push('Z');
     }
 }

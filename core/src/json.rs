@@ -88,10 +88,12 @@ impl Object {
 }
 
 pub(crate) fn push_text(out: &mut String, text: &str) {
-    // No early exit, so that the loop is vectorised.
-    let escapes = text
-        .bytes()
-        .fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+    // Whole blocks are checked at once, so the odd bytes at the end are checked as a block too.
+    let bytes = text.as_bytes();
+    let escapes = match bytes.last_chunk::<16>() {
+        Some(last) => bytes.as_chunks::<16>().0.iter().chain([last]).any(|block| has_escape(block)),
+        None => has_escape(bytes),
+    };
     if escapes {
         out.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
@@ -99,6 +101,13 @@ pub(crate) fn push_text(out: &mut String, text: &str) {
         out.push_str(text);
         out.push('"');
     }
+}
+
+/// No early exit, so that the loop is vectorised.
+fn has_escape(bytes: &[u8]) -> bool {
+    bytes
+        .iter()
+        .fold(false, |found, &byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
 }
 
 pub(crate) fn push_count(out: &mut String, count: u64) {

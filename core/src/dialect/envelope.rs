@@ -14,9 +14,11 @@ use crate::moment::{Frame, Text};
 
 pub(crate) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
-    let decoded = Envelope { wrapped: false }.deserialize(&mut deserializer)?;
+    let mut frame = Frame::default();
+    let generation =
+        Envelope { frame: &mut frame, wrapped: false }.deserialize(&mut deserializer)?;
     deserializer.end()?;
-    Ok(decoded)
+    Ok((frame, generation))
 }
 
 #[derive(Deserialize)]
@@ -40,20 +42,23 @@ pub(super) struct Location<'a> {
 }
 
 /// An event, or the `{directory, payload}` in which the global stream wraps one.
-struct Envelope {
+///
+/// It fills a frame in place, since one is too large to be handed up through serde cheaply.
+struct Envelope<'frame, 'a> {
+    frame: &'frame mut Frame<'a>,
     wrapped: bool,
 }
 
-impl<'a> DeserializeSeed<'a> for Envelope {
-    type Value = (Frame<'a>, Generation);
+impl<'a> DeserializeSeed<'a> for Envelope<'_, 'a> {
+    type Value = Generation;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         deserializer.deserialize_map(self)
     }
 }
 
-impl<'a> Visitor<'a> for Envelope {
-    type Value = (Frame<'a>, Generation);
+impl<'a> Visitor<'a> for Envelope<'_, 'a> {
+    type Value = Generation;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("an event")
@@ -61,8 +66,8 @@ impl<'a> Visitor<'a> for Envelope {
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let (mut name, mut directory): (Option<Text<'a>>, Option<Text<'a>>) = (None, None);
-        let (mut frame, mut early_body): (Option<Frame<'a>>, Option<&'a RawValue>) = (None, None);
-        let mut generation = Generation::Early;
+        let mut early_body: Option<&'a RawValue> = None;
+        let (frame, mut is_filled, mut generation) = (self.frame, false, Generation::Early);
         while let Some(key) = map.next_key()? {
             match key {
                 Key::Type => name = Some(map.next_value()?),
@@ -72,15 +77,18 @@ impl<'a> Visitor<'a> for Envelope {
                         map.next_value::<Option<Location<'a>>>()?.and_then(|at| at.directory);
                 }
                 Key::Payload if !self.wrapped => {
-                    let (inner, inner_generation) = map.next_value_seed(Self { wrapped: true })?;
-                    (frame, generation) = (Some(inner), inner_generation);
+                    generation = map.next_value_seed(Envelope { frame, wrapped: true })?;
+                    is_filled = true;
                 }
                 Key::Properties | Key::Data => {
                     if matches!(key, Key::Data) {
                         generation = Generation::Two;
                     }
                     match name.take() {
-                        Some(name) => frame = Some(map.next_value_seed(Body { name, generation })?),
+                        Some(name) => {
+                            map.next_value_seed(Body { frame, name, generation })?;
+                            is_filled = true;
+                        }
                         None => early_body = Some(map.next_value()?),
                     }
                 }
@@ -92,37 +100,34 @@ impl<'a> Visitor<'a> for Envelope {
                 }
             }
         }
-        let mut frame = match (frame, name) {
-            (Some(frame), _) => frame,
-            (None, Some(name)) => {
-                let mut body =
-                    serde_json::Deserializer::from_str(early_body.map_or("{}", RawValue::get));
-                Body { name, generation }.deserialize(&mut body).map_err(A::Error::custom)?
-            }
-            (None, None) => return Err(A::Error::missing_field("type")),
-        };
+        if !is_filled {
+            let name = name.ok_or_else(|| A::Error::missing_field("type"))?;
+            let mut body =
+                serde_json::Deserializer::from_str(early_body.map_or("{}", RawValue::get));
+            Body { frame, name, generation }.deserialize(&mut body).map_err(A::Error::custom)?;
+        }
         // Events of no project name the directory "global".
         if let Some(directory) = directory.filter(|directory| &**directory != "global") {
             frame.directory = Some(directory);
         }
-        Ok((frame, generation))
+        Ok(generation)
     }
 }
 
-struct Body<'a> {
+struct Body<'frame, 'a> {
+    frame: &'frame mut Frame<'a>,
     name: Text<'a>,
     generation: Generation,
 }
 
-impl<'a> DeserializeSeed<'a> for Body<'a> {
-    type Value = Frame<'a>;
+impl<'a> DeserializeSeed<'a> for Body<'_, 'a> {
+    type Value = ();
 
-    fn deserialize<D: Deserializer<'a>>(self, body: D) -> Result<Frame<'a>, D::Error> {
-        let mut frame = Frame { name: self.name, ..Frame::default() };
+    fn deserialize<D: Deserializer<'a>>(self, body: D) -> Result<(), D::Error> {
+        *self.frame = Frame { name: self.name, ..Frame::default() };
         match self.generation {
-            Generation::Early | Generation::One => v1::decode(&mut frame, body)?,
-            Generation::Two => v2::decode(&mut frame, body)?,
+            Generation::Early | Generation::One => v1::decode(self.frame, body),
+            Generation::Two => v2::decode(self.frame, body),
         }
-        Ok(frame)
     }
 }

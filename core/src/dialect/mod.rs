@@ -43,7 +43,9 @@ impl Generation {
 /// The text of a frame. JavaScript writes half a surrogate pair where it cut a string inside an
 /// emoji, as agents do to long output. Rust has no such character, so it becomes U+FFFD.
 pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
-    let mut text = Cow::Borrowed(str::from_utf8(bytes)?);
+    // The fast check does not say where the fault is.
+    let valid = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes))?;
+    let mut text = Cow::Borrowed(valid);
     let unit_at = |at: usize| match bytes.get(at..at + 6)? {
         [b'\\', b'u', hex @ ..] if hex.iter().all(u8::is_ascii_hexdigit) => {
             u16::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()

@@ -13,6 +13,11 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
+    /// Whether the next byte begins a line.
+    pub(super) fn is_between_lines(&self) -> bool {
+        (self.returned || self.partial.is_empty()) && !self.skipping && !self.after_carriage_return
+    }
+
     /// Takes the next line off `input`. One that lies whole in `input` is not copied.
     pub(crate) fn next<'a, 'input: 'a>(
         &'a mut self,

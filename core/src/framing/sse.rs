@@ -15,9 +15,20 @@ pub(crate) struct Frames {
 
 impl Frames {
     /// Takes the next frame's data off `input`.
-    pub(crate) fn next(&mut self, input: &mut &[u8]) -> Option<Result<&[u8], TooLarge>> {
+    pub(crate) fn next<'a, 'input: 'a>(
+        &'a mut self,
+        input: &mut &'input [u8],
+    ) -> Option<Result<&'a [u8], TooLarge>> {
         if std::mem::take(&mut self.returned) {
             recycle(&mut self.data);
+        }
+        let is_between_frames = self.past_first_line && self.data.is_empty() && !self.skipping;
+        if is_between_frames
+            && self.lines.is_between_lines()
+            && let Some((data, rest)) = split_plain_frame(input)
+        {
+            *input = rest;
+            return Some(Ok(data));
         }
         loop {
             let mut line = self.lines.next(input)?;
@@ -49,6 +60,16 @@ impl Frames {
     }
 }
 
+/// The data of a frame that lies whole at the start of `input` as agents write it, and what follows.
+/// Nearly all do, and need no copy.
+fn split_plain_frame(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    const FIELD: &[u8] = b"data: ";
+    let line = input.strip_prefix(FIELD)?;
+    let (data, rest) = line.split_at(memchr::memchr2(b'\n', b'\r', line)?);
+    let fits = !data.is_empty() && FIELD.len() + data.len() <= FRAME_BYTES;
+    fits.then_some((data, rest.strip_prefix(b"\n\n")?))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,6 +94,17 @@ mod tests {
                 let (first, second) = stream.as_bytes().split_at(split);
                 assert_eq!(frames([first, second]), [Ok("one".into()), Ok("two\n é".into())]);
             }
+        }
+    }
+
+    #[test]
+    fn whole_frames_read_as_they_do_byte_by_byte() {
+        let stream = "data: a\n\ndata: b\n\ndata: \n\ndata: c\ndata: d\n\n: data: e\n\ndata: f\r\rdata: g\n\n\n";
+        let expected = ["a", "b", "c\nd", "f", "g"].map(|data| Ok(data.to_owned()));
+        assert_eq!(frames(stream.as_bytes().chunks(1)), expected);
+        for split in 0..=stream.len() {
+            let (first, second) = stream.as_bytes().split_at(split);
+            assert_eq!(frames([first, second]), expected);
         }
     }
 
