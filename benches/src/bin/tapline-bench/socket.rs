@@ -25,7 +25,10 @@ impl Socket {
         // The library clears its whole buffer for each read, which would be timed as the relay's.
         let config = WebSocketConfig::default().read_buffer_size(16 * 1024);
         let mut socket = Self(client_with_config(request, stream, Some(config)).unwrap().0);
-        socket.send([json!({ "type": "hello", "versions": ["0.1"], "role": role })]);
+        let identity = json!({ "agent": "opencode" });
+        socket.send([
+            json!({ "type": "hello", "versions": ["0.1"], "role": role, "identity": identity }),
+        ]);
         socket.expect("hello");
         socket
     }
