@@ -133,10 +133,11 @@ export class World {
 
   healthy(test, port = "AEP_SSE_IN_PORT") {
     const ask = () => http(`http://127.0.0.1:${this.env[port]}/healthz`).catch(() => undefined);
+    let health;
     return until(`${port} to report ${test}`, async () => {
-      const health = (await ask())?.body;
+      health = (await ask())?.body;
       return health && test(health) && health;
-    });
+    }).catch((error) => assert.fail(`${error.message}; last: ${JSON.stringify(health)}`));
   }
 
   async follow() {
