@@ -17,6 +17,8 @@ use crate::{Effect, Failure, Id, Peer, Profile, Request};
 /// From the request to the first frame.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(15);
 const MISSED_HEARTBEATS: u32 = 3;
+/// The longest that a write waits for a sign that a new stream is live.
+const SUBSCRIBE_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(crate) struct Bridge {
@@ -28,6 +30,10 @@ pub(crate) struct Bridge {
     /// When the stream is next tried, or given up on.
     deadline: Duration,
     backoff: Backoff,
+    /// Set from the attach until a second frame or a list shows that the server has moved on.
+    pub(crate) subscribing_until: Option<Duration>,
+    /// The commands whose writes wait for that.
+    pub(crate) deferred: Vec<Id>,
     pub(crate) frames: Frames,
     /// Known from the first frame until the stream is lost.
     pub(crate) generation: Option<Generation>,
@@ -43,6 +49,8 @@ impl Bridge {
             route: 0,
             deadline: Duration::ZERO,
             backoff: Backoff::new(Peer::Agent),
+            subscribing_until: None,
+            deferred: Vec::new(),
             frames: Frames::default(),
             generation: None,
             survey: Survey::default(),
@@ -54,7 +62,17 @@ impl Bridge {
     }
 
     pub(crate) fn deadline(&self) -> Duration {
-        self.survey.deadline().map_or(self.deadline, |survey| survey.min(self.deadline))
+        let writes = self.subscribing_until.filter(|_| !self.deferred.is_empty());
+        self.survey.deadline().into_iter().chain(writes).fold(self.deadline, Duration::min)
+    }
+
+    /// The deferred writes, once they need wait no longer.
+    pub(crate) fn take_deferred(&mut self, now: Duration) -> Vec<Id> {
+        self.subscribing_until.take_if(|until| *until <= now || self.generation.is_none());
+        match self.subscribing_until {
+            Some(_) => Vec::new(),
+            None => std::mem::take(&mut self.deferred),
+        }
     }
 
     pub(crate) fn tick(&mut self, outside: &mut Outside) {
@@ -90,6 +108,8 @@ impl Bridge {
 
     pub(crate) fn attach(&mut self, generation: Generation, outside: &mut Outside) {
         self.generation = Some(generation);
+        self.subscribing_until =
+            generation.subscribes_late().then(|| outside.after(SUBSCRIBE_WAIT));
         self.heard(outside);
         self.backoff.succeeded(outside.now);
         outside.notice(

@@ -31,6 +31,12 @@ pub(crate) enum Generation {
 }
 
 impl Generation {
+    /// OpenCode 1.19.5 and Kilo 7.7.9 send their first frame before they listen to their own bus,
+    /// so on a busy server the broadcast of a write made at once is lost.
+    pub(crate) fn subscribes_late(self) -> bool {
+        self == Self::One
+    }
+
     pub(crate) fn heartbeat(self) -> Duration {
         Duration::from_secs(match self {
             Self::Early => 30,

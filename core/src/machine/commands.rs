@@ -188,6 +188,15 @@ impl Machine {
         }
         let (name, directory) = (&session.origin.session, session.directory.as_deref());
         let outside = &mut self.emitter.outside;
+        let is_streamed = !matches!(session.feed, Feed::Plugin(_));
+        if let Some(bridge) =
+            self.bridge.as_mut().filter(|bridge| is_streamed && bridge.subscribing_until.is_some())
+        {
+            // It waits as it would for a sync, and comes back here the same way.
+            attempt.exchange = Some(outside.expect(Purpose::Record(name.clone()), ACK_WINDOW));
+            bridge.deferred.extend(attempt.exchange);
+            return self.change(slot, |session, _| session.attempts.list.push(attempt));
+        }
         let id = outside.expect(Purpose::Write(name.clone()), WRITE_TIMEOUT);
         if let Feed::Plugin(link) = session.feed {
             outside.send(link, plugin::order(id, &attempt.action, name, directory));

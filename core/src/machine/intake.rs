@@ -110,8 +110,9 @@ impl Machine {
     }
 
     fn stream_frame(&mut self, frame: &Frame<'_>, generation: Generation, json: &str) {
-        if self.bridge.is_some() && !self.is_attached() {
-            self.attach(generation);
+        match &mut self.bridge {
+            Some(bridge) if bridge.generation.is_some() => bridge.subscribing_until = None,
+            _ => self.attach(generation),
         }
         self.route(Feed::Stream, frame, json);
     }

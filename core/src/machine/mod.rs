@@ -223,6 +223,10 @@ impl Machine {
     }
 
     fn pump(&mut self) {
+        let now = self.emitter.outside.now;
+        for id in self.bridge.as_mut().map(|bridge| bridge.take_deferred(now)).unwrap_or_default() {
+            self.done(id, Ok(()));
+        }
         let is_stopping = !self.is_running();
         let Emitter { uplink, outside, turn, .. } = &mut self.emitter;
         if let Some(bridge) = &mut self.bridge {

@@ -190,3 +190,32 @@ fn no_abort_goes_out_for_a_run_whose_end_is_waiting_behind_an_ack() {
         assert_eq!(host.writes().len(), 1);
     }
 }
+
+#[test]
+fn a_write_waits_until_a_new_stream_can_carry_its_broadcast() {
+    let signs: [fn(&mut Host); 3] = [
+        |host| host.bus([bus::busy()]),
+        |host| drop(host.answer("/path", 200, json!({ "directory": "/srv/shop" }))),
+        |host| host.wait_seconds(2),
+    ];
+    for sign in signs {
+        let mut host = Host::asking(gated());
+        host.restart();
+        host.attach(&bus::connected());
+        host.command(&choose("c1", &host.request(), "once"));
+        assert!(host.writes().is_empty());
+        sign(&mut host);
+        assert_eq!(host.writes().len(), 1);
+    }
+}
+
+#[test]
+fn a_write_that_waits_for_a_stream_is_refused_if_that_is_lost() {
+    let mut host = Host::asking(gated());
+    host.restart();
+    host.attach(&bus::connected());
+    host.command(&choose("c1", &host.request(), "once"));
+    host.drop_stream();
+    assert_eq!(host.last("control.rejected")["subject"], "agent-unreachable");
+    assert!(host.writes().is_empty());
+}
