@@ -1,6 +1,6 @@
 // Context injection through the plugin, on real OpenCode and Kilo servers.
 import assert from "node:assert/strict";
-import { readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { World, until, write } from "./support.mjs";
@@ -82,6 +82,8 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
   describe(name, () => {
     let world;
     let project;
+    /** Holds the only tapline on the server's PATH. */
+    let programs;
 
     before(async () => {
       world = await World.create(name);
@@ -96,7 +98,10 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       // Every other agent, and the user's own copy, must not make anything run twice.
       await world.succeed(["install", "claude", "codex", "copilot", "cursor", "gemini", "kilocode", "opencode", "qwen"]);
       await world.succeed(["install", profile, "--user"]);
-      await world.serve();
+      programs = join(world.sandbox.home, "bin");
+      mkdirSync(programs);
+      symlinkSync(join(process.env.TAPLINE_BIN, "tapline"), join(programs, "tapline"));
+      await world.serve({ env: { PATH: `${programs}:${process.env.PATH}` } });
     });
     after(() => world.close());
 
@@ -139,8 +144,7 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
     });
 
     it("stops nothing when tapline is missing", async () => {
-      await world.server.stop();
-      await world.serve({ env: { PATH: process.env.PATH } });
+      rmSync(join(programs, "tapline"));
       const { messages } = await turn(world, "do:bash touch forbidden");
       assert.equal(count(messages, "MARK-"), 0);
       assert.ok(world.exists("forbidden"));
