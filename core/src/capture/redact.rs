@@ -58,7 +58,15 @@ pub(crate) struct Redactor(Redaction);
 
 impl Redactor {
     pub(crate) fn new(mut rules: Redaction) -> Self {
-        rules.secrets.retain(|secret| !secret.is_empty());
+        // A value from a CRLF file ends in a CR, and a tool's text is often JSON itself.
+        let trimmed =
+            rules.secrets.iter().map(|secret| secret.trim()).filter(|secret| !secret.is_empty());
+        let forms = trimmed.flat_map(|secret| {
+            let quoted = Value::from(secret).to_string();
+            [secret.to_owned(), quoted[1..quoted.len() - 1].to_owned()]
+        });
+        rules.secrets = forms.collect();
+        rules.secrets.dedup();
         rules.home = (rules.home.as_deref())
             .map(|home| home.trim_end_matches(['/', '\\']).to_owned())
             .filter(|home| !home.is_empty());
@@ -175,6 +183,13 @@ mod tests {
         ] {
             assert_eq!(redact(text), expected);
         }
+    }
+
+    #[test]
+    fn a_configured_secret_is_found_without_its_line_end_and_inside_json() {
+        let rules = Redaction { secrets: vec!["a\"b\\c\r".into()], ..Redaction::default() };
+        let redacted = Redactor::new(rules).text(r#"a"b\c {"k":"a\"b\\c"}"#);
+        assert_eq!(redacted, r#"[REDACTED:secret] {"k":"[REDACTED:secret]"}"#);
     }
 
     #[test]
