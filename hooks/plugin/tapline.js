@@ -462,6 +462,7 @@ class Link {
     const waiting = (this.waiting = { lines: [...served, ...this.endings, ...open], bytes: 0 });
     this.sent = dial().then(
       (socket) => {
+        if (socket.destroyed) return this.lost();
         [this.socket, this.waiting, this.endings] = [socket, undefined, []];
         let partial = "";
         socket.setEncoding("utf8").on("close", () => this.lost());
@@ -521,7 +522,12 @@ async function dial() {
     throw new Error("the daemon's folder is not private");
   return new Promise((resolve, reject) => {
     const socket = connect(join(folder, `${SETTINGS.profile}.sock`), () => resolve(socket.unref()));
-    socket.on("error", reject);
+    // However it ends, before or after it has connected, the link must learn of it.
+    const end = () => {
+      socket.destroy();
+      reject(new Error("the daemon has gone"));
+    };
+    socket.on("error", end).on("end", end).on("close", end);
   });
 }
 
