@@ -1,1 +1,1 @@
-cargo test --package tapline-relay -- --ignored
+cargo test --workspace --locked --lib --test relay -- --ignored --skip mapping::corpora

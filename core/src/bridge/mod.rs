@@ -17,8 +17,8 @@ use crate::{Effect, Failure, Id, Peer, Profile, Request};
 /// From the request to the first frame.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(15);
 const MISSED_HEARTBEATS: u32 = 3;
-/// The longest that a write waits for a sign that a new stream is live.
-const SUBSCRIBE_WAIT: Duration = Duration::from_secs(2);
+/// How long a new stream that stays silent is given to become live. Kilo has taken 0.4 s.
+const SUBSCRIBE_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Bridge {
@@ -30,9 +30,9 @@ pub(crate) struct Bridge {
     /// When the stream is next tried, or given up on.
     deadline: Duration,
     backoff: Backoff,
-    /// Set from the attach until a second frame or a list shows that the server has moved on.
+    /// Set from the attach until a second frame shows that the stream is live. Lists and writes wait.
     pub(crate) subscribing_until: Option<Duration>,
-    /// The commands whose writes wait for that.
+    /// The commands whose writes are waiting.
     pub(crate) deferred: Vec<Id>,
     pub(crate) frames: Frames,
     /// Known from the first frame until the stream is lost.
@@ -62,8 +62,8 @@ impl Bridge {
     }
 
     pub(crate) fn deadline(&self) -> Duration {
-        let writes = self.subscribing_until.filter(|_| !self.deferred.is_empty());
-        self.survey.deadline().into_iter().chain(writes).fold(self.deadline, Duration::min)
+        let waits = self.survey.deadline().into_iter().chain(self.subscribing_until);
+        waits.fold(self.deadline, Duration::min)
     }
 
     /// The deferred writes, once they need wait no longer.

@@ -32,7 +32,7 @@ pub(crate) enum Generation {
 
 impl Generation {
     /// OpenCode 1.19.5 and Kilo 7.7.9 send their first frame before they listen to their own bus,
-    /// so on a busy server the broadcast of a write made at once is lost.
+    /// so what happens just after it, such as the broadcast of a write, is lost.
     pub(crate) fn subscribes_late(self) -> bool {
         self == Self::One
     }

@@ -229,7 +229,9 @@ impl Machine {
         }
         let is_stopping = !self.is_running();
         let Emitter { uplink, outside, turn, .. } = &mut self.emitter;
-        if let Some(bridge) = &mut self.bridge {
+        if let Some(bridge) =
+            self.bridge.as_mut().filter(|bridge| bridge.subscribing_until.is_none())
+        {
             bridge.survey.pump(*turn, outside);
         }
         if let Some(uplink) = uplink {

@@ -69,7 +69,6 @@ impl Machine {
         let Some(bridge) = &mut self.bridge else { return };
         let Some(generation) = bridge.generation else { return };
         bridge.survey.answered(id);
-        bridge.subscribing_until = None;
         let json = dialect::text(&reply.body)
             .ok()
             .filter(|_| reply.succeeded() && reply.failure.is_none());

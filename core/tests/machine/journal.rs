@@ -89,7 +89,6 @@ fn an_open_run_call_and_request_are_adopted() {
     host.wait_seconds(5);
     host.restart();
     host.attach(&bus::connected());
-    host.answer("/path", 200, json!({ "directory": "/srv/shop" }));
     host.command(&choose("c1", &host.request(), "once"));
     assert!(host.answer(REPLY, 200, json!(true)).path.ends_with("?directory=%2Fsrv%2Fshop"));
     host.bus([bus::replied("per_1", "once"), bus::tool("call_1", "completed")]);

@@ -192,19 +192,18 @@ fn no_abort_goes_out_for_a_run_whose_end_is_waiting_behind_an_ack() {
 }
 
 #[test]
-fn a_write_waits_until_a_new_stream_can_carry_its_broadcast() {
-    let signs: [fn(&mut Host); 3] = [
-        |host| host.bus([bus::busy()]),
-        |host| drop(host.answer("/path", 200, json!({ "directory": "/srv/shop" }))),
-        |host| host.wait_seconds(2),
-    ];
+fn writes_and_lists_wait_until_a_new_stream_is_live() {
+    let signs: [fn(&mut Host); 2] = [|host| host.bus([bus::busy()]), |host| host.wait_seconds(1)];
     for sign in signs {
         let mut host = Host::asking(gated());
         host.restart();
-        host.attach(&bus::connected());
+        host.attach_only(&bus::connected());
+        let earlier = host.requests().count();
         host.command(&choose("c1", &host.request(), "once"));
-        assert!(host.writes().is_empty());
+        assert_eq!(host.requests().count(), earlier);
+        assert!(host.requests().last().unwrap().streaming);
         sign(&mut host);
+        host.take_request("/path");
         assert_eq!(host.writes().len(), 1);
     }
 }
@@ -213,7 +212,7 @@ fn a_write_waits_until_a_new_stream_can_carry_its_broadcast() {
 fn a_write_that_waits_for_a_stream_is_refused_if_that_is_lost() {
     let mut host = Host::asking(gated());
     host.restart();
-    host.attach(&bus::connected());
+    host.attach_only(&bus::connected());
     host.command(&choose("c1", &host.request(), "once"));
     host.drop_stream();
     assert_eq!(host.last("control.rejected")["subject"], "agent-unreachable");

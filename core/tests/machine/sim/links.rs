@@ -10,8 +10,14 @@ use super::{DIRECTORY, Host, bus};
 const MOMENT: Duration = Duration::from_millis(50);
 
 impl Host {
-    /// Waits for the machine to ask for a stream, and answers with `first_frame`.
+    /// Attaches, and shows with a heartbeat that the stream is live.
     pub(crate) fn attach(&mut self, first_frame: &Value) {
+        self.attach_only(first_frame);
+        self.frame(&json!({ "type": "server.heartbeat", "properties": {} }));
+    }
+
+    /// Waits for the machine to ask for a stream, and answers with `first_frame`.
+    pub(crate) fn attach_only(&mut self, first_frame: &Value) {
         let id = self.await_link(|host| host.stream);
         self.agent_is_up = true;
         self.input(Input::Opened { id, status: 200, content_type: "text/event-stream" });
