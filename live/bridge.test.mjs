@@ -7,17 +7,6 @@ import { World, until } from "./support.mjs";
 const GATE = ["--control", "--answer-questions"];
 const RUNTIMES = ["tapline", "tapline-mini"];
 
-/** Has the agent ask in its second directory, where nobody is watching yet. */
-async function askUnseen(world, file) {
-  const directory = world.sandbox.otherProject;
-  const session = await world.prompt(`do:bash touch ${file}`, { directory });
-  const list = world.agent.isVersion2
-    ? async () => (await world.call("GET", `/api/session/${session}/permission`)).data
-    : () => world.call("GET", `/permission?directory=${encodeURIComponent(directory)}`);
-  await until("the ask", async () => (await list()).some((ask) => ask.sessionID === session));
-  return session;
-}
-
 for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
   for (const command of RUNTIMES) {
     describe(`${name} by ${command} bridge`, () => {
@@ -25,7 +14,7 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       before(async () => {
         world = await World.create(name);
         await world.serve();
-        early = await askUnseen(world, "early.txt");
+        early = await world.askUnseen("early.txt", world.sandbox.otherProject);
         await world.startRelay();
         bridge = await world.bridge(["--primary", ...GATE], { command });
       });

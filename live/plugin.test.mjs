@@ -108,6 +108,16 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       assert.ok(world.exists("revived.txt"));
     });
 
+    it("reports an ask that was raised while no daemon ran", async () => {
+      await up.stop("SIGTERM");
+      const session = await world.askUnseen("early.txt");
+      up = await world.up();
+      const request = await world.event("attention.requested", { session });
+      await answer(world, request, "--option", "once");
+      await world.event("run.finished", { run: request.run });
+      assert.ok(world.exists("early.txt"));
+    });
+
     it("gives each core event once beside a companion bridge", async () => {
       const bridge = await world.bridge([]);
       const { session } = await answerWithEachCoreEventOnce(world, "companion.txt");

@@ -228,6 +228,16 @@ export class World {
     });
   }
 
+  /** Has the agent ask while tapline is not watching, and returns the session. */
+  async askUnseen(file, directory = this.sandbox.project) {
+    const session = await this.prompt(`do:bash touch ${file}`, { directory });
+    const list = this.agent.isVersion2
+      ? async () => (await this.call("GET", `/api/session/${session}/permission`)).data
+      : () => this.call("GET", `/permission?directory=${encodeURIComponent(directory)}`);
+    await until("the ask", async () => (await list()).some((ask) => ask.sessionID === session));
+    return session;
+  }
+
   /** Runs `tapline respond` on a request. */
   respond({ session, id }, ...answer) {
     return this.run(["respond", session, id, ...answer]);
