@@ -19,6 +19,14 @@ fn main() {
         let kept_after = |sessions, turns| kilobytes_kept(&Workload::new(sessions, turns));
         let (usual, large) = (kept_after(1, TURNS), kept_after(1, 10 * TURNS));
         table::compare("Heap kept at 10x the events", "KB", large, usual, Target::Times(1.3));
+        let huge = kept_after(1, 100 * TURNS);
+        table::compare(
+            "Heap kept at 100x the events; at 10x",
+            "KB",
+            huge,
+            large,
+            Target::Times(1.3),
+        );
         let (usual, large) = (kept_after(20, 1), kept_after(200, 1));
         table::compare("Heap kept at 10x the sessions", "KB", large, usual, Target::Times(13.0));
         let with_output = |bytes| kilobytes_kept(&Workload::lengthened(4, "output", bytes));
