@@ -36,7 +36,7 @@ pub(crate) fn output(command: &mut Command, input: &str) -> String {
     printed
 }
 
-/// A home folder, which is also the working directory.
+/// A working directory, with a home folder inside it.
 pub(crate) struct Sandbox(TempDir);
 
 impl Sandbox {
@@ -49,11 +49,15 @@ impl Sandbox {
         self.0.path()
     }
 
+    pub(crate) fn home(&self) -> PathBuf {
+        self.path().join("home")
+    }
+
     /// A command that inherits only `PATH`, and takes free ports.
     pub(crate) fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.path()).env_clear().env("PATH", env::var_os("PATH").unwrap());
-        command.env("HOME", self.path()).env("AEP_TOKEN", TOKEN);
+        command.env("HOME", self.home()).env("AEP_TOKEN", TOKEN);
         command.envs(["AEP_PORT", "AEP_SSE_IN_PORT", "AEP_ADAPTER_PORT"].map(|name| (name, "0")));
         command
     }

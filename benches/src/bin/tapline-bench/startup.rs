@@ -32,7 +32,7 @@ pub(crate) fn large_journal() {
 
 /// Writes whole turns of every session, and leaves one more open. Gives the events and their bytes.
 fn write_journal(sandbox: &Sandbox) -> (usize, usize) {
-    let (home, channel) = (sandbox.path().join(".aep"), Channel::Primary.name(&Profile::OPENCODE));
+    let (home, channel) = (sandbox.home().join(".aep"), Channel::Primary.name(&Profile::OPENCODE));
     let mut journal = Journal::open(&Home::new(home), &channel).unwrap();
     let (mut host, mut events, mut bytes) = (Host::new(Severity::Debug), 0, 0);
     let whole = (0..SESSIONS * TURNS).flat_map(|count| traffic::turn(count / TURNS, count % TURNS));
