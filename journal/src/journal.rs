@@ -15,6 +15,8 @@ use crate::{Home, LogFile, names, private};
 
 /// Well under the 256 descriptors that macOS gives a process, with several channels open.
 const OPEN_LOGS: usize = 48;
+/// Past this, all are forgotten, which costs each a read when it is next opened.
+const CLOSED_LOGS: usize = 1024;
 const BACKLOG_BYTES: usize = 16 * 1024 * 1024;
 const READ_BYTES: u64 = 256 * 1024;
 
@@ -25,6 +27,8 @@ pub struct Journal {
     channel: String,
     directories: PathBuf,
     open: BTreeMap<String, Log>,
+    /// The lengths of the logs that were closed to make room.
+    closed: BTreeMap<String, u64>,
     backlog: VecDeque<(String, String)>,
     backlog_bytes: usize,
     lost: u64,
@@ -39,12 +43,13 @@ impl Journal {
         let directories = home.state_folder()?.join(&channel);
         private::create_folder(&directories)?;
         private::create_folder(&home.log_folder(&channel))?;
-        let (open, backlog) = Default::default();
+        let (open, closed, backlog) = Default::default();
         Ok(Self {
             home: home.clone(),
             channel,
             directories,
             open,
+            closed,
             backlog,
             backlog_bytes: 0,
             lost: 0,
@@ -137,7 +142,7 @@ impl Journal {
 
     /// Opens a log for reading, after cutting a last line that a crash has torn.
     pub fn recover(&self, log: &LogFile) -> Result<File, Error> {
-        Log::open(&log.path).and_then(|_| File::open(&log.path)).at(&log.path)
+        Log::open(&log.path, None).and_then(|_| File::open(&log.path)).at(&log.path)
     }
 
     /// Deletes the logs of sessions that have been quiet for longer than `age`, and counts them.
@@ -163,13 +168,20 @@ impl Journal {
             self.open.remove(session);
         }
         if self.open.len() == OPEN_LOGS {
-            self.open.pop_last();
+            if self.closed.len() == CLOSED_LOGS {
+                self.closed.clear();
+            }
+            self.closed.extend(self.open.pop_last().map(|(name, log)| (name, log.length())));
         }
         let path = self.home.log_path(&self.channel, session);
-        if !path.exists() {
-            private::create_folder(&self.home.log_folder(&self.channel))?;
-        }
-        let mut log = Log::open(&path).at(&path)?;
+        let mut log = match Log::open(&path, self.closed.remove(session)) {
+            Ok(log) => log,
+            // Its folder may have been deleted.
+            Err(_) => {
+                private::create_folder(&self.home.log_folder(&self.channel))?;
+                Log::open(&path, None).at(&path)?
+            }
+        };
         log.append(line.as_bytes()).at(&path)?;
         self.open.insert(session.to_owned(), log);
         Ok(())

@@ -19,10 +19,11 @@ pub(crate) struct Log {
 
 impl Log {
     /// Opens or creates the log, and cuts a last line that a crash has torn.
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    /// One that still has its `whole_length`, at which it was closed, need not be read for that.
+    pub(crate) fn open(path: &Path, whole_length: Option<u64>) -> io::Result<Self> {
         let file = private::appending().open(path)?;
         let mut log = Self { length: file.metadata()?.len(), file };
-        if !matches!(log.tail(1)?[..], [] | [b'\n']) {
+        if whole_length != Some(log.length) && !matches!(log.tail(1)?[..], [] | [b'\n']) {
             let tail = log.tail(LONGEST_LINE)?;
             let last_line = tail.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
             let json = last_line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(last_line);
@@ -41,6 +42,10 @@ impl Log {
         self.file.write_all(line).inspect_err(|_| drop(self.file.set_len(self.length)))?;
         self.length += line.len() as u64;
         Ok(())
+    }
+
+    pub(crate) fn length(&self) -> u64 {
+        self.length
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {

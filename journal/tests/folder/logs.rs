@@ -59,6 +59,18 @@ fn more_sessions_than_open_files_lose_nothing() {
 }
 
 #[test]
+fn a_log_that_was_torn_while_it_was_closed_is_mended() {
+    let folder = Folder::new();
+    let mut journal = folder.journal();
+    // Room is made by closing the log whose name comes last.
+    journal.append("torn", "{}").unwrap();
+    (0..100).for_each(|number| journal.append(&format!("ses_{number}"), "{}").unwrap());
+    folder.write("logs/opencode/torn.jsonl", b"{}\n{\"a\":");
+    journal.append("torn", "[]").unwrap();
+    assert_eq!(folder.log("torn"), "{}\n[]\n");
+}
+
+#[test]
 fn a_torn_last_line_is_cut_and_a_whole_one_is_kept() {
     let cases: [(&[u8], &str); 6] = [
         (b"{}\n{\"a\":", "{}\n"),
