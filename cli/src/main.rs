@@ -65,7 +65,7 @@ fn main() -> ExitCode {
     tapline_host::log_to_stderr();
     let cli = Cli::try_parse().unwrap_or_else(|error| hook::exit_on_usage(&error));
     cli.command.run().unwrap_or_else(|error| {
-        eprintln!("tapline: {error:#}");
+        client::output::note(format_args!("{error:#}"));
         error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)
     })
 }

@@ -11,7 +11,7 @@ pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
 /// One line on standard error.
-pub(super) fn note(message: impl Display) {
+pub(crate) fn note(message: impl Display) {
     writeln!(io::stderr(), "tapline: {}", escaped(&message.to_string())).ok();
 }
 
