@@ -51,7 +51,7 @@ pub(super) fn install(
         found.extend((!is_new).then_some(NO_VERSION));
         text = file.add(&Container::from(&file.root), "\"version\": 1");
     }
-    for hook in agent.hooks {
+    for hook in in_file_order(&reparse(&text)?, agent, layout)? {
         text = add_entry(&reparse(&text)?, agent, hook, layout, std::mem::take(&mut found))?;
     }
     Ok(text)
@@ -103,6 +103,21 @@ pub(super) fn has_comments(text: &str) -> bool {
 
 fn reparse(text: &str) -> Result<Document<'_>, Mistake> {
     Document::parse(text)?.ok_or_else(|| Mistake::at(0, "expected an object"))
+}
+
+/// Entries come out last first, and one can change the indent of a list later on its line. So they
+/// must go in first first, for each removal to see the text that its addition saw.
+fn in_file_order<'a>(
+    file: &Document<'_>,
+    agent: &'a Agent,
+    layout: JsonLayout,
+) -> Result<Vec<&'a NativeHook>, Mistake> {
+    let events = events(&file.root, layout)?;
+    let mut hooks: Vec<_> = agent.hooks.iter().collect();
+    hooks.sort_by_key(|hook| {
+        events.and_then(|events| property(events, hook.name)).map_or(usize::MAX, |(index, _)| index)
+    });
+    Ok(hooks)
 }
 
 /// Whether the top object says nothing.

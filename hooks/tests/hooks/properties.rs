@@ -4,6 +4,7 @@ use std::fs;
 
 use proptest::prelude::*;
 use proptest::strategy::Union;
+use proptest::test_runner::RngSeed;
 use tapline_hooks::{Agent, Event, Installer, Registration};
 
 use crate::generated::{self, NOTE, THEIRS};
@@ -36,8 +37,25 @@ fn independent_json(text: &str) -> serde_json::Result<serde_json::Value> {
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
 }
 
+#[test]
+fn empty_lists_on_one_line_come_back_as_they_were() {
+    let (root, agent) = (tempfile::tempdir().unwrap(), Agent::named("devin").unwrap());
+    let installer = Installer::project(root.path());
+    let path = installer.path(agent).unwrap();
+    let original = r#"{"UserPromptSubmit": [],"SessionEnd": [ ],"SessionStart": []}"#;
+    write(&path, original);
+    installer.install(agent).unwrap().apply().unwrap();
+    installer.uninstall(agent).unwrap().apply().unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), original);
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 600, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 600,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn install_only_adds_and_uninstall_gives_back_the_bytes((agent, original) in settings()) {
