@@ -15,6 +15,9 @@ use crate::session::{Offer, Session};
 pub(crate) const SENDER: &str = "taplinesender";
 /// On a journalled command, that its write goes out once the line is on disk.
 pub(crate) const WILL_WRITE: &str = "taplinewrite";
+/// The attributes that the journal keeps of a command, and whose length is therefore limited.
+pub(crate) const RECORDED_ATTRIBUTES: [&str; 10] =
+    ["id", "type", "time", "source", "agent", "session", "run", "subject", "cause", "severity"];
 
 /// The command within the capture ceiling. A payload that breaks its schema is left out.
 pub(crate) fn journal_line(
@@ -25,9 +28,7 @@ pub(crate) fn journal_line(
 ) -> Record {
     let gate = emitter.mapper.gate();
     let data = payload(command, session, &gate).filter(|_| gate.ceiling() > Capture::None);
-    let names =
-        ["id", "type", "time", "source", "agent", "session", "run", "subject", "cause", "severity"];
-    let mut line = (names.into_iter())
+    let mut line = (RECORDED_ATTRIBUTES.into_iter())
         .fold(Object::new().text("aep", VERSION), |line, name| {
             line.maybe_text(name, command.text(name))
         })

@@ -10,6 +10,6 @@ mod judge;
 mod ledger;
 
 pub(crate) use attempts::{Attempt, Attempts, Stage};
-pub(crate) use audit::{SENDER, WILL_WRITE, ack, journal_line};
+pub(crate) use audit::{RECORDED_ATTRIBUTES, SENDER, WILL_WRITE, ack, journal_line};
 pub(crate) use judge::{ACCEPTED_KINDS, Refusal, judge};
 pub(crate) use ledger::{Ledger, Remembered};

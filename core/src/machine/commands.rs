@@ -22,8 +22,7 @@ impl Machine {
             Ok(_) => return,
             Err(error) => return self.emitter.outside.skip_malformed("command", error),
         };
-        let names = ["id", "type", "time", "source", "agent", "session", "run", "subject", "cause"];
-        if names
+        if control::RECORDED_ATTRIBUTES
             .into_iter()
             .filter_map(|name| command.text(name))
             .any(|text| text.len() > limits::ID_BYTES)
