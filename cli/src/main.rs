@@ -1,17 +1,11 @@
 //! The `tapline` command: argument parsing and printing.
 
-mod adapter;
 mod client;
 mod completions;
-mod dispatch;
-mod doctor;
-mod hook;
-mod install;
-mod map;
 mod notify;
-mod playback;
-mod relay;
-mod up;
+mod project;
+mod serve;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -27,43 +21,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Up(up::Arguments),
-    Bridge(tapline_host::BridgeOptions),
-    Daemon(adapter::Daemon),
-    Relay(relay::Arguments),
-    Map(map::Arguments),
+    #[command(flatten)]
+    Serve(serve::Command),
     #[command(flatten)]
     Client(client::Command),
-    Doctor(doctor::Arguments),
+    #[command(flatten)]
+    Setup(setup::Command),
     Completions(completions::Arguments),
-    Install(install::Install),
-    Uninstall(install::Uninstall),
-    Hook(hook::Arguments),
-    Dispatch(dispatch::Arguments),
+    #[command(flatten)]
+    Project(project::Command),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Up(arguments) => arguments.run(),
-            Self::Bridge(options) => adapter::bridge(options),
-            Self::Daemon(arguments) => arguments.run(),
-            Self::Relay(arguments) => arguments.run(),
-            Self::Map(arguments) => arguments.run(),
+            Self::Serve(command) => command.run(),
             Self::Client(command) => Ok(command.run()),
-            Self::Doctor(arguments) => arguments.run(),
+            Self::Setup(command) => command.run(),
             Self::Completions(arguments) => arguments.run(Cli::command()),
-            Self::Install(arguments) => arguments.run(),
-            Self::Uninstall(arguments) => arguments.run(),
-            Self::Hook(arguments) => arguments.run(),
-            Self::Dispatch(arguments) => arguments.run(),
+            Self::Project(command) => command.run(),
         }
     }
 }
 
 fn main() -> ExitCode {
     tapline_host::log_to_stderr();
-    let cli = Cli::try_parse().unwrap_or_else(|error| hook::exit_on_usage(&error));
+    let cli = Cli::try_parse().unwrap_or_else(|error| project::exit_on_usage(&error));
     cli.command.run().unwrap_or_else(|error| {
         client::output::note(format_args!("{error:#}"));
         error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)

@@ -23,6 +23,8 @@ pub struct Config {
     pub control: bool,
     /// Lets a bridge whose gate is on reply to questions too.
     pub answer_questions: bool,
+    /// The gate for follow-up prompts, on every feed. Whoever sends one can make the agent do anything.
+    pub accept_prompts: bool,
     /// Whether plugins connect. They take commands whatever the gate says.
     pub plugins: bool,
     /// Whether the host has a relay. Without one, commands come as [`Input::Command`](crate::Input::Command).
@@ -53,6 +55,7 @@ impl Config {
             bridge: None,
             control: false,
             answer_questions: false,
+            accept_prompts: false,
             plugins: false,
             relay: false,
             journal: false,

@@ -8,7 +8,7 @@ use tapline_hooks::{
     Agent, Change, Config, Error, Installer, PluginShape, Registration, project_root,
 };
 
-use crate::hook::print_quietly;
+use super::hook::print_quietly;
 
 const INSTALL_EXAMPLES: &str = "\
 Examples:

@@ -47,7 +47,7 @@ pub(crate) struct Listener {
 impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let token = if self.no_token { None } else { Some(token()?) };
-        crate::adapter::serve(async {
+        super::adapter::serve(async {
             let stop = stop_signal()?;
             let relay = self.listener.bind(token.as_deref()).await?;
             // A closed stdout is no reason to stop serving.

@@ -24,7 +24,7 @@ impl Playback {
     /// Maps the whole file first, so that a bad one is refused before anything is served.
     pub(crate) fn load(file: &Path, config: Config) -> anyhow::Result<Self> {
         let mut playback = Self { agent: config.profile.name, records: Vec::new() };
-        crate::map::map(
+        super::map::map(
             Replay::new(config).starting_at(SystemTime::now()),
             Some(file),
             |records| {

@@ -12,9 +12,9 @@ use tapline_core::{Config, Mode, Profile};
 use tapline_host::{Address, Endpoint, Settings, profile_parser};
 use tapline_tokio::{Adapter, stop_signal};
 
+use super::playback::Playback;
+use super::{adapter, relay};
 use crate::notify::Notifier;
-use crate::playback::Playback;
-use crate::{adapter, relay};
 
 const EXAMPLES: &str = "\
 It prints the inbox page's link, which holds the token. The server's password comes from

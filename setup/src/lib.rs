@@ -1,0 +1,1 @@
+//! Sets a machine up for tapline, and checks it.
