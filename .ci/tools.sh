@@ -1,7 +1,7 @@
 # Installs what the steps need, once, outside the checkout.
 
 export TAPLINE_TOOLS=${TAPLINE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tapline-ci}
-export TAPLINE_SHARED=${TAPLINE_SHARED:-$(realpath ../shared)}
+export TAPLINE_SHARED=${TAPLINE_SHARED:-$(realpath -m ../shared)}
 
 # need_npm NAME PACKAGE@VERSION...: installs into $TAPLINE_TOOLS/NAME.
 need_npm() {
@@ -30,6 +30,14 @@ need_apt() {
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >/dev/null
 }
 
+# has_shared PATH WHAT: whether $TAPLINE_SHARED has PATH. If not, says that WHAT is left out.
+has_shared() {
+    [[ -e $TAPLINE_SHARED/$1 ]] && return
+    echo "NOT RUN: $2. There is no $1 in $TAPLINE_SHARED; TAPLINE_SHARED names another folder." |
+        tee -a "${TAPLINE_NOT_RUN:-/dev/null}" >&2
+    return 1
+}
+
 # The real agents that live/support.mjs knows, and the checker that it calls.
 need_agents() {
     need_npm opencode-1.0 opencode-ai@1.0.185
@@ -37,13 +45,15 @@ need_agents() {
     need_npm opencode-1 opencode-ai@1.19.5
     need_npm opencode-2 @opencode/cli@2.2.5
     need_npm kilo @kilocode/cli-linux-x64@7.7.9
-    need_pip check-stream jsonschema
+    if has_shared tools/check-stream "the check of live journals against AEP's schemas"; then
+        need_pip check-stream jsonschema
+    fi
 }
 
 # run_live NODE_ARGUMENT...: runs tests with an empty environment, in a network with only loopback.
 run_live() {
     need_apt ip iproute2
-    sh "$TAPLINE_SHARED/rig/opencode/isolated.sh" env \
+    sh live/rig/isolated.sh env \
         TAPLINE_BIN="${TAPLINE_BIN:-$PWD/target/debug}" \
         TAPLINE_SHARED="$TAPLINE_SHARED" TAPLINE_TOOLS="$TAPLINE_TOOLS" \
         node --test --test-concurrency=1 --test-reporter=spec "$@"

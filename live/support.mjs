@@ -1,14 +1,15 @@
 // What the live tests share: a real agent in the rig's sandbox, tapline beside it, and the events
 // that a subscriber sees. Run them through `run_live` in .ci/tools.sh, which has only loopback.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { checkJournal } from "./rig/conformance.mjs";
+import * as rig from "./rig/opencode/harness.mjs";
 
-const { TAPLINE_BIN, TAPLINE_SHARED, TAPLINE_TOOLS } = process.env;
-const rig = await import(join(TAPLINE_SHARED, "rig/opencode/harness.mjs"));
+const { TAPLINE_BIN, TAPLINE_TOOLS } = process.env;
 export const { http, markInstalled, subscribe, write } = rig;
 
 /** Long enough for an agent's cold start on a busy machine. */
@@ -16,21 +17,38 @@ export const PATIENCE_MS = 90_000;
 export const until = (what, test, timeoutMs = PATIENCE_MS) => rig.until(what, test, timeoutMs);
 
 const installed = (name, path) => join(TAPLINE_TOOLS, name, "node_modules", path);
-const opencode = { profile: "opencode", flavour: rig.FLAVOURS.opencode };
+
+/** The release of OpenCode that `need_npm` installed under this name. */
+export const openCodeRelease = (name, { isVersion2 = false } = {}) => ({
+  profile: "opencode",
+  flavour: rig.FLAVOURS.opencode,
+  bin: installed(name, ".bin/opencode"),
+  isVersion2,
+});
 export const AGENTS = {
-  "OpenCode 1.0.185": { ...opencode, bin: installed("opencode-1.0", ".bin/opencode") },
-  "OpenCode 1.19.5": { ...opencode, bin: installed("opencode-1", ".bin/opencode") },
-  "OpenCode 2.2.5": {
-    ...opencode,
-    bin: installed("opencode-2", ".bin/opencode"),
-    isVersion2: true,
-  },
+  "OpenCode 1.0.185": openCodeRelease("opencode-1.0"),
+  "OpenCode 1.19.5": openCodeRelease("opencode-1"),
+  "OpenCode 2.2.5": openCodeRelease("opencode-2", { isVersion2: true }),
   "Kilo 7.7.9": {
     profile: "kilocode",
     flavour: rig.FLAVOURS.kilo,
     bin: installed("kilo", "@kilocode/cli-linux-x64/bin/kilo"),
   },
 };
+
+/** Configuration that gives the agent the MCP tool `db_query`, and has it ask before each call. */
+export const WITH_MCP = {
+  mcp: {
+    db: {
+      type: "local",
+      command: [process.execPath, fileURLToPath(new URL("rig/opencode/mcp.mjs", import.meta.url))],
+    },
+  },
+  permission: { db_query: "ask" },
+};
+
+/** A prompt that has the model take these steps in turn: `{ text }`, `{ name, args }` for a tool, or both. */
+export const steps = (...list) => `do:steps ${JSON.stringify(list)}`;
 
 const PASSWORD = "pass word:é";
 const TOKEN = "live-test-token";
@@ -53,12 +71,15 @@ export class World {
   #stream;
   #seen = new Set();
 
-  /** `name` is a key of AGENTS. With `plugin`, that is installed in both projects, or for the "user". */
-  static async create(name = "OpenCode 1.19.5", { plugin = false } = {}) {
+  /**
+   * `which` is a key of AGENTS, or an `openCodeRelease`. With `plugin`, that is installed in the
+   * project, or for the "user". `config` is merged into the agent's configuration, and `env` into
+   * the variables of every process, where `undefined` takes one away.
+   */
+  static async create(which = "OpenCode 1.19.5", { plugin = false, config, env } = {}) {
     const world = new World();
-    const agent = (world.agent = AGENTS[name]);
-    const sandbox = (world.sandbox = await rig.createSandbox(agent.bin, agent.flavour));
-    rmSync(join(sandbox.project, agent.flavour.dotDir, "plugin/rig.js"));
+    const agent = (world.agent = typeof which === "string" ? AGENTS[which] : which);
+    world.sandbox = await rig.createSandbox(agent.bin, agent.flavour, config);
     world.relay = `http://127.0.0.1:${await freePort()}`;
     world.env = {
       PATH: `${TAPLINE_BIN}:${join(agent.bin, "..")}:${process.env.PATH}`,
@@ -68,6 +89,7 @@ export class World {
       AEP_SSE_IN_PORT: String(await freePort()),
       AEP_ADAPTER_PORT: String(await freePort()),
       [`${agent.flavour.prefix}_SERVER_PASSWORD`]: PASSWORD,
+      ...env,
     };
     if (plugin)
       await world.succeed(["install", agent.profile, ...(plugin === "user" ? ["--user"] : [])]);
@@ -144,7 +166,7 @@ export class World {
     this.#collect();
     this.#stream?.close();
     const stream = (this.#stream = { events: [] });
-    const headers = { authorization: `Bearer ${TOKEN}`, accept: "text/event-stream" };
+    const headers = { authorization: `Bearer ${this.token}`, accept: "text/event-stream" };
     const outgoing = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on(
       "error",
       () => {},
@@ -271,24 +293,12 @@ export class World {
     return { url: `http://127.0.0.1:${proxy.address().port}`, writes };
   }
 
-  /** Every line of the journal, after the independent checker has passed it. */
+  /** Every line of the journal, once it has been checked against AEP. */
   checkedJournal() {
     const logs = join(this.sandbox.home, ".aep/logs");
     const files = readdirSync(logs, { recursive: true }).filter((file) => file.endsWith(".jsonl"));
     const input = files.map((file) => readFileSync(join(logs, file), "utf8")).join("");
-    const python = join(TAPLINE_TOOLS, "check-stream/bin/python");
-    try {
-      execFileSync(python, [join(TAPLINE_SHARED, "tools/check-stream")], {
-        input,
-        encoding: "utf8",
-      });
-    } catch (error) {
-      assert.fail(`check-stream: ${error.stdout}${error.stderr}`);
-    }
-    return input
-      .trimEnd()
-      .split("\n")
-      .map((line) => JSON.parse(line));
+    return checkJournal(input.trimEnd().split("\n"));
   }
 
   async close() {

@@ -1,1 +1,3 @@
-cargo test --workspace --locked --lib --test relay -- --ignored --skip mapping::corpora
+if has_shared aep/fixtures "AEP's relay corpora"; then
+    cargo test --workspace --locked --lib --test relay -- --ignored --skip mapping::corpora
+fi

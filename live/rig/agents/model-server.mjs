@@ -1,0 +1,212 @@
+// A scripted stand-in for a model API. No dependencies; listens on loopback only.
+//
+// Speaks OpenAI chat completions, OpenAI responses, Anthropic messages and Gemini
+// generateContent. The first turn asks for one harmless shell command; once the
+// conversation holds a tool result the reply is "done". Every request is appended
+// to the log as {"n", "method", "path", "api", "reply", "body"}.
+//
+// RIG_COMMAND  replaces the shell command.
+// RIG_CALLS    replaces the whole script: a JSON array of {"name", "args"}, one per turn.
+//
+// startModelServer also takes a function that chooses each reply (see there).
+
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+// The output (tool-ran-42) differs from the command text, so a log shows whether it ran.
+// Without the pause, Qwen Code sometimes reports the output as empty.
+const COMMAND = process.env.RIG_COMMAND ?? 'sleep 0.2; printf tool-ran-%s 42';
+const FINAL_TEXT = 'done';
+
+const SHELL_TOOLS = ['Bash', 'bash', 'exec_command', 'shell_command', 'run_shell_command'];
+
+/** A call to whichever shell tool the agent offers, with the arguments its schema wants. */
+function shellScript(tools, command = COMMAND) {
+  const tool = tools.find(({ name }) => SHELL_TOOLS.includes(name));
+  if (!tool) return [];
+  const schema = tool.parameters ?? tool.input_schema ?? tool.parametersJsonSchema;
+  const args = { [schema.properties.cmd ? 'cmd' : 'command']: command };
+  if (schema.required?.includes('description')) args.description = 'Print a marker';
+  return [{ name: tool.name, args }];
+}
+
+/** The tool call for this turn, or null to answer with text. */
+function nextCall(tools, resultsSoFar) {
+  if (tools.length === 0) return null; // side request, such as a session title
+  const script = process.env.RIG_CALLS ? JSON.parse(process.env.RIG_CALLS) : shellScript(tools);
+  const call = script[resultsSoFar];
+  return call ? { id: `call_${resultsSoFar + 1}`, ...call } : null;
+}
+
+/** The tool call that a step asks for, or null to answer with text. */
+function stepCall(step, tools, n) {
+  const call = step.shell ? shellScript(tools, step.shell)[0] : step.name && step;
+  if (!call) return null;
+  const args = step.shell ? { ...call.args, ...step.args } : call.args;
+  return { id: `call_${n}`, name: call.name, namespace: call.namespace, args };
+}
+
+function sendJson(res, value, status = 200) {
+  res.writeHead(status, { 'content-type': 'application/json' });
+  res.end(JSON.stringify(value));
+}
+
+function sendEvents(res, events, trailer = '') {
+  res.writeHead(200, { 'content-type': 'text/event-stream' });
+  for (const event of events) {
+    if (event.type) res.write(`event: ${event.type}\n`);
+    res.write(`data: ${JSON.stringify(event)}\n\n`);
+  }
+  res.end(trailer);
+}
+
+// Each API says how to recognise it, list the offered tools, find tool results, and reply.
+const APIS = {
+  chat: {
+    path: /\/chat\/completions$/,
+    tools: (body) => (body.tools ?? []).map((tool) => tool.function ?? tool),
+    results: (body) => body.messages.filter((message) => message.role === 'tool'),
+    reply(res, { body, call, text, n }) {
+      const message = { role: 'assistant', content: call ? null : text };
+      if (call) {
+        const fn = { name: call.name, arguments: JSON.stringify(call.args) };
+        message.tool_calls = [{ index: 0, id: call.id, type: 'function', function: fn }];
+      }
+      const finish_reason = call ? 'tool_calls' : 'stop';
+      const usage = { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 };
+      const head = { id: `chatcmpl-${n}`, created: 0, model: body.model };
+      if (!body.stream) {
+        const choices = [{ index: 0, message, finish_reason }];
+        return sendJson(res, { ...head, object: 'chat.completion', choices, usage });
+      }
+      const chunk = { ...head, object: 'chat.completion.chunk' };
+      sendEvents(res, [
+        { ...chunk, choices: [{ index: 0, delta: message, finish_reason: null }] },
+        { ...chunk, choices: [{ index: 0, delta: {}, finish_reason }], usage },
+      ], 'data: [DONE]\n\n');
+    },
+  },
+
+  responses: {
+    path: /\/responses$/,
+    tools: (body) => body.tools ?? [],
+    results: (body) => [body.input].flat().filter((item) => item.type?.endsWith('_call_output')),
+    reply(res, { body, call, text, n }) {
+      let item;
+      if (!call) {
+        const content = [{ type: 'output_text', text, annotations: [] }];
+        item = { type: 'message', role: 'assistant', content };
+      } else if (typeof call.args === 'string') { // free-form tool, such as apply_patch
+        item = { type: 'custom_tool_call', call_id: call.id, name: call.name, input: call.args };
+      } else {
+        const args = JSON.stringify(call.args);
+        item = { type: 'function_call', call_id: call.id, name: call.name, namespace: call.namespace, arguments: args };
+      }
+      Object.assign(item, { id: `item_${n}`, status: 'completed' });
+      const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
+      const head = { id: `resp_${n}`, object: 'response', model: body.model };
+      const response = { ...head, status: 'completed', output: [item], usage };
+      if (!body.stream) return sendJson(res, response);
+      sendEvents(res, [
+        { type: 'response.created', response: { ...head, status: 'in_progress', output: [] } },
+        { type: 'response.output_item.done', output_index: 0, item },
+        { type: 'response.completed', response },
+      ]);
+    },
+  },
+
+  anthropic: {
+    path: /\/messages$/,
+    tools: (body) => body.tools ?? [],
+    results: (body) =>
+      body.messages.flatMap((message) => message.content).filter((part) => part.type === 'tool_result'),
+    reply(res, { body, call, text, n }) {
+      const stop_reason = call ? 'tool_use' : 'end_turn';
+      const usage = { input_tokens: 1, output_tokens: 1 };
+      const head = { id: `msg_${n}`, type: 'message', role: 'assistant', model: body.model, usage };
+      const block = call
+        ? { type: 'tool_use', id: call.id, name: call.name, input: call.args }
+        : { type: 'text', text };
+      if (!body.stream) return sendJson(res, { ...head, content: [block], stop_reason });
+      const [emptyBlock, delta] = call
+        ? [{ ...block, input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(call.args) }]
+        : [{ ...block, text: '' }, { type: 'text_delta', text }];
+      sendEvents(res, [
+        { type: 'message_start', message: { ...head, content: [], stop_reason: null } },
+        { type: 'content_block_start', index: 0, content_block: emptyBlock },
+        { type: 'content_block_delta', index: 0, delta },
+        { type: 'content_block_stop', index: 0 },
+        { type: 'message_delta', delta: { stop_reason }, usage },
+        { type: 'message_stop' },
+      ]);
+    },
+  },
+
+  gemini: {
+    path: /:(streamG|g)enerateContent$/,
+    tools: (body) => (body.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? []),
+    results: (body) => body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
+    reply(res, { call, text, path }) {
+      const part = call ? { functionCall: { name: call.name, args: call.args } } : { text };
+      const response = {
+        candidates: [{ index: 0, content: { role: 'model', parts: [part] }, finishReason: 'STOP' }],
+        usageMetadata: { promptTokenCount: 1, candidatesTokenCount: 1, totalTokenCount: 2 },
+      };
+      if (path.includes(':stream')) sendEvents(res, [response]);
+      else sendJson(res, response);
+    },
+  },
+};
+
+/**
+ * Starts the server and resolves to { url, close }.
+ *
+ * `nextStep(body)`, if given, replaces the script. It is called for each request that offers
+ * tools, and returns { name, args } (a tool call), { shell } (a command for the agent's shell
+ * tool, with any further `args`), { text }, { status } (an HTTP error) or nothing (say "done").
+ * Any step may also have `delayMs`.
+ */
+export async function startModelServer(logPath, port = 0, nextStep = null) {
+  writeFileSync(logPath, '');
+  let count = 0;
+
+  const server = createServer(async (req, res) => {
+    const path = req.url.split('?')[0];
+    const entry = { n: ++count, method: req.method, path, api: null, reply: null, body: null };
+    try {
+      const chunks = [];
+      for await (const chunk of req) chunks.push(chunk);
+      if (chunks.length > 0) entry.body = JSON.parse(Buffer.concat(chunks).toString());
+      entry.api = Object.keys(APIS).find((name) => entry.body && APIS[name].path.test(path)) ?? null;
+
+      if (entry.api) {
+        const api = APIS[entry.api];
+        const tools = api.tools(entry.body);
+        const step = (tools.length > 0 && nextStep?.(entry.body)) || {};
+        const call = nextStep ? stepCall(step, tools, entry.n) : nextCall(tools, api.results(entry.body).length);
+        const text = step.text ?? FINAL_TEXT;
+        entry.reply = step.status ?? (call ? call.name : text);
+        if (step.delayMs) await sleep(step.delayMs, null, { ref: false });
+        if (step.status) sendJson(res, { error: { type: 'api_error', message: 'scripted failure' } }, step.status);
+        else api.reply(res, { body: entry.body, call, text, n: entry.n, path });
+      } else if (/count_?tokens$/i.test(path)) {
+        sendJson(res, { input_tokens: 1, totalTokens: 1 });
+      } else {
+        sendJson(res, { error: { message: `not scripted: ${path}` } }, 404);
+      }
+    } catch (error) {
+      sendJson(res, { error: { message: String(error) } }, 400);
+    }
+    appendFileSync(logPath, `${JSON.stringify(entry)}\n`);
+  });
+
+  await new Promise((resolve) => server.listen(port, '127.0.0.1', resolve));
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}

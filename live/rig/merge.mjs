@@ -1,0 +1,8 @@
+const isObject = (value) => value?.constructor === Object;
+
+/** Merges objects key by key; anything else in `over` replaces what `base` has. */
+export function merge(base, over) {
+  if (!isObject(base) || !isObject(over)) return over;
+  const merged = Object.entries(over).map(([key, value]) => [key, merge(base[key], value)]);
+  return { ...base, ...Object.fromEntries(merged) };
+}
