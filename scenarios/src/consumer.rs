@@ -1,22 +1,20 @@
-//! A consumer of the relay, written from the protocol alone. It reads only while a test waits on it.
+//! A consumer that keeps repeats and frames too. It reads only while a test waits on it.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tungstenite::client::IntoClientRequest;
-use tungstenite::{Error, Message, WebSocket};
+use tapline_client::{Endpoint, Socket};
 
-use crate::{PATIENCE, Port, TOKEN, eventually};
+use crate::{Port, TOKEN, eventually};
 
 /// Subscribes to everything. When it loses the relay it connects again and asks for a replay.
 #[derive(Debug)]
 pub struct Consumer {
     relay: SocketAddr,
-    socket: Option<WebSocket<TcpStream>>,
+    socket: Option<Socket>,
     by_id: BTreeMap<String, usize>,
     /// Each event once, in the order of arrival.
     pub events: Vec<Value>,
@@ -58,7 +56,7 @@ impl Consumer {
     pub fn send(&mut self, frame: &Value) {
         eventually("the relay to take a frame", || {
             self.read_on();
-            self.socket.as_mut()?.send(Message::text(frame.to_string())).ok()
+            self.socket.as_mut()?.send(frame).ok()
         });
     }
 
@@ -93,14 +91,9 @@ impl Consumer {
     pub fn read_on(&mut self) {
         let Some(mut socket) = self.socket.take().or_else(|| self.connect()) else { return };
         loop {
-            match socket.read() {
-                Ok(Message::Text(text)) => self.take(serde_json::from_str(&text).unwrap()),
-                Ok(_) => {}
-                Err(Error::Io(error))
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
-                {
-                    return self.socket = Some(socket);
-                }
+            match socket.receive_text(Instant::now() + Duration::from_millis(2)) {
+                Ok(Some(text)) => self.take(serde_json::from_str(&text).unwrap()),
+                Ok(None) => return self.socket = Some(socket),
                 Err(_) => return,
             }
         }
@@ -118,20 +111,12 @@ impl Consumer {
         }
     }
 
-    fn connect(&self) -> Option<WebSocket<TcpStream>> {
-        let mut request = format!("ws://{}/socket", self.relay).into_client_request().unwrap();
-        request.headers_mut().insert("authorization", format!("Bearer {TOKEN}").parse().unwrap());
-        let stream = TcpStream::connect(self.relay).ok()?;
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let (mut socket, _) = tungstenite::client(request, stream).ok()?;
-        let hello = json!({ "type": "hello", "versions": ["0.1"], "role": "consumer" });
-        let subscribe =
-            json!({ "type": "subscribe", "id": "all", "from": "all", "capture": "full" });
-        for frame in [hello, subscribe] {
-            socket.send(Message::text(frame.to_string())).ok()?;
-        }
-        socket.get_ref().set_read_timeout(Some(Duration::from_millis(2))).unwrap();
+    fn connect(&self) -> Option<Socket> {
+        let relay = Endpoint::new(&format!("http://{}", self.relay)).unwrap().with_token(TOKEN);
+        let mut socket = Socket::open(relay).ok()?;
+        socket
+            .send(&json!({ "type": "subscribe", "id": "all", "from": "all", "capture": "full" }))
+            .ok()?;
         Some(socket)
     }
 }

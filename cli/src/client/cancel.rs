@@ -4,10 +4,9 @@ use std::process::ExitCode;
 
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
+use tapline_client::{Order, Survey, prefix};
 
-use super::command::{Order, Sender};
-use super::prefix;
-use super::survey::Survey;
+use super::command::{Sender, report};
 
 const EXAMPLES: &str = "\
 Exits 0 if the command is accepted, 3 if it is refused, and 4 if no acknowledgement comes.
@@ -48,6 +47,6 @@ impl Arguments {
             data: json!({ "scope": "run" }),
             has_text: false,
         };
-        Ok(self.sender.send(&order, &survey)?.report(&format!("cancel the run of {session}")))
+        Ok(report(&self.sender.send(&order, &survey)?, &format!("cancel the run of {session}")))
     }
 }

@@ -5,17 +5,17 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
 use serde_json::Value;
+use tapline_client::{refusal, time};
 use tapline_core::aep::{Event, Severity};
 
 use super::output::{self, CAUTION, FAINT, escaped};
-use super::{inbox, refusal};
 
 /// Longer details are cut, and say so. `--json` has them whole.
 const MAX_DETAIL_CHARACTERS: usize = 400;
 
 /// The event's time in the local zone, in a `strftime` format.
 pub(super) fn local_time(event: &Event, format: &str) -> String {
-    match inbox::time(event) {
+    match time(event) {
         Some(time) => time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string(),
         None => escaped(event.time()),
     }
@@ -131,7 +131,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+
+    fn event(seq: u64, kind: &str, changes: Value) -> Event {
+        let mut event = json!({
+            "aep": "0.1", "id": "e", "type": kind, "time": "2026-01-01T12:00:00Z",
+            "source": "aep://host/agent/opencode", "agent": "opencode", "session": "s", "seq": seq,
+        });
+        event.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        Event::parse(&event.to_string()).unwrap()
+    }
 
     #[test]
     fn a_finished_run_shows_its_time_tokens_and_cost() {

@@ -9,12 +9,12 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::json;
+use tapline_client::{Seen, prefix};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, Severity};
 use tapline_journal::{Home, LogFile};
 
+use super::describe;
 use super::output::{self, FAINT, escaped, escaped_json};
-use super::seen::Seen;
-use super::{describe, inbox, prefix};
 
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 /// An event, with room for a byte order mark and a line ending.
@@ -100,11 +100,12 @@ impl Arguments {
         let has_several = logs.len() > 1;
         let channel_width = logs.iter().map(|log| log.channel.len()).max().unwrap_or_default();
         let mut readers = logs.into_iter().map(Reader::open).collect::<Result<Vec<_>>>()?;
-        let mut seen = Seen::new();
+        let mut seen = Seen::default();
         let mut out = anstream::stdout().lock();
         loop {
             readers.retain(|reader| reader.upcoming.is_some());
-            let time = |reader: &&mut Reader| reader.upcoming.as_ref().and_then(inbox::time);
+            let time =
+                |reader: &&mut Reader| reader.upcoming.as_ref().and_then(tapline_client::time);
             let Some(reader) = readers.iter_mut().min_by_key(time) else { return Ok(()) };
             let event = reader.upcoming.take().filter(|event| {
                 (event.severity() >= lowest || event.is_command()) && seen.admit(event)

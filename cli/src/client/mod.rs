@@ -3,26 +3,19 @@
 mod cancel;
 mod command;
 mod describe;
-pub(crate) mod feed;
-mod form;
-pub(crate) mod inbox;
 mod log;
 pub(crate) mod output;
 mod pending;
-mod prefix;
-mod refusal;
 mod request;
 mod respond;
-mod seen;
 pub(crate) mod socket;
-mod survey;
 mod tail;
-#[cfg(test)]
-pub(crate) mod testing;
 mod walk;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+
+use tapline_client::Error;
 
 const EXIT_USAGE: u8 = 2;
 
@@ -34,11 +27,6 @@ pub(crate) enum Command {
     Cancel(cancel::Arguments),
     Log(log::Arguments),
 }
-
-/// A fault in the arguments that shows only after they are parsed.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
 
 impl Command {
     /// Reports its own failure, which may quote a relay and so has to be escaped.
@@ -55,10 +43,11 @@ impl Command {
                 return ExitCode::SUCCESS;
             }
             output::note(format_args!("{error:#}"));
-            if error.is::<Usage>() {
-                return EXIT_USAGE.into();
+            match error.downcast_ref() {
+                Some(Error::Usage(_)) => EXIT_USAGE.into(),
+                Some(Error::Setting(error)) => error.exit_code(),
+                _ => error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code),
             }
-            error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)
         })
     }
 }

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use tapline_host::RelayOptions;
+use tapline_client::{Choice, RelayOptions, Request, Survey};
 
 use super::output::{FAINT, escaped, escaped_json, quoted};
-use super::request::{Choice, Request};
-use super::survey::Survey;
+use super::request::show;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,7 +41,7 @@ impl Arguments {
                 writeln!(out)?;
             }
             let request = Request::new(event);
-            request.show(&survey.inbox, &mut out)?;
+            show(&request, &survey.inbox, &mut out)?;
             show_answers(&request, &mut out)?;
         }
         Ok(ExitCode::SUCCESS)

@@ -1,185 +1,32 @@
-//! An `attention.requested` as a person meets it: what it asks, and what can be answered.
+//! A request as a person meets it.
 
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use tapline_core::aep::{Capture, Event};
+use tapline_client::{Inbox, Request, time};
 
-use super::command::Order;
-use super::form::Field;
-use super::inbox::{self, Inbox};
 use super::output::{self, CAUTION, FAINT, STRONG, escaped};
 
-/// AEP does not mark the options that refuse. Any but these is taken to allow.
-const REFUSING_OPTIONS: [&str; 2] = ["reject", "deny"];
-
-pub(super) struct Request<'a> {
-    pub(super) event: &'a Event,
-    pub(super) options: Vec<Choice>,
-    pub(super) fields: Vec<Field>,
-    data: Value,
-}
-
-/// An option of a request, or a choice of a form's field.
-#[derive(Deserialize)]
-pub(super) struct Choice {
-    pub(super) id: String,
-    #[serde(default)]
-    pub(super) label: String,
-}
-
-#[derive(Debug, Default, PartialEq, Serialize)]
-pub(super) struct Answer {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) option: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) text: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) values: Option<Map<String, Value>>,
-}
-
-impl<'a> Request<'a> {
-    pub(super) fn new(event: &'a Event) -> Self {
-        let data = event.data();
-        Self {
-            event,
-            options: Vec::deserialize(&data["options"]).unwrap_or_default(),
-            fields: Vec::deserialize(&data["fields"]).unwrap_or_default(),
-            data,
-        }
+/// Who asks, since when, and the whole prompt, each line of which is marked as the agent's.
+pub(super) fn show(request: &Request<'_>, inbox: &Inbox, out: &mut impl Write) -> io::Result<()> {
+    let (agent, session) = (escaped(request.event.agent()), escaped(request.session()));
+    write!(out, "{STRONG}{agent} {session}{STRONG:#}")?;
+    if let Some(parent) = inbox.parent(request.event) {
+        write!(out, ", a subagent of {}", escaped(parent))?;
     }
-
-    pub(super) fn session(&self) -> &'a str {
-        self.event.session().unwrap_or_default()
+    if let Some(asked) = time(request.event) {
+        let waited = Timestamp::now().duration_since(asked).try_into().unwrap_or_default();
+        write!(out, ", waiting {}", output::duration(waited))?;
     }
-
-    /// Without `respond_via`, sending is the only way to know (AEP-0008), if there is a thing to send.
-    pub(super) fn is_answerable(&self) -> bool {
-        match self.data["respond_via"].as_array() {
-            Some(channels) => channels.iter().any(|channel| channel == "control"),
-            None => !self.options.is_empty() || self.data["kind"] == "input",
-        }
+    writeln!(out)?;
+    for line in request.prompt().split('\n') {
+        writeln!(out, "  {FAINT}|{FAINT:#} {}", escaped(line))?;
     }
-
-    /// Why the prompt does not show all that is asked, if it does not.
-    pub(super) fn omission(&self) -> Option<&'static str> {
-        if self.event.capture() < Capture::Redacted {
-            Some("the prompt is incomplete: its emitter's capture level leaves out what is asked")
-        } else if self.prompt().contains("[CUT:") {
-            Some("the prompt is incomplete: part of it was cut")
-        } else if self.prompt().contains("[REDACTED:") {
-            Some("the prompt is incomplete: part of it was redacted")
-        } else {
-            None
-        }
+    if let Some(omission) = request.omission() {
+        writeln!(out, "  {CAUTION}warning:{CAUTION:#} {omission}")?;
     }
-
-    /// The omission, if `answer` would allow this request. Text that names an option is that option.
-    pub(super) fn blind_spot(&self, answer: &Answer) -> Option<&'static str> {
-        let text = answer.text.as_deref().map(|text| text.trim().to_lowercase());
-        let named = self.options.iter().find(|option| {
-            [&option.id, &option.label].into_iter().any(|name| Some(name.to_lowercase()) == text)
-        });
-        let chosen = answer.option.as_ref().or(named.map(|option| &option.id))?;
-        self.omission().filter(|_| !is_refusing(chosen))
+    if !request.is_answerable() {
+        writeln!(out, "  This can be answered only in the agent itself.")?;
     }
-
-    /// Who asks, since when, and the whole prompt, each line of which is marked as the agent's.
-    pub(super) fn show(&self, inbox: &Inbox, out: &mut impl Write) -> io::Result<()> {
-        let (agent, session) = (escaped(self.event.agent()), escaped(self.session()));
-        write!(out, "{STRONG}{agent} {session}{STRONG:#}")?;
-        if let Some(parent) = inbox.parent(self.event) {
-            write!(out, ", a subagent of {}", escaped(parent))?;
-        }
-        if let Some(asked) = inbox::time(self.event) {
-            let waited = Timestamp::now().duration_since(asked).try_into().unwrap_or_default();
-            write!(out, ", waiting {}", output::duration(waited))?;
-        }
-        writeln!(out)?;
-        for line in self.prompt().split('\n') {
-            writeln!(out, "  {FAINT}|{FAINT:#} {}", escaped(line))?;
-        }
-        if let Some(omission) = self.omission() {
-            writeln!(out, "  {CAUTION}warning:{CAUTION:#} {omission}")?;
-        }
-        if !self.is_answerable() {
-            writeln!(out, "  This can be answered only in the agent itself.")?;
-        }
-        Ok(())
-    }
-
-    fn prompt(&self) -> &str {
-        self.data["prompt"].as_str().unwrap_or_default()
-    }
-}
-
-impl Answer {
-    pub(super) fn order<'a>(&self, session: &'a str, request: &'a str) -> Order<'a> {
-        Order {
-            kind: "control.attention.respond",
-            session,
-            run: None,
-            request: Some(request),
-            data: serde_json::json!({ "answer": self }),
-            has_text: self.text.is_some() || self.values.is_some(),
-        }
-    }
-
-    /// What was sent, to tell the person.
-    pub(super) fn summary(&self, request: &str) -> String {
-        format!("{} to request {request}", self.option.as_deref().unwrap_or("your answer"))
-    }
-}
-
-pub(super) fn is_refusing(option: &str) -> bool {
-    REFUSING_OPTIONS.contains(&option)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::client::testing::event;
-
-    fn asking(capture: &str, prompt: &str) -> Event {
-        let options = json!([{ "id": "once", "label": "Allow once" }, { "id": "reject" }]);
-        let data = json!({ "kind": "permission", "prompt": prompt, "options": options });
-        event(1, "attention.requested", json!({ "capture": capture, "data": data }))
-    }
-
-    #[test]
-    fn a_prompt_is_incomplete_when_redacted_cut_or_not_captured() {
-        let is_incomplete = |event| Request::new(&event).omission().is_some();
-        assert!(is_incomplete(asking("redacted", "curl [REDACTED:secret]")));
-        assert!(is_incomplete(asking("full", "echo [CUT: 9 bytes]")));
-        assert!(is_incomplete(asking("metadata", "opencode requests permission: bash")));
-        assert!(!is_incomplete(asking("redacted", "ls")));
-    }
-
-    #[test]
-    fn only_an_answer_that_allows_is_blind() {
-        let event = asking("metadata", "");
-        let is_blind = |option: Option<&str>, text: Option<&str>| {
-            let (option, text) = (option.map(str::to_owned), text.map(str::to_owned));
-            Request::new(&event).blind_spot(&Answer { option, text, values: None }).is_some()
-        };
-        assert!(is_blind(Some("once"), None));
-        assert!(is_blind(None, Some(" allow ONCE ")));
-        assert!(!is_blind(Some("reject"), Some("once")));
-        assert!(!is_blind(None, Some("use the staging server")));
-    }
-
-    #[test]
-    fn respond_via_has_the_last_word() {
-        let is_answerable = |data| {
-            Request::new(&event(1, "attention.requested", json!({ "data": data }))).is_answerable()
-        };
-        assert!(is_answerable(json!({ "respond_via": ["oob", "control"] })));
-        assert!(!is_answerable(json!({ "respond_via": ["oob"], "options": [{ "id": "allow" }] })));
-        assert!(is_answerable(json!({ "options": [{ "id": "allow" }] })));
-        assert!(!is_answerable(json!({ "kind": "permission" })));
-    }
+    Ok(())
 }

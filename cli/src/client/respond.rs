@@ -5,12 +5,10 @@ use std::process::ExitCode;
 
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Map, Value};
-use tapline_core::aep::Event;
+use tapline_client::{Answer, Error, Event, Request, Survey};
 
-use super::command::Sender;
-use super::request::{Answer, Request};
-use super::survey::Survey;
-use super::{Usage, output, walk};
+use super::command::{Sender, report};
+use super::{output, walk};
 
 const EXAMPLES: &str = "\
 With no answer given, on a terminal, it shows each waiting request and asks.
@@ -58,7 +56,7 @@ impl Arguments {
             _ => {
                 let needs = "without a terminal, give SESSION, REQUEST and one of --option, --text \
                              and --values; `tapline pending` lists what is waiting";
-                Err(Usage(needs.to_owned()).into())
+                Err(Error::Usage(needs.to_owned()).into())
             }
         }
     }
@@ -77,7 +75,7 @@ fn send(
         output::note(format_args!("warning: {omission}; you are allowing more than it shows"));
     }
     let request = open.map_or(request, Event::id);
-    Ok(sender.send(&answer.order(session, request), &survey)?.report(&answer.summary(request)))
+    Ok(report(&sender.send(&answer.order(session, request), &survey)?, &answer.summary(request)))
 }
 
 fn values(json: &str) -> Result<Map<String, Value>, String> {

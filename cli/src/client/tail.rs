@@ -7,13 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
+use tapline_client::{Address, Feed, RelayOptions, Survey, Update};
 use tapline_core::aep::{Event, Severity};
-use tapline_host::{Address, RelayOptions};
 
 use super::describe;
-use super::feed::{Feed, Update};
 use super::output::{self, FAINT, escaped, escaped_json};
-use super::survey::Survey;
 
 /// How often a quiet stream looks whether anyone still reads it.
 const READER_CHECK: Duration = Duration::from_millis(500);
@@ -58,7 +56,7 @@ impl Arguments {
             if self.replay {
                 self.show(&event)?;
             }
-            Ok(())
+            anyhow::Ok(())
         })?;
         if self.replay && !feed.has_history() {
             output::note("this relay cannot replay what it has seen");

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::Map;
-use tapline_core::aep::Event;
+use tapline_client::{
+    Answer, Choice, Event, Request, Survey, Verdict, is_refusing, pick, yes_or_no,
+};
 
-use super::command::{Sender, Verdict};
-use super::form::{pick, yes_or_no};
+use super::command::{Sender, report};
 use super::output::{FAINT, STRONG, escaped};
-use super::request::{Answer, Choice, Request, is_refusing};
-use super::survey::Survey;
+use super::request::show;
 
 /// Above what a terminal lets a person type on one line.
 const MAX_LINE_BYTES: u64 = 64 * 1024;
@@ -60,11 +60,11 @@ pub(super) fn run(
         };
         shown.insert(identity(event));
         let open = Request::new(event);
-        open.show(&survey.inbox, &mut dialogue.output)?;
+        show(&open, &survey.inbox, &mut dialogue.output)?;
         match dialogue.answer(&open) {
             Ok(Some(answer)) => {
                 let verdict = sender.send(&answer.order(open.session(), event.id()), &survey)?;
-                let code = verdict.report(&answer.summary(event.id()));
+                let code = report(&verdict, &answer.summary(event.id()));
                 if !matches!(verdict, Verdict::Accepted) {
                     exit = code;
                 }

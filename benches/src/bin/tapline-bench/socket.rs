@@ -1,36 +1,23 @@
-//! A client of the relay's WebSocket.
+//! The relay's messages as text, since parsing them would be timed as the relay's work.
 
-use std::net::TcpStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tungstenite::client::{IntoClientRequest, client_with_config};
-use tungstenite::protocol::WebSocketConfig;
-use tungstenite::{Message, Utf8Bytes, WebSocket};
+use tapline_client::Endpoint;
+use tungstenite::Utf8Bytes;
 
 use crate::program::TOKEN;
 
 /// After this long, what is awaited counts as lost.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 
-pub(crate) struct Socket(WebSocket<TcpStream>);
+pub(crate) struct Socket(tapline_client::Socket);
 
 impl Socket {
     pub(crate) fn connect(relay: &str, role: &str) -> Self {
-        let mut request = format!("ws://{relay}/socket").into_client_request().unwrap();
-        request.headers_mut().insert("authorization", format!("Bearer {TOKEN}").parse().unwrap());
-        let stream = TcpStream::connect(relay).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        // The library clears its whole buffer for each read, which would be timed as the relay's.
-        let config = WebSocketConfig::default().read_buffer_size(16 * 1024);
-        let mut socket = Self(client_with_config(request, stream, Some(config)).unwrap().0);
-        let identity = json!({ "agent": "opencode" });
-        socket.send([
-            json!({ "type": "hello", "versions": ["0.1"], "role": role, "identity": identity }),
-        ]);
-        socket.expect("hello");
-        socket
+        let relay = Endpoint::new(&format!("http://{relay}")).unwrap().with_token(TOKEN);
+        let hello = json!({ "role": role, "identity": { "agent": "opencode" } });
+        Self(tapline_client::Socket::open_with(relay, &hello).unwrap())
     }
 
     /// A consumer of every event.
@@ -43,18 +30,15 @@ impl Socket {
     }
 
     pub(crate) fn send(&mut self, messages: impl IntoIterator<Item = impl ToString>) {
-        for message in messages {
-            self.0.write(Message::text(message.to_string())).unwrap();
-        }
-        self.0.flush().unwrap();
+        messages.into_iter().for_each(|message| self.0.send(&message).unwrap());
     }
 
-    /// The next message, the relay's pings aside.
+    /// The next message, pings and pongs aside.
     pub(crate) fn read(&mut self) -> Utf8Bytes {
         loop {
-            match self.0.read().expect("a message from the relay") {
-                Message::Text(text) if !has_type(&text, "ping") => return text,
-                _ => {}
+            let text = self.0.receive_text(Instant::now() + PATIENCE).unwrap().expect("a message");
+            if !has_type(&text, "ping") && !has_type(&text, "pong") {
+                return text;
             }
         }
     }

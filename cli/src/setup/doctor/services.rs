@@ -32,7 +32,7 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
         }
     }
     let name = relay.to_string();
-    match Socket::open(relay).and_then(claims) {
+    match Socket::open(relay).map_err(Into::into).and_then(claims) {
         Err(error) => findings.error("relay", error, "start `tapline up`"),
         Ok(claims) => {
             findings.ok("relay", format!("{name} answers, with {} sessions claimed", claims.len()));

@@ -13,7 +13,8 @@ const SESSIONS: usize = 10_000;
 /// A keyed hash of names that their sender may have made long.
 type Key = u64;
 
-pub(super) struct Seen {
+/// Tells an event from its repeats.
+pub struct Seen {
     hasher: RandomState,
     /// Each event's session and position.
     recent: LinkedHashMap<Key, (Key, Position)>,
@@ -23,8 +24,8 @@ pub(super) struct Seen {
     unsequenced: LruCache<Key, ()>,
 }
 
-impl Seen {
-    pub(super) fn new() -> Self {
+impl Default for Seen {
+    fn default() -> Self {
         Self {
             hasher: RandomState::new(),
             recent: LinkedHashMap::new(),
@@ -32,9 +33,11 @@ impl Seen {
             unsequenced: LruCache::new(SESSIONS),
         }
     }
+}
 
+impl Seen {
     /// Remembers `event`, and says whether it is new.
-    pub(super) fn admit(&mut self, event: &Event) -> bool {
+    pub fn admit(&mut self, event: &Event) -> bool {
         let identity = self.hasher.hash_one((event.source(), event.id()));
         let Some(position) = event.position() else {
             return self.unsequenced.insert(identity, ()).is_none();
@@ -60,11 +63,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+    use crate::testing::event;
 
     #[test]
     fn an_event_is_its_source_and_id() {
-        let mut seen = Seen::new();
+        let mut seen = Seen::default();
         assert!(seen.admit(&event(5, "run.finished", json!({}))));
         assert!(!seen.admit(&event(5, "run.finished", json!({}))));
         assert!(seen.admit(&event(5, "run.finished", json!({ "source": "aep://other" }))));
@@ -73,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_flood_does_not_make_old_events_new() {
-        let mut seen = Seen::new();
+        let mut seen = Seen::default();
         let quiet = event(0, "run.started", json!({ "session": "quiet" }));
         let command = event(0, "control.cancel", json!({ "id": "command", "seq": null }));
         assert!(seen.admit(&quiet) && seen.admit(&command));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tapline_core::aep::Event;
 
-use crate::client::inbox::{self, Inbox};
+use crate::inbox::{self, Inbox};
 
 /// Someone at the keyboard, or a script, answers sooner than this.
 const REQUEST_WAIT: Duration = Duration::from_secs(3);
@@ -73,7 +73,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+    use crate::testing::event;
 
     /// The ids that have raised an alert, `elapsed` after these events came.
     fn alerts(events: impl IntoIterator<Item = Event>, elapsed: Duration) -> Vec<String> {

@@ -107,7 +107,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+    use crate::testing::event;
 
     #[test]
     fn an_overdue_command_is_ended_with_what_it_started() {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::Usage;
+use crate::Error;
 
 const CANDIDATES_SHOWN: usize = 5;
 
 /// The id that equals `given`, or else the only one that starts with it. `None` if none does.
-pub(super) fn find<'a>(
+pub fn find<'a>(
     given: &str,
     noun: &str,
     ids: impl IntoIterator<Item = &'a str>,
-) -> Result<Option<&'a str>, Usage> {
+) -> Result<Option<&'a str>, Error> {
     let matches: BTreeSet<_> = ids.into_iter().filter(|id| id.starts_with(given)).collect();
     if matches.len() <= 1 || matches.contains(given) {
         return Ok(matches.first().copied());
@@ -21,7 +21,7 @@ pub(super) fn find<'a>(
     if count > CANDIDATES_SHOWN {
         shown.push("...");
     }
-    Err(Usage(format!(
+    Err(Error::Usage(format!(
         "{count} {noun}s start with {given} ({}); give more of the id",
         shown.join(", ")
     )))
@@ -35,9 +35,9 @@ mod tests {
 
     #[test]
     fn a_whole_id_wins_and_a_unique_start_is_enough() {
-        assert_eq!(find("ses_1", "session", IDS), Ok(Some("ses_1")));
-        assert_eq!(find("ses_2", "session", IDS), Ok(Some("ses_2a")));
-        assert_eq!(find("ses_3", "session", IDS), Ok(None));
+        assert_eq!(find("ses_1", "session", IDS).unwrap(), Some("ses_1"));
+        assert_eq!(find("ses_2", "session", IDS).unwrap(), Some("ses_2a"));
+        assert_eq!(find("ses_3", "session", IDS).unwrap(), None);
     }
 
     #[test]

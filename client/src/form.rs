@@ -3,14 +3,19 @@
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::request::Choice;
+use crate::request::Choice;
 
+/// One question of a form.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Field {
-    pub(super) id: String,
-    pub(super) label: String,
-    pub(super) choices: Vec<Choice>,
+#[non_exhaustive]
+pub struct Field {
+    /// Its name in an answer's `values`.
+    pub id: String,
+    /// The question.
+    pub label: String,
+    /// What can be picked, if it is a select.
+    pub choices: Vec<Choice>,
     #[serde(rename = "type")]
     kind: String,
     required: bool,
@@ -22,7 +27,7 @@ pub(super) struct Field {
 
 impl Field {
     /// What it takes, in words.
-    pub(super) fn takes(&self) -> String {
+    pub fn takes(&self) -> String {
         let mut words = String::from(match self.kind.as_str() {
             "boolean" => "true or false",
             "number" => "a number",
@@ -46,7 +51,7 @@ impl Field {
     }
 
     /// The value that `typed` stands for, `Null` if it is left out, or `None` if it does not fit.
-    pub(super) fn read(&self, typed: &str) -> Option<Value> {
+    pub fn read(&self, typed: &str) -> Option<Value> {
         if typed.is_empty() {
             return (!self.required).then_some(Value::Null);
         }
@@ -86,7 +91,7 @@ impl Field {
 }
 
 /// The choice with this number, counting from 1, or else with this id or label.
-pub(super) fn pick<'a>(choices: &'a [Choice], typed: &str) -> Option<&'a Choice> {
+pub fn pick<'a>(choices: &'a [Choice], typed: &str) -> Option<&'a Choice> {
     let numbered =
         typed.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?));
     numbered
@@ -94,7 +99,8 @@ pub(super) fn pick<'a>(choices: &'a [Choice], typed: &str) -> Option<&'a Choice>
         .or_else(|| choices.iter().find(|choice| choice.label.eq_ignore_ascii_case(typed)))
 }
 
-pub(super) fn yes_or_no(typed: &str) -> Option<bool> {
+/// Reads `y`, `no`, `true` and the like.
+pub fn yes_or_no(typed: &str) -> Option<bool> {
     match typed.to_lowercase().as_str() {
         "y" | "yes" | "true" => Some(true),
         "n" | "no" | "false" => Some(false),

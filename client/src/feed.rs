@@ -3,14 +3,14 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
 use hashlink::LruCache;
 use serde_json::{Value, json};
 use tapline_core::aep::{Event, Position};
 use tapline_host::Address;
 
-use super::seen::Seen;
-use super::socket::{Incoming, PATIENCE, Socket};
+use crate::Error;
+use crate::seen::Seen;
+use crate::socket::{Claim, Incoming, PATIENCE, Socket};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -22,7 +22,8 @@ const GAP_CHECK: &str = "gaps";
 /// The `t` of the ping that follows a subscription. Its pong comes after the replay.
 const END_OF_REPLAY: u64 = 1;
 
-pub(crate) struct Feed {
+/// One subscription that outlives its connections: it reconnects, resumes, and drops repeats.
+pub struct Feed {
     relay: Address,
     filter: Value,
     wants_replay: bool,
@@ -33,13 +34,16 @@ pub(crate) struct Feed {
     positions: LruCache<String, Position>,
 }
 
-pub(crate) enum Update {
+/// What a [`Feed`] has to tell.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Update {
     /// An event that this feed has not given before.
     Event(Event),
     /// The replay is over, and what follows is live. This comes once for each connection.
     CaughtUp,
     /// There is no connection, for this reason. The feed keeps trying.
-    Down(anyhow::Error),
+    Down(Error),
     /// The relay no longer holds all that this session emitted while the feed was down.
     Gap(String),
     /// An `error` frame, by which the relay refuses a command.
@@ -50,7 +54,7 @@ pub(crate) enum Update {
 
 struct Link {
     socket: Socket,
-    roster: Vec<Value>,
+    roster: Vec<Claim>,
     stage: Stage,
     last_progress: Instant,
 }
@@ -64,7 +68,7 @@ enum Stage {
 
 impl Feed {
     /// The events that match `filter`, starting with those that the relay holds.
-    pub(crate) fn new(relay: Address, filter: Value) -> Self {
+    pub fn new(relay: Address, filter: Value) -> Self {
         Self {
             relay,
             filter,
@@ -72,18 +76,18 @@ impl Feed {
             link: None,
             retry_at: Instant::now(),
             retry_wait: FIRST_RETRY,
-            seen: Seen::new(),
+            seen: Seen::default(),
             positions: LruCache::new(RESUME_POSITIONS),
         }
     }
 
     /// For a filter that no earlier event can match: only a reconnect asks for a replay.
-    pub(super) fn without_history(self) -> Self {
+    pub(crate) fn without_history(self) -> Self {
         Self { wants_replay: false, ..self }
     }
 
     /// The next update, or `None` at `deadline`. Connecting may take longer than that.
-    pub(crate) fn next(&mut self, deadline: Instant) -> Option<Update> {
+    pub fn next(&mut self, deadline: Instant) -> Option<Update> {
         self.advance(deadline).unwrap_or_else(|error| {
             self.link = None;
             self.retry_at = Instant::now() + self.retry_wait;
@@ -93,37 +97,40 @@ impl Feed {
     }
 
     /// Makes the first connection, which is not retried, and gives `take` what the relay holds.
-    pub(super) fn catch_up(&mut self, mut take: impl FnMut(Event) -> Result<()>) -> Result<()> {
+    pub fn catch_up<E: From<Error>>(
+        &mut self,
+        mut take: impl FnMut(Event) -> Result<(), E>,
+    ) -> Result<(), E> {
         loop {
             match self.next(Instant::now() + PATIENCE) {
                 Some(Update::Event(event)) => take(event)?,
                 Some(Update::CaughtUp) => return Ok(()),
-                Some(Update::Down(error)) => return Err(error),
+                Some(Update::Down(error)) => return Err(error.into()),
                 _ => {}
             }
         }
     }
 
     /// Whether `command` may have gone out. A broken connection shows in the next update.
-    pub(super) fn send(&mut self, command: &Event) -> bool {
+    pub(crate) fn send(&mut self, command: &Event) -> bool {
         let link = self.link.as_mut().filter(|link| link.stage == Stage::Live);
         link.map(|link| link.socket.send(command.json())).is_some()
     }
 
     /// The claims on sessions when the connection was made (AEP-0003 §4.1), if the relay tells.
-    pub(super) fn roster(&self) -> &[Value] {
+    pub(crate) fn roster(&self) -> &[Claim] {
         self.link.as_ref().map_or(&[], |link| &link.roster)
     }
 
     /// Whether the relay can replay sessions that a consumer does not know by name.
-    pub(super) fn has_history(&self) -> bool {
+    pub fn has_history(&self) -> bool {
         self.link.as_ref().map(|link| link.socket.capabilities()).is_some_and(|declared| {
             declared["replay"]["all"] == true
                 || (declared["replay"].is_object() && declared["roster"].is_object())
         })
     }
 
-    fn advance(&mut self, deadline: Instant) -> Result<Option<Update>> {
+    fn advance(&mut self, deadline: Instant) -> Result<Option<Update>, Error> {
         loop {
             let Some(link) = &mut self.link else {
                 thread::sleep(
@@ -169,9 +176,9 @@ impl Feed {
     }
 
     /// Positions cannot name a session that began during an outage, so a resume asks for all.
-    fn connect(&self) -> Result<Link> {
+    fn connect(&self) -> Result<Link, Error> {
         let mut socket = Socket::open(self.relay.resolve()?)?;
-        let roster = read_roster(&mut socket)?;
+        let roster = socket.roster()?.unwrap_or_default();
         let replay = socket.capabilities()["replay"].clone();
         let subscribe = |id| json!({ "type": "subscribe", "id": id, "filter": self.filter });
         let subscribe_from = |id, from: Value| {
@@ -197,9 +204,9 @@ impl Feed {
     }
 
     /// Each known session's position, and the start of every other one in `roster`.
-    fn resume_positions(&self, roster: &[Value]) -> Value {
+    fn resume_positions(&self, roster: &[Claim]) -> Value {
         let known = self.positions.iter().map(|(session, position)| (&**session, *position));
-        let unknown = (roster.iter().filter_map(|claim| claim["session"].as_str()))
+        let unknown = (roster.iter().map(|claim| &*claim.session))
             .filter(|session| !self.positions.contains_key(*session))
             .map(|session| (session, Position::default()));
         let triples = known.chain(unknown).map(|(session, Position { epoch, seq })| {
@@ -210,7 +217,7 @@ impl Feed {
 }
 
 impl Link {
-    fn read_frame(&mut self, frame: Value) -> Result<Option<Update>> {
+    fn read_frame(&mut self, frame: Value) -> Result<Option<Update>, Error> {
         let is_ours = frame["id"] == SUBSCRIPTION;
         match frame["type"].as_str().unwrap_or_default() {
             "subscribed" if is_ours => self.stage = Stage::Replaying,
@@ -230,27 +237,14 @@ impl Link {
             }
             "error" if is_ours => {
                 let reason = frame["detail"].as_str().or(frame["code"].as_str());
-                bail!("the relay refused the subscription: {}", reason.unwrap_or("no reason given"))
+                let reason = reason.unwrap_or("no reason given");
+                return Err(Error::Refused(format!(
+                    "the relay refused the subscription: {reason}"
+                )));
             }
             "error" => return Ok(Some(Update::Refused(frame))),
             _ => {}
         }
         Ok(None)
     }
-}
-
-fn read_roster(socket: &mut Socket) -> Result<Vec<Value>> {
-    if !socket.capabilities()["roster"].is_object() {
-        return Ok(Vec::new());
-    }
-    socket.send(&json!({ "type": "roster", "id": "roster" }))?;
-    let deadline = Instant::now() + PATIENCE;
-    while let Some(incoming) = socket.receive(deadline)? {
-        if let Incoming::Frame(reply) = incoming
-            && reply["id"] == "roster"
-        {
-            return Ok(reply["entries"].as_array().cloned().unwrap_or_default());
-        }
-    }
-    Err(socket.lost("it did not send its roster"))
 }

@@ -2,53 +2,57 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use tapline_core::ACK_WINDOW;
 use tapline_core::aep::Event;
 use tapline_host::Address;
 
-use super::feed::Feed;
-use super::inbox::Inbox;
-use super::{Usage, prefix};
+use crate::feed::Feed;
+use crate::inbox::Inbox;
+use crate::{Claim, Error, prefix};
 
 /// An emitter that declares a longer window gets this one.
 const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
 
 /// An id that matches nothing here is kept as given: the emitter has the last word on it.
-pub(super) struct Survey {
-    pub(super) inbox: Inbox,
-    roster: Vec<Value>,
+pub struct Survey {
+    /// What the relay holds.
+    pub inbox: Inbox,
+    roster: Vec<Claim>,
     has_history: bool,
 }
 
 impl Survey {
-    pub(super) fn take(relay: &Address) -> Result<Self> {
+    /// Connects, and reads the replay.
+    pub fn take(relay: &Address) -> Result<Self, Error> {
         let mut inbox = Inbox::new();
         let mut feed = Feed::new(relay.clone(), json!({ "type": Inbox::TYPES }));
         feed.catch_up(|event| {
             inbox.apply(&event);
-            Ok(())
+            Ok::<_, Error>(())
         })?;
         Ok(Self { inbox, roster: feed.roster().to_vec(), has_history: feed.has_history() })
     }
 
     /// The open requests. A relay that cannot tell must not pass for one with none.
-    pub(super) fn waiting(&self) -> Result<Vec<&Event>> {
-        ensure!(
-            self.has_history,
-            "this relay cannot replay what it has seen, so it cannot say what is waiting; \
+    pub fn waiting(&self) -> Result<Vec<&Event>, Error> {
+        if !self.has_history {
+            return Err(Error::Refused(
+                "this relay cannot replay what it has seen, so it cannot say what is waiting; \
              watch for requests with `tapline tail --type 'attention.*'`"
-        );
+                    .into(),
+            ));
+        }
         Ok(self.inbox.requests())
     }
 
-    pub(super) fn session<'a>(&'a self, given: &'a str) -> Result<&'a str, Usage> {
+    /// The whole id of the session that `given` names.
+    pub fn session<'a>(&'a self, given: &'a str) -> Result<&'a str, Error> {
         Ok(prefix::find(given, "session", self.sessions())?.unwrap_or(given))
     }
 
     /// As [`session`](Self::session), but a prefix need only be unique among those that wait.
-    pub(super) fn waiting_session<'a>(&'a self, given: &'a str) -> Result<&'a str, Usage> {
+    pub fn waiting_session<'a>(&'a self, given: &'a str) -> Result<&'a str, Error> {
         if self.sessions().any(|session| session == given) {
             return Ok(given);
         }
@@ -57,7 +61,7 @@ impl Survey {
     }
 
     /// The open request of `session` that `given` names.
-    pub(super) fn request(&self, session: &str, given: &str) -> Result<Option<&Event>, Usage> {
+    pub fn request(&self, session: &str, given: &str) -> Result<Option<&Event>, Error> {
         let mut requests = self.inbox.requests();
         // The whole id of a closed request is no prefix of another.
         let is_whole = self.inbox.was_closed(given);
@@ -68,14 +72,14 @@ impl Survey {
     }
 
     /// How long the session's emitter may take to acknowledge a command.
-    pub(super) fn ack_window(&self, session: &str) -> Duration {
-        let claim = self.roster.iter().find(|claim| claim["session"] == session);
-        let declared = claim.and_then(|claim| claim["control"]["ack_window_ms"].as_u64());
-        declared.map_or(ACK_WINDOW, Duration::from_millis).min(LONGEST_ACK_WINDOW)
+    pub(crate) fn ack_window(&self, session: &str) -> Duration {
+        let claim = self.roster.iter().find(|claim| claim.session == session);
+        let declared = claim.and_then(|claim| claim.ack_window);
+        declared.unwrap_or(ACK_WINDOW).min(LONGEST_ACK_WINDOW)
     }
 
     fn sessions(&self) -> impl Iterator<Item = &str> {
-        let claimed = self.roster.iter().filter_map(|claim| claim["session"].as_str());
+        let claimed = self.roster.iter().map(|claim| &*claim.session);
         self.inbox.sessions().chain(claimed)
     }
 }

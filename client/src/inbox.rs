@@ -9,7 +9,8 @@ const REMEMBERED: usize = 10_000;
 /// An emitter's `source`, and an id that is unique within it.
 type Key = (String, String);
 
-pub(crate) struct Inbox {
+/// The sessions and open requests that events tell of.
+pub struct Inbox {
     open: LruCache<Key, Event>,
     closed: LruCache<Key, ()>,
     sessions: LruCache<Key, Session>,
@@ -24,7 +25,7 @@ struct Session {
 
 impl Inbox {
     /// The types that it learns from, as a filter's patterns.
-    pub(crate) const TYPES: [&str; 3] = ["attention.*", "run.*", "session.*"];
+    pub const TYPES: [&str; 3] = ["attention.*", "run.*", "session.*"];
 
     pub(crate) fn new() -> Self {
         Self {
@@ -34,7 +35,8 @@ impl Inbox {
         }
     }
 
-    pub(crate) fn apply(&mut self, event: &Event) {
+    /// Learns from one event.
+    pub fn apply(&mut self, event: &Event) {
         let Some(position) = event.position() else { return };
         let mut session = self.sessions.remove(&session_key(event)).unwrap_or_default();
         match (event.kind(), event.subject()) {
@@ -60,34 +62,34 @@ impl Inbox {
     }
 
     /// Whether this `attention.requested` still waits for a person.
-    pub(crate) fn is_open(&self, request: &Event) -> bool {
+    pub fn is_open(&self, request: &Event) -> bool {
         let ended = self.session(request).and_then(|session| session.ended);
         self.open.contains_key(&key(request, request.id())) && ended < request.position()
     }
 
     /// The session that started this event's session, if it is a subagent's.
-    pub(crate) fn parent(&self, event: &Event) -> Option<&str> {
+    pub fn parent(&self, event: &Event) -> Option<&str> {
         self.session(event)?.parent.as_deref()
     }
 
     /// The open requests, the longest waiting first.
-    pub(super) fn requests(&self) -> Vec<&Event> {
+    pub fn requests(&self) -> Vec<&Event> {
         let requests = self.open.iter().map(|(_, request)| request);
         let mut requests: Vec<_> = requests.filter(|request| self.is_open(request)).collect();
         requests.sort_by_cached_key(|request| (time(request), request.position()));
         requests
     }
 
-    pub(super) fn was_closed(&self, request: &str) -> bool {
+    pub(crate) fn was_closed(&self, request: &str) -> bool {
         self.closed.iter().any(|((_, id), ())| id == request)
     }
 
-    pub(super) fn sessions(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn sessions(&self) -> impl Iterator<Item = &str> {
         self.sessions.iter().map(|((_, name), _)| name.as_str())
     }
 
     /// The latest run of each session of this name.
-    pub(super) fn latest_runs(&self, name: &str) -> impl Iterator<Item = &str> {
+    pub fn latest_runs(&self, name: &str) -> impl Iterator<Item = &str> {
         let namesakes = self.sessions.iter().filter(move |((_, each), _)| each == name);
         namesakes.filter_map(|(_, session)| Some(session.latest_run.as_ref()?.1.as_str()))
     }
@@ -98,7 +100,7 @@ impl Inbox {
 }
 
 /// When an event happened, by its emitter's clock.
-pub(crate) fn time(event: &Event) -> Option<jiff::Timestamp> {
+pub fn time(event: &Event) -> Option<jiff::Timestamp> {
     event.time().parse().ok()
 }
 
@@ -115,7 +117,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+    use crate::testing::event;
 
     fn open_after<'a>(events: impl IntoIterator<Item = &'a Event>) -> Vec<String> {
         let mut inbox = Inbox::new();

@@ -4,14 +4,14 @@ use serde_json::Value;
 use tapline_core::aep::Event;
 
 /// For a `control.rejected`. tapline's own carry a code as their subject; any other has a reason.
-pub(super) fn by_emitter(ack: &Event) -> String {
+pub fn by_emitter(ack: &Event) -> String {
     let data = ack.data();
     let codes = [ack.subject(), data["reason"].as_str()];
     explain(codes.into_iter().flatten().collect(), data["detail"].as_str())
 }
 
 /// For a relay's `error` frame.
-pub(super) fn by_relay(frame: &Value) -> String {
+pub(crate) fn by_relay(frame: &Value) -> String {
     explain(frame["code"].as_str().into_iter().collect(), frame["detail"].as_str())
 }
 
@@ -63,7 +63,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::client::testing::event;
+    use crate::testing::event;
 
     #[test]
     fn the_most_exact_known_code_is_explained() {
