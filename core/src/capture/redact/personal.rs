@@ -1,0 +1,117 @@
+//! What tells who a person is: a home folder, an e-mail address, a phone number.
+
+use std::net::Ipv4Addr;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{
+    Span, before, is_in_authority, matches, occurrences, pattern, starts_line, word_before,
+};
+
+/// AEP's corpus wants a tilde for every home. Alone, it would read as the user's own.
+const OTHER_HOME: &str = "[REDACTED:pii]~";
+const NOBODYS_HOMES: [&str; 2] = ["/Users/Shared", "/home/linuxbrew"];
+
+/// A name cannot start with a dot: `/home/../etc` is no home.
+static HOMES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"/(?:home|Users)/[\w\x80-\xff][\w\x80-\xff.@+-]*"));
+
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\w[\w.%+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}"));
+
+static PHONE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\+\d{1,3}[\x20.-]?\(?\d{1,4}\)?(?:[\x20.-]?\d{2,4}){3,4}
+        | \(\d{3}\)\x20?\d{3}[\x20.-]\d{4}\b
+        | \b\d{3}[.-]\d{3}[.-]\d{4}\b",
+    )
+});
+
+/// After one of these, `name@host` is where a command connects.
+const REMOTE_PROGRAMS: [&str; 12] = [
+    "ssh",
+    "scp",
+    "sftp",
+    "rsync",
+    "mosh",
+    "autossh",
+    "sshfs",
+    "ssh-copy-id",
+    "ftp",
+    "lftp",
+    "telnet",
+    "curl",
+];
+/// Accounts on servers, which are nobody's name.
+const LOGINS: [&str; 5] = ["root", "git", "deploy", "ubuntu", "ec2-user"];
+
+/// Each home, with what stands for it.
+pub(super) fn homes(text: &str, own: Option<&str>) -> Vec<(Span, &'static str)> {
+    let in_name = |character: char| character.is_alphanumeric() || "_.-".contains(character);
+    let is_whole = |home: &Span| {
+        let lead = &text[..home.start];
+        let is_removed_line = lead.ends_with('-') && starts_line(text, home.start - 1);
+        (is_removed_line || !lead.ends_with(in_name)) && !text[home.end..].starts_with(in_name)
+    };
+    let own = own.into_iter().flat_map(|own| occurrences(own, text)).filter(is_whole).map(|home| {
+        // Below another folder, on another host, or as the start of a pattern, it is another place.
+        let lead = word_before(text, home.start);
+        let is_elsewhere = lead.ends_with(['}', ')', '*', '~'])
+            || lead.strip_suffix(':').is_some_and(|host| !host.contains(['/', '$', '"']))
+            || text[home.end..].starts_with(['*', '?', '[', '{', '$', '@', '+']);
+        (home, if is_elsewhere { OTHER_HOME } else { "~" })
+    });
+    let others = matches(&HOMES, text)
+        .filter(|home| is_whole(home) && !NOBODYS_HOMES.contains(&&text[home.clone()]));
+    // Of two spans with one start, the first gives the marker.
+    own.chain(others.map(|home| (home, OTHER_HOME))).collect()
+}
+
+pub(super) fn contacts(text: &str) -> Vec<Span> {
+    let phones = matches(&PHONE, text).filter_map(|phone| {
+        let number = text[phone.clone()].strip_prefix('+');
+        let is_mark = number.is_some() && starts_line(text, phone.start);
+        let is_host = number.is_some_and(|number| number.parse::<Ipv4Addr>().is_ok());
+        (!is_host).then_some(phone.start + usize::from(is_mark)..phone.end)
+    });
+    matches(&ADDRESS, text).filter(|address| is_mailbox(text, address)).chain(phones).collect()
+}
+
+/// As against a login at a host, or a file such as `logo@2x.png`.
+fn is_mailbox(text: &str, address: &Span) -> bool {
+    let (name, host) = text[address.clone()].split_once('@').unwrap_or_default();
+    let has_path = text[address.end..].strip_prefix(':').is_some_and(|path| {
+        path.starts_with(['/', '~'])
+            || path.split_whitespace().next().is_some_and(|word| word.ends_with(".git"))
+    });
+    let label = host.split('.').next().unwrap_or_default();
+    let is_file = label.trim_end_matches('x').parse::<u8>().is_ok_and(|number| number < 100)
+        || host.ends_with(".service");
+    !(has_path
+        || is_file
+        || LOGINS.contains(&name)
+        || is_in_authority(text, address.start)
+        || is_destination(text, address.start))
+}
+
+fn is_destination(text: &str, at: usize) -> bool {
+    let earlier = before(text, at).replace("\\\n", " ");
+    let command = earlier.rsplit(['\n', ';', '|', '&']).next().unwrap_or_default();
+    let names =
+        command.split([' ', '\t', '(', '`', '"', '\'']).map(|word| word.rsplit(['/', '+']).next());
+    let program = names
+        .flatten()
+        .filter(|name| REMOTE_PROGRAMS.contains(&name.trim_start_matches('-')))
+        .last();
+    match program {
+        // curl's data and credentials often hold a mailbox. Its URL is a word that follows no flag.
+        Some("curl") => {
+            let flag = command.split_whitespace().next_back().unwrap_or_default();
+            command.ends_with(' ')
+                && !command.contains(['"', '\''])
+                && !["-u", "--user"].contains(&flag)
+        }
+        program => program.is_some(),
+    }
+}
