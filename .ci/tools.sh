@@ -23,6 +23,11 @@ need_pip() {
     echo "$*" >"$prefix/.installed"
 }
 
+# need_cargo CRATE VERSION: installs into $TAPLINE_TOOLS/CRATE, unoptimised, which is far quicker.
+need_cargo() {
+    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$TAPLINE_TOOLS/$1" "$1@$2"
+}
+
 # need_apt COMMAND PACKAGE: installs PACKAGE unless COMMAND is on PATH.
 need_apt() {
     command -v "$1" >/dev/null && return

@@ -1,0 +1,167 @@
+//! What the first release stored still opens. Its binary wrote `fixtures/released`.
+#![cfg(unix)]
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tapline_journal::Home;
+use tempfile::TempDir;
+
+const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/released");
+const TAPLINE: &str = env!("CARGO_BIN_EXE_tapline");
+/// Its request to run `touch fourth` still waited when the bridge was killed.
+const WAITING: &str = "ses_d4e7e5e0affe82R8J8I4tNUOKf";
+
+struct Machine {
+    folder: TempDir,
+    ports: [String; 3],
+}
+
+impl Machine {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = Command::new("cp");
+        assert!(
+            copy.arg("-R")
+                .arg(format!("{RELEASED}/."))
+                .arg(folder.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        Self {
+            folder,
+            ports: listeners.map(|listener| listener.local_addr().unwrap().port().to_string()),
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let programs = Path::new(TAPLINE).parent().unwrap().display();
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.path("project")).env_clear();
+        command.env("HOME", self.path("home")).env("PATH", format!("{programs}:/usr/bin:/bin"));
+        command.env("AEP_PORT", &self.ports[0]).env("AEP_ADAPTER_PORT", &self.ports[1]);
+        command.env("AEP_SSE_IN_PORT", &self.ports[2]);
+        command.env("AEP_RELAY", format!("http://127.0.0.1:{}", self.ports[0]));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+    }
+
+    fn tapline(&self, arguments: &[&str]) -> String {
+        let output = self.command(TAPLINE, arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments:?}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs the shell line in the agent's file for this event, and gives all that it prints.
+    fn hook(&self, file: &str, event: &str, payload: &Value) -> String {
+        let text = fs::read_to_string(self.path("project").join(file)).unwrap();
+        let line =
+            text.split('"').find(|text| text.contains("tapline hook") && text.contains(event));
+        let mut hook = self.command("sh", &["-c", line.unwrap()]).spawn().unwrap();
+        hook.stdin.take().unwrap().write_all(payload.to_string().as_bytes()).unwrap();
+        String::from_utf8(hook.wait_with_output().unwrap().stdout).unwrap()
+    }
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
+fn events(lines: &str) -> Vec<Value> {
+    lines.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[test]
+fn every_log_reads_whole() {
+    let machine = Machine::new();
+    let logs = Home::new(machine.path("home/.aep")).logs().unwrap();
+    assert_eq!(logs.len(), 4);
+    for log in logs {
+        let stored = events(&fs::read_to_string(&log.path).unwrap());
+        assert_eq!(events(&machine.tapline(&["log", &log.session, "--json"])), stored);
+        assert!(machine.tapline(&["log", &log.session]).contains("touch "));
+    }
+}
+
+#[test]
+fn up_keeps_the_token_and_takes_over_the_waiting_request() {
+    let machine = Machine::new();
+    let read = |name: &str| fs::read_to_string(machine.path("home/.aep").join(name)).unwrap();
+    let log = format!("logs/opencode-sse-primary/{WAITING}.jsonl");
+    let (stored, token, epoch) = (read(&log), read("token"), read("state/epoch"));
+
+    // A server that says nothing, so that only the journal can tell of the request.
+    let agent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", agent.local_addr().unwrap());
+    let mut up =
+        Running(machine.command(TAPLINE, &["up", "--attach", &url, "--control"]).spawn().unwrap());
+    let link = BufReader::new(up.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(link.ends_with(&format!("#token={}", token.trim())), "{link}");
+    let deadline = Instant::now() + Duration::from_secs(60);
+    let pending = || machine.command(TAPLINE, &["pending", "--json"]).output().unwrap().stdout;
+    while !String::from_utf8(pending()).unwrap().contains("touch fourth") {
+        assert!(Instant::now() < deadline, "the request was not taken over");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert!(read(&log).starts_with(&stored));
+    let number = |text: &str| text.trim().parse::<u64>().unwrap();
+    assert!(number(&read("state/epoch")) > number(&epoch));
+}
+
+#[test]
+fn its_hooks_still_give_context_and_guard() {
+    let machine = Machine::new();
+    for (file, tool) in [
+        (".claude/settings.json", "Bash"),
+        (".codex/config.toml", "Bash"),
+        (".gemini/settings.json", "run_shell_command"),
+        (".qwen/settings.json", "run_shell_command"),
+    ] {
+        let call = |command| json!({ "session_id": "s", "tool_name": tool, "tool_input": { "command": command } });
+        let start = machine.hook(file, "session_start", &json!({ "session_id": "s" }));
+        assert!(start.contains("Use tabs."), "{file}: {start}");
+        assert!(
+            machine.hook(file, "pre_tool_use", &call("touch forbidden")).contains("Not here."),
+            "{file}"
+        );
+        assert!(!machine.hook(file, "pre_tool_use", &call("ls")).contains("deny"), "{file}");
+    }
+}
+
+#[test]
+fn what_it_installed_can_be_upgraded_and_removed() {
+    for upgrades in [false, true] {
+        let machine = Machine::new();
+        if upgrades {
+            machine.tapline(&["install"]);
+            machine.tapline(&["install", "--check"]);
+            machine.tapline(&["install", "opencode", "--user"]);
+        }
+        machine.tapline(&["uninstall"]);
+        machine.tapline(&["uninstall", "--user"]);
+
+        let found =
+            machine.command("find", &[".", "../home/.config", "-type", "f"]).output().unwrap();
+        let mut left: Vec<_> = found.stdout.lines().map(Result::unwrap).collect();
+        left.sort();
+        assert_eq!(left, ["./.claude/settings.json", "./.codex/config.toml", "./tapline.toml"]);
+        let read = |name| fs::read_to_string(machine.path("project").join(name)).unwrap();
+        assert_eq!(read(".claude/settings.json"), "{\n  \"model\": \"opus\"\n}\n");
+        assert_eq!(read(".codex/config.toml"), "# Ours\nmodel = \"o5\"\n");
+    }
+}
