@@ -46,6 +46,16 @@ impl Home {
         &self.root
     }
 
+    /// Where the user's settings are, if there are any.
+    pub fn config_path(&self) -> PathBuf {
+        self.root.join("config.toml")
+    }
+
+    /// Whether anything has ever journalled here.
+    pub fn has_journal(&self) -> bool {
+        self.root.join("logs").is_dir()
+    }
+
     /// The relay's token, if one has been made.
     pub fn token(&self) -> Result<Option<String>, Error> {
         let path = self.root.join("token");
@@ -111,7 +121,7 @@ impl Home {
     }
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = if_present(fs::read_dir(folder)).at(folder)?;
     listing.into_iter().flatten().map(|entry| Ok(entry.at(folder)?.path())).collect()
 }

@@ -3,13 +3,19 @@
 //! Everything in it is private to the user. `docs/journal.md` describes the layout.
 
 mod error;
+mod history;
 mod home;
 mod journal;
 mod log;
 mod names;
 mod private;
+mod reading;
+mod relays;
 mod state;
+mod summary;
 
 pub use error::Error;
+pub use history::{Page, PastSession};
 pub use home::{Home, LogFile};
 pub use journal::Journal;
+pub use relays::RelayRecord;

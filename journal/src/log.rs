@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::private;
 
 /// Above the longest line that is ever written.
-const LONGEST_LINE: u64 = 2 * 1024 * 1024;
+pub(crate) const LONGEST_LINE: u64 = 2 * 1024 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Log {

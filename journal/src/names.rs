@@ -14,13 +14,17 @@ pub(crate) fn encode(session: &str) -> String {
     if stem.len() > MAX_STEM_BYTES {
         stem.truncate(MAX_STEM_BYTES - 33);
         stem.push('~');
-        stem.push_str(&hex(&Sha256::digest(session)[..16]));
+        stem.push_str(&digest(session));
     }
     stem
 }
 
 pub(crate) fn decode(stem: &str) -> String {
     percent_decode_str(stem).decode_utf8_lossy().into_owned()
+}
+
+pub(crate) fn digest(text: &str) -> String {
+    hex(&Sha256::digest(text)[..16])
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

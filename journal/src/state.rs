@@ -34,7 +34,12 @@ impl Home {
         #[cfg(unix)]
         std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .at(&folder)?;
-        Ok(folder.join(names::encode(agent) + ".sock"))
+        Ok(self.plugin_socket_path(agent))
+    }
+
+    /// The path that [`plugin_socket`](Self::plugin_socket) gives, with nothing made.
+    pub fn plugin_socket_path(&self, agent: &str) -> PathBuf {
+        self.path().join("run").join(names::encode(agent) + ".sock")
     }
 
     /// Held until the file is dropped or the process dies.

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::net::SocketAddr;
 
+use tapline_journal::Home;
+
 /// A relay's settings. Printing one hides the token.
 #[derive(Clone)]
 pub struct Config {
     pub(crate) address: SocketAddr,
     pub(crate) token: Option<String>,
     pub(crate) buffer: usize,
+    pub(crate) history: Option<Home>,
 }
 
 impl Config {
@@ -18,7 +21,7 @@ impl Config {
 
     /// A watch-only relay at `address`, which must be a loopback one until there is a token.
     pub fn new(address: SocketAddr) -> Self {
-        Self { address, token: None, buffer: Self::DEFAULT_BUFFER }
+        Self { address, token: None, buffer: Self::DEFAULT_BUFFER, history: None }
     }
 
     /// Demands this bearer token of every client, and routes commands.
@@ -31,6 +34,12 @@ impl Config {
     pub fn with_buffer(self, events: usize) -> Self {
         Self { buffer: events, ..self }
     }
+
+    /// Serves this state folder's journal at `/history`. That takes a token, since the journal is
+    /// private to its user.
+    pub fn with_history(self, home: Home) -> Self {
+        Self { history: Some(home), ..self }
+    }
 }
 
 impl fmt::Debug for Config {
@@ -40,6 +49,7 @@ impl fmt::Debug for Config {
             .field("address", &self.address)
             .field("token", &self.token.as_ref().map(|_| "hidden"))
             .field("buffer", &self.buffer)
+            .field("history", &self.history)
             .finish()
     }
 }

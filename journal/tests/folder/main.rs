@@ -1,10 +1,12 @@
 //! The state folder, through the crate's public API.
 
+mod history;
 mod logs;
 mod state;
 
 use std::path::PathBuf;
 
+use serde_json::{Value, json};
 use tapline_journal::{Home, Journal};
 use tempfile::TempDir;
 
@@ -53,4 +55,20 @@ impl Folder {
         }
         entries
     }
+}
+
+/// A log whose events are `e0`, `e1` and so on, each with its members laid over it. A `null` removes one.
+fn log_of(session: &str, events: impl IntoIterator<Item = Value>) -> String {
+    let line = |(members, seq): (Value, u64)| {
+        let mut event = json!({
+            "aep": "0.1", "id": format!("e{seq}"), "type": "progress.status", "agent": "a",
+            "time": "2026-07-03T10:00:00Z", "source": "aep://host/a", "session": session,
+            "epoch": 1, "seq": seq,
+        });
+        let envelope = event.as_object_mut().unwrap();
+        envelope.extend(members.as_object().unwrap().clone());
+        envelope.retain(|_, value| !value.is_null());
+        format!("{event}\n")
+    };
+    events.into_iter().zip(0..).map(line).collect()
 }

@@ -1,6 +1,7 @@
 //! The relay's routes, and the state that they share.
 
 mod access;
+mod history;
 mod ingest;
 mod page;
 mod socket;
@@ -34,6 +35,7 @@ const EVENTS_PER_TURN: usize = 32;
 pub(crate) struct Shared {
     hub: Mutex<Hub>,
     token: Option<String>,
+    history: Option<history::History>,
     /// Its sender goes when the relay has stopped.
     stop_notice: watch::Receiver<()>,
 }
@@ -41,7 +43,8 @@ pub(crate) struct Shared {
 impl Shared {
     pub(crate) fn new(config: Config, stop_notice: watch::Receiver<()>) -> Arc<Self> {
         let hub = Mutex::new(Hub::new(config.buffer, config.token.is_some()));
-        Arc::new(Self { hub, token: config.token, stop_notice })
+        let history = config.history.filter(|_| config.token.is_some()).map(history::History::new);
+        Arc::new(Self { hub, token: config.token, history, stop_notice })
     }
 
     pub(crate) fn hub(&self) -> MutexGuard<'_, Hub> {
@@ -55,6 +58,8 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/.well-known/aep", get(discovery))
         .route("/stream", get(stream::get))
         .route("/socket", get(socket::upgrade))
+        .route("/history/sessions", get(history::sessions))
+        .route("/history/events", get(history::events))
         .route_layer(from_fn_with_state(shared.clone(), access::require_token))
         .route("/healthz", get(async || Json(json!({ "ok": true }))))
         .merge(page::routes())

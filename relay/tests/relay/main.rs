@@ -2,6 +2,7 @@
 
 mod access;
 mod corpora;
+mod history;
 mod http;
 mod socket;
 mod support;

@@ -1,0 +1,129 @@
+//! Earlier sessions and their events, a page at a time. Any process may read them, at any time.
+
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use tapline_core::aep::Event;
+
+use crate::error::{At, Error};
+use crate::reading::Backwards;
+use crate::{Home, LogFile, names, summary};
+
+/// A page ends with the item that passes this, whatever its limit.
+const PAGE_BYTES: usize = 4 << 20;
+
+/// A part of a list.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Page<Item> {
+    /// It may hold fewer than were asked for, though more follow.
+    pub items: Vec<Item>,
+    /// The `before` that gives the earlier ones, if there are any.
+    pub next: Option<String>,
+}
+
+/// One session, as one channel journalled it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PastSession {
+    /// The `source` of its events.
+    pub source: String,
+    /// Its id.
+    pub session: String,
+    /// The `time` of its last event.
+    pub updated: String,
+    /// What a row needs: its names, runs and tasks, its open requests, the last closed one, and
+    /// its last event.
+    pub events: Vec<Event>,
+}
+
+/// A log's place in the list: the time of its last event in milliseconds, and a name of its own.
+type Rank = (i64, String);
+
+impl Home {
+    /// Up to `limit` sessions, the most recently active first, of those active since `since`.
+    pub fn past_sessions(
+        &self,
+        limit: usize,
+        before: Option<&str>,
+        since: Option<SystemTime>,
+    ) -> Result<Page<PastSession>, Error> {
+        let before: Option<Rank> = before.map(read_cursor).transpose()?;
+        let since = since.and_then(|time| Timestamp::try_from(time).ok());
+        let mut logs = latest_first(self.logs()?, None)?;
+        logs.retain(|(rank, _)| {
+            before.as_ref().is_none_or(|before| rank < before)
+                && since.is_none_or(|since| rank.0 >= since.as_millisecond())
+        });
+
+        let (mut items, mut bytes, mut cursor) = (Vec::new(), 0, None);
+        for ((time, name), log) in logs {
+            if items.len() >= limit.max(1) || bytes >= PAGE_BYTES {
+                return Ok(Page { items, next: cursor });
+            }
+            cursor = Some(format!("{time}.{name}"));
+            let events = summary::condense(&log.path).at(&log.path)?;
+            let Some(last) = events.last() else { continue };
+            bytes += events.iter().map(|event| event.json().len()).sum::<usize>();
+            items.push(PastSession {
+                source: last.source().to_owned(),
+                session: last.session().unwrap_or_default().to_owned(),
+                updated: last.time().to_owned(),
+                events,
+            });
+        }
+        Ok(Page { items, next: None })
+    }
+
+    /// The last `limit` events and commands of a session, oldest first, without debug events.
+    /// With no `source`, the logs of all its channels follow one another.
+    pub fn past_events(
+        &self,
+        session: &str,
+        source: Option<&str>,
+        limit: usize,
+        before: Option<&str>,
+    ) -> Result<Page<Event>, Error> {
+        let before: Option<(u64, String)> = before.map(read_cursor).transpose()?;
+        let logs = latest_first(self.session_logs(session)?, source)?.into_iter();
+        let logs =
+            logs.skip_while(|((_, name), _)| before.as_ref().is_some_and(|(_, its)| its != name));
+
+        let (mut items, mut bytes, mut cursor, mut next) = (Vec::new(), 0, None, None);
+        let mut end = before.as_ref().map(|(offset, _)| *offset);
+        'logs: for ((_, name), LogFile { path, .. }) in logs {
+            let mut log = Backwards::open(&path, end.take().unwrap_or(u64::MAX)).at(&path)?;
+            while let Some((offset, event)) = log.previous().at(&path)? {
+                if items.len() >= limit.max(1) || bytes >= PAGE_BYTES {
+                    next = cursor;
+                    break 'logs;
+                }
+                cursor = Some(format!("{offset}.{name}"));
+                bytes += event.json().len();
+                items.push(event);
+            }
+        }
+        items.reverse();
+        Ok(Page { items, next })
+    }
+}
+
+/// By the events' own times, since a copied folder has lost its files' times.
+fn latest_first(logs: Vec<LogFile>, source: Option<&str>) -> Result<Vec<(Rank, LogFile)>, Error> {
+    let mut ranked = Vec::new();
+    for log in logs {
+        let last = Backwards::last_event(&log.path).at(&log.path)?;
+        if let Some(last) = last.filter(|last| source.is_none_or(|it| it == last.source())) {
+            let time = last.time().parse().map_or(0, Timestamp::as_millisecond);
+            let name = names::digest(&format!("{}/{}", log.channel, log.session));
+            ranked.push(((time, name), log));
+        }
+    }
+    ranked.sort_by(|(first, _), (second, _)| second.cmp(first));
+    Ok(ranked)
+}
+
+fn read_cursor<Number: std::str::FromStr>(cursor: &str) -> Result<(Number, String), Error> {
+    let (number, name) = cursor.split_once('.').ok_or(Error::Cursor)?;
+    Ok((number.parse().map_err(|_| Error::Cursor)?, name.to_owned()))
+}

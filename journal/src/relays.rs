@@ -1,0 +1,65 @@
+//! The record that a running relay leaves, so that the commands find its port.
+//!
+//! It is an empty file, named for the address and locked while the relay lives. The record of one
+//! that was killed is therefore ignored, and the token is not sent to whatever has its port now.
+
+use std::fs::{self, File, TryLockError};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{At, Error};
+use crate::home::entries;
+use crate::{Home, names, private};
+
+/// Says that a relay is running, until it is dropped or the process dies.
+#[derive(Debug)]
+pub struct RelayRecord {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Home {
+    /// Records that this process serves a relay, which this host reaches at `address`.
+    pub fn record_relay(&self, address: SocketAddr) -> Result<RelayRecord, Error> {
+        let folder = self.relays_folder();
+        private::create_folder(&folder)?;
+        for path in entries(&folder)? {
+            if address_of(&path).is_some() && !is_held(&path) {
+                drop(fs::remove_file(path));
+            }
+        }
+        let path = folder.join(names::encode(&address.to_string()));
+        let file = NamedTempFile::new_in(&folder).at(&folder)?;
+        file.as_file().lock().at(&path)?;
+        let lock = file.persist(&path).map_err(|failed| failed.error).at(&path)?;
+        Ok(RelayRecord { path, _lock: lock })
+    }
+
+    /// The relays that are running with this state folder, the one that started first at the front.
+    pub fn running_relays(&self) -> Result<Vec<SocketAddr>, Error> {
+        let mut paths = entries(&self.relays_folder())?;
+        paths.sort_by_cached_key(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
+        Ok(paths.iter().filter_map(|path| address_of(path).filter(|_| is_held(path))).collect())
+    }
+
+    fn relays_folder(&self) -> PathBuf {
+        self.path().join("run").join("relays")
+    }
+}
+
+impl Drop for RelayRecord {
+    fn drop(&mut self) {
+        drop(fs::remove_file(&self.path));
+    }
+}
+
+fn address_of(path: &Path) -> Option<SocketAddr> {
+    names::decode(path.file_name()?.to_str()?).parse().ok()
+}
+
+fn is_held(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}

@@ -1,0 +1,92 @@
+//! A log condensed to the events that a row in a list of sessions is folded from.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use tapline_core::aep::Event;
+
+use crate::home::if_present;
+use crate::log::LONGEST_LINE;
+use crate::reading::read_line;
+
+/// Past this, the earliest runs and tasks are left out. What is open, and the title, stay.
+const MOST_EVENTS: usize = 16 * 1024;
+/// Far above what a session can have open. The earliest is left out.
+const MOST_REQUESTS: usize = 1024;
+
+/// Events with their line numbers.
+#[derive(Default)]
+struct Summary {
+    /// Of the kinds where a later event replaces an earlier one.
+    latest: BTreeMap<&'static str, (usize, Event)>,
+    /// All the events about each request, by its id.
+    open_requests: BTreeMap<String, Vec<(usize, Event)>>,
+    /// Its detail names the session, where nothing else does.
+    last_closed_request: Vec<(usize, Event)>,
+    others: BTreeMap<usize, Event>,
+}
+
+/// The events in the log's order. There are none if it holds only debug events.
+pub(crate) fn condense(path: &Path) -> io::Result<Vec<Event>> {
+    let Some(file) = if_present(File::open(path))? else { return Ok(Vec::new()) };
+    let mut reader = BufReader::with_capacity(64 * 1024, file);
+    let (mut summary, mut line, mut number) = (Summary::default(), Vec::new(), 0);
+    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        if let Some(event) = read_line(&line, false).filter(|event| event.position().is_some()) {
+            summary.take(number, event);
+        }
+        line.clear();
+        number += 1;
+    }
+    let Summary { latest, open_requests, last_closed_request, mut others } = summary;
+    others.extend(latest.into_values().chain(last_closed_request));
+    others.extend(open_requests.into_values().flatten());
+    Ok(others.into_values().collect())
+}
+
+impl Summary {
+    fn take(&mut self, number: usize, event: Event) {
+        self.latest.insert("any", (number, event.clone()));
+        let slot = match event.kind() {
+            "session.started" => "start",
+            "x.tapline.session.updated" => "names",
+            "x.tapline.todos.updated" => "todos",
+            "progress.status" => "status",
+            kind if kind.starts_with("x.tapline.feed.") => "feed",
+            kind if kind.starts_with("attention.") || kind == "x.tapline.attention.detail" => {
+                return self.take_about_request(number, event);
+            }
+            kind => {
+                let groups = ["session.", "x.tapline.session.", "run.", "progress."];
+                if groups.iter().any(|group| kind.starts_with(group)) {
+                    self.others.insert(number, event);
+                }
+                if self.others.len() > MOST_EVENTS {
+                    self.others.pop_first();
+                }
+                return;
+            }
+        };
+        self.latest.insert(slot, (number, event));
+    }
+
+    fn take_about_request(&mut self, number: usize, event: Event) {
+        let is_request = event.kind() == "attention.requested";
+        let id = if is_request { Some(event.id()) } else { event.subject().or(event.cause()) };
+        let id = id.unwrap_or_default().to_owned();
+        let closes = matches!(event.kind(), "attention.resolved" | "attention.timeout");
+        if is_request || event.kind().starts_with("x.") {
+            self.open_requests.entry(id.clone()).or_default();
+        }
+        let Some(events) = self.open_requests.get_mut(&id) else { return };
+        events.truncate(7);
+        events.push((number, event));
+        if closes {
+            self.last_closed_request = self.open_requests.remove(&id).unwrap_or_default();
+        } else if self.open_requests.len() > MOST_REQUESTS {
+            self.open_requests.pop_first();
+        }
+    }
+}

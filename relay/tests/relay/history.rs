@@ -1,0 +1,58 @@
+//! The journal at `/history`.
+
+use serde_json::{Value, json};
+use tapline_journal::{Home, Journal};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+fn journalled(folder: &TempDir) -> Home {
+    let home = Home::new(folder.path());
+    let mut journal = Journal::open(&home, "opencode").unwrap();
+    for (session, seq) in [("a/b", 0), ("a/b", 1), ("a/b", 2), ("c", 0)] {
+        let mut event = event(session, seq);
+        (event["capture"], event["data"]) =
+            (json!("full"), json!({ "message": "secret", "percent": seq }));
+        journal.append(session, &event.to_string()).unwrap();
+    }
+    home
+}
+
+#[test]
+fn pages_follow_their_cursor_and_are_lowered() {
+    let folder = TempDir::new().unwrap();
+    let relay = Running::with(loopback().with_token(TOKEN).with_history(journalled(&folder)));
+    let get = |path: &str| -> Value {
+        serde_json::from_str(&text(relay.get(&format!("/history/{path}"), &[BEARER]))).unwrap()
+    };
+
+    let first = get("sessions?limit=1&since=2026-07-03T11:00:00+01:00");
+    let second = get(&format!("sessions?before={}", first["next"].as_str().unwrap()));
+    assert_ne!(first["sessions"][0]["session"], second["sessions"][0]["session"]);
+    assert_eq!(second["sessions"][0]["events"][0]["data"]["message"], "secret");
+    assert_eq!(second["next"], Value::Null);
+    assert!(!get("sessions?capture=metadata").to_string().contains("secret"));
+
+    let events = format!("events?session=a%2Fb&source={}&limit=2", encoded("aep://host/a"));
+    let latest = get(&format!("{events}&capture=metadata"));
+    assert_eq!(latest["events"][1]["data"], json!({ "percent": 2 }));
+    let earlier = get(&format!("{events}&before={}", latest["next"].as_str().unwrap()));
+    assert_eq!((&earlier["events"][0]["seq"], &earlier["next"]), (&json!(0), &Value::Null));
+
+    for query in ["events", "sessions?before=x", "sessions?since=x", "sessions?capture=x"] {
+        assert_eq!(get(query)["error"], "invalid-query", "{query}");
+    }
+    assert_eq!(relay.get("/history/sessions", &[]).status(), 401);
+}
+
+#[test]
+fn a_relay_without_a_token_or_a_journal_has_no_history() {
+    let folder = TempDir::new().unwrap();
+    for config in [
+        loopback().with_history(journalled(&folder)),
+        loopback().with_token(TOKEN),
+        loopback().with_token(TOKEN).with_history(Home::new(folder.path().join("unused"))),
+    ] {
+        assert_eq!(Running::with(config).get("/history/sessions", &[BEARER]).status(), 404);
+    }
+}
