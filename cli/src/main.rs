@@ -2,7 +2,6 @@
 
 mod client;
 mod completions;
-mod notify;
 mod project;
 mod serve;
 mod setup;

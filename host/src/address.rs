@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use tapline_core::Profile;
 
-use crate::{Endpoint, Error, RelayOptions, variables};
+use crate::preferences::Layer;
+use crate::{Endpoint, Error, Preferences, RelayOptions, variables};
 
 /// A fixed [`Endpoint`], or the rules that find one.
 #[derive(Debug, Clone)]
@@ -41,7 +42,8 @@ impl From<RelayOptions> for Address {
 }
 
 impl Address {
-    /// The agent's server: `url`, or else the profile's variable, its service file, or its default.
+    /// The agent's server: `url`, or else the profile's variable, `config.toml`, its service file,
+    /// or its default.
     /// The password is the service file's for the service, and else the vendor's variable's.
     /// `insecure` allows plain http to another host.
     pub fn of_agent(
@@ -49,11 +51,24 @@ impl Address {
         url: Option<&str>,
         insecure: bool,
     ) -> Result<Self, Error> {
-        let variable = format!("{}_URL", profile.variable_prefix);
-        let url = match url {
-            Some(url) => Some(("the agent's URL".to_owned(), url.to_owned())),
-            None => variables::text(&variable)?.map(|url| (variable, url)),
+        let preferences = Preferences::load()?.with_flag("insecure", insecure.then_some(true));
+        Self::find_agent(profile, &preferences.with_flag("url", url))
+    }
+
+    /// As [`of_agent`](Self::of_agent), for the profile and the URL that `preferences` choose.
+    pub fn of_chosen_agent(preferences: &Preferences) -> Result<Self, Error> {
+        Self::find_agent(preferences.profile()?, preferences)
+    }
+
+    fn find_agent(profile: &'static Profile, preferences: &Preferences) -> Result<Self, Error> {
+        let preferences = preferences.for_profile(profile);
+        let attach = preferences.choice("attach")?.filter(|attach| attach.text.contains("://"));
+        let url = match attach {
+            Some(attach) if attach.layer == Layer::Flag => Some(attach),
+            _ => preferences.choice("url")?.or(preferences.url_in_files_attach()),
         };
+        let (url, insecure) =
+            (url.map(|url| (url.origin, url.text)), preferences.is_on("insecure")?);
         let address = Self(Rule::Agent { profile, url, insecure });
         address.resolve().map(|_| address)
     }
@@ -77,9 +92,12 @@ impl Address {
         let service =
             service.filter(|service| Endpoint::new(&service.url).is_ok_and(|its| its == endpoint));
         let username = variables::text(profile.username_variable)?;
+        // OpenCode 2 reads this one first, and has no other user name than the default.
+        let newer = (profile.name == Profile::OPENCODE.name).then_some("OPENCODE_PASSWORD");
+        let newer = newer.map(variables::text).transpose()?.flatten();
         Ok(
             match (
-                service.and_then(|service| service.password),
+                service.and_then(|service| service.password).or(newer),
                 variables::text(profile.password_variable)?,
             ) {
                 (Some(password), _) => endpoint.with_password(profile.default_username, &password),

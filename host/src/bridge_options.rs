@@ -1,9 +1,8 @@
 //! The flags of `bridge`, the same on every runtime.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tapline_core::{Config, Mode, Profile};
+use tapline_core::{Config, Mode};
 
-use crate::{Address, Error, RelayOptions, Settings};
+use crate::{Address, ControlOptions, Error, MachineOptions, RelayOptions, Settings};
 
 /// Attach to a running agent's server and send its events to the relay
 #[derive(Debug, Clone, clap::Args)]
@@ -12,20 +11,16 @@ Examples:
   bridge --primary --control            own the sessions, and take respond and cancel
   bridge --url http://127.0.0.1:4097    show a server's machinery beside a plugin
 
-The server's password comes from OPENCODE_SERVER_PASSWORD or KILO_SERVER_PASSWORD.")]
+The server's password comes from OPENCODE_PASSWORD, OPENCODE_SERVER_PASSWORD or KILO_SERVER_PASSWORD.
+Every flag is also a key of config.toml in the state folder, such as `answer_questions = true`.")]
 pub struct BridgeOptions {
-    /// Own the sessions and emit core events. Without it, the bridge is a plugin's companion
-    #[arg(long)]
-    primary: bool,
-    /// Let commands answer permissions and cancel runs. Primary only [variable: AEP_OPENCODE_SSE_CONTROL]
-    #[arg(long)]
-    control: bool,
-    /// Let commands answer questions too. Needs --control
-    #[arg(long)]
-    answer_questions: bool,
-    /// The agent
-    #[arg(long, default_value = "opencode", value_parser = profile_parser())]
-    profile: &'static Profile,
+    /// Own the sessions and emit core events. Without it, the bridge is a plugin's read-only companion
+    #[arg(long, value_name = "BOOL", require_equals = true, num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    primary: Option<bool>,
+    #[command(flatten)]
+    control: ControlOptions,
+    #[command(flatten)]
+    machine: MachineOptions,
     /// The agent's server [variable: AEP_OPENCODE_URL] [default: OpenCode 2's service, or http://127.0.0.1:4096]
     #[arg(long)]
     url: Option<String>,
@@ -34,24 +29,20 @@ pub struct BridgeOptions {
 }
 
 impl BridgeOptions {
-    /// The settings that these flags and the variables give.
+    /// The settings that these flags, the variables and `config.toml` give.
     pub fn settings(self) -> Result<Settings, Error> {
-        let mut config = Config::new(*self.profile);
-        config.bridge = Some(if self.primary { Mode::Primary } else { Mode::Companion });
-        (config.control, config.answer_questions) = (self.control, self.answer_questions);
-        let mut settings = Settings::from_env(config)?;
+        let preferences =
+            self.control.over(self.machine.preferences()?).with_flag("primary", self.primary);
+        let (profile, is_primary) = (preferences.profile()?, preferences.is_on("primary")?);
+        let mut config = Config::new(*profile);
+        config.bridge = Some(if is_primary { Mode::Primary } else { Mode::Companion });
+        let mut settings = Settings::from_preferences(config, &preferences)?;
         settings.agent =
-            Some(Address::of_agent(self.profile, self.url.as_deref(), self.relay.insecure)?);
+            Some(Address::of_agent(profile, self.url.as_deref(), self.relay.insecure)?);
         settings.relay = Some(self.relay.into());
-        if settings.config.control && !self.primary {
+        if settings.config.control && !is_primary {
             tracing::warn!("control is ignored: a companion is read-only; add --primary");
         }
         Ok(settings)
     }
-}
-
-/// Reads the value of a `--profile` flag.
-pub fn profile_parser() -> impl TypedValueParser<Value = &'static Profile> {
-    PossibleValuesParser::new(Profile::ALL.iter().map(|profile| profile.name))
-        .try_map(|name| Profile::named(&name).ok_or("unknown profile"))
 }

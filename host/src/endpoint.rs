@@ -1,23 +1,29 @@
-//! A server's base URL and the credential that goes with it.
+//! A server's base URL, the credential that goes with it, and the way there.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, TcpStream};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::Error;
+use crate::dial::{self, Proxy};
+use crate::{Error, LinkError};
 
 /// A server's base URL and its `Authorization` header. Printing one shows only the URL.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Endpoint {
     base: String,
-    loopback: bool,
+    host: String,
+    port: u16,
+    proxy: Option<Box<Proxy>>,
     authorization: Option<String>,
 }
 
 impl Endpoint {
-    /// Reads an `http` or `https` base URL, which may have a path.
+    /// Reads an `http` or `https` base URL, which may have a path. The addresses `0.0.0.0` and
+    /// `::`, which a server that listens everywhere gives as its own, mean this host.
     pub fn new(url: &str) -> Result<Self, Error> {
         Self::parse("URL", url)
     }
@@ -50,13 +56,28 @@ impl Endpoint {
         if host.is_empty() || (authority.as_str() != host && authority.port_u16().is_none()) {
             return Err(malformed());
         }
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        let port_suffix = &authority.as_str()[host.len()..];
+        let host = match host {
+            "0.0.0.0" => "127.0.0.1",
+            "[::]" => "[::1]",
+            host => host,
+        };
         Ok(Self {
-            base: format!("{scheme}://{authority}{}", uri.path().trim_end_matches('/')),
-            loopback: host.eq_ignore_ascii_case("localhost")
-                || address.is_ok_and(|ip| ip.is_loopback()),
+            base: format!("{scheme}://{host}{port_suffix}{}", uri.path().trim_end_matches('/')),
+            host: host.trim_matches(['[', ']']).to_owned(),
+            port: authority.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 }),
+            proxy: None,
             authorization: None,
         })
+    }
+
+    /// Goes through the proxy in `HTTPS_PROXY`, if this is `https` to another host that `NO_PROXY`
+    /// does not name.
+    pub fn with_proxy_from_env(mut self) -> Result<Self, Error> {
+        if self.uses_tls() && !self.is_loopback() {
+            self.proxy = Proxy::from_env(&self.base)?.map(Box::new);
+        }
+        Ok(self)
     }
 
     /// Sends `token` as a bearer token.
@@ -90,8 +111,47 @@ impl Endpoint {
         self.base.starts_with("https:")
     }
 
+    /// The host's name or address, without brackets.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// The port, or the scheme's usual one.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Whether the host is this one.
+    pub fn is_loopback(&self) -> bool {
+        self.host.eq_ignore_ascii_case("localhost")
+            || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    /// The URL of the proxy on the way. It may hold a password.
+    pub fn proxy_url(&self) -> Option<&str> {
+        self.proxy.as_ref().map(|proxy| proxy.url.as_str())
+    }
+
+    /// The link to a relay's inbox page. Its fragment holds the token, so keep it out of logs.
+    pub fn page_link(&self) -> String {
+        let encode = |token| format!("/#token={}", utf8_percent_encode(token, NON_ALPHANUMERIC));
+        self.url(self.token().map(encode).as_deref().unwrap_or("/"))
+    }
+
+    /// Blocks until there is a TCP connection, through the proxy if there is one. TLS goes on top.
+    pub fn dial(&self, timeout: Duration) -> Result<TcpStream, LinkError> {
+        match &self.proxy {
+            Some(proxy) => proxy.tunnel(&self.host, self.port, timeout).map_err(LinkError::Proxy),
+            None => dial::directly(&self.host, self.port, timeout).map_err(LinkError::Unreachable),
+        }
+    }
+
+    pub(crate) fn token(&self) -> Option<&str> {
+        self.authorization()?.strip_prefix("Bearer ")
+    }
+
     fn is_exposed(&self) -> bool {
-        !self.loopback && !self.uses_tls()
+        !self.is_loopback() && !self.uses_tls()
     }
 }
 
@@ -125,6 +185,13 @@ mod tests {
         assert!(!exposed("https://relay.example"));
         assert!(!exposed("http://[::1]:8787"));
         assert!(!exposed("http://LOCALHOST:8787"));
+    }
+
+    #[test]
+    fn a_server_that_listens_everywhere_is_reached_on_loopback() {
+        let guarded = |url| Endpoint::guarded("url", url, false).unwrap();
+        assert_eq!(guarded("http://0.0.0.0:49374").url("/api"), "http://127.0.0.1:49374/api");
+        assert_eq!((guarded("http://[::]").host(), guarded("https://[::]").port()), ("::1", 443));
     }
 
     #[test]

@@ -4,11 +4,11 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A flag or a variable has a value that cannot be used.
+    /// A flag, a variable or `config.toml` has a value that cannot be used.
     #[error("{name}: {fault}")]
     #[non_exhaustive]
     Setting {
-        /// The flag or variable.
+        /// The flag, the variable, or the file and line.
         name: String,
         /// What is wrong with its value.
         fault: String,
@@ -33,7 +33,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// 2 for a wrong flag or variable, and 1 for anything else.
+    /// 2 for a wrong setting, and 1 for anything else.
     pub fn exit_code(&self) -> std::process::ExitCode {
         if matches!(self, Self::Setting { .. }) { 2 } else { 1 }.into()
     }

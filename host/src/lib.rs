@@ -1,27 +1,37 @@
 //! What every tapline runtime does the same way.
 //!
-//! [`Settings`] come from flags and variables. A [`Driver`] is a machine with its clock, journal
+//! [`Settings`] come from flags, variables and `config.toml`.
+//! A [`Driver`] is a machine with its clock, journal
 //! and log attached, which leaves a runtime only the network: it carries out [`Task`]s and hands
 //! back [`Report`]s.
 
 mod address;
 mod bridge_options;
+mod config_file;
+mod dial;
 mod driver;
 mod endpoint;
 mod error;
 mod journals;
+mod keys;
+mod link_error;
 mod listeners;
+mod machine_options;
+mod preferences;
 mod relay_options;
 mod settings;
 mod task;
 mod variables;
 
 pub use address::Address;
-pub use bridge_options::{BridgeOptions, profile_parser};
+pub use bridge_options::BridgeOptions;
 pub use driver::Driver;
 pub use endpoint::Endpoint;
 pub use error::Error;
-pub use listeners::{HealthListener, HealthResponse, Listeners};
+pub use link_error::LinkError;
+pub use listeners::{HealthListener, HealthResponse, Listeners, check_plugin_socket};
+pub use machine_options::{ControlOptions, MachineOptions, profile_parser};
+pub use preferences::Preferences;
 pub use relay_options::RelayOptions;
 pub use settings::Settings;
 pub use task::{Report, Task};

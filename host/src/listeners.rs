@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 
 use tapline_core::Health;
+use tapline_journal::Home;
 
 use crate::{Error, Settings};
 
@@ -48,14 +49,16 @@ impl Listeners {
                 Error::Listen { address: format!("127.0.0.1:{port}"), cause, remedy }
             });
             let response = HealthResponse { is_daemon };
-            health
-                .extend(excuse(bound, settings)?.map(|socket| HealthListener { socket, response }));
+            health.extend(
+                warn_if_optional(bound, settings)?
+                    .map(|socket| HealthListener { socket, response }),
+            );
         }
         Ok(Self {
             health,
             #[cfg(unix)]
             plugins: match settings.config.plugins {
-                true => excuse(bind_plugins(settings), settings)?,
+                true => warn_if_optional(bind_plugins(settings), settings)?,
                 false => None,
             },
         })
@@ -86,7 +89,21 @@ impl HealthResponse {
     }
 }
 
-fn excuse<T>(bound: Result<T, Error>, settings: &Settings) -> Result<Option<T>, Error> {
+/// Fails if the path of this agent's socket is longer than the system allows. It makes nothing.
+pub fn check_plugin_socket(home: &Home, agent: &str) -> Result<(), Error> {
+    #[cfg(unix)]
+    {
+        let path = home.plugin_socket_path(agent);
+        std::os::unix::net::SocketAddr::from_pathname(&path).map_err(|_| Error::Listen {
+            address: path.display().to_string(),
+            cause: std::io::Error::other("the path is too long for a socket"),
+            remedy: "set AEP_HOME to a path under about 80 bytes, for tapline and for the agent",
+        })?;
+    }
+    Ok(())
+}
+
+fn warn_if_optional<T>(bound: Result<T, Error>, settings: &Settings) -> Result<Option<T>, Error> {
     match bound {
         Err(error) if settings.listeners_optional => {
             tracing::warn!("{error}. Going on without it");
@@ -102,12 +119,25 @@ fn bind_plugins(settings: &Settings) -> Result<std::os::unix::net::UnixListener,
         .home
         .as_ref()
         .ok_or_else(|| Error::setting("home", "plugins need a state folder"))?;
+    check_plugin_socket(home, settings.config.profile.name)?;
     let path = home.plugin_socket(settings.config.profile.name)?;
     // If the old socket cannot be removed, binding says why.
     drop(std::fs::remove_file(&path));
     std::os::unix::net::UnixListener::bind(&path).map_err(|cause| Error::Listen {
         address: path.display().to_string(),
         cause,
-        remedy: "plugins need AEP_HOME to be writable, and under about 80 bytes long",
+        remedy: "plugins need AEP_HOME to be writable",
     })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_socket_path_that_is_too_long_is_told_without_making_it() {
+        assert!(check_plugin_socket(&Home::new("/nowhere/.aep"), "opencode").is_ok());
+        let fault = check_plugin_socket(&Home::new("/nowhere".repeat(12)), "opencode").unwrap_err();
+        assert!(fault.to_string().contains("too long for a socket); set AEP_HOME"), "{fault}");
+    }
 }

@@ -1,31 +1,40 @@
 //! How every command finds the relay and its token.
 
+use std::sync::OnceLock;
+
 use tapline_journal::Home;
 
-use crate::{Endpoint, Error, variables};
-
-const DEFAULT_RELAY: &str = "http://127.0.0.1:8787";
+use crate::preferences::Layer;
+use crate::{Endpoint, Error, Preferences, variables};
 
 /// The flags that name a relay.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct RelayOptions {
-    /// The relay's base URL [variable: AEP_RELAY] [default: http://127.0.0.1:8787]
+    /// The relay's base URL [variable: AEP_RELAY] [default: the relay that runs on this host, or http://127.0.0.1:8787]
     #[arg(long, value_name = "URL")]
     relay: Option<String>,
     /// Allow plain http to another host, which shows the token to the network
     #[arg(long)]
     pub(crate) insecure: bool,
+    /// Read once, so that a file that is being edited cannot hold up a reconnect.
+    #[arg(skip)]
+    preferences: OnceLock<Preferences>,
 }
 
 impl RelayOptions {
     /// The relay, with the token from `AEP_TOKEN` or else the state folder, if there is one yet.
+    ///
+    /// It is the first of: `--relay`, `AEP_RELAY`, `AEP_PORT`, `relay` in `config.toml`, a relay
+    /// that runs with this state folder, `port` in `config.toml`, and port 8787.
     pub fn resolve(&self) -> Result<Endpoint, Error> {
-        let (setting, url) = match &self.relay {
-            Some(url) => ("--relay", Some(url.clone())),
-            None => ("AEP_RELAY", variables::text("AEP_RELAY")?),
+        let preferences = match self.preferences.get() {
+            Some(preferences) => preferences,
+            None => {
+                let loaded = Preferences::load()?.with_flag("relay", self.relay.as_ref());
+                self.preferences.get_or_init(|| loaded)
+            }
         };
-        let relay =
-            Endpoint::guarded(setting, url.as_deref().unwrap_or(DEFAULT_RELAY), self.insecure)?;
+        let relay = self.locate(preferences)?.with_proxy_from_env()?;
         let token = match variables::text("AEP_TOKEN")? {
             Some(token) => Some(token.trim().to_owned()),
             None => Home::from_env()?.token()?,
@@ -36,6 +45,31 @@ impl RelayOptions {
             }
             Some(token) => Ok(relay.with_token(&token)),
             None => Ok(relay),
+        }
+    }
+
+    fn locate(&self, preferences: &Preferences) -> Result<Endpoint, Error> {
+        let has_port_variable = || -> Result<bool, Error> {
+            let port = preferences.choice("port")?;
+            Ok(port.is_some_and(|port| port.layer == Layer::Variable && port.text != "0"))
+        };
+        let insecure = self.insecure || preferences.is_on("insecure")?;
+        if let Some(url) = preferences.choice("relay")?
+            && (url.layer != Layer::File || !has_port_variable()?)
+        {
+            return Endpoint::guarded(&url.origin, &url.text, insecure);
+        }
+        let configured = preferences.listen_address()?;
+        let running = Home::from_env().map_or(Ok(Vec::new()), |home| home.running_relays())?;
+        let on_that_port = running.iter().find(|address| address.port() == configured.port());
+        let any = if has_port_variable()? { None } else { running.first() };
+        match on_that_port.or(any) {
+            // Whatever its address, it is on this host, so the token crosses no network.
+            Some(address) => Endpoint::new(&format!("http://{address}")),
+            None if configured.port() == 0 => Endpoint::new("http://127.0.0.1:8787"),
+            None => {
+                Endpoint::guarded("the relay's host", &format!("http://{configured}"), insecure)
+            }
         }
     }
 }

@@ -1,13 +1,13 @@
-//! Everything a runtime is told, and the variables that it comes from.
+//! Everything a runtime is told, and the preferences that it comes from.
 
 use std::time::Duration;
 
-use tapline_core::{ACK_WINDOW, Config, Mode, Profile};
+use tapline_core::{Config, Mode, Profile};
 use tapline_journal::Home;
 
-use crate::{Address, Error, variables};
+use crate::preferences::Layer;
+use crate::{Address, Error, Preferences, variables};
 
-const CAPTURE_LEVELS: &str = "one of none, metadata, redacted, full";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A machine's configuration, and where its servers, state folder and ports are.
@@ -47,68 +47,78 @@ impl Settings {
         }
     }
 
-    /// `config`, overridden by the `AEP_*` variables that are set, with the state folder and the
-    /// ports that it calls for. The servers are left to the caller.
-    pub fn from_env(mut config: Config) -> Result<Self, Error> {
-        let Profile { variable_prefix, bridge_port, daemon_port, .. } = config.profile;
+    /// `config`, overridden by the `AEP_*` variables and `config.toml`, with the state folder and
+    /// the ports that it calls for. The servers are left to the caller.
+    pub fn from_env(config: Config) -> Result<Self, Error> {
+        Self::from_preferences(config, &Preferences::load()?)
+    }
+
+    /// As [`from_env`](Self::from_env), with preferences that may hold flags.
+    pub fn from_preferences(config: Config, preferences: &Preferences) -> Result<Self, Error> {
+        let Profile { bridge_port, daemon_port, .. } = config.profile;
+        let preferences = preferences.for_profile(&config.profile);
+        let mut config = Self::capture_from_preferences(config, &preferences)?;
         config.host = gethostname::gethostname().to_string_lossy().into_owned();
-        read_capture(&mut config)?;
-        config.control |=
-            variables::switch(&format!("{variable_prefix}_SSE_CONTROL"))?.unwrap_or(false);
-        config.attention_timeout =
-            variables::millis("AEP_ATTENTION_TIMEOUT_MS")?.unwrap_or(config.attention_timeout);
-
-        let guard_variable = format!("{variable_prefix}_SSE_ACK_GUARD_MS");
-        config.ack_guard = variables::millis(&guard_variable)?.unwrap_or(config.ack_guard);
-        if config.ack_guard.is_zero() || config.ack_guard >= ACK_WINDOW {
-            let fault = format!(
-                "must be above 0 and below the ack window of {} ms",
-                ACK_WINDOW.as_millis()
-            );
-            return Err(Error::setting(&guard_variable, fault));
-        }
-        if config.answer_questions && !(config.control && config.bridge == Some(Mode::Primary)) {
-            return Err(Error::setting(
-                "--answer-questions",
-                "needs a primary bridge with --control",
-            ));
-        }
-
-        let port = |used: bool, name, default| -> Result<_, Error> {
-            Ok(if used { variables::parsed(name, "a port")?.or(Some(default)) } else { None })
+        read_gates(&mut config, &preferences)?;
+        let millis = |key, default| -> Result<_, Error> {
+            Ok(preferences.get(key)?.map_or(default, Duration::from_millis))
         };
-        let days: Option<std::num::NonZeroU32> =
-            variables::parsed("AEP_RETAIN_DAYS", "a number of days, 1 or more")?;
+        config.attention_timeout = millis("attention_timeout_ms", config.attention_timeout)?;
+        config.ack_guard = millis("ack_guard_ms", config.ack_guard)?;
+
+        let port = |used: bool, key, default| -> Result<_, Error> {
+            Ok(if used { preferences.get(key)?.or(Some(default)) } else { None })
+        };
         Ok(Self {
             home: Some(Home::from_env()?),
-            retention: days.map(|days| DAY * days.get()),
-            bridge_port: port(config.bridge.is_some(), "AEP_SSE_IN_PORT", bridge_port)?,
-            daemon_port: port(config.plugins, "AEP_ADAPTER_PORT", daemon_port)?,
+            retention: preferences.get("retain_days")?.map(|days: u32| DAY * days),
+            bridge_port: port(config.bridge.is_some(), "bridge_port", bridge_port)?,
+            daemon_port: port(config.plugins, "daemon_port", daemon_port)?,
             ..Self::new(config)
         })
     }
 
-    /// `config`, overridden by only the variables that decide what events contain.
-    pub fn capture_from_env(mut config: Config) -> Result<Config, Error> {
-        read_capture(&mut config).map(|()| config)
+    /// `config`, overridden by only the variables and keys that decide what events contain.
+    pub fn capture_from_env(config: Config) -> Result<Config, Error> {
+        Self::capture_from_preferences(config, &Preferences::load()?)
+    }
+
+    /// As [`capture_from_env`](Self::capture_from_env), with preferences that may hold flags.
+    pub fn capture_from_preferences(
+        mut config: Config,
+        preferences: &Preferences,
+    ) -> Result<Config, Error> {
+        config.min_severity = preferences.get("min_severity")?.unwrap_or(config.min_severity);
+        config.capture = preferences.get("capture")?.unwrap_or(config.capture);
+        config.attention_capture =
+            preferences.get("capture_attention")?.unwrap_or(config.attention_capture);
+
+        let redaction = &mut config.redaction;
+        redaction.pii = preferences.get("redact_pii")?.unwrap_or(redaction.pii);
+        redaction.home =
+            std::env::home_dir().and_then(|home| home.into_os_string().into_string().ok());
+        let listed: String = preferences.get("secret_names")?.unwrap_or_default();
+        let names = listed.split([',', ' ']).filter(|name| !name.is_empty());
+        for name in names.chain(["AEP_TOKEN"]) {
+            redaction.secrets.extend(variables::text(name)?.map(|value| value.trim().to_owned()));
+        }
+        // Whatever needs the token reports a file that cannot be read.
+        redaction.secrets.extend(Home::from_env().and_then(|home| home.token()).ok().flatten());
+        Ok(config)
     }
 }
 
-fn read_capture(config: &mut Config) -> Result<(), Error> {
-    let severities = "one of debug, info, notice, warning, error, critical";
-    config.min_severity =
-        variables::parsed("AEP_MIN_SEVERITY", severities)?.unwrap_or(config.min_severity);
-    config.capture = variables::parsed("AEP_CAPTURE", CAPTURE_LEVELS)?.unwrap_or(config.capture);
-    config.attention_capture = variables::parsed("AEP_CAPTURE_ATTENTION", CAPTURE_LEVELS)?
-        .unwrap_or(config.attention_capture);
-
-    let redaction = &mut config.redaction;
-    redaction.pii = variables::switch("AEP_REDACT_PII")?.unwrap_or(redaction.pii);
-    redaction.home = std::env::home_dir().and_then(|home| home.into_os_string().into_string().ok());
-    let listed = variables::text("AEP_SECRET_NAMES")?.unwrap_or_default();
-    let names = listed.split([',', ' ']).filter(|name| !name.is_empty());
-    for name in names.chain(["AEP_TOKEN"]) {
-        redaction.secrets.extend(variables::text(name)?);
+/// The file serves every command, so what it says of questions waits for a bridge that can answer.
+fn read_gates(config: &mut Config, preferences: &Preferences) -> Result<(), Error> {
+    config.control |= preferences.is_on("control")?;
+    config.accept_prompts |= preferences.is_on("accept_prompts")?;
+    let can_answer = config.control && config.bridge == Some(Mode::Primary);
+    if let Some(choice) = preferences.choice("answer_questions")?.filter(|it| it.text == "true") {
+        config.answer_questions |=
+            can_answer || (choice.layer == Layer::Flag && config.bridge.is_some());
+    }
+    if config.answer_questions && !can_answer {
+        return Err(Error::setting("--answer-questions", "needs a primary bridge with --control"));
     }
     Ok(())
 }

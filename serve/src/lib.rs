@@ -1,1 +1,46 @@
-//! What tapline up runs: the relay, the machines and the alerts in one process.
+//! What `tapline up` runs: the relay, the machines and the alerts in one process.
+//!
+//! [`up`], [`relay`] and [`adapter`] each block their thread until SIGINT or SIGTERM.
+
+mod error;
+mod local_relay;
+mod playback;
+mod recording;
+mod up;
+
+use tapline_host::{Preferences, Settings};
+use tapline_tokio::{Adapter, stop_signal};
+
+pub use error::Error;
+use local_relay::LocalRelay;
+pub use recording::map;
+pub use up::{Watched, up};
+
+/// Runs the relay and its page alone. `on_ready` gets the page's link.
+pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
+    let token = if preferences.is_on("no_token")? { None } else { Some(local_relay::token()?) };
+    block_on(async {
+        let stop = stop_signal()?;
+        let relay = LocalRelay::bind(preferences, token.as_deref(), true).await?;
+        on_ready(&relay.endpoint.page_link());
+        relay.serve(stop).await;
+        Ok(())
+    })
+}
+
+/// Runs one machine, a bridge or a plugin daemon, for a relay that runs elsewhere.
+pub fn adapter(settings: &Settings) -> Result<(), Error> {
+    block_on(async {
+        let stop = stop_signal()?;
+        Ok(Adapter::open(settings)?.run(stop).await?)
+    })
+}
+
+/// One thread is ample for the network, and keeps the process small.
+fn block_on(server: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(server);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    served
+}

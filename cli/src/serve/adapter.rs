@@ -1,10 +1,8 @@
-//! `tapline bridge` and `tapline daemon`: one machine on the tokio runtime.
+//! `tapline daemon`: one machine for an agent's plugins.
 
-use std::process::ExitCode;
-
-use tapline_core::{Config, Profile};
-use tapline_host::{BridgeOptions, RelayOptions, Settings, profile_parser};
-use tapline_tokio::{Adapter, stop_signal};
+use tapline_core::Config;
+use tapline_host::{MachineOptions, RelayOptions, Settings};
+use tapline_serve::Error;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,39 +14,19 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Daemon {
-    /// The agent
-    #[arg(long, default_value = "opencode", value_parser = profile_parser())]
-    profile: &'static Profile,
+    #[command(flatten)]
+    machine: MachineOptions,
     #[command(flatten)]
     relay: RelayOptions,
 }
 
 impl Daemon {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let mut config = Config::new(*self.profile);
+    pub(crate) fn run(self) -> Result<(), Error> {
+        let preferences = self.machine.preferences()?;
+        let mut config = Config::new(*preferences.profile()?);
         config.plugins = true;
-        let mut settings = Settings::from_env(config)?;
+        let mut settings = Settings::from_preferences(config, &preferences)?;
         settings.relay = Some(self.relay.into());
-        run(&settings)
+        tapline_serve::adapter(&settings)
     }
-}
-
-pub(crate) fn bridge(options: BridgeOptions) -> anyhow::Result<ExitCode> {
-    run(&options.settings()?)
-}
-
-/// Runs a server to its end. One thread is ample, and keeps the process small.
-pub(crate) fn serve(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(server);
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    served.map(|()| ExitCode::SUCCESS)
-}
-
-fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
-    serve(async {
-        let stop = stop_signal()?;
-        Ok(Adapter::open(settings)?.run(stop).await?)
-    })
 }

@@ -1,17 +1,15 @@
 //! `tapline map`: a recorded event stream in, AEP out.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use tapline_core::{Config, Effect, Mode, Profile, Record, Replay};
+use tapline_core::{Config, Mode, Profile, Replay};
 use tapline_host::{Settings, profile_parser};
+use tapline_serve::{Error, map};
 
 const EXAMPLES: &str = "\
 The agent's version is told from the frames. Times come from the recording, so the same file gives
-the same output. AEP_CAPTURE and the other capture variables apply.
+the same output. AEP_CAPTURE and the other capture settings apply.
 
 Examples:
   tapline map --primary session.sse
@@ -33,7 +31,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<(), Error> {
         let mut config = Config::new(*self.profile);
         config.bridge = Some(if self.primary { Mode::Primary } else { Mode::Companion });
         let replay = Replay::new(Settings::capture_from_env(config)?);
@@ -43,56 +41,8 @@ impl Arguments {
             out.flush()
         });
         match mapped {
-            Err(error)
-                if error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::BrokenPipe) =>
-            {
-                Err(error)
-            }
-            _ => Ok(ExitCode::SUCCESS),
+            Err(Error::System(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            mapped => mapped,
         }
     }
-}
-
-/// Maps `file`, or else standard input, and hands over the events of each part as it is read.
-pub(crate) fn map(
-    mut replay: Replay,
-    file: Option<&Path>,
-    mut take: impl FnMut(Vec<Record>) -> io::Result<()>,
-) -> anyhow::Result<()> {
-    let name = file.map_or("standard input".to_owned(), |path| format!("{path:?}"));
-    let unreadable = || format!("cannot read {name}");
-    let mut input: Box<dyn BufRead> = match file {
-        Some(path) => Box::new(BufReader::with_capacity(
-            64 * 1024,
-            File::open(path).with_context(unreadable)?,
-        )),
-        None => Box::new(io::stdin().lock()),
-    };
-    loop {
-        let part = input.fill_buf().with_context(unreadable)?;
-        let length = part.len();
-        if length == 0 {
-            replay.finish();
-        } else {
-            replay.feed(part);
-        }
-        let mut records = Vec::new();
-        while let Some(effect) = replay.poll_effect() {
-            match effect {
-                Effect::Emit(record) => records.push(record),
-                Effect::Notice(notice) => tracing::warn!("{name}: {}", notice.message),
-                _ => {}
-            }
-        }
-        take(records)?;
-        if length == 0 {
-            break;
-        }
-        input.consume(length);
-    }
-    ensure!(
-        replay.frames_read() > 0,
-        "{name} holds no events; expected the body of an agent's event stream, in UTF-8, with lines such as `data: {{\"type\":...}}`"
-    );
-    Ok(())
 }

@@ -2,15 +2,17 @@
 
 mod adapter;
 mod map;
-mod playback;
+mod open;
 mod relay;
 mod up;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     Up(up::Arguments),
+    Open(open::Arguments),
     Bridge(tapline_host::BridgeOptions),
     Daemon(adapter::Daemon),
     Relay(relay::Arguments),
@@ -19,12 +21,24 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {
+        let outcome = match self {
             Self::Up(arguments) => arguments.run(),
-            Self::Bridge(options) => adapter::bridge(options),
+            Self::Open(arguments) => return arguments.run().map(|()| ExitCode::SUCCESS),
+            Self::Bridge(options) => tapline_serve::adapter(&options.settings()?),
             Self::Daemon(arguments) => arguments.run(),
             Self::Relay(arguments) => arguments.run(),
             Self::Map(arguments) => arguments.run(),
+        };
+        match outcome {
+            Ok(()) => Ok(ExitCode::SUCCESS),
+            // It chooses its own exit code.
+            Err(tapline_serve::Error::Host(error)) => Err(error.into()),
+            Err(error) => Err(error.into()),
         }
     }
+}
+
+/// A closed stdout is no reason to stop serving.
+fn print_link(link: &str) {
+    writeln!(io::stdout(), "{link}").ok();
 }

@@ -1,15 +1,8 @@
 //! `tapline relay`, and the listener flags that `tapline up` shares with it.
 
-use std::io::{self, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::process::ExitCode;
+use tapline_host::Preferences;
+use tapline_serve::Error;
 
-use anyhow::anyhow;
-use tapline_journal::Home;
-use tapline_relay::{Config, Error, Relay};
-use tapline_tokio::stop_signal;
-
-const DEFAULT_PORT: u16 = 8787;
 const EXAMPLES: &str = "\
 The token is AEP_TOKEN, or else the one in the state folder (AEP_HOME), which is made on first use.
 
@@ -24,8 +17,8 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
     /// Ask for no token. The relay is then watch-only, and listens on loopback only
-    #[arg(long)]
-    no_token: bool,
+    #[arg(long, value_name = "BOOL", require_equals = true, num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    no_token: Option<bool>,
     #[command(flatten)]
     listener: Listener,
 }
@@ -33,87 +26,29 @@ pub(crate) struct Arguments {
 /// Where the relay listens, and how much it keeps.
 #[derive(clap::Args)]
 pub(crate) struct Listener {
-    /// The IP address that the relay listens on
-    #[arg(long, env = "AEP_HOST", value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = host)]
-    host: IpAddr,
-    /// The relay's port; 0 takes a free one
-    #[arg(long, env = "AEP_PORT", default_value_t = DEFAULT_PORT, value_parser = port)]
-    port: u16,
-    /// How many events of each session the relay keeps for replay
-    #[arg(long, env = "AEP_BUFFER", value_name = "EVENTS", default_value_t = Config::DEFAULT_BUFFER, value_parser = buffer)]
-    buffer: usize,
+    /// The IP address that the relay listens on [variable: AEP_HOST] [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDRESS")]
+    host: Option<String>,
+    /// The relay's port; 0 takes a free one [variable: AEP_PORT] [default: 8787]
+    #[arg(long)]
+    port: Option<u16>,
+    /// How many events of each session the relay keeps for replay [variable: AEP_BUFFER] [default: 10000]
+    #[arg(long, value_name = "EVENTS")]
+    buffer: Option<usize>,
 }
 
 impl Arguments {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let token = if self.no_token { None } else { Some(token()?) };
-        super::adapter::serve(async {
-            let stop = stop_signal()?;
-            let relay = self.listener.bind(token.as_deref()).await?;
-            // A closed stdout is no reason to stop serving.
-            writeln!(io::stdout(), "{}", relay.page_link()).ok();
-            relay.serve(stop).await;
-            Ok(())
-        })
+    pub(crate) fn run(self) -> Result<(), Error> {
+        let preferences = Preferences::load()?.with_flag("no_token", self.no_token);
+        tapline_serve::relay(&self.listener.over(preferences), super::print_link)
     }
 }
 
 impl Listener {
-    /// Takes the port. A failure names its remedy in terms of these flags.
-    pub(crate) async fn bind(&self, token: Option<&str>) -> anyhow::Result<Relay> {
-        let mut config =
-            Config::new(SocketAddr::new(self.host, self.port)).with_buffer(self.buffer);
-        if let Some(token) = token {
-            config = config.with_token(token);
-        }
-        let relay = Relay::bind(config).await.map_err(|error| {
-            let remedy = match error {
-                Error::InUse(_) => {
-                    "stop the tapline or other program there, or choose another --port"
-                }
-                Error::ExposedWithoutToken(_) => "leave out --no-token, or use --host 127.0.0.1",
-                Error::UnusableToken => "change or unset AEP_TOKEN",
-                _ => "check --host and --port",
-            };
-            anyhow!("{error}; {remedy}")
-        })?;
-        if !self.host.is_loopback() {
-            let address = relay.local_addr();
-            tracing::warn!(
-                "the relay speaks plain HTTP on {address}; reach it only through TLS or a VPN"
-            );
-        }
-        Ok(relay)
-    }
-}
-
-/// `AEP_TOKEN`, or else the state folder's token, made now if there is none.
-pub(crate) fn token() -> anyhow::Result<String> {
-    match std::env::var_os("AEP_TOKEN").filter(|token| !token.is_empty()) {
-        Some(token) => Ok(token.to_string_lossy().trim().to_owned()),
-        None => Ok(Home::from_env()?.ensure_token()?),
-    }
-}
-
-// In each of these parsers, an empty variable counts as unset.
-
-fn host(text: &str) -> Result<IpAddr, &'static str> {
-    match text.trim().trim_matches(['[', ']']) {
-        "" | "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
-        address => address.parse().map_err(|_| "expected an IP address, such as 127.0.0.1 or ::1"),
-    }
-}
-
-fn port(text: &str) -> Result<u16, &'static str> {
-    match text.trim() {
-        "" => Ok(DEFAULT_PORT),
-        number => number.parse().map_err(|_| "expected a port from 0 to 65535"),
-    }
-}
-
-fn buffer(text: &str) -> Result<usize, &'static str> {
-    match text.trim() {
-        "" => Ok(Config::DEFAULT_BUFFER),
-        number => number.parse().map_err(|_| "expected a number of events"),
+    pub(crate) fn over(self, preferences: Preferences) -> Preferences {
+        preferences
+            .with_flag("host", self.host)
+            .with_flag("port", self.port)
+            .with_flag("buffer", self.buffer)
     }
 }

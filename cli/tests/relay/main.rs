@@ -1,4 +1,6 @@
-//! `tapline relay`, run as a person would.
+//! `tapline relay`, `up` and `open`, run as a person would.
+
+mod settings;
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;

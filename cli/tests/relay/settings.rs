@@ -1,0 +1,84 @@
+//! `config.toml`, and how the commands find the relay.
+
+use std::fs;
+
+use super::*;
+
+fn tapline(home: &TempDir, arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tapline"));
+    command.env_clear().env("AEP_HOME", home.path()).args(arguments);
+    command
+}
+
+fn configured(text: &str) -> TempDir {
+    let home = TempDir::new().unwrap();
+    fs::write(home.path().join("config.toml"), text).unwrap();
+    home
+}
+
+fn printed(command: &mut Command) -> String {
+    String::from_utf8(command.output().unwrap().stdout).unwrap().trim_end().to_owned()
+}
+
+fn port_of(Running(_, link): &Running) -> &str {
+    link.split([':', '/']).nth(4).unwrap()
+}
+
+#[test]
+fn flags_win_over_variables_and_variables_over_the_file() {
+    let taken = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [file, variable, flag] = taken.each_ref().map(|it| it.local_addr().unwrap().port());
+    let home = configured(&format!("\u{feff}# mine\r\nport = {file}\r\n"));
+    let mut up = tapline(&home, &["up"]);
+    assert!(failure(&mut up).1.contains(&format!(":{file} is in use")));
+    up.env("AEP_PORT", variable.to_string());
+    assert!(failure(&mut up).1.contains(&format!(":{variable} is in use")));
+    up.args(["--port", &flag.to_string()]);
+    assert!(failure(&mut up).1.contains(&format!(":{flag} is in use")));
+}
+
+#[test]
+fn a_flag_turns_off_what_the_file_turns_on() {
+    let home = configured("no_token = true");
+    assert!(Running::start(&mut relay(&home, &[])).1.ends_with('/'));
+    assert!(Running::start(&mut relay(&home, &["--no-token=false"])).1.contains("#token="));
+}
+
+#[test]
+fn every_command_names_a_mistake_in_the_file() {
+    let home = configured("port = 0\n\ncaptrue = \"redacted\"\n");
+    for command in ["up", "bridge", "daemon", "relay", "open", "pending"] {
+        let (code, message) = failure(&mut tapline(&home, &[command]));
+        assert_eq!(code, Some(2), "{command}");
+        assert!(message.contains("config.toml, line 3") && message.contains("\"capture\""));
+    }
+}
+
+#[test]
+fn open_finds_a_running_relay_on_any_port_and_not_one_that_was_killed() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let home = configured(&format!("port = {}\ndaemon_port = 0", silent.port()));
+    for server in ["up", "relay"] {
+        let running = Running::start(&mut tapline(&home, &[server, "--port", "0"]));
+        assert_eq!(printed(&mut tapline(&home, &["open"])), running.1);
+        assert_eq!(printed(tapline(&home, &["open"]).env("AEP_PORT", "0")), running.1);
+        assert_eq!(printed(tapline(&home, &["open"]).env("AEP_TOKEN", "wrong")), "");
+        drop(running);
+        let (code, message) = failure(&mut tapline(&home, &["open"]));
+        assert!(code == Some(1) && message.contains(&silent.to_string()), "{message}");
+    }
+}
+
+#[test]
+fn a_relay_of_another_state_folder_is_found_by_the_variable_or_the_file() {
+    let running = Running::start(relay(&TempDir::new().unwrap(), &[]).env("AEP_TOKEN", "shared"));
+    let port = port_of(&running);
+    for (file, variable) in [
+        (String::new(), port),
+        (format!("port = {port}"), ""),
+        (format!("relay = 'http://127.0.0.1:{port}'"), ""),
+    ] {
+        let variables = [("AEP_TOKEN", "shared"), ("AEP_PORT", variable)];
+        assert_eq!(printed(tapline(&configured(&file), &["open"]).envs(variables)), running.1);
+    }
+}

@@ -1,0 +1,127 @@
+//! Every setting: its key in `config.toml`, its variable, and the values that it takes.
+//!
+//! A key in a table is written with dots, as in `alerts.ntfy.topic`.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
+use tapline_core::aep::{Capture, Severity};
+use tapline_core::{ACK_WINDOW, Profile};
+
+use crate::Endpoint;
+
+#[derive(Debug)]
+pub(crate) struct Key {
+    pub(crate) name: &'static str,
+    /// One that starts with `_` follows the profile's prefix.
+    pub(crate) variable: Option<&'static str>,
+    pub(crate) kind: Kind,
+}
+
+#[derive(Debug)]
+pub(crate) struct Kind {
+    /// Completes the sentence "expected ...".
+    pub(crate) expected: &'static str,
+    /// The value in the spelling that its type parses, if it is one of this kind.
+    pub(crate) read: fn(&str) -> Option<String>,
+}
+
+const SWITCH: Kind = Kind { expected: "true or false (1 or 0)", read: switch };
+const PORT: Kind = Kind { expected: "a port from 0 to 65535", read: parses::<u16> };
+const CAPTURE: Kind =
+    Kind { expected: "one of none, metadata, redacted, full", read: parses::<Capture> };
+const SEVERITY: Kind = Kind {
+    expected: "one of debug, info, notice, warning, error, critical",
+    read: parses::<Severity>,
+};
+const HOST: Kind = Kind { expected: "an IP address, such as 127.0.0.1 or ::1", read: host };
+const URL: Kind = Kind {
+    expected: "a URL such as http://127.0.0.1:PORT, without credentials or a query",
+    read: url,
+};
+const ATTACH: Kind = Kind {
+    expected: "a URL such as http://127.0.0.1:PORT, without credentials or a query; or true or false",
+    read: |text| switch(text).or_else(|| url(text)),
+};
+const PROFILE: Kind = Kind {
+    expected: "an agent's profile, such as opencode or kilocode",
+    read: |text| Some(Profile::named(text)?.name.to_owned()),
+};
+const ACK_GUARD: Kind = Kind {
+    expected: "a number of milliseconds above 0 and below the ack window of 10000 ms",
+    read: |text| (1..ACK_WINDOW.as_millis()).contains(&text.parse().ok()?).then(|| text.into()),
+};
+const COMMAND: Kind =
+    Kind { expected: "a shell command", read: |text| (!text.is_empty()).then(|| text.into()) };
+const NAMES: Kind = Kind { expected: "a list of variables' names", read: parses::<String> };
+const EVENTS: Kind = Kind { expected: "a number of events", read: parses::<usize> };
+const DAYS: Kind = Kind { expected: "a number of days, 1 or more", read: parses::<NonZeroU32> };
+const MILLISECONDS: Kind = Kind { expected: "a number of milliseconds", read: parses::<u64> };
+
+pub(crate) static KEYS: &[Key] = &[
+    key("accept_prompts", Some("AEP_ACCEPT_PROMPTS"), SWITCH),
+    key("ack_guard_ms", Some("_SSE_ACK_GUARD_MS"), ACK_GUARD),
+    key("answer_questions", None, SWITCH),
+    key("attach", None, ATTACH),
+    key("attention_timeout_ms", Some("AEP_ATTENTION_TIMEOUT_MS"), MILLISECONDS),
+    key("bridge_port", Some("AEP_SSE_IN_PORT"), PORT),
+    key("buffer", Some("AEP_BUFFER"), EVENTS),
+    key("capture", Some("AEP_CAPTURE"), CAPTURE),
+    key("capture_attention", Some("AEP_CAPTURE_ATTENTION"), CAPTURE),
+    key("control", Some("_SSE_CONTROL"), SWITCH),
+    key("daemon_port", Some("AEP_ADAPTER_PORT"), PORT),
+    key("host", Some("AEP_HOST"), HOST),
+    key("insecure", None, SWITCH),
+    key("min_severity", Some("AEP_MIN_SEVERITY"), SEVERITY),
+    key("no_token", None, SWITCH),
+    key("notify", None, COMMAND),
+    key("port", Some("AEP_PORT"), PORT),
+    key("primary", None, SWITCH),
+    key("profile", None, PROFILE),
+    key("redact_pii", Some("AEP_REDACT_PII"), SWITCH),
+    key("relay", Some("AEP_RELAY"), URL),
+    key("retain_days", Some("AEP_RETAIN_DAYS"), DAYS),
+    key("secret_names", Some("AEP_SECRET_NAMES"), NAMES),
+    key("url", Some("_URL"), URL),
+];
+
+const fn key(name: &'static str, variable: Option<&'static str>, kind: Kind) -> Key {
+    Key { name, variable, kind }
+}
+
+/// The key of this name, or else a sentence that names the nearest.
+pub(crate) fn named(name: &str) -> Result<&'static Key, String> {
+    KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
+        let word = name.rsplit('.').next().unwrap_or_default().chars().take(64);
+        let word = word.collect::<String>().to_lowercase();
+        let likeness = |key: &&Key| strsim::jaro_winkler(word.trim_start_matches("aep_"), key.name);
+        let nearest = KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let nearest = nearest.map_or("", |key| key.name);
+        let place = if name.contains('.') { ", which goes above the first [table]" } else { "" };
+        format!("unknown key {name:?}; the nearest known one is {nearest:?}{place}")
+    })
+}
+
+fn parses<T: FromStr>(text: &str) -> Option<String> {
+    text.parse::<T>().ok().map(|_| text.to_owned())
+}
+
+fn switch(text: &str) -> Option<String> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "on" | "yes" => Some(true.to_string()),
+        "0" | "false" | "off" | "no" => Some(false.to_string()),
+        _ => None,
+    }
+}
+
+fn host(text: &str) -> Option<String> {
+    match text.trim_matches(['[', ']']) {
+        "localhost" => Some(Ipv4Addr::LOCALHOST.to_string()),
+        address => parses::<IpAddr>(address),
+    }
+}
+
+fn url(text: &str) -> Option<String> {
+    Endpoint::new(text).ok().map(|_| text.to_owned())
+}

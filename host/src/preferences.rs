@@ -1,0 +1,122 @@
+//! What the user chose: flags win over variables, and variables over `config.toml`.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::str::FromStr;
+
+use tapline_core::Profile;
+use tapline_journal::Home;
+
+use crate::config_file::{self, Choices};
+use crate::keys::{self, Key};
+use crate::{Error, variables};
+
+pub(crate) const DEFAULT_PORT: u16 = 8787;
+
+/// The user's settings, looked up by their keys in `config.toml`.
+#[derive(Debug, Clone)]
+pub struct Preferences {
+    flags: BTreeMap<&'static str, String>,
+    variable_prefix: &'static str,
+    file: Choices,
+}
+
+/// A value that is right for its key.
+#[derive(Debug, Clone)]
+pub(crate) struct Choice {
+    pub(crate) layer: Layer,
+    /// The flag, the variable, or the file and line.
+    pub(crate) origin: String,
+    pub(crate) text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layer {
+    Flag,
+    Variable,
+    File,
+}
+
+impl Preferences {
+    /// The variables, and the state folder's `config.toml`. Any mistake in that is an error.
+    pub fn load() -> Result<Self, Error> {
+        let file = Home::from_env().ok().map(|home| config_file::read(&home.config_path()));
+        Ok(Self {
+            flags: BTreeMap::new(),
+            variable_prefix: Profile::OPENCODE.variable_prefix,
+            file: file.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    /// Adds the value of a flag, if the flag was given.
+    pub fn with_flag(mut self, key: &'static str, value: Option<impl ToString>) -> Self {
+        self.flags.extend(value.map(|value| (key, value.to_string())));
+        self
+    }
+
+    /// The chosen value. A switch is a `bool`, and a list is joined by commas.
+    pub fn get<T: FromStr>(&self, key: &str) -> Result<Option<T>, Error> {
+        let parse = |Choice { origin, text, .. }| {
+            text.parse().map_err(|_| Error::setting(&origin, "the value cannot be used here"))
+        };
+        self.choice(key)?.map(parse).transpose()
+    }
+
+    /// Whether a switch that is off by default has been turned on.
+    pub fn is_on(&self, key: &str) -> Result<bool, Error> {
+        Ok(self.get(key)?.unwrap_or(false))
+    }
+
+    /// The chosen agent, or else OpenCode.
+    pub fn profile(&self) -> Result<&'static Profile, Error> {
+        let name: Option<String> = self.get("profile")?;
+        Ok(name.as_deref().and_then(Profile::named).unwrap_or(&Profile::OPENCODE))
+    }
+
+    /// Where a relay on this host is to listen.
+    pub fn listen_address(&self) -> Result<SocketAddr, Error> {
+        let host = self.get("host")?.unwrap_or(Ipv4Addr::LOCALHOST.into());
+        Ok(SocketAddr::new(host, self.get("port")?.unwrap_or(DEFAULT_PORT)))
+    }
+
+    /// Some variables are named for the agent.
+    pub(crate) fn for_profile(&self, profile: &Profile) -> Self {
+        Self { variable_prefix: profile.variable_prefix, ..self.clone() }
+    }
+
+    /// A bare `--attach` does not hide it.
+    pub(crate) fn url_in_files_attach(&self) -> Option<Choice> {
+        self.file.get("attach").filter(|attach| attach.text.contains("://")).cloned()
+    }
+
+    pub(crate) fn choice(&self, name: &str) -> Result<Option<Choice>, Error> {
+        let key = keys::named(name).map_err(|fault| Error::setting("settings", fault))?;
+        if let Some(text) = self.flags.get(name) {
+            let flag = format!("--{}", name.replace('_', "-"));
+            return Choice::new(key, Layer::Flag, flag, Some(text)).map(Some);
+        }
+        if let Some(variable) = key.variable {
+            let prefix = if variable.starts_with('_') { self.variable_prefix } else { "" };
+            let variable = format!("{prefix}{variable}");
+            if let Some(text) = variables::text(&variable)? {
+                return Choice::new(key, Layer::Variable, variable, Some(&text)).map(Some);
+            }
+        }
+        Ok(self.file.get(name).cloned())
+    }
+}
+
+impl Choice {
+    /// A wrong value is never echoed: a mistyped URL may hold a password.
+    pub(crate) fn new(
+        key: &Key,
+        layer: Layer,
+        origin: String,
+        text: Option<&str>,
+    ) -> Result<Self, Error> {
+        match text.map(str::trim).and_then(key.kind.read) {
+            Some(text) => Ok(Self { layer, origin, text }),
+            None => Err(Error::setting(&origin, format!("expected {}", key.kind.expected))),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The relay, its inbox page, a machine for each agent and the alerts, in one process.
+
+use std::io;
+use std::path::Path;
+
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
+use tapline_client::Notifier;
+use tapline_core::aep::Severity;
+use tapline_core::{Config, Mode, Profile};
+use tapline_host::{Address, Endpoint, Preferences, Settings};
+use tapline_tokio::{Adapter, stop_signal};
+
+use crate::local_relay::{self, LocalRelay};
+use crate::playback::Playback;
+use crate::{Error, block_on};
+
+/// What [`up`] shows.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Watched<'a> {
+    /// Every agent's plugins, and the chosen agent's server if the preferences say `attach`.
+    Agents,
+    /// A recorded event stream, read-only. Nothing is journalled.
+    Recording(&'a Path),
+}
+
+/// Runs it all. `on_ready` gets the page's link.
+pub fn up(
+    preferences: &Preferences,
+    watched: Watched<'_>,
+    on_ready: impl FnOnce(&str),
+) -> Result<(), Error> {
+    let started = jiff::Timestamp::now();
+    let (playback, machines) = match watched {
+        Watched::Agents => (None, machines(preferences)?),
+        Watched::Recording(file) => {
+            let mut config = base_config(preferences.profile()?);
+            config.bridge = Some(Mode::Primary);
+            let config = Settings::capture_from_preferences(config, preferences)?;
+            (Some(Playback::load(file, config)?), Vec::new())
+        }
+    };
+    let (token, notify) = (local_relay::token()?, preferences.get::<String>("notify")?);
+
+    block_on(async {
+        let stop = stop_signal()?.shared();
+        let relay = LocalRelay::bind(preferences, Some(&token), playback.is_none()).await?;
+        let endpoint = relay.endpoint.clone();
+        let adapters = open(machines, &endpoint)?;
+        let _notifier = notify.map(|run| Notifier::start(&run, &endpoint, started)).transpose()?;
+        on_ready(&endpoint.page_link());
+
+        let emitters = async {
+            if let Some(playback) = playback {
+                tokio::select! {
+                    played = tokio::task::spawn_blocking(move || playback.play(endpoint)) => {
+                        played.map_err(io::Error::other)??;
+                    }
+                    () = stop.clone() => {}
+                }
+            }
+            try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone()))).await?;
+            Ok(())
+        };
+        // The relay outlives the emitters, so that their last events reach its subscribers.
+        let mut outcome = Ok(());
+        relay.serve(async { outcome = emitters.await }).await;
+        outcome
+    })
+}
+
+/// The chosen profile's settings, then a daemon's for each other profile.
+fn machines(preferences: &Preferences) -> Result<Vec<Settings>, Error> {
+    let (profile, attach) = (preferences.profile()?, preferences.get::<String>("attach")?);
+    let mut config = base_config(profile);
+    config.bridge = attach.is_some_and(|attach| attach != "false").then_some(Mode::Primary);
+    let mut chosen = Settings::from_preferences(config, preferences)?;
+    if chosen.config.bridge.is_some() {
+        chosen.agent = Some(Address::of_chosen_agent(preferences)?);
+    }
+    let has_usual_port = chosen.daemon_port == Some(profile.daemon_port);
+    let mut all = vec![chosen];
+    for other in Profile::ALL.iter().filter(|other| *other != profile) {
+        let mut settings = Settings::from_preferences(base_config(other), preferences)?;
+        // The setting names one port, and that is the chosen profile's.
+        settings.daemon_port = has_usual_port.then_some(other.daemon_port);
+        all.push(settings);
+    }
+    Ok(all)
+}
+
+fn base_config(profile: &Profile) -> Config {
+    let mut config = Config::new(*profile);
+    (config.plugins, config.min_severity) = (cfg!(unix), Severity::Info);
+    config
+}
+
+/// Only the first is needed: another profile may have a daemon of its own running.
+fn open(machines: Vec<Settings>, relay: &Endpoint) -> Result<Vec<Adapter>, Error> {
+    let mut adapters = Vec::new();
+    for mut settings in machines {
+        (settings.relay, settings.listeners_optional) = (Some(relay.clone().into()), true);
+        match Adapter::open(&settings) {
+            Ok(adapter) => adapters.push(adapter),
+            Err(error) if adapters.is_empty() => return Err(error.into()),
+            Err(error) => {
+                tracing::warn!("not serving {}'s plugins: {error}", settings.config.profile.title)
+            }
+        }
+    }
+    Ok(adapters)
+}
