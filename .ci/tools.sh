@@ -25,7 +25,8 @@ need_pip() {
 
 # need_cargo CRATE VERSION: installs into $TAPLINE_TOOLS/CRATE, unoptimised, which is far quicker.
 need_cargo() {
-    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$TAPLINE_TOOLS/$1" "$1@$2"
+    cargo install --quiet --locked --debug --config profile.dev.debug=false \
+        --config 'profile.dev.package."*".opt-level=0' --root "$TAPLINE_TOOLS/$1" "$1@$2"
 }
 
 # need_apt COMMAND PACKAGE: installs PACKAGE unless COMMAND is on PATH.
