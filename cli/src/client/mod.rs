@@ -8,7 +8,6 @@ pub(crate) mod output;
 mod pending;
 mod request;
 mod respond;
-pub(crate) mod socket;
 mod tail;
 mod walk;
 

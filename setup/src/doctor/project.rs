@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tapline_hooks::{Agent, Config, Installer, Registration, project_root};
 
-use super::{Findings, Status};
+use crate::finding::Findings;
 
 /// The first two numbers of the releases that the live tests run.
 const TESTED: [(&str, &[&str]); 2] =
@@ -24,8 +24,7 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
     }
     let has_handlers = config.is_some_and(|config| config.handler_count() > 0);
     if has_handlers && which::which("tapline").is_err() {
-        findings.fault(
-            Status::Fail,
+        findings.fail(
             "PATH",
             "agents cannot find tapline, so no handler runs",
             "put its folder on PATH",
@@ -38,8 +37,7 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
         let mut is_registered = check_registration(&Installer::project(root), agent, "", findings);
         if has_handlers && !is_registered {
             let remedy = format!("tapline install {name}");
-            findings.fault(
-                Status::Warn,
+            findings.warn(
                 &format!("{name} hooks"),
                 "not registered, so it runs no handler",
                 remedy,
@@ -54,8 +52,7 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
             with_plugin.push(name);
         } else {
             let remedy = format!("tapline install {name} --user");
-            findings.fault(
-                Status::Warn,
+            findings.warn(
                 &format!("{name} plugin"),
                 "not installed, so only a bridge can watch it",
                 remedy,
@@ -79,12 +76,9 @@ fn check_registration(
     match installer.path(agent).and_then(|path| Ok((installer.registration(agent)?, path))) {
         Ok((Registration::Missing, _)) => return false,
         Ok((Registration::Current, path)) => findings.ok(&check, path.display()),
-        Ok((_, path)) => findings.fault(
-            Status::Warn,
-            &check,
-            format!("{} is out of date", path.display()),
-            remedy,
-        ),
+        Ok((_, path)) => {
+            findings.warn(&check, format!("{} is out of date", path.display()), remedy)
+        }
         Err(error) => findings.error(&check, error, &format!("mend that file, then: {remedy}")),
     }
     true
@@ -100,15 +94,13 @@ fn check_version(agent: &Agent, findings: &mut Findings) {
         }
         Some((major, minor)) => {
             let remedy = format!("if events are missing, try one of {}", tested.join(", "));
-            findings.fault(
-                Status::Warn,
+            findings.warn(
                 &check,
                 format!("{major}.{minor} has not been tested with tapline"),
                 remedy,
             );
         }
-        None if agent.is_on_path() => findings.fault(
-            Status::Warn,
+        None if agent.is_on_path() => findings.warn(
             &check,
             "its --version gives no release number",
             "install a released version",

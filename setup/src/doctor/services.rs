@@ -1,14 +1,14 @@
 //! The checks of what should be running: the relay, the daemons and the bridges.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use tapline_client::Socket;
 use tapline_core::{Config, Mode, Profile};
-use tapline_host::{RelayOptions, Settings};
+use tapline_host::{Error, RelayOptions, Settings};
 
-use super::{Findings, Status};
-use crate::client::socket::{Incoming, Socket};
+use crate::finding::Findings;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const ONE_OWNER: &str =
@@ -23,16 +23,11 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
         Some(_) => findings.ok("token", "found"),
         None => {
             let remedy = "`tapline up` makes one; for a relay elsewhere, set AEP_TOKEN";
-            findings.fault(
-                Status::Warn,
-                "token",
-                "there is none, so no command can be sent",
-                remedy,
-            );
+            findings.warn("token", "there is none, so no command can be sent", remedy);
         }
     }
     let name = relay.to_string();
-    match Socket::open(relay).map_err(Into::into).and_then(claims) {
+    match Socket::open(relay).and_then(claims) {
         Err(error) => findings.error("relay", error, "start `tapline up`"),
         Ok(claims) => {
             findings.ok("relay", format!("{name} answers, with {} sessions claimed", claims.len()));
@@ -44,14 +39,14 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
                     claimants.join(" and "),
                     contested.len()
                 );
-                findings.fault(Status::Warn, "claims", detail, ONE_OWNER);
+                findings.warn("claims", detail, ONE_OWNER);
             }
         }
     }
 }
 
 /// A daemon is missed only for an agent in `with_plugin`, and a bridge never.
-pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> anyhow::Result<()> {
+pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> Result<(), Error> {
     for profile in Profile::ALL {
         let mut config = Config::new(*profile);
         (config.plugins, config.bridge) = (true, Some(Mode::Primary));
@@ -73,7 +68,7 @@ pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> a
                     "nothing answers on port {}, so the plugin reports to nobody",
                     settings.daemon_port.unwrap_or_default()
                 );
-                findings.fault(Status::Warn, &check, detail, "start `tapline up`");
+                findings.warn(&check, detail, "start `tapline up`");
             }
             None => {}
         }
@@ -84,10 +79,10 @@ pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> a
         if bridge["source"] != true {
             let remedy =
                 format!("start `{} serve`; the bridge's log says what it finds", profile.program);
-            findings.fault(Status::Warn, &check, "running, but attached to no server", remedy);
+            findings.warn(&check, "running, but attached to no server", remedy);
         } else if bridge["primary"] == true && is_separate {
             let detail = "a separate primary bridge runs beside the plugin, and claims its sessions if they share a server";
-            findings.fault(Status::Warn, &check, detail, ONE_OWNER);
+            findings.warn(&check, detail, ONE_OWNER);
         } else {
             let gate = if bridge["control"] == true { "takes commands" } else { "is read-only" };
             report(&check, &bridge, format!("attached, and {gate}"), findings);
@@ -98,15 +93,9 @@ pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> a
 
 fn report(check: &str, health: &Value, when_well: String, findings: &mut Findings) {
     if let Some(cause) = health["journal_error"].as_str() {
-        findings.fault(
-            Status::Fail,
-            check,
-            cause,
-            "free the disk or mend the permissions; it recovers by itself",
-        );
+        findings.fail(check, cause, "free the disk or mend the permissions; it recovers by itself");
     } else if health["relay"] != true {
-        findings.fault(
-            Status::Fail,
+        findings.fail(
             check,
             "running, but has no relay",
             "start the relay, and give both the same AEP_RELAY and token",
@@ -117,18 +106,10 @@ fn report(check: &str, health: &Value, when_well: String, findings: &mut Finding
 }
 
 /// Who claims each session, if the relay keeps a roster.
-fn claims(mut socket: Socket) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+fn claims(mut socket: Socket) -> Result<BTreeMap<String, Vec<String>>, tapline_client::Error> {
     let mut claims = BTreeMap::<_, Vec<_>>::new();
-    if socket.capabilities().get("roster").is_none() {
-        return Ok(claims);
-    }
-    socket.send(&json!({ "type": "roster", "id": "doctor" }))?;
-    if let Some(Incoming::Frame(roster)) = socket.receive(Instant::now() + TIMEOUT)? {
-        for entry in roster["entries"].as_array().into_iter().flatten() {
-            let [session, claimant] =
-                ["session", "instance"].map(|key| entry[key].as_str().unwrap_or("?").to_owned());
-            claims.entry(session).or_default().push(claimant);
-        }
+    for claim in socket.roster()?.into_iter().flatten() {
+        claims.entry(claim.session).or_default().push(claim.instance.unwrap_or("?".to_owned()));
     }
     Ok(claims)
 }
