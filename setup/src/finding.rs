@@ -1,6 +1,8 @@
-//! The outcome of one check.
+//! The outcome of one check, or of one step of the set-up.
 
 use serde::Serialize;
+
+use crate::Error;
 
 /// What was found, and what to do about it. Its text may quote files and servers.
 #[derive(Debug, Clone, Serialize)]
@@ -51,6 +53,16 @@ impl Findings {
         let message = error.to_string();
         let (cause, remedy) = message.rsplit_once("; ").unwrap_or((&message, otherwise));
         self.fail(check, cause, remedy);
+    }
+
+    pub(crate) fn attempt(
+        &mut self,
+        check: &str,
+        step: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) {
+        if let Err(error) = step(self) {
+            self.error(check, error, "mend that, and run this again");
+        }
     }
 
     fn add(&mut self, status: Status, check: &str, detail: String, remedy: Option<String>) {

@@ -15,7 +15,7 @@ Examples:
   tapline doctor
   tapline doctor --json | jq 'select(.status != \"ok\")'";
 
-/// Check the relay, token, daemon, plugin, agents and hooks, and say how to mend what is wrong
+/// Check the settings, relay, token, daemon, plugin, agents, hooks and service, and say how to mend what is wrong
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {

@@ -143,3 +143,23 @@ fn a_projects_mistakes_are_named() {
     assert_found(&findings, "opencode plugin", "warn", "out of date");
     assert_found(&findings, "opencode daemon", "warn", "tapline up");
 }
+
+#[test]
+fn a_mistake_in_the_settings_is_named_and_the_rest_is_still_checked() {
+    let machine = Machine::new("1.19.5");
+    fs::create_dir(machine.path(".aep")).unwrap();
+    fs::write(machine.path(".aep/config.toml"), "# Mine\ncaptur = \"full\"\n").unwrap();
+    let (passed, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert!(!passed);
+    assert_found(&findings, "config.toml", "fail", "capture");
+    assert_found(&findings, "opencode plugin", "warn", "not installed");
+}
+
+#[test]
+fn a_state_folder_too_deep_for_a_socket_fails() {
+    let machine = Machine::new("1.19.5");
+    assert!(machine.tapline(&["install", "opencode", "--user"]).output().unwrap().status.success());
+    let deep = machine.path(&"deep/".repeat(20));
+    let (_, findings) = examine(machine.tapline(&["doctor"]).env("AEP_HOME", deep));
+    assert_found(&findings, "opencode socket", "fail", "AEP_HOME");
+}

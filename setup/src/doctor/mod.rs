@@ -1,19 +1,38 @@
 //! What works here, and the remedy for what does not.
 
+mod machine;
 mod project;
 mod services;
 
 use std::path::Path;
 
+pub(crate) use services::are_daemons_linked;
 use tapline_host::{Error, RelayOptions};
 
 use crate::finding::{Finding, Findings};
 
-/// Checks the relay, the agents, the project that `folder` is in, and the daemons. Changes nothing.
+/// Checks the settings, the relay, the agents, the project that `folder` is in, the daemons and the
+/// service. Changes nothing. Only a wrong variable is an error.
 pub fn examine(relay: &RelayOptions, folder: &Path) -> Result<Vec<Finding>, Error> {
+    run(relay, folder, true)
+}
+
+pub(crate) fn run(
+    relay: &RelayOptions,
+    folder: &Path,
+    should_run: bool,
+) -> Result<Vec<Finding>, Error> {
     let mut findings = Findings::default();
-    services::check_relay(relay, &mut findings);
+    // Without the settings, there is no telling where anything listens.
+    let can_ask = machine::check_config(&mut findings) && should_run;
+    if can_ask {
+        services::check_relay(relay, &mut findings);
+    }
     let with_plugin = project::check(folder, &mut findings);
-    services::check_adapters(&with_plugin, &mut findings)?;
+    machine::check_sockets(&with_plugin, &mut findings);
+    if can_ask {
+        services::check_adapters(&with_plugin, &mut findings)?;
+    }
+    machine::check_service(&mut findings);
     Ok(findings.0)
 }

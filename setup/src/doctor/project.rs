@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tapline_hooks::{Agent, Config, Installer, Registration, project_root};
+use tapline_hooks::{Agent, Change, Config, Installer, Registration, project_root};
 
 use crate::finding::Findings;
 
@@ -80,6 +80,9 @@ fn check_registration(
             findings.warn(&check, format!("{} is out of date", path.display()), remedy)
         }
         Err(error) => findings.error(&check, error, &format!("mend that file, then: {remedy}")),
+    }
+    if let Some(warning) = installer.install(agent).ok().as_ref().and_then(Change::warning) {
+        findings.error(&check, warning, "mend that");
     }
     true
 }

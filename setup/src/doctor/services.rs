@@ -8,7 +8,7 @@ use tapline_client::Socket;
 use tapline_core::{Config, Mode, Profile};
 use tapline_host::{Error, RelayOptions, Settings};
 
-use crate::finding::Findings;
+use crate::finding::{Finding, Findings, Status};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const ONE_OWNER: &str =
@@ -89,6 +89,15 @@ pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> R
         }
     }
     Ok(())
+}
+
+/// Whether the daemons answer, and have reached their relay.
+pub(crate) fn are_daemons_linked() -> bool {
+    let mut findings = Findings::default();
+    let is_well =
+        |finding: &Finding| finding.status == Status::Ok || !finding.check.ends_with("daemon");
+    check_adapters(&[Profile::OPENCODE.name], &mut findings).is_ok()
+        && findings.0.iter().all(is_well)
 }
 
 fn report(check: &str, health: &Value, when_well: String, findings: &mut Findings) {

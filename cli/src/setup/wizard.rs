@@ -1,0 +1,157 @@
+//! `tapline setup`: its flags, its questions, and what it says at the end.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::bail;
+use tapline_core::aep::Capture;
+use tapline_hooks::Agent;
+use tapline_host::RelayOptions;
+use tapline_setup::{Choices, Machine, Status};
+
+use super::doctor::{exit_code, say, show};
+
+const EXAMPLES: &str = "\
+It writes config.toml in the state folder, installs the plugin for every project of yours, checks the
+result, and prints the inbox page's link, which holds the token. Run it again to change an answer.
+
+Examples:
+  tapline setup
+  tapline setup --yes --capture redacted --accept-prompts --service
+  tapline setup --undo";
+
+const CONTENT: &str = "\
+Titles, prompts, replies and tool calls can be shown, and kept in the journal, with secrets redacted.
+Without them, you see only what each agent is asking for, and that it is working.
+Keep content?";
+const PROMPTS: &str = "\
+Whoever has the link could also send an agent a prompt, and so have it do anything that you can.
+Accept prompts?";
+
+/// Set this machine up: find the agents, ask what to keep and allow, and install what is needed
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// opencode or kilocode [default: those on PATH]
+    #[arg(value_name = "AGENT", value_parser = Agent::named)]
+    agents: Vec<&'static Agent>,
+    /// Ask nothing. What no flag names stays as it is: at first, no content, prompts or service
+    #[arg(long, short)]
+    yes: bool,
+    /// What to keep: none, metadata, redacted (content, without secrets) or full
+    #[arg(long, value_name = "LEVEL")]
+    capture: Option<Capture>,
+    /// Let the page and `tapline send` give agents prompts
+    #[arg(long, overrides_with = "no_accept_prompts")]
+    accept_prompts: bool,
+    /// Do not let them
+    #[arg(long)]
+    no_accept_prompts: bool,
+    /// Run `tapline up` as a user service of systemd or launchd
+    #[arg(long, overrides_with = "no_service")]
+    service: bool,
+    /// Do not, and remove the one that setup installed
+    #[arg(long)]
+    no_service: bool,
+    /// Reverse all that setup did, and list the projects that still have hooks. The journal stays
+    #[arg(long, conflicts_with_all = ["agents", "capture", "accept_prompts", "no_accept_prompts", "service", "no_service"])]
+    undo: bool,
+}
+
+impl Arguments {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        // The exit code goes by the type of the error.
+        self.carry_out().map_err(|error| match error.downcast() {
+            Ok(tapline_setup::Error::Setting(mistake)) => mistake.into(),
+            Ok(other) => other.into(),
+            Err(other) => other,
+        })
+    }
+
+    fn carry_out(self) -> anyhow::Result<ExitCode> {
+        let mut machine = Machine::open()?;
+        if self.undo {
+            let done = machine.undo();
+            show(&done);
+            return Ok(exit_code(&done));
+        }
+        let choices = self.choose(&machine)?;
+        let mut findings = machine.set_up(&choices)?;
+        show(&findings);
+
+        say("\nWhat `tapline doctor` finds:");
+        let relay = RelayOptions::default();
+        let checks = machine.examine(&relay, &std::env::current_dir()?)?;
+        show(&checks);
+        findings.extend(checks);
+
+        let has_failed = findings.iter().any(|finding| finding.status == Status::Fail);
+        say(match (has_failed, machine.is_running()) {
+            (true, _) => "\nMend what failed above. The inbox will be at:",
+            (false, true) => "\nThe inbox is at this link, which `tapline open` prints again:",
+            (false, false) => "\nNothing is watching yet. Start `tapline up`, and open:",
+        });
+        say(&relay.resolve()?.page_link());
+        Ok(exit_code(&findings))
+    }
+
+    fn choose(&self, machine: &Machine) -> anyhow::Result<Choices> {
+        let mut choices = machine.choices()?;
+        if !self.agents.is_empty() {
+            choices.agents = Agent::all().filter(|agent| self.agents.contains(agent)).collect();
+        } else if !choices.agents.is_empty() {
+            let names: Vec<_> = choices.agents.iter().map(|agent| agent.name()).collect();
+            say(&format!("Found {}.\n", names.join(", ")));
+        }
+
+        let keeps_content = choices.capture >= Capture::Redacted;
+        choices.capture = match self.capture {
+            Some(level) => level,
+            None if self.ask(CONTENT, keeps_content)? == keeps_content => choices.capture,
+            None if keeps_content => Capture::Metadata,
+            None => Capture::Redacted,
+        };
+        choices.accept_prompts = self.accept_prompts
+            || (!self.no_accept_prompts && self.ask(PROMPTS, choices.accept_prompts)?);
+        choices.service = match machine.service_manager() {
+            _ if self.service || self.no_service => self.service,
+            Some(name) => self.ask(
+                &format!("Keep tapline running, as a user service of {name}?"),
+                choices.service,
+            )?,
+            None => choices.service,
+        };
+        Ok(choices)
+    }
+
+    fn ask(&self, question: &str, default: bool) -> anyhow::Result<bool> {
+        if self.yes {
+            return Ok(default);
+        }
+        if !io::stdin().is_terminal() {
+            let fault =
+                "there is no terminal for its questions; pass --yes, with flags for what you want";
+            return Err(tapline_host::Error::setting("setup", fault).into());
+        }
+        let mut prompt = question;
+        loop {
+            // On standard error, so that a question shows even where the output is piped.
+            write!(io::stderr(), "{prompt} {} ", if default { "[Y/n]" } else { "[y/N]" })?;
+            let mut line = String::new();
+            if io::stdin().read_line(&mut line)? == 0 {
+                bail!("no answer was given, and nothing was changed");
+            }
+            let answer = match line.trim().to_lowercase().as_str() {
+                "" => default,
+                "y" | "yes" => true,
+                "n" | "no" => false,
+                _ => {
+                    prompt = "Please answer y or n.";
+                    continue;
+                }
+            };
+            writeln!(io::stderr())?;
+            return Ok(answer);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `tapline setup` in a throw-away home, with stand-ins for the agents and the service manager.
+#![cfg(target_os = "linux")]
+
+mod machine;
+
+use std::fs;
+
+use machine::Machine;
+
+const UNIT: &str = "home/.config/systemd/user/tapline.service";
+const PLUGIN: &str = "home/.config/opencode/plugin/tapline.js";
+const CONFIG: &str = "home/.aep/config.toml";
+
+#[test]
+fn by_default_it_keeps_no_content_and_undo_leaves_no_trace() {
+    let machine = Machine::with(&["opencode", "kilo", "claude", "systemctl"]);
+    let before = machine.snapshot();
+    let said = machine.run(&["setup", "--yes"], 0);
+    assert_eq!(machine.read(CONFIG), "capture = \"metadata\"\naccept_prompts = false\n");
+    assert!(
+        machine.path(PLUGIN).exists()
+            && machine.path("home/.config/kilo/plugin/tapline.js").exists()
+    );
+    assert!(
+        said.contains("Start `tapline up`") && said.contains("`tapline install` in each project"),
+        "{said}"
+    );
+    assert!(said.ends_with(&format!("#token={}", machine.read("home/.aep/token"))), "{said}");
+    assert_eq!(machine.calls(), "");
+
+    machine.run(&["setup", "--undo"], 0);
+    assert_eq!(machine.snapshot(), before);
+    assert!(machine.run(&["setup", "--undo"], 0).contains("nothing to undo"));
+}
+
+#[test]
+fn what_was_there_before_is_there_after() {
+    let machine = Machine::with(&["opencode", "kilo"]);
+    machine.write(
+        "home/dotfiles/tapline.toml",
+        "\u{feff}# Mine\r\ncapture = 'none' # why\r\nbuffer = 500",
+    );
+    machine.write("home/.aep/token", "mine\n");
+    std::os::unix::fs::symlink("../dotfiles/tapline.toml", machine.path(CONFIG)).unwrap();
+    fs::create_dir_all(machine.path("home/.config/opencode")).unwrap();
+    machine.run(&["install", "kilocode", "--user"], 0);
+    let before = machine.snapshot();
+
+    machine.run(&["setup", "--yes", "--capture", "redacted"], 0);
+    machine.run(&["setup", "--yes", "--accept-prompts"], 0);
+    let expected = "\u{feff}# Mine\r\ncapture = \"redacted\" # why\r\nbuffer = 500\r\naccept_prompts = true\r\n";
+    assert_eq!(machine.read("home/dotfiles/tapline.toml"), expected);
+    assert!(machine.run(&["setup", "--undo"], 0).contains("tapline uninstall kilocode --user"));
+    assert_eq!(machine.snapshot(), before);
+}
+
+#[test]
+fn it_asks_in_a_terminal() {
+    let machine = Machine::with(&["opencode", "systemctl"]);
+    let (code, screen) = machine.converse(&[
+        ("Keep content? [y/N] ", "perhaps\n"),
+        ("y or n. [y/N] ", "Yes\n"),
+        ("Accept prompts? [y/N] ", "\n"),
+        ("service of systemd? [y/N] ", "n\n"),
+    ]);
+    assert_eq!(code, Some(0), "{screen}");
+    let chosen = "capture = \"redacted\"\naccept_prompts = false\n";
+    assert_eq!(machine.read(CONFIG), chosen);
+
+    let (code, screen) =
+        machine.converse(&[("Keep content? [Y/n] ", "n\n"), ("Accept prompts? [y/N] ", "\x04")]);
+    assert!(code == Some(1) && screen.contains("nothing was changed"), "{screen}");
+    assert_eq!(machine.read(CONFIG), chosen);
+}
+
+#[test]
+fn it_changes_nothing_without_answers_or_with_a_broken_file() {
+    let machine = Machine::with(&["opencode"]);
+    machine.write(CONFIG, "# Mine\n");
+    let before = machine.snapshot();
+    assert!(machine.run(&["setup"], 2).contains("--yes"));
+    assert_eq!(machine.snapshot(), before);
+
+    machine.write(CONFIG, "# Mine\ncaptur = \"full\"\n");
+    let before = machine.snapshot();
+    assert!(machine.run(&["setup", "--yes"], 2).contains("capture"));
+    assert_eq!(machine.snapshot(), before);
+}
+
+#[test]
+fn one_agents_trouble_does_not_stop_the_others() {
+    let machine = Machine::with(&["opencode", "kilo"]);
+    machine.write(PLUGIN, "// Another's\n");
+    let before = machine.snapshot();
+    assert!(machine.run(&["setup", "--yes"], 1).contains("is not tapline's plugin"));
+    assert!(machine.path("home/.config/kilo/plugin/tapline.js").exists());
+    machine.run(&["setup", "--undo"], 0);
+    assert_eq!(machine.snapshot(), before);
+}
+
+#[test]
+fn the_systemd_service_runs_until_it_is_undone() {
+    let machine = Machine::with(&["opencode", "systemctl", "loginctl"]);
+    let said = machine.run(&["setup", "--yes", "--service"], 0);
+    assert!(
+        said.contains("0 plugins connected") && said.contains("loginctl enable-linger"),
+        "{said}"
+    );
+    let started =
+        "--user daemon-reload\n--user enable tapline.service\n--user restart tapline.service\n";
+    assert_eq!(machine.calls(), started);
+
+    machine.run(&["setup", "--undo"], 0);
+    assert_eq!(
+        machine.calls(),
+        format!("{started}--user disable --now tapline.service\n--user daemon-reload\n")
+    );
+    assert!(!machine.path("home/.config").exists() && !machine.path(CONFIG).exists());
+}
+
+#[test]
+fn the_launchd_agent_runs_until_it_is_undone() {
+    let machine = Machine::with(&["opencode", "launchctl"]);
+    fs::create_dir_all(machine.path("home/Library/Logs")).unwrap();
+    assert!(machine.run(&["setup", "--yes", "--service"], 0).contains("0 plugins connected"));
+    machine.run(&["setup", "--yes", "--no-service"], 0);
+    let (user, file) =
+        (rustix::process::getuid().as_raw(), machine.path("home/Library/LaunchAgents"));
+    let calls = format!(
+        "bootstrap gui/{user} {}/dev.tapline.up.plist\nbootout gui/{user}/dev.tapline.up\n",
+        file.display()
+    );
+    assert_eq!(machine.calls(), calls);
+    assert!(!file.exists());
+}
+
+#[test]
+fn a_service_that_cannot_be_enabled_is_not_left_behind() {
+    let machine = Machine::with(&["opencode", "systemctl"]);
+    machine.write("bin/no-bus", "");
+    assert!(machine.run(&["setup", "--yes", "--service"], 1).contains("Failed to connect to bus"));
+    assert!(machine.path(PLUGIN).exists() && !machine.path("home/.config/systemd").exists());
+    machine.run(&["setup", "--undo"], 0);
+}
+
+#[test]
+fn a_unit_of_the_users_own_is_left_alone() {
+    let machine = Machine::with(&["opencode", "systemctl"]);
+    machine.write(UNIT, "[Service]\n");
+    let before = machine.snapshot();
+    assert!(machine.run(&["setup", "--yes", "--service"], 0).contains("is your own"));
+    machine.run(&["setup", "--undo"], 0);
+    assert_eq!((machine.snapshot(), machine.calls()), (before, String::new()));
+}

@@ -1,0 +1,201 @@
+//! Setting a machine up in one step, and taking that back.
+
+mod config;
+mod record;
+mod undo;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use tapline_core::aep::Capture;
+use tapline_hooks::{Agent, Installer, Registration};
+use tapline_host::{Preferences, RelayOptions};
+use tapline_journal::Home;
+
+use self::config::Edit;
+use self::record::Record;
+use crate::files;
+use crate::finding::{Finding, Findings};
+use crate::service::Manager;
+use crate::{Error, doctor};
+
+/// How long a service gets to start, before the checks say that it has not.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What the person wants. Start from [`Machine::choices`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Choices {
+    /// The agents to watch in every project.
+    pub agents: Vec<&'static Agent>,
+    /// How much of what agents say and do is kept.
+    pub capture: Capture,
+    /// Whether prompts may be sent from elsewhere.
+    pub accept_prompts: bool,
+    /// Whether `tapline up` runs as a user service.
+    pub service: bool,
+}
+
+/// The user's state folder, agents and service manager, as the variables name them.
+///
+/// One step's trouble is a [`Finding`], and does not keep the others from being taken.
+#[derive(Debug)]
+pub struct Machine {
+    home: Home,
+    installer: Installer,
+    record: Record,
+}
+
+impl Machine {
+    /// Reads what an earlier set-up did. Nothing is written.
+    pub fn open() -> Result<Self, Error> {
+        let home = Home::from_env()?;
+        let root =
+            std::path::absolute(home.path()).map_err(|error| Error::file(home.path(), error))?;
+        Ok(Self {
+            record: Record::load(&home)?,
+            home: Home::new(root),
+            installer: Installer::user()?,
+        })
+    }
+
+    /// The agents on `PATH`, with the settings and the service as they are now.
+    pub fn choices(&self) -> Result<Choices, Error> {
+        let preferences = Preferences::load()?;
+        Ok(Choices {
+            agents: Agent::all().filter(|agent| agent.is_on_path()).collect(),
+            capture: preferences.get("capture")?.unwrap_or(Capture::Metadata),
+            accept_prompts: preferences.is_on("accept_prompts")?,
+            service: self.record.service.is_some(),
+        })
+    }
+
+    /// The name of the service manager, if there is one.
+    pub fn service_manager(&self) -> Option<&'static str> {
+        Manager::find().map(Manager::name)
+    }
+
+    /// Makes the machine as chosen, and says what was done. It may be called again.
+    pub fn set_up(&mut self, choices: &Choices) -> Result<Vec<Finding>, Error> {
+        self.record.folders.note_before_writing(&self.home.config_path());
+        self.home.ensure_token()?;
+        let mut done = Findings::default();
+        self.configure(choices, &mut done)?;
+        for agent in &choices.agents {
+            done.attempt(agent.name(), |done| self.register(agent, done));
+        }
+        if choices.agents.is_empty() {
+            let remedy = "name one, as in `tapline setup opencode`";
+            done.warn("agents", "none was found on PATH", remedy);
+        }
+        done.attempt("service", |done| match choices.service {
+            true => self.start_service(done),
+            false => self.remove_service(done),
+        });
+        if self.record.service.is_none() && self.is_running() {
+            let detail = "`tapline up` is running, with the settings that it started with";
+            done.warn("settings", detail, "restart it");
+        }
+        Ok(done.0)
+    }
+
+    /// Whether a relay of this state folder is running.
+    pub fn is_running(&self) -> bool {
+        self.home.running_relays().is_ok_and(|relays| !relays.is_empty())
+    }
+
+    /// As [`examine`](crate::examine), but it does not miss what nobody has started yet.
+    pub fn examine(&self, relay: &RelayOptions, folder: &Path) -> Result<Vec<Finding>, Error> {
+        Ok(doctor::run(relay, folder, self.is_running() || self.record.service.is_some())?)
+    }
+
+    fn configure(&mut self, choices: &Choices, done: &mut Findings) -> Result<(), Error> {
+        let path = self.home.config_path();
+        let values = [
+            ("capture", format!("\"{}\"", choices.capture)),
+            ("accept_prompts", choices.accept_prompts.to_string()),
+        ];
+        let edit = Edit::new(files::read(&path)?, self.record.config.as_ref(), &values);
+        let after = self
+            .record
+            .config
+            .insert(edit.map_err(|error| Error::file(&path, error.message()))?)
+            .after
+            .clone();
+        self.record.save(&self.home)?;
+        files::write(&path, Some(&after))?;
+        let lines = values.map(|(key, value)| format!("{key} = {value}"));
+        done.ok("settings", format!("{} in {}", lines.join(", "), path.display()));
+
+        let preferences = Preferences::load()?;
+        if preferences.get("capture")? != Some(choices.capture)
+            || preferences.is_on("accept_prompts")? != choices.accept_prompts
+        {
+            let remedy = "unset AEP_CAPTURE and AEP_ACCEPT_PROMPTS";
+            done.warn("settings", "a variable of this shell wins over that file", remedy);
+        }
+        Ok(())
+    }
+
+    fn register(&mut self, agent: &Agent, done: &mut Findings) -> Result<(), Error> {
+        let name = agent.name();
+        let Ok(path) = self.installer.path(agent) else {
+            done.ok(name, "takes a project's context: run `tapline install` in each project");
+            return Ok(());
+        };
+        let change = self.installer.install(agent)?;
+        if self.installer.registration(agent)? == Registration::Missing {
+            self.record.folders.note_before_writing(&path);
+            self.record.agents.insert(name.to_owned(), path);
+            self.record.save(&self.home)?;
+        }
+        change.apply()?;
+        let path = change.path().display();
+        match (change.is_empty(), agent.trust_step()) {
+            (true, _) => done.ok(name, format!("already in {path}")),
+            (false, Some(step)) => done.ok(name, format!("installed in {path} ({step})")),
+            (false, None) => done.ok(name, format!("installed in {path}")),
+        }
+        Ok(())
+    }
+
+    fn start_service(&mut self, done: &mut Findings) -> Result<(), Error> {
+        let manager = Manager::require()?;
+        let (path, text) = (manager.path()?, manager.definition(&self.home)?);
+        let existing = files::read(&path)?;
+        let written = self.record.service.as_ref().map(|(_, written)| written);
+        if existing.is_some() && existing.as_ref() != written {
+            let detail = format!("{} is your own, and stays as it is", path.display());
+            done.warn("service", detail, "restart that service, for it to read the settings");
+            return Ok(());
+        }
+        self.record.folders.note_before_writing(&path);
+        self.record.service = Some((path.clone(), text.clone()));
+        self.record.save(&self.home)?;
+        files::write(&path, Some(&text))?;
+
+        // Beside a `tapline up` that was started by hand, it would fail for want of the port.
+        let is_taken = self.is_running() && !manager.is_active();
+        if let Err(error) = manager.enable(&path, !is_taken) {
+            if existing.is_none() {
+                manager.disable().ok();
+                files::write(&path, None)?;
+                self.record.folders.restore();
+                self.record.service = None;
+                self.record.save(&self.home)?;
+            }
+            return Err(error);
+        }
+        if is_taken {
+            let detail = format!("{} is not started, as `tapline up` is running", path.display());
+            done.warn("service", detail, "stop that, and run `tapline setup` again");
+            return Ok(());
+        }
+        done.ok("service", format!("enabled as {}", path.display()));
+        let deadline = Instant::now() + START_PATIENCE;
+        while !(self.is_running() && doctor::are_daemons_linked()) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+}
