@@ -100,10 +100,8 @@ fn is_destination(text: &str, at: usize) -> bool {
     let command = earlier.rsplit(['\n', ';', '|', '&']).next().unwrap_or_default();
     let names =
         command.split([' ', '\t', '(', '`', '"', '\'']).map(|word| word.rsplit(['/', '+']).next());
-    let program = names
-        .flatten()
-        .filter(|name| REMOTE_PROGRAMS.contains(&name.trim_start_matches('-')))
-        .last();
+    let program =
+        names.flatten().rfind(|name| REMOTE_PROGRAMS.contains(&name.trim_start_matches('-')));
     match program {
         // curl's data and credentials often hold a mailbox. Its URL is a word that follows no flag.
         Some("curl") => {
