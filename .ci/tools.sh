@@ -36,11 +36,15 @@ need_apt() {
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >/dev/null
 }
 
+# not_run WHAT WHY: says that a check is left out, now and again at the end of the run.
+not_run() {
+    echo "NOT RUN: $1. $2" | tee -a "${TAPLINE_NOT_RUN:-/dev/null}" >&2
+}
+
 # has_shared PATH WHAT: whether $TAPLINE_SHARED has PATH. If not, says that WHAT is left out.
 has_shared() {
     [[ -e $TAPLINE_SHARED/$1 ]] && return
-    echo "NOT RUN: $2. There is no $1 in $TAPLINE_SHARED; TAPLINE_SHARED names another folder." |
-        tee -a "${TAPLINE_NOT_RUN:-/dev/null}" >&2
+    not_run "$2" "There is no $1 in $TAPLINE_SHARED; TAPLINE_SHARED names another folder."
     return 1
 }
 

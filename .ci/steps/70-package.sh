@@ -34,6 +34,20 @@ for root in git packaged; do
 done
 
 need_apt systemd-analyze systemd
-sed "s|%h/.cargo|$work/git|" packaging/tapline.service >"$work/tapline.service"
+sed "s|%h/.cargo|$work/git|" packaging/tapline.service >"$work/manual.service"
+systemd-analyze verify "$work/manual.service"
+is_plist() { python3 -c 'import plistlib, sys; plistlib.load(sys.stdin.buffer, fmt=plistlib.FMT_XML)' <"$1"; }
+is_plist packaging/dev.tapline.up.plist
+
+# The same for what the packaged binary writes from those, under stand-ins for the managers.
+for manager in systemctl launchctl; do
+    home=$work/$manager
+    mkdir -p "$home/bin" "$home/Library/Logs"
+    ln -s "$PWD/fixtures/stand-ins/manager" "$home/bin/$manager"
+    setup=(sh "$PWD/live/rig/isolated.sh" env -C "$home" HOME="$home" PATH="$home/bin" "$work/packaged/bin/tapline" setup --yes)
+    "${setup[@]}" --service >/dev/null
+    cp "$home"/{.config/systemd/user,Library/LaunchAgents}/* "$work" 2>/dev/null || true
+    "${setup[@]}" --undo >/dev/null
+done
 systemd-analyze verify "$work/tapline.service"
-python3 -c 'import plistlib, sys; plistlib.load(sys.stdin.buffer, fmt=plistlib.FMT_XML)' <packaging/dev.tapline.up.plist
+is_plist "$work/dev.tapline.up.plist"
