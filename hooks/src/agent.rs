@@ -1,11 +1,13 @@
 //! What is known about an agent, and what follows from it. The facts are in `table.rs`.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::envelope::{Envelope, Limit, Refusal};
 use crate::error::UnknownWord;
 use crate::event::Event;
+use crate::release::Release;
 use crate::table;
 use crate::tool::ToolKind;
 
@@ -26,6 +28,12 @@ pub struct Agent {
     /// Paths whose presence shows that a project uses this agent.
     pub(crate) traces: &'static [&'static str],
     pub(crate) file: &'static str,
+    /// Another file beside it, in which a person may have registered tapline by hand.
+    pub(crate) second_file: Option<&'static str>,
+    /// The files whose hooks apply to every project. Each starts at `~` or at a `$VARIABLE`.
+    pub(crate) user_files: &'static [&'static str],
+    /// The key under which a reply carries a message for the person.
+    pub(crate) notice_key: Option<&'static str>,
     pub(crate) layout: Layout,
     pub(crate) timeout_unit: Duration,
     /// The variable in which it names the project to a hook.
@@ -39,7 +47,7 @@ pub struct Agent {
     pub(crate) spec_kit: (&'static str, &'static str),
 }
 
-/// One event as one agent has it.
+/// One event as one agent has it. An agent may have a second, for a tool that failed.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct NativeHook {
     pub(crate) event: Event,
@@ -62,6 +70,8 @@ pub(crate) enum Layout {
     /// The plugin file, which for a user goes under this folder of `~/.config`.
     Plugin {
         user_folder: &'static str,
+        /// The variable that replaces that folder.
+        user_variable: Option<&'static str>,
     },
 }
 
@@ -89,6 +99,10 @@ pub(crate) enum Quirk {
     RejectsComments,
     /// Its older versions load only a plugin that is a function.
     OlderPluginShape,
+    /// It trusts a hook by its position in the file, and skips one that has moved.
+    TrustsByPosition,
+    /// In a linked worktree it takes hooks from the main checkout.
+    ReadsMainCheckout,
 }
 
 /// How to recognise an agent that also runs the hooks in Claude's settings. A variable alone
@@ -145,6 +159,11 @@ impl Agent {
         })
     }
 
+    /// For OpenCode, what the installed release can do. It runs [`Self::installed_version`].
+    pub fn release(&self) -> Option<Release> {
+        self.has(Quirk::OlderPluginShape).then(|| self.installed_version())?.map(Release::new)
+    }
+
     /// What a person must still do before the agent runs a project's hooks.
     pub fn trust_step(&self) -> Option<&'static str> {
         self.trust_step
@@ -162,24 +181,12 @@ impl Agent {
 
     /// The envelope in which `text` reaches its model at `event`.
     pub fn envelope(&self, event: Event, text: &str) -> Envelope {
-        let looks_like_json = text.trim_start().starts_with(['[', '{']);
-        match self.hook(event).map_or(Envelope::Suppress, |hook| hook.envelope) {
-            Envelope::Plain if looks_like_json => Envelope::HookSpecificOutput,
-            envelope => envelope,
-        }
+        self.hook(event).map_or(Envelope::Suppress, |hook| hook.envelope_for(text))
     }
 
     /// What a hook prints to give the model `text`: cut to the agent's limit, in its envelope.
     pub fn render_context(&self, event: Event, text: &str) -> String {
-        let Some(hook) = self.hook(event).filter(|_| !text.is_empty()) else {
-            return String::new();
-        };
-        let envelope = self.envelope(event, text);
-        let mut reply = envelope.render(&hook.limit.fit(text), hook.name);
-        if envelope == Envelope::Plain {
-            reply.push('\n');
-        }
-        reply
+        self.hook(event).map(|hook| hook.render_context(text)).unwrap_or_default()
     }
 
     /// What a hook prints, exiting with 0, to refuse `event`; `None` if the agent has no way.
@@ -192,8 +199,46 @@ impl Agent {
         self.hooks.iter().find(|hook| hook.event == event)
     }
 
+    /// How long it waits for `hook`, in words.
+    pub(crate) fn patience(&self, hook: &NativeHook) -> String {
+        format!("{} waits only {} s at {}", self.name, hook.timeout.as_secs(), hook.event)
+    }
+
+    /// Each user-wide file that this environment gives it: as the table names it, and its path.
+    pub(crate) fn user_files(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        self.user_files.iter().filter_map(|pattern| {
+            let mut parts = Path::new(pattern).iter();
+            let mut path = match parts.next()?.to_str()?.strip_prefix('$') {
+                Some(variable) => crate::files::named_by(variable)?,
+                None => env::home_dir()?,
+            };
+            path.extend(parts);
+            Some((*pattern, path))
+        })
+    }
+
     pub(crate) fn has(&self, quirk: Quirk) -> bool {
         self.quirks.contains(&quirk)
+    }
+}
+
+impl NativeHook {
+    fn envelope_for(&self, text: &str) -> Envelope {
+        match self.envelope {
+            Envelope::Plain if text.trim_start().starts_with(['[', '{']) => {
+                Envelope::HookSpecificOutput
+            }
+            envelope => envelope,
+        }
+    }
+
+    pub(crate) fn render_context(&self, text: &str) -> String {
+        let envelope = self.envelope_for(text);
+        let mut reply = envelope.render(&self.limit.fit(text), self.name);
+        if envelope == Envelope::Plain && !text.is_empty() {
+            reply.push('\n');
+        }
+        reply
     }
 }
 

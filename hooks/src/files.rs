@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, line_at};
 
@@ -33,6 +33,30 @@ pub(crate) fn read_exact(path: &Path) -> Result<Option<String>, Error> {
 /// The file's text without a byte-order mark and with LF line ends.
 pub(crate) fn read_clean(path: &Path) -> Result<Option<String>, Error> {
     Ok(read_exact(path)?.map(|text| text.trim_start_matches(BOM).replace("\r\n", "\n")))
+}
+
+/// A guess at the text of a file that is too large, or in another encoding such as UTF-16.
+pub(crate) fn read_roughly(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+    bytes.into_iter().filter(|byte| (1..128).contains(byte)).map(char::from).collect()
+}
+
+/// `path` with the links in its existing part followed.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let existing = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, part)));
+    let Some((mut real, part)) = existing else { return path.to_owned() };
+    real.extend(path.strip_prefix(part).into_iter().flatten());
+    real
+}
+
+/// The path in `variable`, unless it is relative and so names no one place.
+pub(crate) fn named_by(variable: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(std::env::var_os(variable)?);
+    match path.strip_prefix("~") {
+        Ok(rest) => Some(std::env::home_dir()?.join(rest)),
+        Err(_) => Some(path).filter(|path| path.is_absolute()),
+    }
 }
 
 /// The nearest folder at or above `start` that holds `tapline.toml` or `.specify`, or is the top

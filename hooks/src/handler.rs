@@ -26,12 +26,22 @@ pub(crate) enum Action {
     Shell(String),
     /// The name of a spec-kit command, whose script reads the agent's own payload.
     SpecKit(String),
+    /// The mistake in a hook that was meant to block on an error.
+    Broken(String),
+}
+
+impl Handler {
+    pub(crate) fn is_broken(&self) -> bool {
+        matches!(self.action, Action::Broken(_))
+    }
 }
 
 impl Action {
     pub(crate) fn text(&self) -> &str {
-        let (Self::Shell(text) | Self::SpecKit(text)) = self;
-        text
+        match self {
+            Self::Shell(text) | Self::SpecKit(text) => text,
+            Self::Broken(_) => "",
+        }
     }
 }
 

@@ -1,20 +1,23 @@
 //! One call of `tapline hook`: who is calling, for which project, and running its handlers.
 
 use std::env;
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::agent::{Agent, Quirk};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::event::Event;
+use crate::files::resolved;
 use crate::handler::{self, Action, Handler};
-use crate::install::is_registered;
 use crate::payload::Payload;
+use crate::place::{Place, is_registered};
 use crate::process::{self, Ending, Finished, Runner};
 use crate::report::{Outcome, Report, Step};
+use crate::speckit;
 use crate::table::CLAUDE;
-use crate::{files, speckit};
+use crate::tool::ToolKind;
 
 const STDIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Handlers are ended this long before the agent would end tapline.
@@ -28,21 +31,44 @@ const MARGIN: Duration = Duration::from_millis(500);
 pub struct Hook {
     agent: &'static Agent,
     event: Event,
-    root: PathBuf,
+    directory: PathBuf,
+    place: Place,
     started: Instant,
 }
 
 impl Hook {
-    /// Finds the project from the agent's own variable, or else from `directory`. The nearest
-    /// folder in which the agent is registered wins, so that a checkout inside the project does
-    /// not get its own `tapline.toml` run.
+    /// Finds the project from the agent's own variable, or else from `directory`. When an agent is
+    /// calling, only a project that was installed into has its handlers run.
     pub fn new(agent: &'static Agent, event: Event, directory: &Path) -> Self {
         let started = Instant::now();
-        let named = agent.project_variable.and_then(env::var_os);
-        let start = named.map_or_else(|| directory.to_owned(), |named| directory.join(named));
-        let registered = start.ancestors().find(|folder| is_registered(agent, folder));
-        let root = registered.unwrap_or_else(|| files::project_root(&start)).to_owned();
-        Self { agent, event, root, started }
+        let place = Place::find(agent, directory);
+        Self { agent, event, directory: directory.to_owned(), place, started }
+    }
+
+    /// Marks the call as a person's own, which runs the handlers of any project.
+    #[must_use]
+    pub fn by_hand(mut self) -> Self {
+        self.place.is_allowed = true;
+        self
+    }
+
+    /// [Runs](Self::run) the handlers on a made-up payload. `tool` is a portable kind or the
+    /// agent's own name, and is the shell if only `command` is given.
+    pub fn run_sample(
+        self,
+        prompt: Option<&str>,
+        tool: Option<&str>,
+        command: Option<&str>,
+        path: Option<&str>,
+    ) -> Report {
+        let tool = tool.or(command.map(|_| "shell"));
+        let payload = serde_json::json!({
+            "cwd": self.directory.to_string_lossy(),
+            "prompt": prompt,
+            "tool_name": tool.map(|tool| self.agent.native_tool(tool).unwrap_or(tool)),
+            "tool_input": { "command": command, "file_path": path },
+        });
+        self.run(payload.to_string().as_bytes())
     }
 
     /// Reads the agent's payload from stdin and [runs](Self::run) the handlers.
@@ -66,36 +92,53 @@ impl Hook {
         let payload = payload.unwrap_or_default();
         let guest = self.guest(&payload);
         self.agent = guest.unwrap_or(self.agent);
-        let mut report = Report::new(self.agent, self.root.clone());
+        let working = self.directory.join(payload.folder().unwrap_or_default());
+        let mut report = Report::new(self.agent, self.place.root_for(&working));
         report.skipped = self.reason_to_skip(guest.is_some(), &payload);
         if report.skipped.is_some() {
             return report;
         }
 
-        let handlers = self.handlers(&mut report.warnings);
-        if handlers.is_empty() {
-            return report;
+        let handlers = self.handlers(&mut report);
+        if !handlers.is_empty() {
+            report.warnings.extend(unreadable.clone());
+            report.notices.extend(unreadable.clone().filter(|_| self.event.has_tool()));
+            report.input = payload.portable(self.agent, self.event, &report.root);
         }
-        report.warnings.extend(unreadable.clone());
-        report.input = payload.portable(self.agent, self.event, &self.root);
         let tool = payload.tool(self.agent);
         let mut runner = Runner::default();
         for handler in handlers {
             let mut step = Step::new(&handler);
-            if report.steps.iter().any(|step| step.refusal.is_some()) {
+            if report.is_refused() {
                 step.outcome = Outcome::NotReached;
             } else if let Some(why) = unreadable.as_ref().filter(|_| handler.blocks_on_error) {
                 step.fail(&handler, why.clone());
-            } else if handler.tools.accepts(tool.as_ref()) {
-                match self.start(&mut runner, &handler, &report.input, input) {
+            } else if handler.tools.accepts(tool.as_ref())
+                && !(handler.is_broken() && self.is_mending(&payload, &report.root))
+            {
+                match self.start(&mut runner, &handler, &report, input) {
                     Ok(finished) => step.finish(&handler, finished),
-                    Err(error) => step.fail(&handler, format!("could not start: {error}")),
+                    Err(error) => step.fail(&handler, error.to_string()),
                 }
             }
             report.steps.push(step);
         }
-        report.conclude(self.event, payload.follows_refused_stop());
+        let named = payload.native_event();
+        let hooks = self.agent.hooks.iter().filter(|hook| hook.event == self.event);
+        if let Some(hook) = hooks.min_by_key(|hook| Some(hook.name) != named.as_deref()) {
+            report.conclude(hook, payload.follows_refused_stop());
+        }
         report
+    }
+
+    /// Whether the call reads or changes `tapline.toml` and nothing else.
+    fn is_mending(&self, payload: &Payload<'_>, root: &Path) -> bool {
+        let file = resolved(&self.place.project.join(config::FILE_NAME));
+        let (_, paths) = payload.call(self.agent, root);
+        let kind = payload.tool(self.agent).map(|tool| tool.kind);
+        !matches!(kind, None | Some(ToolKind::Shell | ToolKind::Other))
+            && !paths.is_empty()
+            && paths.iter().all(|path| resolved(Path::new(path)) == file)
     }
 
     /// The agent that is really calling, if another one is running the hook in Claude's settings.
@@ -113,7 +156,7 @@ impl Hook {
         if agent.hook(*event).is_none() {
             return Some(format!("{} has no {event} event", agent.name));
         }
-        if is_guest && is_registered(agent, &self.root) {
+        if is_guest && is_registered(agent, &self.place.project) {
             return Some(format!("the caller is {}, which has a hook of its own", agent.name));
         }
         let is_repeat = *event == Event::UserPromptSubmit
@@ -122,11 +165,21 @@ impl Hook {
         is_repeat.then(|| format!("{} is repeating the event with no prompt", agent.name))
     }
 
-    fn handlers(&self, warnings: &mut Vec<String>) -> Vec<Handler> {
-        let Config { mut handlers, mut errors } = Config::load(&self.root).unwrap_or_default();
+    fn handlers(&self, report: &mut Report) -> Vec<Handler> {
+        let Place { project, is_allowed } = &self.place;
+        if !is_allowed {
+            let (name, folder) = (self.agent.name, project.display());
+            let why =
+                format!("no handler runs in {folder} until `tapline install {name}` is run there");
+            report.notices.extend(project.join(config::FILE_NAME).exists().then(|| why.clone()));
+            report.skipped = Some(why);
+            return Vec::new();
+        }
+        let Config { mut handlers, mut errors } = Config::load(project).unwrap_or_default();
         handlers.retain(|handler| handler.event == self.event);
-        handlers.extend(speckit::handlers(&self.root, self.agent, self.event, &mut errors));
-        warnings.extend(errors.iter().map(ToString::to_string));
+        handlers.extend(speckit::handlers(project, self.agent, self.event, &mut errors));
+        report.warnings.extend(errors.iter().map(ToString::to_string));
+        report.notices.extend(errors.iter().map(|error| format!("a hook is not running: {error}")));
         handlers
     }
 
@@ -134,24 +187,37 @@ impl Hook {
         &self,
         runner: &mut Runner,
         handler: &Handler,
-        portable: &str,
+        report: &Report,
         native: &[u8],
     ) -> io::Result<Finished> {
+        let unstarted = |why: &dyn Display| io::Error::other(format!("could not start: {why}"));
         let deadline = self.deadline().min(Instant::now() + handler.timeout);
         let (mut command, input) = match &handler.action {
-            Action::Shell(script) => (handler::shell("-c", script), portable.as_bytes()),
-            Action::SpecKit(name) => {
-                (speckit::resolve(&self.root, name).map_err(io::Error::other)?, native)
+            Action::Shell(script) => (handler::shell("-c", script), report.input.as_bytes()),
+            Action::SpecKit(name) => (
+                speckit::resolve(&self.place.project, name).map_err(|why| unstarted(&why))?,
+                native,
+            ),
+            Action::Broken(mistake) => {
+                return Err(io::Error::other(format!(
+                    "{mistake} (it refuses until that is mended; the file itself can be read and edited)"
+                )));
             }
         };
-        command.current_dir(&self.root);
-        let finished = runner.run(command, input, deadline)?;
+        command.current_dir(&report.root);
+        let finished = runner.run(command, input, deadline).map_err(|why| unstarted(&why))?;
+        if let Some(hook) = self.agent.hook(self.event)
+            && finished.ending == Ending::TimedOut
+            && deadline == self.deadline()
+        {
+            return Err(io::Error::other(format!("timed out: {}", self.agent.patience(hook))));
+        }
 
         // A shell that cannot parse the line also exits with 2, and that is no refusal.
         if let (Action::Shell(script), Ending::Exited(2)) = (&handler.action, finished.ending) {
             let check = runner.run(handler::shell("-nc", script), b"", self.deadline());
             if check.is_ok_and(|check| check.ending == Ending::Exited(2)) {
-                return Err(io::Error::other(finished.stderr.trim()));
+                return Err(unstarted(&finished.stderr.trim()));
             }
         }
         Ok(finished)

@@ -6,7 +6,7 @@
 //!   rendered.
 //! - [`Hook`] runs an event's handlers and gives a [`Report`] with the agent's reply.
 //! - [`Installer`] registers `tapline hook` with agents, undoes that, and says what is registered;
-//!   [`Config`] says whether `tapline.toml` is valid.
+//!   a [`Job`] does that for many agents. [`Config`] says whether `tapline.toml` is valid.
 //! - [`Dispatch`] stands in for spec-kit's dispatcher.
 //!
 //! `docs/context-injection.md` is the manual.
@@ -21,11 +21,14 @@ mod handler;
 mod hook;
 mod install;
 mod payload;
+mod place;
 mod process;
+mod release;
 mod report;
 mod speckit;
 mod table;
 mod tool;
+mod worktree;
 
 pub use agent::Agent;
 pub use config::Config;
@@ -34,6 +37,7 @@ pub use error::{Error, UnknownWord};
 pub use event::Event;
 pub use files::project_root;
 pub use hook::Hook;
-pub use install::{Change, Installer, PluginShape, Registration};
+pub use install::{Change, Installer, Job, Line, PluginShape, Registration, installed_projects};
+pub use release::Release;
 pub use report::{Outcome, Report, Step};
 pub use speckit::{Dispatch, Dispatched};

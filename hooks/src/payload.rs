@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::agent::{Agent, Quirk};
 use crate::event::Event;
+use crate::table::TOOL_FAILURE;
 use crate::tool::{Tool, ToolKind};
 
 const SESSION_FIELDS: &[&str] = &["session_id", "sessionId", "conversation_id"];
@@ -46,6 +47,8 @@ struct Portable<'a> {
     path: Option<&'a String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     paths: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failed: bool,
     native: Option<&'a RawValue>,
 }
 
@@ -79,10 +82,19 @@ impl<'a> Payload<'a> {
         flag.is_some_and(|flag| !matches!(flag.get(), "false" | "0" | "null"))
     }
 
-    /// The line of JSON that a handler reads. Paths in it are absolute.
-    pub(crate) fn portable(&self, agent: &Agent, event: Event, root: &Path) -> String {
-        let tool = self.tool(agent);
-        let kind = tool.as_ref().map(|tool| tool.kind);
+    /// The agent's own name for the event, where it says.
+    pub(crate) fn native_event(&self) -> Option<String> {
+        self.fields.text(&["hook_event_name"])
+    }
+
+    /// The folder in which the agent is working.
+    pub(crate) fn folder(&self) -> Option<PathBuf> {
+        self.fields.text(&["cwd"]).map(PathBuf::from)
+    }
+
+    /// The tool's shell command, and the absolute paths of its files.
+    pub(crate) fn call(&self, agent: &Agent, root: &Path) -> (Option<String>, Vec<String>) {
+        let kind = self.tool(agent).map(|tool| tool.kind);
         let raw_input = self.fields.raw(&["tool_input", "toolArgs"]);
         // Copilot sends a patch, and in older versions all arguments, as one string.
         let input_text = raw_input.and_then(decode_text);
@@ -95,21 +107,28 @@ impl<'a> Payload<'a> {
             let patch = input.text(PATCH_FIELDS).or(input_text.clone());
             paths = patched_paths(&patch.unwrap_or_default());
         }
-        let base = root.join(self.fields.text(&["cwd"]).unwrap_or_default());
+        let base = root.join(self.folder().unwrap_or_default());
         for path in &mut paths {
             *path = base.join(&path).to_string_lossy().into_owned();
         }
+        (input.text(&["command", "cmd"]).filter(|_| kind == Some(ToolKind::Shell)), paths)
+    }
 
+    /// The line of JSON that a handler reads.
+    pub(crate) fn portable(&self, agent: &Agent, event: Event, root: &Path) -> String {
+        let tool = self.tool(agent);
+        let (command, paths) = self.call(agent, root);
         let portable = Portable {
             agent: agent.name,
             event: event.name(),
             session: self.fields.text(SESSION_FIELDS),
             prompt: self.prompt(agent).filter(|_| event == Event::UserPromptSubmit),
-            tool: kind.map(|kind| kind.names()[0]),
+            tool: tool.as_ref().map(|tool| tool.kind.names()[0]),
             tool_name: tool.as_ref().map(|tool| tool.name.as_str()),
-            command: input.text(&["command", "cmd"]).filter(|_| kind == Some(ToolKind::Shell)),
+            command,
             path: paths.first(),
             paths: &paths,
+            failed: self.native_event().is_some_and(|name| name == TOOL_FAILURE),
             native: self.native,
         };
         serde_json::to_string(&portable).unwrap_or_default() + "\n"

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
-use crate::agent::{Agent, Quirk};
+use crate::agent::{Agent, NativeHook, Quirk};
 use crate::envelope::Envelope;
 use crate::event::Event;
 use crate::files::BOM;
@@ -30,6 +31,9 @@ pub struct Report {
     pub reply: String,
     /// What went wrong, one line each.
     pub warnings: Vec<String>,
+    /// Why a guard is not running. Agents hide stderr, so the reply carries these to the person.
+    #[serde(skip)]
+    pub(crate) notices: Vec<String>,
 }
 
 /// What came of one handler.
@@ -68,6 +72,11 @@ pub enum Outcome {
 }
 
 impl Report {
+    /// Whether a handler refused, or failed with `on_error = "block"`.
+    pub fn is_refused(&self) -> bool {
+        self.steps.iter().any(|step| step.refusal.is_some())
+    }
+
     /// What to print on stderr: the warnings, and what handlers wrote there.
     pub fn diagnostics(&self) -> String {
         let mut text: String =
@@ -94,25 +103,32 @@ impl Report {
             steps: Vec::new(),
             reply: String::new(),
             warnings: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
     /// Works out the reply from the steps.
-    pub(crate) fn conclude(&mut self, event: Event, follows_refused_stop: bool) {
-        let agent = self.agent;
+    pub(crate) fn conclude(&mut self, hook: &NativeHook, follows_refused_stop: bool) {
+        let (agent, event) = (self.agent, hook.event);
         let mut texts = Vec::new();
+        let mut refusal = None;
         for step in &self.steps {
             if let Outcome::Failed(why) = &step.outcome {
                 self.warnings.push(format!("{}: {why}", step.origin));
+                // A line such as `grep -q x && exit 2` ends with 1 when it has no objection.
+                if hook.refusal.is_some() && step.refusal.is_none() && why != "exited with 1" {
+                    self.notices
+                        .push(format!("the hook at {} checked nothing: {why}", step.origin));
+                }
             }
             texts.extend(Some(step.context.as_str()).filter(|context| !context.is_empty()));
 
             let Some(reason) = &step.refusal else { continue };
             let ignored = if event == Event::Stop && follows_refused_stop {
                 "a stop is refused only once in a row".to_owned()
-            } else if let Some(refusal) = agent.render_refusal(event, reason) {
-                self.reply = refusal;
-                return;
+            } else if let Some(reply) = agent.render_refusal(event, reason) {
+                refusal = Some(reply);
+                break;
             } else if event == Event::PostToolUse {
                 // The tool has run, so all that is left is to tell the model, ahead of any cut.
                 texts.insert(0, reason);
@@ -123,11 +139,27 @@ impl Report {
             self.warnings.push(format!("{}: refused with {reason:?}, but {ignored}", step.origin));
         }
 
+        // Once for each prompt and each call is enough.
+        let is_opening = matches!(event, Event::SessionStart | Event::UserPromptSubmit);
+        let notice = (!self.notices.is_empty() && (is_opening || event == Event::PreToolUse))
+            .then(|| hook.limit.fit(&format!("tapline: {}", self.notices.join("\ntapline: "))));
+        // Run headless, some agents show no message at all, so the model hears of it once too.
+        let is_relayed = event == Event::SessionStart || (is_opening && agent.notice_key.is_none());
+        let relayed = notice.as_ref().filter(|_| is_relayed);
+        let relayed = relayed.map(|notice| format!("Tell the user this.\n{notice}"));
+        texts.splice(..0, relayed.as_deref());
         let context = texts.join("\n\n");
-        self.reply = agent.render_context(event, &context);
-        let taken = agent.hook(event).filter(|hook| hook.envelope != Envelope::Suppress);
-        if let Some(hook) = taken.filter(|hook| !hook.limit.holds(&context)) {
+        if refusal.is_none() && hook.envelope != Envelope::Suppress && !hook.limit.holds(&context) {
             self.warnings.push(format!("the context was cut to {}", hook.limit));
+        }
+        self.reply = refusal.unwrap_or_else(|| hook.render_context(&context));
+        if let Some((key, notice)) = agent.notice_key.zip(notice) {
+            // Plain text has no room for a message.
+            let wrapped = || Envelope::HookSpecificOutput.json(self.reply.trim_end(), hook.name);
+            let object = serde_json::from_str(&self.reply).ok().filter(Value::is_object);
+            let mut object = object.or_else(wrapped).unwrap_or_default();
+            object[key] = notice.into();
+            self.reply = format!("{object}\n");
         }
     }
 }

@@ -25,6 +25,9 @@ pub(crate) static AGENTS: [Agent; 11] =
 /// held to their own timeouts by `tapline hook`.
 pub(crate) const NATIVE_TIMEOUT: Duration = Duration::from_secs(605);
 
+/// What Claude and Qwen fire, in place of `PostToolUse`, after a tool that failed.
+pub(crate) const TOOL_FAILURE: &str = "PostToolUseFailure";
+
 const SECONDS: Duration = Duration::from_secs(1);
 const MILLISECONDS: Duration = Duration::from_millis(1);
 
@@ -64,6 +67,9 @@ pub(crate) const CLAUDE: Agent = Agent {
     programs: &["claude"],
     traces: &[".claude", "CLAUDE.md"],
     file: ".claude/settings.json",
+    second_file: Some("settings.local.json"),
+    user_files: &["$CLAUDE_CONFIG_DIR/settings.json", "~/.claude/settings.json"],
+    notice_key: Some("systemMessage"),
     layout: Layout::Json(GROUPED_JSON),
     timeout_unit: SECONDS,
     project_variable: Some("CLAUDE_PROJECT_DIR"),
@@ -72,13 +78,16 @@ pub(crate) const CLAUDE: Agent = Agent {
         on(UserPromptSubmit, "UserPromptSubmit", Plain).refusing(Block),
         on(PreToolUse, "PreToolUse", HookSpecificOutput).refusing(HookSpecificPermission),
         on(PostToolUse, "PostToolUse", HookSpecificOutput),
+        on(PostToolUse, TOOL_FAILURE, HookSpecificOutput),
         // Context here would force another turn.
         on(Stop, "Stop", Suppress).refusing(Block),
-        on(SessionEnd, "SessionEnd", Suppress),
+        // It cuts a longer timeout to this one, without a word.
+        on(SessionEnd, "SessionEnd", Suppress).within(Duration::from_secs(60)),
     ],
     tools: &[
         ("Bash", Shell),
         ("PowerShell", Shell),
+        ("Monitor", Shell),
         ("Read", Read),
         ("Edit", Edit),
         ("MultiEdit", Edit),
@@ -96,6 +105,14 @@ const CODEX: Agent = Agent {
     programs: &["codex"],
     traces: &[".codex"],
     file: ".codex/config.toml",
+    second_file: Some("hooks.json"),
+    user_files: &[
+        "$CODEX_HOME/config.toml",
+        "$CODEX_HOME/hooks.json",
+        "~/.codex/config.toml",
+        "~/.codex/hooks.json",
+    ],
+    notice_key: Some("systemMessage"),
     layout: Layout::TomlGroups,
     timeout_unit: SECONDS,
     project_variable: None,
@@ -110,8 +127,8 @@ const CODEX: Agent = Agent {
         // It cuts a longer timeout to this one, with a warning.
         on(SessionEnd, "SessionEnd", Suppress).within(Duration::from_secs(3)),
     ],
-    tools: &[("Bash", Shell), ("apply_patch", Patch)],
-    quirks: &[],
+    tools: &[("Bash", Shell), ("apply_patch", Patch), ("view_image", Read)],
+    quirks: &[Quirk::TrustsByPosition, Quirk::ReadsMainCheckout],
     guest: None,
     trust_step: Some("trust the project and review its hooks, or they are skipped"),
     spec_kit: ("codex", ".codex/config.toml"),
@@ -122,6 +139,13 @@ const GEMINI: Agent = Agent {
     programs: &["gemini"],
     traces: &[".gemini", "GEMINI.md"],
     file: ".gemini/settings.json",
+    second_file: None,
+    user_files: &[
+        "$GEMINI_CLI_HOME/.gemini/settings.json",
+        "$GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+        "~/.gemini/settings.json",
+    ],
+    notice_key: Some("systemMessage"),
     layout: Layout::Json(GROUPED_JSON),
     timeout_unit: MILLISECONDS,
     project_variable: Some("GEMINI_PROJECT_DIR"),
@@ -137,6 +161,7 @@ const GEMINI: Agent = Agent {
     tools: &[
         ("run_shell_command", Shell),
         ("read_file", Read),
+        ("read_many_files", Read),
         ("replace", Edit),
         ("write_file", Write),
     ],
@@ -151,6 +176,7 @@ const TABNINE: Agent = Agent {
     programs: &["tabnine"],
     traces: &[".tabnine", "TABNINE.md"],
     file: ".tabnine/agent/settings.json",
+    user_files: &["~/.tabnine/agent/settings.json"],
     project_variable: Some("TABNINE_PROJECT_DIR"),
     spec_kit: ("tabnine", ".tabnine/agent/settings.json"),
     ..GEMINI
@@ -161,6 +187,13 @@ const QWEN: Agent = Agent {
     programs: &["qwen"],
     traces: &[".qwen", "QWEN.md"],
     file: ".qwen/settings.json",
+    second_file: None,
+    user_files: &[
+        "$QWEN_HOME/settings.json",
+        "$QWEN_CODE_SYSTEM_SETTINGS_PATH",
+        "~/.qwen/settings.json",
+    ],
+    notice_key: Some("systemMessage"),
     layout: Layout::Json(GROUPED_JSON),
     // Newer versions count seconds, but still read 1000 and more as milliseconds.
     timeout_unit: MILLISECONDS,
@@ -172,13 +205,17 @@ const QWEN: Agent = Agent {
             .refusing(Block),
         on(PreToolUse, "PreToolUse", Suppress).refusing(HookSpecificPermission),
         on(PostToolUse, "PostToolUse", HookSpecificOutput).up_to(Characters(60_000)),
+        on(PostToolUse, TOOL_FAILURE, HookSpecificOutput).up_to(Characters(60_000)),
         on(Stop, "Stop", Suppress).refusing(Block),
         on(SessionEnd, "SessionEnd", Suppress),
     ],
     tools: &[
         ("run_shell_command", Shell),
+        ("monitor", Shell),
         ("read_file", Read),
+        ("zoom_image", Read),
         ("edit", Edit),
+        ("notebook_edit", Edit),
         ("write_file", Write),
     ],
     quirks: &[Quirk::RepeatsPrompt, Quirk::ShowsStderr],
@@ -192,6 +229,9 @@ const DEVIN: Agent = Agent {
     programs: &["devin"],
     traces: &[".devin"],
     file: ".devin/hooks.v1.json",
+    second_file: Some("config.json"),
+    user_files: &["~/.config/devin/config.json"],
+    notice_key: None,
     layout: Layout::Json(JsonLayout { wrapped: false, ..GROUPED_JSON }),
     timeout_unit: SECONDS,
     project_variable: Some("DEVIN_PROJECT_DIR"),
@@ -215,6 +255,9 @@ const COPILOT: Agent = Agent {
     programs: &["copilot"],
     traces: &[".github/hooks", ".github/copilot-instructions.md"],
     file: ".github/hooks/tapline.json",
+    second_file: Some("hooks.json"),
+    user_files: &["$COPILOT_HOME/hooks/tapline.json", "~/.copilot/hooks/tapline.json"],
+    notice_key: None,
     layout: Layout::Json(JsonLayout {
         command_key: "bash",
         timeout_key: "timeoutSec",
@@ -253,6 +296,9 @@ const CURSOR: Agent = Agent {
     programs: &["cursor-agent", "cursor"],
     traces: &[".cursor", ".cursorrules"],
     file: ".cursor/hooks.json",
+    second_file: None,
+    user_files: &["$CURSOR_CONFIG_DIR/hooks.json", "~/.cursor/hooks.json"],
+    notice_key: None,
     layout: Layout::Json(FLAT_JSON),
     timeout_unit: SECONDS,
     project_variable: Some("CURSOR_PROJECT_DIR"),
@@ -277,7 +323,15 @@ const OPENCODE: Agent = Agent {
     programs: &["opencode"],
     traces: &[".opencode", "opencode.json", "opencode.jsonc"],
     file: ".opencode/plugin/tapline.js",
-    layout: Layout::Plugin { user_folder: "opencode" },
+    second_file: None,
+    user_files: &[
+        "$OPENCODE_CONFIG_DIR/plugin/tapline.js",
+        "$XDG_CONFIG_HOME/opencode/plugin/tapline.js",
+        "~/.config/opencode/plugin/tapline.js",
+        "~/.opencode/plugin/tapline.js",
+    ],
+    notice_key: Some("systemMessage"),
+    layout: Layout::Plugin { user_folder: "opencode", user_variable: Some("OPENCODE_CONFIG_DIR") },
     timeout_unit: MILLISECONDS,
     project_variable: None,
     hooks: &[
@@ -291,6 +345,7 @@ const OPENCODE: Agent = Agent {
     tools: &[
         ("bash", Shell),
         ("shell", Shell),
+        ("background_process", Shell),
         ("read", Read),
         ("edit", Edit),
         ("multiedit", Edit),
@@ -309,7 +364,13 @@ const KILOCODE: Agent = Agent {
     programs: &["kilo", "kilocode"],
     traces: &[".kilo", ".kilocode", "kilo.json", "kilo.jsonc"],
     file: ".kilo/plugin/tapline.js",
-    layout: Layout::Plugin { user_folder: "kilo" },
+    user_files: &[
+        "$KILO_CONFIG_DIR/plugin/tapline.js",
+        "$XDG_CONFIG_HOME/kilo/plugin/tapline.js",
+        "~/.config/kilo/plugin/tapline.js",
+        "~/.kilo/plugin/tapline.js",
+    ],
+    layout: Layout::Plugin { user_folder: "kilo", user_variable: None },
     quirks: &[],
     spec_kit: ("kilocode", ".kilo/plugin/speckit-events.ts"),
     ..OPENCODE
@@ -320,6 +381,9 @@ const VIBE: Agent = Agent {
     programs: &["vibe"],
     traces: &[".vibe"],
     file: ".vibe/hooks.toml",
+    second_file: None,
+    user_files: &["$VIBE_HOME/hooks.toml", "~/.vibe/hooks.toml"],
+    notice_key: Some("system_message"),
     layout: Layout::TomlList,
     timeout_unit: SECONDS,
     project_variable: None,

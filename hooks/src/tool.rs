@@ -53,7 +53,10 @@ impl Tool {
     /// What Claude calls the tools of this kind.
     fn claude_names(&self) -> impl Iterator<Item = &str> {
         let same_kind = |kind: &ToolKind| self.kind.names().contains(&kind.names()[0]);
-        CLAUDE.tools.iter().filter(move |(_, kind)| same_kind(kind)).map(|(name, _)| *name)
+        let names =
+            CLAUDE.tools.iter().filter(move |(_, kind)| same_kind(kind)).map(|(name, _)| *name);
+        // A matcher for this one does not ask for every command.
+        names.filter(|name| *name != "Monitor")
     }
 }
 

@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use serde_json::json;
 use tapline_hooks::{Agent, Event, Hook, Outcome, Report};
+
+/// As for a command that an agent refuses. 1 is a warning, and 2 a usage error.
+const EXIT_REFUSED: u8 = 3;
 
 const EXAMPLES: &str = "\
 Examples:
   tapline hook claude session_start --explain
   tapline hook codex pre_tool_use --explain --tool Bash --command 'git push --force'
+  tapline hook claude pre_tool_use --explain --fail-on-refusal --command 'rm -rf src'
   tapline hook gemini post_tool_use --explain < payload.json";
 
 /// Run this project's handlers for an agent's event, and print what that agent takes.
@@ -28,6 +31,9 @@ pub(crate) struct Arguments {
     /// Exits with 1 if there is a warning
     #[arg(long)]
     explain: bool,
+    /// With --explain, exit with 3 if a handler refuses: for testing a guard
+    #[arg(long, requires = "explain")]
+    fail_on_refusal: bool,
     /// Explain as one JSON object
     #[arg(long, requires = "explain")]
     json: bool,
@@ -50,9 +56,10 @@ impl Arguments {
         // The agent's variable can still name the project when its folder has been deleted.
         let directory = std::env::current_dir().unwrap_or_default();
         let hook = Hook::new(self.agent, self.event, &directory);
-        let report = match self.sample_payload(&directory.to_string_lossy()) {
-            Some(payload) => hook.run(payload.as_bytes()),
-            None => hook.run_on_stdin(),
+        let hook = if self.explain { hook.by_hand() } else { hook };
+        let report = match [&self.prompt, &self.tool, &self.command].map(Option::as_deref) {
+            [None, None, None] => hook.run_on_stdin(),
+            [prompt, tool, command] => hook.run_sample(prompt, tool, command, self.path.as_deref()),
         };
         if !self.explain {
             print_quietly(&report.reply, &report.diagnostics());
@@ -61,17 +68,10 @@ impl Arguments {
         let text =
             if self.json { serde_json::to_string(&report)? } else { explain(&report, self.event) };
         print_quietly(&format!("{text}\n"), "");
+        if self.fail_on_refusal && report.is_refused() {
+            return Ok(EXIT_REFUSED.into());
+        }
         Ok(if report.warnings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    fn sample_payload(&self, directory: &str) -> Option<String> {
-        let tool = self.tool.as_deref().or(self.command.as_ref().map(|_| "shell"));
-        (tool.is_some() || self.prompt.is_some()).then(|| {
-            let input = json!({ "command": self.command, "file_path": self.path });
-            let tool = tool.map(|tool| self.agent.native_tool(tool).unwrap_or(tool));
-            json!({ "cwd": directory, "prompt": self.prompt, "tool_name": tool, "tool_input": input })
-                .to_string()
-        })
     }
 }
 

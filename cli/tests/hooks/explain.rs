@@ -58,3 +58,13 @@ fn it_fails_on_a_mistake() {
     assert_eq!(ran.status, Some(1));
     assert!(ran.stdout.contains("tapline.toml:2: unknown event \"stopp\"; did you mean \"stop\"?"));
 }
+
+#[test]
+fn it_can_fail_on_a_refusal() {
+    for (command, status) in [("reboot", 3), ("ls", 0)] {
+        let ran = guarded().run(&format!(
+            "hook claude pre_tool_use --explain --fail-on-refusal --command {command}"
+        ));
+        assert_eq!(ran.status, Some(status));
+    }
+}

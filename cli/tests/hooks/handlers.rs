@@ -94,7 +94,7 @@ fn a_mistake_in_the_configuration_is_a_warning_and_the_rest_runs() {
     let project =
         Project::with_hooks(&[("sesion_start", "true", ""), ("session_start", "echo on", "")]);
     let ran = project.hook("claude session_start", "{}");
-    assert_eq!(ran.stdout, "on\n");
+    assert!(ran.stdout.contains("\\n\\non\""), "{}", ran.stdout);
     assert!(ran.stderr.contains("tapline.toml:2: unknown event"), "{}", ran.stderr);
 }
 
@@ -125,6 +125,40 @@ fn tools_are_chosen_by_kind_name_or_prefix() {
         let ran = project.hook(&format!("{agent} post_tool_use"), payload);
         let words = ["kind", "name", "prefix"].into_iter().filter(|word| ran.stdout.contains(word));
         assert_eq!(words.collect::<String>(), expected, "{tool}");
+    }
+}
+
+#[test]
+fn every_tool_that_runs_a_command_or_changes_a_file_has_its_kind() {
+    let project =
+        Project::with_hooks(&[("pre_tool_use", "cat >&2; exit 2", "tools = ['shell', 'edit']")]);
+    for (agent, tool, key) in [
+        ("claude", "Monitor", "command"),
+        ("qwen", "monitor", "command"),
+        ("kilocode", "background_process", "command"),
+        ("qwen", "notebook_edit", "notebook_path"),
+    ] {
+        let payload = json!({ "tool_name": tool, "tool_input": { key: "/x" } }).to_string();
+        let reply =
+            project.hook(&format!("{agent} pre_tool_use"), payload).stdout.replace('\\', "");
+        let field = if key == "command" { key } else { "path" };
+        assert!(reply.contains(&format!(r#""tool_name":"{tool}","{field}":"/x""#)), "{reply}");
+    }
+}
+
+#[test]
+fn a_failed_tool_is_marked_and_answered_under_the_agents_name_for_that() {
+    let project = Project::with_hooks(&[("post_tool_use", "grep -o '\"failed\":true'", "")]);
+    for agent in ["claude", "qwen"] {
+        let call = |name| {
+            project.hook(
+                &format!("{agent} post_tool_use"),
+                json!({ "hook_event_name": name }).to_string(),
+            )
+        };
+        let expected = json!({ "hookEventName": "PostToolUseFailure", "additionalContext": "\"failed\":true" });
+        assert_eq!(call("PostToolUseFailure").json()["hookSpecificOutput"], expected);
+        assert_eq!(call("PostToolUse").stdout, "");
     }
 }
 

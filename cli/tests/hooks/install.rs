@@ -125,9 +125,11 @@ fn the_written_command_works_and_is_harmless_without_a_working_tapline() {
 #[test]
 fn a_users_plugin_takes_the_shape_that_the_installed_opencode_loads() {
     let project = Project::new();
-    let plugin = "home/.config/opencode/plugin/tapline.js";
+    let plugin = "../home/.config/opencode/plugin/tapline.js";
     for (version, flags, shape) in [
         ("1.0.185", "", "function"),
+        ("1.3.2", "", "function"),
+        ("1.14.48", "", "object"),
         ("opencode v2.2.5", "", "object"),
         ("1.19.5", "--plugin-shape function", "function"),
         ("1.19.5", "", "object"),
@@ -150,4 +152,57 @@ fn the_home_folder_is_no_project() {
     let ran = run(project.tapline("install claude").env("HOME", &project.root), "");
     assert!(ran.status == Some(1) && ran.stderr.contains("is your home folder"));
     assert_eq!((project.read(CLAUDE), project.read("tapline.toml")), (None, None));
+}
+
+#[test]
+fn a_projects_plugin_suits_the_release_and_the_check_fails_on_one_that_cannot_load_it() {
+    let project = Project::new();
+    project.write_script("bin/opencode", "echo 1.2.27");
+    let said = project.run("install opencode").stdout;
+    assert!(
+        said.contains("OpenCode 1.2 can be watched, answered and cancelled; it needs a shape"),
+        "{said}"
+    );
+    assert!(
+        project.read(".opencode/plugin/tapline.js").unwrap().contains("shape: \"function\" };")
+    );
+    for (flags, version, remedy) in
+        [("", "2.2.5", "object"), ("--plugin-shape object", "1.2.27", "function")]
+    {
+        project.write_script("bin/opencode", &format!("echo {version}"));
+        let remedy = format!("`tapline install opencode --plugin-shape {remedy}`");
+        assert!(project.run(&format!("install opencode {flags}")).stderr.contains(&remedy));
+        let checked = project.run("install --check");
+        assert!(checked.status == Some(1) && checked.stderr.contains(&remedy));
+    }
+    project.write_script("bin/opencode", "echo 1.16.0");
+    assert!(project.run("install opencode").stdout.contains("1.16 has not been tested"));
+}
+
+#[test]
+fn a_users_plugin_goes_where_opencodes_variable_points_and_both_copies_come_out() {
+    let project = Project::new();
+    let copies = ["../home/.config/opencode/plugin/tapline.js", "../named/plugin/tapline.js"];
+    let named = project.root.with_file_name("named");
+    let with_variable = |words| run(project.tapline(words).env("OPENCODE_CONFIG_DIR", &named), "");
+    project.run("install opencode --user");
+    assert_eq!(with_variable("install opencode --user --check").status, Some(1));
+    with_variable("install opencode --user");
+    assert!(copies.iter().all(|copy| project.read(copy).is_some()));
+    with_variable("uninstall --user");
+    assert!(copies.iter().all(|copy| project.read(copy).is_none()) && named.is_dir());
+}
+
+#[test]
+fn install_says_when_an_agent_will_not_wait_for_a_handlers_timeout() {
+    let project = Project::with_hooks(&[
+        ("session_end", "true", "timeout = 120"),
+        ("session_end", "true", ""),
+    ]);
+    let ran = project.run("install claude gemini");
+    assert_eq!(
+        ran.stderr,
+        "tapline: warning: tapline.toml:1: claude waits only 60 s at session_end\n"
+    );
+    assert_eq!(ran.status, Some(0));
 }

@@ -82,7 +82,11 @@ fn an_unreadable_payload_is_refused_only_by_a_handler_that_asks() {
     for payload in ["{\"tool_name\":", "[]", &oversized] {
         let guard = |more| Project::with_hooks(&[("pre_tool_use", "exit 2", more)]);
         let ran = guard("tools = ['shell']").hook("gemini pre_tool_use", payload);
-        assert!(ran.stdout.is_empty() && ran.stderr.contains("unreadable payload"));
+        assert!(
+            !ran.stdout.contains("deny")
+                && ran.stdout.contains("unreadable payload")
+                && ran.stderr.contains("unreadable payload")
+        );
         let ran =
             guard("tools = ['shell']\non_error = 'block'").hook("gemini pre_tool_use", payload);
         assert_eq!(ran.json()["decision"], "deny");

@@ -51,6 +51,10 @@ impl Project {
         project
     }
 
+    pub(crate) fn home(&self) -> PathBuf {
+        self.root.with_file_name("home")
+    }
+
     pub(crate) fn write(&self, name: &str, text: &str) {
         let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -80,7 +84,7 @@ impl Project {
     pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let path = format!("{}:/usr/bin:/bin", self.root.join("bin").display());
-        command.env_clear().env("PATH", path).env("HOME", self.root.join("home"));
+        command.env_clear().env("PATH", path).env("HOME", self.home());
         command.current_dir(&self.root);
         command
     }

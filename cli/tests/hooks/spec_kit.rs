@@ -70,7 +70,7 @@ fn an_override_replaces_an_agents_handlers_unless_it_is_invalid() {
         "{session_start: [{command: cwd, timeout: null, matcher: null}, {command: hello}]}";
     assert_eq!(start_with(listed).stdout, "cwd is project root\n\nhello\n");
     let invalid = start_with("{sesion_start: {command: cwd}}");
-    assert_eq!(invalid.stdout, "hello\n");
+    assert!(invalid.stdout.contains("\\n\\nhello\""), "{}", invalid.stdout);
     assert!(invalid.stderr.contains("did you mean \"session_start\"?"));
 
     start_with("{post_tool_use: {command: hello, matcher: 'mcp__.*'}}");

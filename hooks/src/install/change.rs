@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use similar::TextDiff;
 
 use crate::error::Error;
-use crate::files;
+use crate::files::{self, resolved};
 
 /// A planned change to one file. Nothing is written until it is applied.
 #[derive(Debug, Clone)]
@@ -32,7 +32,7 @@ impl Change {
         self.before == self.after
     }
 
-    /// Something else in the file that will keep the hooks from running.
+    /// What will keep tapline's hooks, or the user's own, from running afterwards, and its remedy.
     pub fn warning(&self) -> Option<&str> {
         self.warning.as_deref()
     }
@@ -86,15 +86,6 @@ impl Change {
             }
         }
         Ok(())
-    }
-}
-
-/// `path` with the links in its existing part followed.
-fn resolved(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent(), path.file_name()) {
-        (Ok(real), ..) => real,
-        (Err(_), Some(parent), Some(name)) => resolved(parent).join(name),
-        _ => path.to_owned(),
     }
 }
 

@@ -9,7 +9,7 @@ use jsonc_parser::common::Ranged;
 
 use super::entry;
 use super::jsonc::{Container, Document, enclose, property};
-use super::splice::line_ending;
+use super::splice::{line_ending, replace_all};
 use crate::agent::{Agent, JsonLayout, NativeHook};
 use crate::error::Mistake;
 
@@ -30,8 +30,10 @@ pub(super) fn install(
 ) -> Result<String, Mistake> {
     let mut cleared = None;
     if let Some(original) = original {
-        if Document::parse(original)?.map_or(Ok(false), |file| is_current(&file, agent, layout))? {
-            return Ok(original.to_owned());
+        if let Some(text) =
+            Document::parse(original)?.and_then(|file| updated(original, &file, agent, layout))
+        {
+            return add_missing(text, agent, layout, Vec::new());
         }
         cleared = uninstall(original, layout)?;
     }
@@ -51,8 +53,20 @@ pub(super) fn install(
         found.extend((!is_new).then_some(NO_VERSION));
         text = file.add(&Container::from(&file.root), "\"version\": 1");
     }
+    add_missing(text, agent, layout, found)
+}
+
+fn add_missing(
+    mut text: String,
+    agent: &Agent,
+    layout: JsonLayout,
+    mut found: Vec<&str>,
+) -> Result<String, Mistake> {
     for hook in in_file_order(&reparse(&text)?, agent, layout)? {
-        text = add_entry(&reparse(&text)?, agent, hook, layout, std::mem::take(&mut found))?;
+        let file = reparse(&text)?;
+        if our_entries(&file, layout).iter().all(|entry| entry.event != hook.name) {
+            text = add_entry(&file, agent, hook, layout, std::mem::take(&mut found))?;
+        }
     }
     Ok(text)
 }
@@ -125,24 +139,23 @@ fn is_bare(root: &Object<'_>, layout: JsonLayout) -> bool {
     root.properties.iter().all(|property| layout.versioned && property.name.as_str() == "version")
 }
 
-/// Also refuses a file in which something of another type is in the way.
-fn is_current(file: &Document<'_>, agent: &Agent, layout: JsonLayout) -> Result<bool, Mistake> {
+/// The text with our entries brought up to date where they stand, so that the user's keep their
+/// order. `None` if there are none, or if they are not as an install left them.
+fn updated(text: &str, file: &Document<'_>, agent: &Agent, layout: JsonLayout) -> Option<String> {
     let entries = our_entries(file, layout);
-    let mut is_current = entries.len() == agent.hooks.len()
-        && (!layout.versioned || property(&file.root, "version").is_some());
-    for hook in agent.hooks {
-        if let Some(events) = events(&file.root, layout)? {
-            event_list(events, hook.name)?;
+    let mut unseen: Vec<_> = agent.hooks.iter().collect();
+    let mut edits = Vec::new();
+    for own in &entries {
+        let hook = unseen.swap_remove(unseen.iter().position(|hook| hook.name == own.event)?);
+        let span = |key| property(own.object, key).map(|(_, value)| value.start()..value.end());
+        let command = entry::command(agent, hook);
+        if own.text(layout.command_key) != command {
+            edits.push((span(layout.command_key)?, format!("\"{command}\"")));
         }
-        let timeout = entry::timeout(agent, hook).to_string();
-        is_current &= entries.iter().any(|entry| {
-            let written = entry.object.get_number(layout.timeout_key);
-            entry.event == hook.name
-                && entry.text(layout.command_key) == entry::command(agent, hook)
-                && written.is_some_and(|written| written.value == timeout)
-        });
+        edits.push((span(layout.timeout_key)?, entry::timeout(agent, hook).to_string()));
     }
-    Ok(is_current)
+    let has_version = !layout.versioned || property(&file.root, "version").is_some();
+    (has_version && !entries.is_empty()).then(|| replace_all(text, edits))
 }
 
 fn events<'a, 'b>(

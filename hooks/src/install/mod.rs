@@ -3,22 +3,30 @@
 
 mod change;
 mod entry;
+mod job;
 mod json;
 mod jsonc;
 mod plugin;
+pub(crate) mod projects;
 mod splice;
 mod toml;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub use change::Change;
+pub use job::{Job, Line};
 pub use plugin::PluginShape;
+pub use projects::installed_projects;
 
 use crate::agent::{Agent, Layout, Quirk};
 use crate::config;
 use crate::error::{Error, Mistake};
-use crate::files::{self, BOM};
+use crate::files::{self, BOM, resolved};
+use crate::place::is_registered;
+use crate::release::Release;
+use crate::worktree::Checkout;
 
 const STARTER: &str = include_str!("starter.toml");
 
@@ -29,6 +37,8 @@ pub struct Installer {
     /// The project's root, or the user's configuration folder.
     base: PathBuf,
     shape: Option<PluginShape>,
+    /// OpenCode is slow to give its version, so it is asked once.
+    release: OnceLock<Option<Release>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,18 +62,19 @@ pub enum Registration {
 impl Installer {
     /// For the project at `root`; see [`project_root`](crate::project_root).
     pub fn project(root: impl Into<PathBuf>) -> Self {
-        Self { scope: Scope::Project, base: root.into(), shape: None }
+        Self { scope: Scope::Project, base: root.into(), shape: None, release: OnceLock::new() }
     }
 
-    /// For the user: the plugin under `XDG_CONFIG_HOME`, or else `~/.config`. That copy only
-    /// observes, and agents without a plugin have no such install.
+    /// For the user: the plugin under `XDG_CONFIG_HOME`, or else `~/.config`; OpenCode's in
+    /// `OPENCODE_CONFIG_DIR` if that is set. That copy only observes, and agents without a plugin
+    /// have no such install.
     pub fn user() -> Result<Self, Error> {
         let named = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
         let base = named
             .filter(|folder| folder.is_absolute())
             .or_else(|| Some(env::home_dir()?.join(".config")))
             .ok_or_else(|| Error::Refused("no home folder is known; set HOME".to_owned()))?;
-        Ok(Self { scope: Scope::User, base, shape: None })
+        Ok(Self { scope: Scope::User, base, shape: None, release: OnceLock::new() })
     }
 
     /// Writes the plugin in this shape, rather than asking the installed OpenCode for its version.
@@ -73,10 +84,20 @@ impl Installer {
 
     /// The file in which `agent` is registered.
     pub fn path(&self, agent: &Agent) -> Result<PathBuf, Error> {
+        Ok(self.paths(agent)?.swap_remove(0))
+    }
+
+    /// That file, and then where it would be without the agent's own variable.
+    fn paths(&self, agent: &Agent) -> Result<Vec<PathBuf>, Error> {
         match (self.scope, agent.layout) {
-            (Scope::Project, _) => Ok(self.base.join(agent.file)),
-            (Scope::User, Layout::Plugin { user_folder }) => {
-                Ok(self.base.join(user_folder).join("plugin/tapline.js"))
+            (Scope::Project, _) => Ok(vec![self.base.join(agent.file)]),
+            (Scope::User, Layout::Plugin { user_folder, user_variable }) => {
+                let named = user_variable.and_then(files::named_by).into_iter();
+                let folders = named.chain([self.base.join(user_folder)]);
+                let mut paths: Vec<_> =
+                    folders.map(|folder| folder.join("plugin/tapline.js")).collect();
+                paths.dedup();
+                Ok(paths)
             }
             (Scope::User, _) => Err(Error::Refused(format!(
                 "{} is installed per project; only opencode and kilocode take --user",
@@ -98,14 +119,10 @@ impl Installer {
 
     /// What registering `agent` would change. Only tapline's own entries are touched.
     pub fn install(&self, agent: &Agent) -> Result<Change, Error> {
-        if self.scope == Scope::Project && is_home(&self.base) {
-            return Err(Error::Refused(format!(
-                "{} is your home folder, where hooks would apply to every project; install in a \
-                 folder that has .git or tapline.toml",
-                self.base.display()
-            )));
-        }
         let mut change = self.read(self.path(agent)?)?;
+        if self.scope == Scope::Project {
+            self.refuse_if_user_wide(agent, change.path())?;
+        }
         match agent.layout {
             Layout::Json(layout) => {
                 edit(&mut change, |text| json::install(text, agent, layout).map(Some))?;
@@ -118,21 +135,30 @@ impl Installer {
             }
             Layout::TomlGroups | Layout::TomlList => {
                 edit(&mut change, |text| toml::install(text, agent).map(Some))?;
+                change.warning =
+                    moved_hooks(agent, &change).or_else(|| self.unread_in_worktree(agent));
             }
-            Layout::Plugin { .. } => plugin::install(&mut change, agent, self.scope, self.shape)?,
+            Layout::Plugin { .. } => plugin::install(&mut change, agent, self)?,
         }
         self.confined(change)
     }
 
     /// What removing tapline from `agent` would change: the file goes back to its earlier bytes.
     pub fn uninstall(&self, agent: &Agent) -> Result<Change, Error> {
-        let mut change = self.read(self.path(agent)?)?;
+        let mut paths = self.paths(agent)?;
+        let first_there = paths.iter().position(|path| path.exists());
+        self.uninstall_from(agent, paths.swap_remove(first_there.unwrap_or(0)))
+    }
+
+    fn uninstall_from(&self, agent: &Agent, path: PathBuf) -> Result<Change, Error> {
+        let mut change = self.read(path)?;
         match agent.layout {
             Layout::Json(layout) => edit(&mut change, |text| {
                 text.map_or(Ok(None), |text| json::uninstall(text, layout))
             })?,
             Layout::TomlGroups | Layout::TomlList => {
                 edit(&mut change, |text| text.map_or(Ok(None), toml::uninstall))?;
+                change.warning = moved_hooks(agent, &change);
             }
             Layout::Plugin { .. } => _ = change.after.take_if(|text| plugin::is_ours(text)),
         }
@@ -156,7 +182,36 @@ impl Installer {
     }
 
     fn read(&self, path: PathBuf) -> Result<Change, Error> {
-        Change::read(&self.base, path)
+        // A folder that the agent's own variable names is not ours to remove.
+        let named = path.ancestors().nth(2).filter(|_| !path.starts_with(&self.base));
+        Change::read(named.unwrap_or(&self.base), path.clone())
+    }
+
+    fn release(&self, agent: &Agent) -> Option<&Release> {
+        agent
+            .has(Quirk::OlderPluginShape)
+            .then(|| self.release.get_or_init(|| agent.release()))?
+            .as_ref()
+    }
+
+    fn refuse_if_user_wide(&self, agent: &Agent, path: &Path) -> Result<(), Error> {
+        let same = agent.user_files().find(|(_, file)| resolved(file) == resolved(path));
+        let place = match same {
+            _ if is_home(&self.base) => format!("{} is your home folder", self.base.display()),
+            Some((name, _)) => format!("{} is also {name}", path.display()),
+            None => return Ok(()),
+        };
+        Err(Error::Refused(format!(
+            "{place}, where hooks would apply to every project; install in another folder that has .git or tapline.toml"
+        )))
+    }
+
+    fn unread_in_worktree(&self, agent: &Agent) -> Option<String> {
+        let main = agent.has(Quirk::ReadsMainCheckout).then(|| Checkout::in_main(&self.base))??;
+        let (name, folder) = (agent.name, main.display());
+        (!is_registered(agent, &main)).then(|| format!(
+            "in a linked worktree {name} takes hooks from the main checkout, which has none of tapline's; run `tapline install {name}` in {folder}"
+        ))
     }
 
     /// A repository's links must not make an install write elsewhere.
@@ -169,6 +224,14 @@ impl Installer {
         }
         Ok(change)
     }
+}
+
+fn moved_hooks(agent: &Agent, change: &Change) -> Option<String> {
+    let moved = toml::moved(change.before.as_deref()?, change.after.as_deref()?);
+    (agent.has(Quirk::TrustsByPosition) && !moved.is_empty()).then(|| format!(
+        "{} trusts a hook by its position in {}, and will skip these of yours until you review them again in /hooks: {}",
+        agent.name, agent.file, moved.join(", ")
+    ))
 }
 
 fn is_home(folder: &Path) -> bool {
@@ -188,14 +251,4 @@ fn edit(
     let edited = edited.map_err(|mistake| mistake.in_file(change.path(), text.unwrap_or_default()));
     change.after = edited?.map(|text| format!("{mark}{text}"));
     Ok(())
-}
-
-/// A quick look, for `tapline hook`, at whether `agent` is registered in `folder`.
-pub(crate) fn is_registered(agent: &Agent, folder: &Path) -> bool {
-    let path = folder.join(agent.file);
-    if agent.uses_plugin() {
-        return path.exists();
-    }
-    let text = files::read_exact(&path).ok().flatten();
-    text.is_some_and(|text| text.contains(&format!("tapline hook {} ", agent.name)))
 }

@@ -1,5 +1,17 @@
 //! Small facts about a file's text, for editors that leave every other byte alone.
 
+use std::ops::Range;
+
+/// `text` with each range replaced. The ranges do not overlap.
+pub(super) fn replace_all(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+    let mut text = text.to_owned();
+    for (range, new) in edits {
+        text.replace_range(range, &new);
+    }
+    text
+}
+
 /// The line end that the file's first line uses.
 pub(super) fn line_ending(text: &str) -> &'static str {
     match text.split_once('\n') {

@@ -3,24 +3,34 @@
 
 use std::ops::Range;
 
-use toml_edit::{Document, Item, Table, TableLike};
+use toml_edit::{Array, Document, Item, Table, TableLike};
 
 use super::entry;
-use super::splice::{line_ending, strip_line_end};
+use super::splice::{line_ending, replace_all, strip_line_end};
 use crate::agent::{Agent, Layout, NativeHook};
 use crate::config::start;
 use crate::error::Mistake;
+use crate::files::BOM;
 
+/// Entries that are there are updated where they stand, and others go last: Codex trusts a hook by
+/// its position.
 pub(super) fn install(original: Option<&str>, agent: &Agent) -> Result<String, Mistake> {
-    let mut text = None;
-    if let Some(original) = original {
-        if is_current(Document::parse(original)?.as_table(), agent)? {
-            return Ok(original.to_owned());
-        }
-        text = uninstall(original)?;
+    let mut text = original.map(str::to_owned);
+    if let Some(text) = &mut text {
+        remove_entries(text, |entries, index| {
+            let event = entries[index].event;
+            entries[..index].iter().any(|earlier| earlier.event == event)
+                || agent.hooks.iter().all(|hook| hook.name != event)
+        })?;
     }
     for hook in agent.hooks {
-        text = Some(add_entry(text.as_deref(), agent, hook)?);
+        let existing = text.as_deref().unwrap_or_default();
+        let document = Document::parse(existing)?;
+        let list = inline_list(&document, agent, hook)?;
+        text = Some(match our_entries(&document).iter().find(|entry| entry.event == hook.name) {
+            Some(entry) => entry.own.updated(existing, agent, hook),
+            None => add_entry(text.as_deref(), list, agent, hook),
+        });
     }
     let text = text.unwrap_or_default();
     Document::parse(&text)?;
@@ -30,25 +40,53 @@ pub(super) fn install(original: Option<&str>, agent: &Agent) -> Result<String, M
 /// The text without tapline's entries, or `None` if the file was there only to hold them.
 pub(super) fn uninstall(original: &str) -> Result<Option<String>, Mistake> {
     let mut text = original.to_owned();
+    remove_entries(&mut text, |_, _| true)?;
+    // In a file that was there before, even an empty one, a blank line comes first.
+    Ok(Some(text).filter(|text| !text.is_empty() || !original.starts_with('[')))
+}
+
+/// The commands of the user's own grouped hooks that have another position in `after`.
+pub(super) fn moved(before: &str, after: &str) -> Vec<String> {
+    let [before, after] = [before, after].map(|text| {
+        let document = Document::parse(text.trim_start_matches(BOM)).ok();
+        let events = document.as_ref().and_then(|document| document.get("hooks")?.as_table_like());
+        let mut placed = Vec::new();
+        for (event, groups) in events.into_iter().flat_map(TableLike::iter) {
+            for (outer, group) in members(groups).iter().enumerate() {
+                for (inner, hook) in group.hooks().iter().enumerate() {
+                    placed.push((event.to_owned(), outer, inner, hook.text("command").to_owned()));
+                }
+            }
+        }
+        placed
+    });
+    let moved = before.into_iter().filter(|hook| !entry::is_ours(&hook.3) && !after.contains(hook));
+    moved.map(|(event, .., command)| format!("{event} {command:?}")).collect()
+}
+
+/// Removes each of our entries whose index is `unwanted`, the last first.
+fn remove_entries(
+    text: &mut String,
+    unwanted: impl Fn(&[Entry<'_>], usize) -> bool,
+) -> Result<(), Mistake> {
     loop {
         let document = Document::parse(text.clone())?;
-        let Some(entry) =
-            our_entries(&document).into_iter().max_by_key(|entry| entry.own.span.start)
-        else {
-            // In a file that was there before, even an empty one, a blank line comes first.
-            return Ok(Some(text).filter(|text| !text.is_empty() || !original.starts_with('[')));
+        let mut entries = our_entries(&document);
+        entries.sort_by_key(|entry| entry.own.span.start);
+        let Some(index) = (0..entries.len()).rfind(|index| unwanted(&entries, *index)) else {
+            return Ok(());
         };
-        let Entry { own, group, .. } = entry;
+        let Entry { own, group, .. } = entries.swap_remove(index);
         match group {
-            Some(mut group) if is_adjacent(&text, &group, &own) => {
+            Some(mut group) if is_adjacent(text, &group, &own) => {
                 group.span.end = group.span.end.max(own.span.end);
-                group.remove(&mut text);
+                group.remove(text);
             }
             Some(group) => {
-                own.remove(&mut text);
-                group.remove(&mut text);
+                own.remove(text);
+                group.remove(text);
             }
-            None => own.remove(&mut text),
+            None => own.remove(text),
         }
     }
 }
@@ -58,28 +96,13 @@ fn is_adjacent(text: &str, group: &Member<'_>, entry: &Member<'_>) -> bool {
     text.get(group.span.end..entry.span.start).is_none_or(|between| between.trim().is_empty())
 }
 
-/// Also refuses a file in which something of another type is in the way.
-fn is_current(root: &Table, agent: &Agent) -> Result<bool, Mistake> {
-    let entries = our_entries(root);
-    let mut is_current = entries.len() == agent.hooks.len();
-    for hook in agent.hooks {
-        inline_list_start(root, agent, hook)?;
-        is_current &= entries.iter().any(|Entry { event, own, .. }| {
-            let timeout = own.table.get("timeout").and_then(Item::as_integer);
-            *event == hook.name
-                && own.text("command") == entry::command(agent, hook)
-                && timeout.map(i128::from) == entry::timeout(agent, hook).try_into().ok()
-        });
-    }
-    Ok(is_current)
-}
-
-/// Where the list for `hook` opens, if it is written in brackets and so cannot be added to below.
-fn inline_list_start(
-    root: &Table,
+/// The list for `hook`, if it is written in brackets and so cannot be added to below. Also refuses
+/// a file in which something of another type is in the way.
+fn inline_list<'a>(
+    root: &'a Table,
     agent: &Agent,
     hook: &NativeHook,
-) -> Result<Option<usize>, Mistake> {
+) -> Result<Option<&'a Array>, Mistake> {
     let Some(hooks) = root.get("hooks") else { return Ok(None) };
     let place = start(root.key("hooks").and_then(|key| key.span()));
     let (name, list) = match (agent.layout, hooks) {
@@ -89,7 +112,7 @@ fn inline_list_start(
     };
     match list {
         None | Some(Item::ArrayOfTables(_)) => Ok(None),
-        Some(list) if list.is_array() => Ok(Some(start(list.span()))),
+        Some(list) if list.is_array() => Ok(list.as_array()),
         Some(other) => {
             let place = other.span().map_or(place, |span| span.start);
             Err(Mistake::at(place, format!("`{name}` must be a list of tables")))
@@ -97,7 +120,7 @@ fn inline_list_start(
     }
 }
 
-fn add_entry(text: Option<&str>, agent: &Agent, hook: &NativeHook) -> Result<String, Mistake> {
+fn add_entry(text: Option<&str>, list: Option<&Array>, agent: &Agent, hook: &NativeHook) -> String {
     let is_grouped = matches!(agent.layout, Layout::TomlGroups);
     let (event, existing) = (hook.name, text.unwrap_or_default());
     let mut fields = match is_grouped {
@@ -107,11 +130,14 @@ fn add_entry(text: Option<&str>, agent: &Agent, hook: &NativeHook) -> Result<Str
     fields.push(format!("command = \"{}\"", entry::command(agent, hook)));
     fields.push(format!("timeout = {}", entry::timeout(agent, hook)));
 
-    if let Some(bracket) = inline_list_start(Document::parse(existing)?.as_table(), agent, hook)? {
-        let (head, tail) = existing.split_at(bracket + 1);
+    if let Some(list) = list {
         let own = format!("{{ {} }}", fields.join(", "));
         let member = if is_grouped { format!("{{ hooks = [{own}] }}") } else { own };
-        return Ok(format!("{head}{member}, {tail}"));
+        let (place, added) = match list.iter().last().and_then(|last| last.span()) {
+            Some(last) => (last.end, format!(", {member}")),
+            None => (start(list.span()) + 1, format!("{member}, ")),
+        };
+        return replace_all(existing, vec![(place..place, added)]);
     }
     let headers = match is_grouped {
         true => vec![format!("[[hooks.{event}]]"), format!("[[hooks.{event}.hooks]]")],
@@ -119,7 +145,7 @@ fn add_entry(text: Option<&str>, agent: &Agent, hook: &NativeHook) -> Result<Str
     };
     let ending = line_ending(existing);
     let separator = if text.is_some() { ending } else { "" };
-    Ok(format!("{existing}{separator}{}{ending}", [headers, fields].concat().join(ending)))
+    format!("{existing}{separator}{}{ending}", [headers, fields].concat().join(ending))
 }
 
 struct Entry<'a> {
@@ -136,7 +162,7 @@ fn our_entries(root: &Table) -> Vec<Entry<'_>> {
         listed.map(|own| Entry { event: own.text("type"), own, group: None }).collect();
     for (event, groups) in hooks.as_table_like().into_iter().flat_map(TableLike::iter) {
         for group in members(groups) {
-            let grouped = group.table.get("hooks").map(members).unwrap_or_default();
+            let grouped = group.hooks();
             let group = (grouped.len() == 1).then_some(group);
             entries.extend(grouped.into_iter().map(|own| Entry {
                 event,
@@ -176,10 +202,34 @@ impl<'a> Member<'a> {
         self.table.get(key).and_then(Item::as_str).unwrap_or_default()
     }
 
+    fn hooks(&self) -> Vec<Member<'a>> {
+        self.table.get("hooks").map(members).unwrap_or_default()
+    }
+
+    /// `text` with this entry's command and timeout as they should be.
+    fn updated(&self, text: &str, agent: &Agent, hook: &NativeHook) -> String {
+        let (command, timeout) = (entry::command(agent, hook), entry::timeout(agent, hook));
+        let written = self.table.get("command").and_then(Item::span).unwrap_or_default();
+        let mut edits = Vec::new();
+        if self.text("command") != command {
+            edits.push((written.clone(), format!("\"{command}\"")));
+        }
+        edits.push(match self.table.get("timeout").and_then(Item::span) {
+            Some(span) => (span, timeout.to_string()),
+            None => {
+                let separator = if self.is_inline { ", " } else { line_ending(text) };
+                (written.end..written.end, format!("{separator}timeout = {timeout}"))
+            }
+        });
+        replace_all(text, edits)
+    }
+
     fn remove(&self, text: &mut String) {
         let (mut head, mut tail) = (&text[..self.span.start], &text[self.span.end..]);
         if self.is_inline {
-            if let Some(rest) = tail.trim_start().strip_prefix(',') {
+            if let Some(rest) = head.strip_suffix(", ") {
+                head = rest;
+            } else if let Some(rest) = tail.trim_start().strip_prefix(',') {
                 tail = rest.strip_prefix(' ').unwrap_or(rest);
             }
         } else {

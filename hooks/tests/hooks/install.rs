@@ -88,6 +88,55 @@ fn what_people_add_after_an_install_stays() {
 }
 
 #[test]
+fn codex_hooks_of_the_users_keep_their_positions_and_an_uninstall_that_moves_one_says_so() {
+    let project = Project::new("codex");
+    let theirs = r#"{ hooks = [{ type = "command", command = "./guard.sh" }] }"#;
+    let original = format!("[hooks]\nPreToolUse = [{theirs}]\n");
+    write(&project.path, &original);
+    let installed = project.install();
+    assert!(installed.contains(&format!("PreToolUse = [{theirs}, {{ hooks")), "{installed}");
+    assert_eq!(project.installer.uninstall(project.agent).unwrap().warning(), None);
+
+    let current = installed + "\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ncommand = './later.sh'\n";
+    for outdated in [
+        current.replace("605", "5"),
+        current.replace("\ntimeout = 605", "").replace(", timeout = 605", ""),
+    ] {
+        write(&project.path, outdated);
+        assert_eq!(project.install(), current);
+    }
+    let change = project.installer.uninstall(project.agent).unwrap();
+    assert!(change.warning().unwrap().ends_with("again in /hooks: Stop \"./later.sh\""));
+}
+
+#[test]
+fn an_entry_that_an_earlier_release_put_first_stays_first_and_comes_out_cleanly() {
+    let project = Project::new("codex");
+    let ours = format!(
+        r#"{{ hooks = [{{ type = "command", command = "{}", timeout = 605 }}] }}, "#,
+        command("codex stop")
+    );
+    let earlier = format!("[hooks]\nStop = [{ours}{{ hooks = [{{ command = 'theirs' }}] }}]\n");
+    write(&project.path, &earlier);
+    assert!(project.install().starts_with(&earlier));
+    assert_eq!(project.uninstall().unwrap(), earlier.replace(&ours, ""));
+}
+
+#[test]
+fn an_upgrade_changes_json_entries_where_they_stand() {
+    let project = Project::new("claude");
+    let mut current: Value = serde_json::from_str(&project.install()).unwrap();
+    let theirs = json!({ "hooks": [{ "type": "command", "command": "theirs" }] });
+    current["hooks"]["SessionEnd"].as_array_mut().unwrap().push(theirs);
+    let mut earlier = current.clone();
+    assert_eq!(earlier["hooks"]["SessionEnd"][0]["hooks"][0]["timeout"], 60);
+    earlier["hooks"]["SessionEnd"][0]["hooks"][0]["timeout"] = json!(605);
+    earlier["hooks"].as_object_mut().unwrap().remove("PostToolUseFailure").unwrap();
+    write(&project.path, format!("{earlier:#}"));
+    assert_eq!(serde_json::from_str::<Value>(&project.install()).unwrap(), current);
+}
+
+#[test]
 fn a_comment_before_our_entry_cannot_swallow_what_follows() {
     let project = Project::new("devin");
     let ours = json!({ "hooks": [{ "command": command("devin stop") }] });

@@ -22,7 +22,8 @@ fn settings() -> impl Strategy<Value = (&'static Agent, String)> {
 }
 
 fn native_events(agent: &Agent) -> Vec<&'static str> {
-    Event::ALL.iter().filter_map(|event| agent.native_event(*event)).collect()
+    let failure = ["claude", "qwen"].contains(&agent.name()).then_some("PostToolUseFailure");
+    Event::ALL.iter().filter_map(|event| agent.native_event(*event)).chain(failure).collect()
 }
 
 /// Whether `part` can be had from `whole` by deleting alone.

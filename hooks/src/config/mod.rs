@@ -1,11 +1,14 @@
 //! `tapline.toml`. A mistake in one `[[hook]]` costs that hook alone.
 
+mod salvage;
+
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use toml_edit::{Document, Item, TableLike};
 
+use crate::agent::Agent;
 use crate::error::{Error, Mistake, UnknownWord, line_at};
 use crate::event::Event;
 use crate::files;
@@ -31,15 +34,33 @@ impl Config {
     /// Reads the file in `root`, or returns `None` if there is none.
     pub fn load(root: &Path) -> Option<Self> {
         let path = root.join(FILE_NAME);
+        let mut config = Self::default();
         match files::read_clean(&path) {
-            Ok(text) => Some(Self::parse(&path, &text?)),
-            Err(error) => Some(Self { handlers: Vec::new(), errors: vec![error] }),
+            Ok(text) => {
+                let text = text?;
+                config = Self::parse(&path, &text, 0);
+                if !config.errors.is_empty() {
+                    config.handlers = salvage::handlers(&path, &text, None);
+                }
+            }
+            Err(error) => {
+                config.handlers =
+                    salvage::handlers(&path, &files::read_roughly(&path), Some(&error));
+                config.errors.push(error);
+            }
         }
+        Some(config)
     }
 
     /// How many valid handlers it declares.
     pub fn handler_count(&self) -> usize {
-        self.handlers.len()
+        self.handlers.iter().filter(|handler| !handler.is_broken()).count()
+    }
+
+    /// Whether a mistake lies in a hook with `on_error = "block"`, which refuses all that it was to
+    /// check until the file is mended.
+    pub fn refuses(&self) -> bool {
+        self.handlers.iter().any(Handler::is_broken)
     }
 
     /// Its mistakes, each with its line.
@@ -47,7 +68,22 @@ impl Config {
         &self.errors
     }
 
-    fn parse(path: &Path, text: &str) -> Self {
+    /// A line for each handler that `agent` will not wait for as long as its `timeout` says.
+    pub(crate) fn cut_short_by<'a>(
+        &'a self,
+        agent: &'a Agent,
+    ) -> impl Iterator<Item = String> + 'a {
+        self.handlers.iter().filter(|handler| handler.timeout != DEFAULT_TIMEOUT).filter_map(
+            |handler| {
+                let hook =
+                    agent.hook(handler.event).filter(|hook| hook.timeout < handler.timeout)?;
+                Some(format!("{}: {}", handler.origin, agent.patience(hook)))
+            },
+        )
+    }
+
+    /// `text` is the part of the file that follows `lines_before` lines.
+    fn parse(path: &Path, text: &str, lines_before: usize) -> Self {
         let mut handlers = Vec::new();
         let mut mistakes = Vec::new();
         match Document::parse(text) {
@@ -58,7 +94,8 @@ impl Config {
                     Vec::new()
                 });
                 for (offset, table) in tables {
-                    match read_handler(table, offset, text) {
+                    let line = lines_before + line_at(text.as_bytes(), offset);
+                    match read_handler(table, offset, line) {
                         Ok(handler) => handlers.push(handler),
                         Err(mistake) => mistakes.push(mistake),
                     }
@@ -67,7 +104,10 @@ impl Config {
             Err(error) => mistakes.push(error.into()),
         }
         let errors = mistakes.into_iter().take(MAX_MISTAKES);
-        Self { handlers, errors: errors.map(|mistake| mistake.in_file(path, text)).collect() }
+        Self {
+            handlers,
+            errors: errors.map(|mistake| mistake.in_part(path, text, lines_before)).collect(),
+        }
     }
 }
 
@@ -90,7 +130,7 @@ fn hook_tables(hooks: Option<&Item>) -> Result<Vec<(usize, &dyn TableLike)>, Mis
     }
 }
 
-fn read_handler(table: &dyn TableLike, offset: usize, text: &str) -> Result<Handler, Mistake> {
+fn read_handler(table: &dyn TableLike, offset: usize, line: usize) -> Result<Handler, Mistake> {
     check_keys(table, &KEYS)?;
     let required = |key: &str| {
         table.get(key).ok_or_else(|| Mistake::at(offset, format!("this hook has no `{key}`")))
@@ -98,7 +138,7 @@ fn read_handler(table: &dyn TableLike, offset: usize, text: &str) -> Result<Hand
     let event_item = required("event")?;
     let event = string(event_item, "event")?.parse().map_err(|error| wrong(event_item, error))?;
     Ok(Handler {
-        origin: format!("{FILE_NAME}:{}", line_at(text.as_bytes(), offset)),
+        origin: format!("{FILE_NAME}:{line}"),
         event,
         action: Action::Shell(string(required("run")?, "run")?.to_owned()),
         tools: table.get("tools").map_or(Ok(ToolFilter::Any), |tools| read_tools(tools, event))?,
