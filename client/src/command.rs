@@ -1,55 +1,88 @@
-//! Sending one command until it is answered or its ack window ends (AEP-0004 §2 to §4).
+//! Sending one command until it is acknowledged (AEP-0004 §2 to §4), and following it to its outcome.
 
 use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tapline_core::aep::{Event, VERSION};
-use tapline_host::Address;
 
-use crate::feed::{Feed, Update};
-use crate::survey::Survey;
-use crate::{Error, refusal, text};
+use crate::refusal::Refusal;
+use crate::{Answer, Error, Feed, Inbox, Survey, Update, text};
 
+pub(crate) const SEND_INPUT: &str = "x.tapline.control.send_input";
 const RESEND_INTERVAL: Duration = Duration::from_secs(2);
+/// tapline states an outcome within 10 seconds of its ack.
+const OUTCOME_WINDOW: Duration = Duration::from_secs(15);
+/// For an event that may never come: another emitter's outcome, or the end of a contested request.
+const GRACE: Duration = Duration::from_secs(2);
 const NOT_IN_HOST: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-/// What is particular to one command.
-pub struct Order<'a> {
-    /// Its type.
-    pub kind: &'static str,
-    /// The session that it addresses.
-    pub session: &'a str,
-    /// The run, if it names one.
-    pub run: Option<&'a str>,
-    /// The request, if it answers one.
-    pub request: Option<&'a str>,
-    /// Its payload.
-    pub data: Value,
+/// Something for a session's emitter to do.
+#[derive(Debug, Clone)]
+pub struct Command {
+    kind: &'static str,
+    session: String,
+    run: Option<String>,
+    request: Option<String>,
+    data: Value,
     /// Whether `data` may hold what a person typed, which no redaction has passed over.
-    pub has_text: bool,
+    has_text: bool,
 }
 
-/// How a command was received.
+/// How a command ended. An ack alone is never [`Done`](Self::Done).
+#[derive(Debug, Clone)]
 #[non_exhaustive]
-pub enum Verdict {
-    /// The emitter took it.
+pub enum Outcome {
+    /// It took effect, as this event proves.
+    Done(Event),
+    /// An emitter other than tapline took it, and said no more.
     Accepted,
-    /// The emitter or the relay refused it, for this reason.
+    /// The relay or the emitter did not take it, for this reason.
     Refused(String),
-    /// No ack came.
-    Unanswered(String),
+    /// It was taken, but the agent refused it or something else came first.
+    Failed(String),
+    /// It may or may not have taken effect. A new command may be tried.
+    Unknown(String),
 }
 
-impl Order<'_> {
-    /// Sends it in the name of `by`, and waits for its ack.
-    pub fn send(&self, by: &str, relay: Address, survey: &Survey) -> Result<Verdict, Error> {
+impl Command {
+    /// Answers a request.
+    pub fn respond(session: &str, request: &str, answer: &Answer) -> Self {
+        Self {
+            request: Some(request.to_owned()),
+            has_text: answer.text.is_some() || answer.values.is_some(),
+            ..Self::new("control.attention.respond", session, json!({ "answer": answer }))
+        }
+    }
+
+    /// Stops the session's open run, or with `run` only that one.
+    pub fn cancel(session: &str, run: Option<&str>) -> Self {
+        let command = Self::new("control.cancel", session, json!({ "scope": "run" }));
+        Self { run: run.map(str::to_owned), ..command }
+    }
+
+    /// Gives the session a prompt. Its emitter must have been started with `--accept-prompts`.
+    pub fn prompt(session: &str, text: &str) -> Self {
+        Self { has_text: true, ..Self::new(SEND_INPUT, session, json!({ "text": text })) }
+    }
+
+    /// Sends it to the surveyed relay in the name of `by`, and waits for its outcome. An error means
+    /// that nothing was sent. `will_try` is called if the emitter is unsure that the agent got it.
+    pub fn send(
+        &self,
+        survey: &Survey,
+        by: &str,
+        will_try: impl FnMut(),
+    ) -> Result<Outcome, Error> {
         let command = self.envelope(by)?;
-        let acks =
-            json!({ "type": ["control.accepted", "control.rejected"], "cause": command.id() });
-        let mut feed = Feed::new(relay, acks).without_history();
+        let mut feed = Feed::new(survey.relay.clone(), json!({ "cause": command.id() }));
+        feed.skip_history();
         feed.catch_up(|_| Ok::<_, Error>(()))?;
-        Ok(deliver(&command, &mut feed, survey.ack_window(self.session)))
+        Ok(self.follow(&command, &mut feed, survey, will_try))
+    }
+
+    fn new(kind: &'static str, session: &str, data: Value) -> Self {
+        Self { kind, session: session.to_owned(), run: None, request: None, data, has_text: false }
     }
 
     fn envelope(&self, by: &str) -> Result<Event, Error> {
@@ -66,51 +99,118 @@ impl Order<'_> {
             "capture": if self.has_text { "full" } else { "metadata" },
             "data": self.data,
         });
-        for (name, id) in [("run", self.run), ("subject", self.request), ("cause", self.request)] {
+        for (name, id) in [("run", &self.run), ("subject", &self.request), ("cause", &self.request)]
+        {
             if let Some(id) = id {
-                command[name] = id.into();
+                command[name] = id.as_str().into();
             }
         }
-        Event::parse(&command.to_string())
-            .map_err(|fault| Error::Usage(format!("not sent: {fault}")))
+        let command = Event::parse(&command.to_string());
+        command.map_err(|fault| Error::Usage(format!("not sent: {fault}")))
     }
-}
 
-fn deliver(command: &Event, feed: &mut Feed, window: Duration) -> Verdict {
-    let deadline = Instant::now() + window;
-    let mut resend_at = Instant::now();
-    // A relay's refusal of one copy says nothing of an earlier one, which may have been carried out.
-    let mut copies_at_large = 0_u32;
-    let mut obstacle = None;
-    loop {
-        if Instant::now() >= resend_at {
-            copies_at_large += u32::from(feed.send(command));
-            resend_at = Instant::now() + RESEND_INTERVAL;
-        }
-        match feed.next(resend_at.min(deadline)) {
-            Some(Update::Event(ack)) if ack.cause() == Some(command.id()) => match ack.kind() {
-                "control.accepted" => return Verdict::Accepted,
-                "control.rejected" => return Verdict::Refused(refusal::by_emitter(&ack)),
-                _ => {}
-            },
-            Some(Update::Refused(frame)) if frame["cause"] == command.id() => {
-                copies_at_large = copies_at_large.saturating_sub(1);
-                if copies_at_large == 0 {
-                    return Verdict::Refused(refusal::by_relay(&frame));
-                }
-                obstacle = Some(refusal::by_relay(&frame));
+    fn follow(
+        &self,
+        command: &Event,
+        feed: &mut Feed,
+        survey: &Survey,
+        mut will_try: impl FnMut(),
+    ) -> Outcome {
+        let window = survey.ack_window(&self.session);
+        let (mut deadline, mut resend_at) = (Instant::now() + window, Instant::now());
+        // A relay's refusal of one copy says nothing of an earlier one, which may have been carried out.
+        let mut copies_at_large = 0_u32;
+        let mut obstacle = None;
+        // Once there is an ack: whether its emitter is one that states outcomes.
+        let mut owes_outcome = None;
+        while Instant::now() < deadline {
+            if owes_outcome.is_some() {
+                resend_at = deadline;
+            } else if Instant::now() >= resend_at {
+                copies_at_large += u32::from(feed.send(command));
+                resend_at = Instant::now() + RESEND_INTERVAL;
             }
-            Some(Update::CaughtUp) => (resend_at, obstacle) = (Instant::now(), None),
-            Some(Update::Down(error)) => obstacle = Some(error.to_string()),
-            _ => {}
+            match feed.next(resend_at.min(deadline)) {
+                Some(Update::Event(event)) if event.cause() == Some(command.id()) => {
+                    if let Some(outcome) = self.outcome(&event, survey) {
+                        return outcome;
+                    }
+                    if event.kind() == "control.accepted" && owes_outcome.is_none() {
+                        let is_unsure = event.subject() == Some("will-try");
+                        is_unsure.then(&mut will_try);
+                        let owes = is_unsure || event.text("taplinesender").is_some();
+                        deadline = Instant::now() + if owes { OUTCOME_WINDOW } else { GRACE };
+                        (owes_outcome, obstacle) = (Some(owes), None);
+                    }
+                }
+                Some(Update::Refused(frame))
+                    if frame["cause"] == command.id() && owes_outcome.is_none() =>
+                {
+                    let refusal = Refusal::by_relay(&frame, self.kind);
+                    copies_at_large = copies_at_large.saturating_sub(1);
+                    if copies_at_large == 0 {
+                        return Outcome::Refused(refusal.words);
+                    }
+                    obstacle = Some(refusal.words);
+                }
+                Some(Update::CaughtUp) => (resend_at, obstacle) = (Instant::now(), None),
+                Some(Update::Down(error)) => obstacle = Some(error.to_string()),
+                _ => {}
+            }
         }
-        if Instant::now() >= deadline {
-            let obstacle = obstacle.map(|why| format!(". The last try: {why}")).unwrap_or_default();
-            return Verdict::Unanswered(format!(
-                "no acknowledgement in {}, so the command may or may not have been carried out; \
-                 check with `tapline tail --replay`{obstacle}",
-                text::duration(window),
-            ));
+        let silence = match owes_outcome {
+            Some(false) => return Outcome::Accepted,
+            Some(true) => "the command was taken, but no outcome came".to_owned(),
+            None => format!("no acknowledgement in {}", text::duration(window)),
+        };
+        let obstacle = obstacle.map(|why| format!(" (the last try: {why})")).unwrap_or_default();
+        Outcome::Unknown(silence + &obstacle)
+    }
+
+    /// What an event that the command caused says of it, if that is final.
+    fn outcome(&self, event: &Event, survey: &Survey) -> Option<Outcome> {
+        Some(match (event.kind(), event.subject()) {
+            ("attention.answered" | "run.cancelled" | "x.tapline.input.sent", _) => {
+                match event.data()["inferred"] == true {
+                    true => Outcome::Unknown("the emitter lost sight of the agent".to_owned()),
+                    false => Outcome::Done(event.clone()),
+                }
+            }
+            ("control.rejected", _) => {
+                let Refusal { words, is_race } = Refusal::by_emitter(event);
+                let winner = is_race.then(|| self.winner(survey)).flatten();
+                Outcome::Refused(words + &winner.unwrap_or_default())
+            }
+            ("x.tapline.command.ended", Some("failed")) => {
+                Outcome::Failed("the agent refused it".to_owned())
+            }
+            ("x.tapline.command.ended", Some("superseded")) => {
+                let what = if self.request.is_some() { "request" } else { "run" };
+                let winner = self.winner(survey).unwrap_or_default();
+                Outcome::Failed(format!("superseded, since the {what} ended another way{winner}"))
+            }
+            ("x.tapline.command.ended", _) => {
+                Outcome::Unknown("the agent gave no sign that it took effect".to_owned())
+            }
+            _ => return None,
+        })
+    }
+
+    /// How the request ended, as the end of a sentence. The loser's refusal can come before that.
+    fn winner(&self, survey: &Survey) -> Option<String> {
+        let request = self.request.as_deref()?;
+        let mut resolution = survey.inbox.resolution(request).cloned();
+        if resolution.is_none() && survey.inbox.requests().iter().any(|open| open.id() == request) {
+            let filter = json!({ "type": ["attention.*"], "session": [self.session] });
+            let (mut feed, mut inbox) = (Feed::new(survey.relay.clone(), filter), Inbox::default());
+            let deadline = Instant::now() + GRACE;
+            while resolution.is_none() {
+                if let Update::Event(event) = feed.next(deadline)? {
+                    inbox.apply(&event);
+                    resolution = inbox.resolution(request).cloned();
+                }
+            }
         }
+        Some(format!("; it ended as: {}", resolution?))
     }
 }

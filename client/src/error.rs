@@ -1,6 +1,6 @@
 //! What can go wrong, by who is at fault.
 
-use tapline_host::Endpoint;
+use tapline_host::{Endpoint, LinkError};
 
 /// Each message is one line with the cause and the remedy. It may quote a relay, so pass it
 /// through [`text::escaped`](crate::text::escaped) on its way to a terminal.
@@ -26,22 +26,26 @@ pub enum Error {
     #[error(
         "cannot reach a relay at {0} ({1}); start one with `tapline up`, or name another with --relay"
     )]
-    Unreachable(Endpoint, std::io::Error),
+    Unreachable(Endpoint, LinkError),
     /// The network's: the connection ended.
     #[error("lost the relay at {0} ({1})")]
     Lost(Endpoint, String),
+    /// The network's: the proxy gave no connection.
+    #[error("cannot reach the relay at {0} ({1}); check the proxy, or name the relay in NO_PROXY")]
+    Proxy(Endpoint, LinkError),
     /// The relay's: it does not speak TLS, or its certificate is not trusted.
-    #[error(
-        "cannot make a TLS connection to {0} ({1}); \
-         check the URL, or name the certificate's authority in SSL_CERT_FILE"
-    )]
-    Tls(Endpoint, String),
-    /// The relay's: it, or a proxy before it, answers with this HTTP status.
-    #[error(
-        "the relay at {0} is not available (HTTP {1}); check that it is running, and try again"
-    )]
-    Unavailable(Endpoint, u16),
+    #[error("cannot make a TLS connection to {0}: {1}")]
+    Tls(Endpoint, LinkError),
+    /// The relay's: it is full, or a proxy before it cannot reach it.
+    #[error("the relay at {0} is not available ({1}); check that it is running, and try again")]
+    Unavailable(Endpoint, String),
     /// The relay's: it will not or cannot do what is asked.
     #[error("{0}")]
     Refused(String),
+    /// This machine's: the state folder cannot be used.
+    #[error(transparent)]
+    Journal(#[from] tapline_journal::Error),
+    /// This machine's: a log of the journal cannot be read.
+    #[error("cannot read {path}: {1}", path = .0.display())]
+    Unreadable(std::path::PathBuf, std::io::Error),
 }

@@ -1,7 +1,7 @@
 //! One subscription that outlives its connections: it reconnects, resumes, and drops repeats.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use hashlink::LruCache;
 use serde_json::{Value, json};
@@ -32,6 +32,8 @@ pub struct Feed {
     retry_wait: Duration,
     seen: Seen,
     positions: LruCache<String, Position>,
+    /// How many events the relay had evicted when it was last subscribed to.
+    evicted: u64,
 }
 
 /// What a [`Feed`] has to tell.
@@ -46,6 +48,8 @@ pub enum Update {
     Down(Error),
     /// The relay no longer holds all that this session emitted while the feed was down.
     Gap(String),
+    /// Events of sessions that cannot be named may be missing, for this reason.
+    Missed(String),
     /// An `error` frame, by which the relay refuses a command.
     Refused(Value),
     /// A message was skipped, for this reason.
@@ -54,7 +58,9 @@ pub enum Update {
 
 struct Link {
     socket: Socket,
-    roster: Vec<Claim>,
+    roster: Option<Vec<Claim>>,
+    /// Open requests that the relay had no room for.
+    unkept_requests: u64,
     stage: Stage,
     last_progress: Instant,
 }
@@ -78,12 +84,13 @@ impl Feed {
             retry_wait: FIRST_RETRY,
             seen: Seen::default(),
             positions: LruCache::new(RESUME_POSITIONS),
+            evicted: 0,
         }
     }
 
     /// For a filter that no earlier event can match: only a reconnect asks for a replay.
-    pub(crate) fn without_history(self) -> Self {
-        Self { wants_replay: false, ..self }
+    pub(crate) fn skip_history(&mut self) {
+        self.wants_replay = false;
     }
 
     /// The next update, or `None` at `deadline`. Connecting may take longer than that.
@@ -118,8 +125,17 @@ impl Feed {
     }
 
     /// The claims on sessions when the connection was made (AEP-0003 §4.1), if the relay tells.
-    pub(crate) fn roster(&self) -> &[Claim] {
-        self.link.as_ref().map_or(&[], |link| &link.roster)
+    pub fn roster(&self) -> Option<&[Claim]> {
+        self.link.as_ref()?.roster.as_deref()
+    }
+
+    /// How many events the relay no longer held when the connection was made, if it tells.
+    pub fn evicted(&self) -> u64 {
+        self.evicted
+    }
+
+    pub(crate) fn unkept_requests(&self) -> u64 {
+        self.link.as_ref().map_or(0, |link| link.unkept_requests)
     }
 
     /// Whether the relay can replay sessions that a consumer does not know by name.
@@ -151,7 +167,7 @@ impl Feed {
             link.last_progress = Instant::now();
             let update = match incoming {
                 Incoming::Event(event) => self.admit(event),
-                Incoming::Frame(frame) => link.read_frame(frame)?,
+                Incoming::Frame(frame) => link.read_frame(frame, &mut self.evicted)?,
                 Incoming::Invalid(fault) => Some(Update::Invalid(fault)),
             };
             match update {
@@ -178,7 +194,7 @@ impl Feed {
     /// Positions cannot name a session that began during an outage, so a resume asks for all.
     fn connect(&self) -> Result<Link, Error> {
         let mut socket = Socket::open(self.relay.resolve()?)?;
-        let roster = socket.roster()?.unwrap_or_default();
+        let roster = socket.roster()?;
         let replay = socket.capabilities()["replay"].clone();
         let subscribe = |id| json!({ "type": "subscribe", "id": id, "filter": self.filter });
         let subscribe_from = |id, from: Value| {
@@ -190,7 +206,8 @@ impl Feed {
         if !self.wants_replay || !replay.is_object() {
             socket.send(&subscribe(SUBSCRIPTION))?;
         } else if replay["all"] != true {
-            socket.send(&subscribe_from(SUBSCRIPTION, self.resume_positions(&roster)))?;
+            let positions = self.resume_positions(roster.as_deref().unwrap_or_default());
+            socket.send(&subscribe_from(SUBSCRIPTION, positions))?;
         } else {
             socket.send(&subscribe_from(SUBSCRIPTION, "all".into()))?;
             // Only a resume by position makes a relay say what it has lost.
@@ -200,7 +217,8 @@ impl Feed {
             }
         }
         socket.send(&json!({ "type": "ping", "t": END_OF_REPLAY }))?;
-        Ok(Link { socket, roster, stage: Stage::Subscribing, last_progress: Instant::now() })
+        let (stage, last_progress) = (Stage::Subscribing, Instant::now());
+        Ok(Link { socket, roster, unkept_requests: 0, stage, last_progress })
     }
 
     /// Each known session's position, and the start of every other one in `roster`.
@@ -217,7 +235,7 @@ impl Feed {
 }
 
 impl Link {
-    fn read_frame(&mut self, frame: Value) -> Result<Option<Update>, Error> {
+    fn read_frame(&mut self, frame: Value, evicted: &mut u64) -> Result<Option<Update>, Error> {
         let is_ours = frame["id"] == SUBSCRIPTION;
         match frame["type"].as_str().unwrap_or_default() {
             "subscribed" if is_ours => self.stage = Stage::Replaying,
@@ -234,6 +252,22 @@ impl Link {
             },
             "replay-exhausted" => {
                 return Ok(frame["session"].as_str().map(|session| Update::Gap(session.into())));
+            }
+            "partial" if frame["sub"] == SUBSCRIPTION => {
+                let count = |name: &str| frame[name].as_u64().unwrap_or(0);
+                if let dropped @ 1.. = count("dropped") {
+                    let why = format!("the relay left out {dropped} that were read too slowly");
+                    return Ok(Some(Update::Missed(why)));
+                }
+                self.unkept_requests = count("requests");
+                // A restarted relay counts from nothing, so any change is a loss.
+                if mem::replace(evicted, count("evicted")) != *evicted && *evicted > 0 {
+                    let why = "the relay no longer holds all that came while the link was down";
+                    return Ok(Some(Update::Missed(why.to_owned())));
+                }
+            }
+            "closing" if frame["reason"] == "slow-consumer" => {
+                return Ok(Some(Update::Missed("they were read too slowly".to_owned())));
             }
             "error" if is_ours => {
                 let reason = frame["detail"].as_str().or(frame["code"].as_str());

@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 use crate::request::Choice;
 
 /// One question of a form.
-#[derive(Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Field {
@@ -63,6 +63,35 @@ impl Field {
         }
     }
 
+    /// Whether it is a select that takes own words too.
+    pub fn takes_own_words(&self) -> bool {
+        self.other
+    }
+
+    /// The value for `words` as words. A space keeps them from being read as a choice's id.
+    pub fn own_words(&self, words: &str) -> Value {
+        if self.kind != "select" {
+            return self.read(words).unwrap_or_else(|| words.into());
+        }
+        let mut words = words.to_owned();
+        while self.choices.iter().any(|choice| choice.id == words) {
+            words.push(' ');
+        }
+        if self.multi { vec![words].into() } else { words.into() }
+    }
+
+    /// What a value says to the agent: choices by their labels, and words in quotes.
+    pub fn spell(&self, value: &Value) -> String {
+        match (value, self.choices.iter().find(|choice| *value == choice.id)) {
+            (_, Some(choice)) if !choice.label.is_empty() => choice.label.clone(),
+            (Value::Array(picks), _) => {
+                picks.iter().map(|pick| self.spell(pick)).collect::<Vec<_>>().join(", ")
+            }
+            (Value::String(words), None) => format!("\"{}\"", words.trim()),
+            _ => value.to_string(),
+        }
+    }
+
     fn read_number(&self, typed: &str) -> Option<Value> {
         let number: Number = typed.parse().ok()?;
         let range = self.min.unwrap_or(f64::MIN)..=self.max.unwrap_or(f64::MAX);
@@ -70,20 +99,20 @@ impl Field {
     }
 
     fn read_choices(&self, typed: &str) -> Option<Value> {
-        let own_words = self.other.then_some(typed);
+        let own_words = self.other.then(|| self.own_words(typed));
         if let Some(choice) = pick(&self.choices, typed) {
             let id = Value::from(choice.id.as_str());
             return Some(if self.multi { vec![id].into() } else { id });
         }
         if !self.multi {
-            return own_words.map(Value::from);
+            return own_words;
         }
         let mut ids = Vec::new();
         for word in typed.split([',', ' ']).filter(|word| !word.is_empty()) {
             match pick(&self.choices, word) {
                 Some(choice) if ids.contains(&choice.id) => {}
                 Some(choice) => ids.push(choice.id.clone()),
-                None => return own_words.map(|text| vec![text].into()),
+                None => return own_words,
             }
         }
         (!ids.is_empty()).then(|| ids.into())

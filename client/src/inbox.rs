@@ -1,107 +1,237 @@
 //! What a stream of events says of its sessions and open requests, whatever order they come in.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
 use hashlink::LruCache;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
 use tapline_core::aep::{Event, Position};
 
-/// Of the open requests, the closed ones and the sessions, the least recently met is forgotten.
+use crate::session::{Facts, string};
+use crate::{Claim, Names, Request, Session, State};
+
+/// Of the open requests, their details, the closed ones and the sessions, the least recently met is
+/// forgotten.
 const REMEMBERED: usize = 10_000;
+/// For this long, a session in trouble comes before those at work.
+pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 /// An emitter's `source`, and an id that is unique within it.
 type Key = (String, String);
 
-/// The sessions and open requests that events tell of.
+/// The sessions and requests that events tell of. Events may come twice and in any order.
 pub struct Inbox {
     open: LruCache<Key, Event>,
-    closed: LruCache<Key, ()>,
-    sessions: LruCache<Key, Session>,
+    details: LruCache<Key, Event>,
+    closed: LruCache<Key, (String, Resolution)>,
+    sessions: LruCache<Key, Facts>,
+    claimed: Option<HashSet<String>>,
+    /// How many open requests did not fit.
+    pub(crate) forgotten: u64,
 }
 
-#[derive(Default)]
-struct Session {
-    parent: Option<String>,
-    latest_run: Option<(Position, String)>,
-    ended: Option<Position>,
+/// How a request ended. It displays as words, such as `reject, by ada`.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Resolution {
+    /// The answer that won, such as `once`, `reject` or `declined`.
+    pub decision: Option<String>,
+    /// Where it was given: `control`, `agent`, or `cascade` from another request's answer.
+    pub via: Option<String>,
+    /// Who sent it.
+    pub by: Option<String>,
+    /// Whether the emitter lost sight of the request, and so does not know.
+    pub unknown: bool,
+    #[serde(skip)]
+    stated: Option<String>,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self {
+            open: LruCache::new(REMEMBERED),
+            details: LruCache::new(REMEMBERED),
+            closed: LruCache::new(REMEMBERED),
+            sessions: LruCache::new(REMEMBERED),
+            claimed: None,
+            forgotten: 0,
+        }
+    }
 }
 
 impl Inbox {
-    /// The types that it learns from, as a filter's patterns.
-    pub const TYPES: [&str; 3] = ["attention.*", "run.*", "session.*"];
-
-    pub(crate) fn new() -> Self {
-        Self {
-            open: LruCache::new(REMEMBERED),
-            closed: LruCache::new(REMEMBERED),
-            sessions: LruCache::new(REMEMBERED),
-        }
-    }
+    /// The types that requests and the names of sessions come from, as a filter's patterns.
+    pub const TYPES: [&str; 4] = ["attention.*", "run.*", "session.*", "x.tapline.*"];
 
     /// Learns from one event.
     pub fn apply(&mut self, event: &Event) {
-        let Some(position) = event.position() else { return };
-        let mut session = self.sessions.remove(&session_key(event)).unwrap_or_default();
-        match (event.kind(), event.subject()) {
-            ("attention.requested", _) => {
-                let request = key(event, event.id());
-                if !self.closed.contains_key(&request) {
-                    self.open.insert(request, event.clone());
-                }
+        let (Some(session), Some(position)) = (event.session(), event.position()) else { return };
+        let mut facts = self.sessions.remove(&key(event, session)).unwrap_or_default();
+        facts.apply(event, position);
+        self.sessions.insert(key(event, session), facts);
+
+        let is_request = event.kind() == "attention.requested";
+        let id = if is_request { Some(event.id()) } else { event.subject().or(event.cause()) };
+        let Some(request) = id.map(|id| key(event, id)) else { return };
+        match event.kind() {
+            "attention.answered" | "attention.resolved" | "attention.timeout" => {
+                self.open.remove(&request);
+                self.details.remove(&request);
+                let (_, mut resolution) = self.closed.remove(&request).unwrap_or_default();
+                resolution.learn(event);
+                self.closed.insert(request, (session.to_owned(), resolution));
             }
-            ("attention.answered" | "attention.resolved" | "attention.timeout", Some(request)) => {
-                self.open.remove(&key(event, request));
-                self.closed.insert(key(event, request), ());
+            _ if self.closed.contains_key(&request) => {}
+            "x.tapline.attention.detail" => drop(self.details.insert(request, event.clone())),
+            "attention.requested" => {
+                let is_full = self.open.len() == REMEMBERED;
+                let is_new = self.open.insert(request, event.clone()).is_none();
+                self.forgotten += u64::from(is_full && is_new);
             }
-            ("session.started", _) => {
-                session.parent = event.data()["parent"]["session"].as_str().map(str::to_owned);
-            }
-            ("session.ended", _) => session.ended = session.ended.max(Some(position)),
             _ => {}
         }
-        let run = event.run().map(|run| (position, run.to_owned()));
-        session.latest_run = session.latest_run.max(run);
-        self.sessions.insert(session_key(event), session);
     }
 
-    /// Whether this `attention.requested` still waits for a person.
-    pub fn is_open(&self, request: &Event) -> bool {
-        let ended = self.session(request).and_then(|session| session.ended);
-        self.open.contains_key(&key(request, request.id())) && ended < request.position()
-    }
-
-    /// The session that started this event's session, if it is a subagent's.
-    pub fn parent(&self, event: &Event) -> Option<&str> {
-        self.session(event)?.parent.as_deref()
+    /// From now on, open work in a session that no emitter in `roster` claims is unreachable.
+    pub fn apply_roster(&mut self, roster: &[Claim]) {
+        self.claimed = Some(roster.iter().map(|claim| claim.session.clone()).collect());
     }
 
     /// The open requests, the longest waiting first.
-    pub fn requests(&self) -> Vec<&Event> {
-        let requests = self.open.iter().map(|(_, request)| request);
-        let mut requests: Vec<_> = requests.filter(|request| self.is_open(request)).collect();
-        requests.sort_by_cached_key(|request| (time(request), request.position()));
-        requests
+    pub fn requests(&self) -> Vec<Request> {
+        let by_session = self.open_by_session();
+        let mut events: Vec<_> = self.open_events().collect();
+        events.sort_by_cached_key(|event| (time(event), event.position()));
+        let read = |event| self.read(event, by_session[&session_key(event)].len() - 1);
+        events.into_iter().map(read).collect()
     }
 
-    pub(crate) fn was_closed(&self, request: &str) -> bool {
-        self.closed.iter().any(|((_, id), ())| id == request)
+    /// How the request with this id ended, if it has.
+    pub fn resolution(&self, request: &str) -> Option<&Resolution> {
+        self.closed.iter().find(|((_, id), _)| id == request).map(|(_, (_, resolution))| resolution)
     }
 
-    pub(crate) fn sessions(&self) -> impl Iterator<Item = &str> {
-        self.sessions.iter().map(|((_, name), _)| name.as_str())
+    /// The sessions, those that need a person first, and then the latest first.
+    pub fn sessions(&self) -> Vec<Session> {
+        let by_session = self.open_by_session();
+        let listed = self.sessions.iter().filter(|(_, facts)| facts.is_listed);
+        let rows = listed.map(|(key, facts)| {
+            let requests = by_session.get(key).map(Vec::as_slice).unwrap_or_default();
+            facts.row(key, requests, self.is_claimed(&key.1))
+        });
+        let mut rows: Vec<_> = rows.collect();
+        let latest = rows.iter().map(|row| row.last_activity).max().unwrap_or_default();
+        rows.sort_by_key(|row| {
+            let is_recent = latest.duration_since(row.last_activity) <= RECENT;
+            let rank = match row.state {
+                State::Waiting => 0,
+                State::Unreachable | State::Failed if is_recent => 1,
+                State::Retrying => 2,
+                State::Working => 3,
+                _ => 4,
+            };
+            (rank, Reverse(row.busy_since))
+        });
+        rows
     }
 
-    /// The latest run of each session of this name.
-    pub fn latest_runs(&self, name: &str) -> impl Iterator<Item = &str> {
-        let namesakes = self.sessions.iter().filter(move |((_, each), _)| each == name);
-        namesakes.filter_map(|(_, session)| Some(session.latest_run.as_ref()?.1.as_str()))
+    /// What a person knows this event's session by.
+    pub fn names(&self, event: &Event) -> Names {
+        self.facts(event).map(|facts| facts.names(event.source())).unwrap_or_default()
     }
 
-    fn session(&self, event: &Event) -> Option<&Session> {
+    /// This `attention.requested`, with all that is known of it.
+    pub(crate) fn request(&self, event: &Event) -> Request {
+        let is_other = |each: &&Event| {
+            (each.source(), each.session()) == (event.source(), event.session())
+                && each.id() != event.id()
+        };
+        self.read(event, self.open_events().filter(is_other).count())
+    }
+
+    /// Whether this `attention.requested` still waits for a person.
+    pub(crate) fn is_open(&self, request: &Event) -> bool {
+        self.open.contains_key(&key(request, request.id()))
+            && !self.facts(request).is_some_and(|facts| facts.has_ended_since(place(request)))
+    }
+
+    /// The session and id of each closed request.
+    pub(crate) fn closed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.closed.iter().map(|((_, id), (session, _))| (session.as_str(), id.as_str()))
+    }
+
+    /// The source and id of each session, listed or not.
+    pub(crate) fn facts_by_key(&self) -> impl Iterator<Item = (&Key, &Facts)> {
+        self.sessions.iter()
+    }
+
+    fn read(&self, event: &Event, others: usize) -> Request {
+        let detail = self.details.peek(&key(event, event.id())).map(Event::data);
+        let is_lost = self.facts(event).is_some_and(|facts| facts.is_lost_since(place(event)));
+        let is_unreachable = is_lost || !self.is_claimed(event.session().unwrap_or_default());
+        Request::new(event, detail.unwrap_or_default(), self.names(event), others, is_unreachable)
+    }
+
+    fn open_events(&self) -> impl Iterator<Item = &Event> {
+        self.open.iter().map(|(_, event)| event).filter(|event| self.is_open(event))
+    }
+
+    fn open_by_session(&self) -> HashMap<Key, Vec<Position>> {
+        let mut by_session = HashMap::<_, Vec<_>>::new();
+        for event in self.open_events() {
+            by_session.entry(session_key(event)).or_default().push(place(event));
+        }
+        by_session
+    }
+
+    fn is_claimed(&self, session: &str) -> bool {
+        self.claimed.as_ref().is_none_or(|claimed| claimed.contains(session))
+    }
+
+    fn facts(&self, event: &Event) -> Option<&Facts> {
         self.sessions.peek(&session_key(event))
     }
 }
 
+impl Resolution {
+    /// `attention.resolved` has the last word, and `attention.answered` fills in for older emitters.
+    pub(crate) fn learn(&mut self, event: &Event) {
+        let data = event.data();
+        let timeout = (event.kind() == "attention.timeout").then(|| "timed out".to_owned());
+        let answered = string(&data["answer"]["option"]);
+        self.decision = string(&data["decision"]).or(self.decision.take()).or(answered);
+        self.via = string(&data["via"]).or(self.via.take());
+        self.by = string(&data["by"]).or(self.by.take());
+        self.stated = timeout.or(self.stated.take()).or(string(&data["resolution"]));
+        self.unknown |= data["inferred"] == true;
+    }
+}
+
+impl fmt::Display for Resolution {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.unknown {
+            return formatter.write_str("outcome unknown");
+        }
+        let what = self.decision.as_deref().or(self.stated.as_deref()).unwrap_or("answered");
+        match (&self.by, self.via.as_deref()) {
+            (Some(name), _) => write!(formatter, "{what}, by {name}"),
+            (_, Some("agent")) => write!(formatter, "{what}, in the agent itself"),
+            (_, Some("cascade")) => write!(formatter, "{what}, by the answer to another request"),
+            (_, Some(via)) => write!(formatter, "{what}, by {via}"),
+            (None, None) => formatter.write_str(what),
+        }
+    }
+}
+
 /// When an event happened, by its emitter's clock.
-pub fn time(event: &Event) -> Option<jiff::Timestamp> {
+pub fn time(event: &Event) -> Option<Timestamp> {
     event.time().parse().ok()
+}
+
+fn place(event: &Event) -> Position {
+    event.position().unwrap_or_default()
 }
 
 fn key(event: &Event, id: &str) -> Key {
@@ -114,43 +244,68 @@ fn session_key(event: &Event) -> Key {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
-    use crate::testing::event;
 
-    fn open_after<'a>(events: impl IntoIterator<Item = &'a Event>) -> Vec<String> {
-        let mut inbox = Inbox::new();
-        events.into_iter().for_each(|event| inbox.apply(event));
-        inbox.requests().iter().map(|request| request.id().to_owned()).collect()
+    fn events(defaults: &Value, case: &Value) -> Vec<Event> {
+        let events = (1..).zip(case["events"].as_array().unwrap()).map(|(seq, own): (u32, _)| {
+            let time = format!("2026-01-01T12:00:{seq:02}Z");
+            let numbered = json!({ "id": format!("e{seq}"), "seq": seq, "time": time });
+            let layers = [defaults, &numbered, own].map(|layer| layer.as_object().unwrap().clone());
+            let mut event: serde_json::Map<_, _> = layers.into_iter().flatten().collect();
+            event.retain(|_, value| !value.is_null());
+            Event::parse(&json!(event).to_string()).unwrap()
+        });
+        events.collect()
     }
 
-    #[test]
-    fn a_closed_request_stays_closed_in_any_order() {
-        let asked = event(1, "attention.requested", json!({}));
-        for kind in
-            ["attention.answered", "attention.resolved", "attention.timeout", "session.ended"]
-        {
-            let closed = event(2, kind, json!({ "subject": "e1" }));
-            assert!(open_after([&asked, &closed, &asked]).is_empty(), "{kind}");
-            assert!(open_after([&closed, &asked]).is_empty(), "{kind}");
+    fn found(inbox: &Inbox, list: &str, expected: &[Value]) -> Vec<Value> {
+        let request = |request: &Request| {
+            let mut found = request.context();
+            (found["id"], found["session"]) = (request.id().into(), request.session().into());
+            found
+        };
+        let closed = |wanted: &Value| {
+            let mut found = json!(inbox.resolution(wanted["id"].as_str().unwrap()));
+            found["id"] = wanted["id"].clone();
+            found
+        };
+        match list {
+            "sessions" => inbox.sessions().iter().map(|session| json!(session)).collect(),
+            "requests" => inbox.requests().iter().map(request).collect(),
+            _ => expected.iter().map(closed).collect(),
         }
     }
 
+    /// The page's fold runs the same file.
     #[test]
-    fn another_emitter_or_an_earlier_end_closes_nothing() {
-        let asked = event(5, "attention.requested", json!({}));
-        let foreign = json!({ "subject": "e5", "source": "aep://other" });
-        let foreign = event(6, "attention.resolved", foreign);
-        let earlier_end = event(4, "session.ended", json!({}));
-        assert_eq!(open_after([&asked, &foreign, &earlier_end]), ["e5"]);
-    }
-
-    #[test]
-    fn the_longest_waiting_comes_first() {
-        let later = event(1, "attention.requested", json!({}));
-        let earlier = json!({ "session": "ses_2", "time": "2026-01-01T13:00:00+02:00" });
-        let earlier = event(2, "attention.requested", earlier);
-        assert_eq!(open_after([&later, &earlier]), ["e2", "e1"]);
+    fn every_case_holds_in_order_in_reverse_and_twice() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/fold/cases.json");
+        let file: Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
+        for case in file["cases"].as_array().unwrap() {
+            let events = events(&file["defaults"], case);
+            let reversed = events.iter().rev().cloned().collect();
+            for arrival in [events.clone(), reversed, [&events[..]; 2].concat()] {
+                let claimed = serde_json::from_value(case["roster"].clone()).unwrap();
+                let mut inbox = Inbox { claimed, ..Inbox::default() };
+                arrival.iter().for_each(|event| inbox.apply(event));
+                for list in ["sessions", "requests", "closed"] {
+                    let Some(expected) = case[list].as_array() else { continue };
+                    let found = found(&inbox, list, expected);
+                    assert_eq!(found.len(), expected.len(), "{}: {found:?}", case["name"]);
+                    for (found, expected) in found.iter().zip(expected) {
+                        for (member, value) in expected.as_object().unwrap() {
+                            assert_eq!(
+                                found.get(member),
+                                Some(value),
+                                "{}: {member}",
+                                case["name"]
+                            );
+                        }
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,30 +1,63 @@
-//! A consumer of any AEP relay: follow it, fold an inbox, send a command.
+//! A consumer of any relay of the Agent Event Protocol: follow it, fold an inbox, send a command.
+//!
+//! Everything blocks, and needs no async runtime.
+//!
+//! - A [`Feed`] follows a relay across reconnects, and gives each event once.
+//! - An [`Inbox`] folds events into [`Session`]s and open [`Request`]s. A [`Survey`] is the inbox of
+//!   one moment, and a [`Listing`] adds the sessions of the journal.
+//! - A [`Command`] is sent, and followed to its [`Outcome`].
+//! - A [`Notifier`] runs a shell command for each thing that needs a person.
+//!
+//! A bot that rejects whatever waits to force a push:
+//!
+//! ```no_run
+//! use tapline_client::{Answer, Command, RelayOptions, Survey};
+//!
+//! let survey = Survey::take(&RelayOptions::default().into())?;
+//! for request in survey.waiting()? {
+//!     if request.prompt().contains("push --force") {
+//!         let answer = Answer::reject(Some("Open a pull request instead".into()));
+//!         let command = Command::respond(request.session(), request.id(), &answer);
+//!         println!("{:?}", command.send(&survey, "bot", || {})?);
+//!     }
+//! }
+//! # Ok::<(), tapline_client::Error>(())
+//! ```
 
 mod alerts;
+mod card;
 mod command;
+mod describe;
 mod error;
 mod feed;
 mod form;
+mod history;
 mod inbox;
-pub mod prefix;
-pub mod refusal;
+mod prefix;
+mod refusal;
 mod request;
 mod seen;
+mod session;
 mod socket;
 mod survey;
 #[cfg(test)]
 mod testing;
 pub mod text;
+mod transcript;
 
 pub use alerts::Notifier;
-pub use command::{Order, Verdict};
+pub use card::Role;
+pub use command::{Command, Outcome};
+pub use describe::describe;
 pub use error::Error;
 pub use feed::{Feed, Update};
 pub use form::{Field, pick, yes_or_no};
-pub use inbox::{Inbox, time};
-pub use request::{Answer, Choice, Request, is_refusing};
-pub use seen::Seen;
+pub use history::Listing;
+pub use inbox::{Inbox, Resolution, time};
+pub use request::{Answer, Choice, Request};
+pub use session::{Ending, Names, Session, State, Todo};
 pub use socket::{Claim, Incoming, Socket};
-pub use survey::Survey;
+pub use survey::{Survey, Target};
 pub use tapline_core::aep::Event;
 pub use tapline_host::{Address, Endpoint, RelayOptions};
+pub use transcript::{Entry, Transcript};

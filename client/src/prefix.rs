@@ -7,7 +7,7 @@ use crate::Error;
 const CANDIDATES_SHOWN: usize = 5;
 
 /// The id that equals `given`, or else the only one that starts with it. `None` if none does.
-pub fn find<'a>(
+pub(crate) fn find<'a>(
     given: &str,
     noun: &str,
     ids: impl IntoIterator<Item = &'a str>,
@@ -16,15 +16,15 @@ pub fn find<'a>(
     if matches.len() <= 1 || matches.contains(given) {
         return Ok(matches.first().copied());
     }
-    let count = matches.len();
-    let mut shown: Vec<_> = matches.into_iter().take(CANDIDATES_SHOWN).collect();
-    if count > CANDIDATES_SHOWN {
-        shown.push("...");
+    let (count, shown) = (matches.len(), some_of(&Vec::from_iter(matches)));
+    Err(Error::Usage(format!("{count} {noun}s start with {given} ({shown}); give more of the id")))
+}
+
+pub(crate) fn some_of(ids: &[&str]) -> String {
+    match ids.split_at_checked(CANDIDATES_SHOWN) {
+        Some((shown, [_, ..])) => shown.join(", ") + ", ...",
+        _ => ids.join(", "),
     }
-    Err(Error::Usage(format!(
-        "{count} {noun}s start with {given} ({}); give more of the id",
-        shown.join(", ")
-    )))
 }
 
 #[cfg(test)]

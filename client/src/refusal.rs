@@ -3,30 +3,44 @@
 use serde_json::Value;
 use tapline_core::aep::Event;
 
-/// For a `control.rejected`. tapline's own carry a code as their subject; any other has a reason.
-pub fn by_emitter(ack: &Event) -> String {
-    let data = ack.data();
-    let codes = [ack.subject(), data["reason"].as_str()];
-    explain(codes.into_iter().flatten().collect(), data["detail"].as_str())
+use crate::command::SEND_INPUT;
+
+pub(crate) struct Refusal {
+    pub(crate) words: String,
+    /// Whether another answer may have come first.
+    pub(crate) is_race: bool,
 }
 
-/// For a relay's `error` frame.
-pub(crate) fn by_relay(frame: &Value) -> String {
-    explain(frame["code"].as_str().into_iter().collect(), frame["detail"].as_str())
-}
+impl Refusal {
+    /// For a `control.rejected`. tapline's own carry a code as their subject; any other has a reason.
+    pub(crate) fn by_emitter(ack: &Event) -> Self {
+        let data = ack.data();
+        let codes = [ack.subject(), data["reason"].as_str()];
+        Self::explain(codes.into_iter().flatten().collect(), data["detail"].as_str())
+    }
 
-fn explain(codes: Vec<&str>, detail: Option<&str>) -> String {
-    let words = codes.iter().find_map(|code| meaning(code)).unwrap_or("no reason was given");
-    let code = codes.first().unwrap_or(&"no code");
-    match detail.filter(|detail| !words.contains(detail)) {
-        Some(detail) => format!("{words} ({code}: {detail})"),
-        None => format!("{words} ({code})"),
+    /// For a relay's `error` frame about a command of this type.
+    pub(crate) fn by_relay(frame: &Value, kind: &str) -> Self {
+        match frame["code"].as_str() {
+            Some("unsupported") if kind == SEND_INPUT => Self::explain(vec!["prompts-off"], None),
+            code => Self::explain(code.into_iter().collect(), frame["detail"].as_str()),
+        }
+    }
+
+    fn explain(codes: Vec<&str>, detail: Option<&str>) -> Self {
+        let words = codes.iter().find_map(|code| meaning(code)).unwrap_or("no reason was given");
+        let code = *codes.first().unwrap_or(&"no code");
+        let words = match detail.filter(|detail| !words.contains(detail)) {
+            Some(detail) => format!("{words} ({code}: {detail})"),
+            None => format!("{words} ({code})"),
+        };
+        Self { words, is_race: matches!(code, "stale-request" | "in-flight" | "refused") }
     }
 }
 
 fn meaning(code: &str) -> Option<&'static str> {
     Some(match code {
-        "stale-request" => "the request is not open; `tapline pending` lists those that are",
+        "stale-request" => "the request is not open",
         "no-open-run" => "the session has no open run, so there is nothing to cancel",
         "other-run" => "that run is not the open one; leave out --run to cancel the one that is",
         "session-scope" => "only a run can be cancelled",
@@ -42,6 +56,14 @@ fn meaning(code: &str) -> Option<&'static str> {
         "restarted" => "tapline stopped before it acted on the command; send it again",
         "read-only" => "the bridge's control gate is off; start it with --control",
         "not-answerable" => "the request must be answered in the agent itself",
+        "no-reasons" => "this agent cannot take a reason; reject without one",
+        "prompts-off" => {
+            "the session's emitter takes no prompts; start tapline with --accept-prompts, \
+             or set accept_prompts = true in config.toml"
+        }
+        "no-text" => "the prompt is empty",
+        "text-too-long" => "the prompt is longer than 128 KiB",
+        "session-ended" => "the session has ended",
 
         "no-route" => {
             "no connected emitter owns this session; check its id, and that its bridge or daemon runs"
@@ -67,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_most_exact_known_code_is_explained() {
-        let rejected = |changes| by_emitter(&event(1, "control.rejected", changes));
+        let rejected = |changes| Refusal::by_emitter(&event(1, "control.rejected", changes)).words;
         assert_eq!(
             rejected(json!({ "subject": "no-open-run", "data": { "reason": "refused" } })),
             "the session has no open run, so there is nothing to cancel (no-open-run)"

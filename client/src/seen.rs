@@ -14,7 +14,7 @@ const SESSIONS: usize = 10_000;
 type Key = u64;
 
 /// Tells an event from its repeats.
-pub struct Seen {
+pub(crate) struct Seen {
     hasher: RandomState,
     /// Each event's session and position.
     recent: LinkedHashMap<Key, (Key, Position)>,
@@ -37,7 +37,7 @@ impl Default for Seen {
 
 impl Seen {
     /// Remembers `event`, and says whether it is new.
-    pub fn admit(&mut self, event: &Event) -> bool {
+    pub(crate) fn admit(&mut self, event: &Event) -> bool {
         let identity = self.hasher.hash_one((event.source(), event.id()));
         let Some(position) = event.position() else {
             return self.unsequenced.insert(identity, ()).is_none();

@@ -1,19 +1,20 @@
 //! One WebSocket to a relay: connecting, the hello, liveness, and saying why any of them failed.
 
 use std::io::{self, ErrorKind};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
-use tapline_host::Endpoint;
+use tapline_host::{Endpoint, LinkError};
 use tungstenite::client::IntoClientRequest;
-use tungstenite::http::{Uri, header};
+use tungstenite::http::header;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{HandshakeError, Message, Utf8Bytes, WebSocket};
 
 use crate::Error;
+use crate::session::string;
 
 /// For each step that a working relay takes at once.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -54,6 +55,8 @@ pub enum Incoming {
 pub struct Claim {
     /// The session's id.
     pub session: String,
+    /// The emitter's agent, such as `opencode`.
+    pub agent: String,
     /// The emitter's name for itself.
     pub instance: Option<String>,
     /// The types of the commands that it takes.
@@ -76,9 +79,10 @@ impl Socket {
             let credential = credential.parse().map_err(|_| Error::Unauthorized(relay.clone()))?;
             request.headers_mut().insert(header::AUTHORIZATION, credential);
         }
-        let (stream, tcp) = connect(request.uri(), relay.uses_tls())
-            .and_then(|tcp| Ok((tcp.try_clone()?, tcp)))
-            .map_err(|cause| Error::Unreachable(relay.clone(), cause))?;
+        let (stream, tcp) = connect(&relay).map_err(|cause| match cause {
+            LinkError::Proxy(_) => Error::Proxy(relay.clone(), cause),
+            _ => Error::Unreachable(relay.clone(), cause),
+        })?;
         let config = WebSocketConfig::default()
             .read_buffer_size(READ_BUFFER_BYTES)
             .max_message_size(Some(MAX_MESSAGE_BYTES))
@@ -218,7 +222,8 @@ impl Claim {
     fn read(entry: &Value) -> Option<Self> {
         Some(Self {
             session: entry["session"].as_str()?.to_owned(),
-            instance: entry["instance"].as_str().map(str::to_owned),
+            agent: string(&entry["agent"]).unwrap_or_default(),
+            instance: string(&entry["instance"]),
             accepts: serde_json::from_value(entry["control"]["accepts"].clone())
                 .unwrap_or_default(),
             ack_window: entry["control"]["ack_window_ms"].as_u64().map(Duration::from_millis),
@@ -238,18 +243,11 @@ impl Incoming {
     }
 }
 
-fn connect(uri: &Uri, uses_tls: bool) -> io::Result<TcpStream> {
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let port = uri.port_u16().unwrap_or(if uses_tls { 443 } else { 80 });
-    let mut attempt = Err(ErrorKind::AddrNotAvailable.into());
-    for address in (host, port).to_socket_addrs()? {
-        attempt = attempt.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
-    }
-    let tcp: TcpStream = attempt?;
-    tcp.set_nodelay(true)?;
-    tcp.set_read_timeout(Some(PATIENCE))?;
-    tcp.set_write_timeout(Some(PATIENCE))?;
-    Ok(tcp)
+/// Two handles on one connection.
+fn connect(relay: &Endpoint) -> Result<(TcpStream, TcpStream), LinkError> {
+    let tcp = relay.dial(PATIENCE)?;
+    let timeouts = tcp.set_read_timeout(Some(PATIENCE)).and(tcp.set_write_timeout(Some(PATIENCE)));
+    Ok((timeouts.and_then(|()| tcp.try_clone()).map_err(LinkError::Local)?, tcp))
 }
 
 fn is_timeout(error: &io::Error) -> bool {
@@ -262,12 +260,15 @@ fn explain_handshake(relay: &Endpoint, error: tungstenite::Error) -> Error {
     match error {
         Http(response) => match response.status().as_u16() {
             401 | 403 => Error::Unauthorized(relay.clone()),
-            status @ (429 | 502..=504) => Error::Unavailable(relay.clone(), status),
+            status @ (429 | 502..=504) => {
+                let body = serde_json::from_slice(response.body().as_deref().unwrap_or_default());
+                let detail = body.ok().and_then(|body: Value| string(&body["detail"]));
+                Error::Unavailable(relay.clone(), detail.unwrap_or(format!("HTTP {status}")))
+            }
             status => not_a_relay(relay, &format!("/socket answers HTTP {status}")),
         },
-        cause @ (Io(_) | Tls(_)) if relay.uses_tls() => {
-            Error::Tls(relay.clone(), cause.to_string())
-        }
+        Io(cause) if relay.uses_tls() => Error::Tls(relay.clone(), LinkError::handshake(cause)),
+        Tls(cause) => Error::Tls(relay.clone(), LinkError::Untrusted(io::Error::other(cause))),
         _ => not_a_relay(relay, "it does not speak WebSocket"),
     }
 }

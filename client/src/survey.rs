@@ -1,49 +1,91 @@
-//! One look at what a relay holds, and the whole ids that a person's prefixes stand for.
+//! One look at what a relay holds, what that look may lack, and the whole ids that prefixes stand for.
 
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use serde_json::json;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 use tapline_core::ACK_WINDOW;
-use tapline_core::aep::Event;
 use tapline_host::Address;
 
-use crate::feed::Feed;
-use crate::inbox::Inbox;
-use crate::{Claim, Error, prefix};
+use crate::inbox::RECENT;
+use crate::{Claim, Error, Feed, Inbox, Request, State, prefix, text};
 
 /// An emitter that declares a longer window gets this one.
 const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
 
-/// An id that matches nothing here is kept as given: the emitter has the last word on it.
+/// What a relay held at one moment. An id that matches nothing here is kept as given: the emitter
+/// has the last word on it.
 pub struct Survey {
-    /// What the relay holds.
+    /// The sessions and requests.
     pub inbox: Inbox,
-    roster: Vec<Claim>,
+    pub(crate) relay: Address,
+    roster: Option<Vec<Claim>>,
     has_history: bool,
+    unkept_requests: u64,
+}
+
+/// What a person's ids name, when they answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// A session's whole id.
+    pub session: String,
+    /// A request's whole id, if one was named.
+    pub request: Option<String>,
 }
 
 impl Survey {
-    /// Connects, and reads the replay.
+    /// Connects, and reads what the relay holds of requests, runs and sessions' names.
     pub fn take(relay: &Address) -> Result<Self, Error> {
-        let mut inbox = Inbox::new();
-        let mut feed = Feed::new(relay.clone(), json!({ "type": Inbox::TYPES }));
+        Self::through(relay, json!({ "type": Inbox::TYPES }))
+    }
+
+    pub(crate) fn through(relay: &Address, filter: Value) -> Result<Self, Error> {
+        let (mut inbox, mut feed) = (Inbox::default(), Feed::new(relay.clone(), filter));
         feed.catch_up(|event| {
             inbox.apply(&event);
             Ok::<_, Error>(())
         })?;
-        Ok(Self { inbox, roster: feed.roster().to_vec(), has_history: feed.has_history() })
+        let roster = feed.roster().map(<[Claim]>::to_vec);
+        roster.iter().for_each(|roster| inbox.apply_roster(roster));
+        let unkept_requests = feed.unkept_requests() + inbox.forgotten;
+        let has_history = feed.has_history();
+        Ok(Self { inbox, relay: relay.clone(), roster, has_history, unkept_requests })
     }
 
     /// The open requests. A relay that cannot tell must not pass for one with none.
-    pub fn waiting(&self) -> Result<Vec<&Event>, Error> {
-        if !self.has_history {
-            return Err(Error::Refused(
-                "this relay cannot replay what it has seen, so it cannot say what is waiting; \
-             watch for requests with `tapline tail --type 'attention.*'`"
-                    .into(),
-            ));
+    pub fn waiting(&self) -> Result<Vec<Request>, Error> {
+        let fault = "this relay cannot replay what it has seen, so it cannot say what is waiting; \
+                     watch for requests with `tapline tail --type 'attention.*'`";
+        self.has_history.then(|| self.inbox.requests()).ok_or_else(|| Error::Refused(fault.into()))
+    }
+
+    /// Each reason, in words, why more may be waiting than [`waiting`](Self::waiting) has.
+    pub fn doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        if let count @ 1.. = self.unkept_requests {
+            doubts.push(format!("up to {count} more requests may be waiting, which did not fit"));
         }
-        Ok(self.inbox.requests())
+        let (connected, now) = (self.connected_sources(), Timestamp::now());
+        let mut cut_off = BTreeMap::new();
+        for session in self.inbox.sessions().into_iter().filter(|session| !session.ended) {
+            let is_unreachable = session.state == State::Unreachable;
+            if self.roster.is_some() && !connected.contains(&*session.source) {
+                if is_unreachable || now.duration_since(session.last_activity) < RECENT {
+                    let heard = cut_off.entry(session.source).or_insert(session.last_activity);
+                    *heard = session.last_activity.max(*heard);
+                }
+            } else if is_unreachable {
+                doubts
+                    .push(format!("the agent of {} is unreachable, and may be asking", session.id));
+            }
+        }
+        doubts.extend(cut_off.into_iter().map(|(source, heard)| {
+            let heard = text::duration(text::since(heard));
+            format!("{source} is not connected (last heard {heard} ago), and may be asking")
+        }));
+        doubts
     }
 
     /// The whole id of the session that `given` names.
@@ -51,35 +93,100 @@ impl Survey {
         Ok(prefix::find(given, "session", self.sessions())?.unwrap_or(given))
     }
 
-    /// As [`session`](Self::session), but a prefix need only be unique among those that wait.
-    pub fn waiting_session<'a>(&'a self, given: &'a str) -> Result<&'a str, Error> {
-        if self.sessions().any(|session| session == given) {
-            return Ok(given);
-        }
-        let waiting = self.inbox.requests().into_iter().filter_map(Event::session);
-        prefix::find(given, "session", waiting)?.map_or_else(|| self.session(given), Ok)
+    /// The whole id of the session's latest run, if `given` starts it.
+    pub fn run<'a>(&'a self, session: &str, given: &'a str) -> Result<&'a str, Error> {
+        let namesakes = self.inbox.facts_by_key().filter(|((_, id), _)| id == session);
+        let runs = namesakes.filter_map(|(_, facts)| facts.latest_run());
+        Ok(prefix::find(given, "run", runs)?.unwrap_or(given))
     }
 
-    /// The open request of `session` that `given` names.
-    pub fn request(&self, session: &str, given: &str) -> Result<Option<&Event>, Error> {
-        let mut requests = self.inbox.requests();
-        // The whole id of a closed request is no prefix of another.
-        let is_whole = self.inbox.was_closed(given);
-        requests
-            .retain(|each| each.session() == Some(session) && (!is_whole || each.id() == given));
-        let id = prefix::find(given, "request", requests.iter().map(|request| request.id()))?;
-        Ok(requests.into_iter().find(|request| Some(request.id()) == id))
+    /// Reads a session and a request of it, or either alone. `None` if one alone names nothing.
+    ///
+    /// A whole id wins. Else a prefix must be unique among what waits, or failing that among the rest.
+    pub fn target(&self, first: &str, second: Option<&str>) -> Result<Option<Target>, Error> {
+        let requests = self.inbox.requests();
+        let open: Vec<_> = requests.iter().map(|each| (each.session(), each.id())).collect();
+        let closed: Vec<_> = self.inbox.closed().collect();
+        let (waiting, sessions) = (open.iter().map(|each| each.0), self.sessions());
+        let Some(given) = second else {
+            let ids = [&open, &closed].map(|requests| requests.iter().map(|each| each.1));
+            let [open_ids, closed_ids] = ids;
+            let found = prefer(first, "id", waiting.chain(open_ids), sessions.chain(closed_ids))?;
+            let Some(id) = found else { return Ok(None) };
+            let mut owners = open.iter().chain(&closed).filter(|each| each.1 == id);
+            let owner = owners.next().map(|each| each.0);
+            if owners.any(|each| Some(each.0) != owner) {
+                return Err(Error::Usage(format!(
+                    "several sessions have a request {id}; name one"
+                )));
+            }
+            let request = owner.map(|_| id.to_owned());
+            return Ok(Some(Target { session: owner.unwrap_or(id).to_owned(), request }));
+        };
+        let session = prefer(first, "session", waiting, sessions)?.unwrap_or(first);
+        let [open, closed] = [&open, &closed]
+            .map(|requests| requests.iter().filter(|each| each.0 == session).map(|each| each.1));
+        let request = prefer(given, "request", open, closed)?.unwrap_or(given);
+        Ok(Some(Target { session: session.to_owned(), request: Some(request.to_owned()) }))
+    }
+
+    /// The id of the one request that waits in `session`, if any does. Several are an error.
+    pub fn only_request(&self, session: &str) -> Result<Option<String>, Error> {
+        let requests = self.waiting()?;
+        let open = requests.iter().filter(|request| request.session() == session);
+        match open.map(Request::id).collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [only] if self.unkept_requests == 0 => Ok(Some(only.to_owned())),
+            ref ids => Err(Error::Usage(format!(
+                "{session} {} several requests ({}); name one, as `tapline pending` shows them",
+                if ids.len() > 1 { "has" } else { "may have" },
+                prefix::some_of(ids),
+            ))),
+        }
     }
 
     /// How long the session's emitter may take to acknowledge a command.
     pub(crate) fn ack_window(&self, session: &str) -> Duration {
-        let claim = self.roster.iter().find(|claim| claim.session == session);
-        let declared = claim.and_then(|claim| claim.ack_window);
-        declared.unwrap_or(ACK_WINDOW).min(LONGEST_ACK_WINDOW)
+        let claim = self.claims().find(|claim| claim.session == session);
+        claim.and_then(|claim| claim.ack_window).unwrap_or(ACK_WINDOW).min(LONGEST_ACK_WINDOW)
+    }
+
+    /// A roster names no sources. tapline's instance is `HOST/CHANNEL`; others are known by a session.
+    fn connected_sources(&self) -> HashSet<&str> {
+        let claimed: HashSet<_> = self.claims().map(|claim| &claim.session).collect();
+        let emitters: HashSet<_> = (self.claims())
+            .filter_map(|claim| Some((claim.instance.as_ref()?.split_once('/')?.0, &claim.agent)))
+            .map(|(host, agent)| format!("aep://{host}/agent/{agent}/"))
+            .collect();
+        let keys = self.inbox.facts_by_key().map(|(key, _)| key);
+        let connected = keys.filter(|(source, id)| {
+            claimed.contains(id)
+                || emitters.iter().any(|start| format!("{source}/").starts_with(start))
+        });
+        connected.map(|(source, _)| source.as_str()).collect()
+    }
+
+    fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.roster.iter().flatten()
     }
 
     fn sessions(&self) -> impl Iterator<Item = &str> {
-        let claimed = self.roster.iter().map(|claim| &*claim.session);
-        self.inbox.sessions().chain(claimed)
+        let known = self.inbox.facts_by_key().map(|((_, id), _)| id.as_str());
+        known.chain(self.claims().map(|claim| &*claim.session))
+    }
+}
+
+/// The whole id of something that is over is no prefix of something that is not.
+fn prefer<'a>(
+    given: &str,
+    noun: &str,
+    likely: impl Iterator<Item = &'a str>,
+    rest: impl Iterator<Item = &'a str>,
+) -> Result<Option<&'a str>, Error> {
+    let rest: Vec<_> = rest.collect();
+    let whole = rest.iter().copied().filter(|id| *id == given);
+    match prefix::find(given, noun, likely.chain(whole))? {
+        None => prefix::find(given, noun, rest),
+        found => Ok(found),
     }
 }

@@ -1,16 +1,20 @@
-//! The flags of the commands that send, and what they print.
+//! The flags of the commands that send, and what they say of an outcome.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use tapline_client::{Address, Order, RelayOptions, Survey, Verdict};
+use tapline_client::{Command, Outcome, RelayOptions, Survey};
 
-use super::output;
+use super::output::{escaped, note};
 
 const EXIT_REFUSED: u8 = 3;
-const EXIT_NO_ACK: u8 = 4;
+const EXIT_UNKNOWN: u8 = 4;
+
+pub(super) const EXIT_CODES: &str = "\
+It waits for the outcome. Exits 0 if it is done, 3 if it was refused, failed or came too late, and 4
+if the outcome is unknown. An emitter other than tapline may only accept: that is said, and exits 0.";
 
 /// Who sends commands, and through which relay.
 #[derive(clap::Args)]
@@ -23,31 +27,36 @@ pub(super) struct Sender {
 }
 
 impl Sender {
-    pub(super) fn relay(&self) -> Address {
-        self.relay.clone().into()
+    pub(super) fn survey(&self) -> Result<Survey> {
+        Ok(Survey::take(&self.relay.clone().into())?)
     }
 
-    pub(super) fn send(&self, order: &Order<'_>, survey: &Survey) -> Result<Verdict> {
+    pub(super) fn send(&self, command: &Command, survey: &Survey) -> Result<Outcome> {
         let user = self.by.clone().or_else(|| whoami::username().ok());
-        Ok(order.send(user.as_deref().unwrap_or("tapline"), self.relay(), survey)?)
+        let will_try = || note("will try: the agent may not have got it; waiting for a sign");
+        Ok(command.send(survey, user.as_deref().unwrap_or("tapline"), will_try)?)
     }
 }
 
-/// Tells the person. The exit code holds even when nobody reads the output.
-pub(super) fn report(verdict: &Verdict, what: &str) -> ExitCode {
-    match verdict {
-        Verdict::Accepted => {
-            writeln!(io::stdout(), "accepted: {}", output::escaped(what)).ok();
-            ExitCode::SUCCESS
+/// Tells the person how `what` went. The exit code holds even when nobody reads the output.
+pub(super) fn report(outcome: &Outcome, what: &str) -> ExitCode {
+    let (code, line) = match outcome {
+        Outcome::Done(proof) if proof.data()["queued"] == true => {
+            (0, format!("queued: {what}, which is busy and takes it up next"))
         }
-        Verdict::Refused(why) => {
-            output::note(format_args!("refused: {why}"));
-            EXIT_REFUSED.into()
-        }
-        Verdict::Unanswered(why) => {
-            output::note(why);
-            EXIT_NO_ACK.into()
-        }
-        _ => EXIT_NO_ACK.into(),
+        Outcome::Done(_) => (0, format!("done: {what}")),
+        Outcome::Accepted => (0, format!("accepted: {what} (its emitter reports no outcome)")),
+        Outcome::Refused(why) => (EXIT_REFUSED, format!("refused: {why}")),
+        Outcome::Failed(why) => (EXIT_REFUSED, format!("not done: {why}")),
+        Outcome::Unknown(why) => (
+            EXIT_UNKNOWN,
+            format!("outcome unknown: {why}; look with `tapline tail --replay`, then try again"),
+        ),
+        _ => (EXIT_UNKNOWN, "outcome unknown".to_owned()),
+    };
+    match code {
+        0 => drop(writeln!(io::stdout(), "{}", escaped(&line))),
+        _ => note(line),
     }
+    code.into()
 }

@@ -8,6 +8,8 @@ pub(crate) mod output;
 mod pending;
 mod request;
 mod respond;
+mod send;
+mod sessions;
 mod tail;
 mod walk;
 
@@ -20,9 +22,11 @@ const EXIT_USAGE: u8 = 2;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Sessions(sessions::Arguments),
     Tail(tail::Arguments),
     Pending(pending::Arguments),
     Respond(respond::Arguments),
+    Send(send::Arguments),
     Cancel(cancel::Arguments),
     Log(log::Arguments),
 }
@@ -31,9 +35,11 @@ impl Command {
     /// Reports its own failure, which may quote a relay and so has to be escaped.
     pub(crate) fn run(self) -> ExitCode {
         let outcome = match self {
+            Self::Sessions(arguments) => arguments.run(),
             Self::Tail(arguments) => arguments.run(),
             Self::Pending(arguments) => arguments.run(),
             Self::Respond(arguments) => arguments.run(),
+            Self::Send(arguments) => arguments.run(),
             Self::Cancel(arguments) => arguments.run(),
             Self::Log(arguments) => arguments.run(),
         };

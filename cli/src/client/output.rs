@@ -4,15 +4,23 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use tapline_client::text::{duration, escaped, escaped_json};
+pub(crate) use tapline_client::text::{escaped, escaped_json};
 
 pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
+pub(super) const CAPTURE_REMEDY: &str = "tapline keeps titles and the conversation only when \
+    started with --capture redacted, or with capture = \"redacted\" in config.toml";
+
 /// One line on standard error.
 pub(crate) fn note(message: impl Display) {
     writeln!(io::stderr(), "tapline: {}", escaped(&message.to_string())).ok();
+}
+
+/// Says on standard error why a view is partial, if it is.
+pub(super) fn doubts(doubts: &[String]) {
+    doubts.iter().for_each(|doubt| note(format_args!("this view is partial: {doubt}")));
 }
 
 /// `text` as one word that can be pasted into a shell.

@@ -3,12 +3,17 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use tapline_client::text::prose;
 use tapline_client::{Choice, RelayOptions, Request, Survey};
 
-use super::output::{FAINT, escaped, escaped_json, quoted};
-use super::request::show;
+use super::output::{self, FAINT, escaped, escaped_json, quoted};
+use super::request::{label, show};
+
+const FOLDED_LINES: usize = 40;
 
 const EXAMPLES: &str = "\
+If more may be waiting than the relay can tell, standard error says so.
+
 Examples:
   tapline pending                                Show what is waiting, and how to answer it
   tapline pending --json | jq -r .data.prompt    Print the prompts alone";
@@ -17,9 +22,12 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// Print each request's attention.requested event, one a line
+    /// Print each request's attention.requested event, one a line, with its detail in data.tapline
     #[arg(long)]
     json: bool,
+    /// Show long diffs, files and plans whole
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     relay: RelayOptions,
 }
@@ -27,37 +35,45 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
         let survey = Survey::take(&self.relay.into())?;
-        let waiting = survey.waiting()?;
+        let (waiting, doubts) = (survey.waiting()?, survey.doubts());
         let mut out = anstream::stdout().lock();
         if waiting.is_empty() && !self.json {
-            writeln!(out, "Nothing is waiting.")?;
+            writeln!(
+                out,
+                "{}",
+                if doubts.is_empty() { "Nothing is waiting." } else { "No request is in sight." }
+            )?;
         }
-        for (index, event) in waiting.into_iter().enumerate() {
+        for (index, request) in waiting.iter().enumerate() {
             if self.json {
-                writeln!(out, "{}", escaped_json(event.json()))?;
+                writeln!(out, "{}", escaped_json(&request.json()))?;
                 continue;
             }
             if index > 0 {
                 writeln!(out)?;
             }
-            let request = Request::new(event);
-            show(&request, &survey.inbox, &mut out)?;
-            show_answers(&request, &mut out)?;
+            show(request, if self.full { usize::MAX } else { FOLDED_LINES }, &mut out)?;
+            show_answers(request, &mut out)?;
         }
+        output::doubts(&doubts);
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Ids are printed whole: those made close in time share their start.
-fn show_answers(request: &Request<'_>, out: &mut impl Write) -> io::Result<()> {
+fn show_answers(request: &Request, out: &mut impl Write) -> io::Result<()> {
     for field in &request.fields {
-        let (id, label) = (escaped(&field.id), escaped(&field.label));
+        let (id, label) = (escaped(&field.id), prose(&field.label));
         writeln!(out, "  field {id}: {label} {FAINT}({}){FAINT:#}", field.takes())?;
-        if !field.choices.is_empty() {
+        if field.choices.iter().any(|choice| choice.description.is_some()) {
+            for choice in &field.choices {
+                writeln!(out, "    {}", list(std::slice::from_ref(choice)))?;
+            }
+        } else if !field.choices.is_empty() {
             writeln!(out, "    choices: {}", list(&field.choices))?;
         }
     }
-    if !request.options.is_empty() {
+    if !request.options.is_empty() && request.is_answerable() {
         writeln!(out, "  options: {}", list(&request.options))?;
     }
     let (session, id) = (quoted(request.session()), quoted(request.event.id()));
@@ -69,10 +85,12 @@ fn show_answers(request: &Request<'_>, out: &mut impl Write) -> io::Result<()> {
         (true, false) => "--option OPTION",
         (true, true) => "--text TEXT",
     };
-    writeln!(out, "  tapline respond {session} {id} {answer}")
+    let decline = if request.is_declinable() { "  # or --decline" } else { "" };
+    writeln!(out, "  tapline respond {session} {id} {answer}{decline}")
 }
 
 fn list(choices: &[Choice]) -> String {
-    let entries = choices.iter().map(|choice| format!("{} ({})", choice.id, choice.label));
-    escaped(&entries.collect::<Vec<_>>().join(", "))
+    let entries =
+        choices.iter().map(|choice| format!("{} ({})", escaped(&choice.id), label(choice)));
+    entries.collect::<Vec<_>>().join(", ")
 }

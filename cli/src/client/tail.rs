@@ -61,6 +61,9 @@ impl Arguments {
         if self.replay && !feed.has_history() {
             output::note("this relay cannot replay what it has seen");
         }
+        if self.replay && feed.evicted() > 0 {
+            output::note("the relay no longer holds all earlier events; see `tapline log`");
+        }
         output::note(format_args!("following {}", relay.resolve()?));
 
         let (mut is_down, mut last_fault) = (false, String::new());
@@ -80,6 +83,9 @@ impl Arguments {
                 }
                 Some(Update::Gap(session)) => output::note(format_args!(
                     "some events of {session} may be missing here; see `tapline log`"
+                )),
+                Some(Update::Missed(why)) => output::note(format_args!(
+                    "some events may be missing here: {why}; see `tapline log`"
                 )),
                 Some(Update::Invalid(fault)) => {
                     output::note(format_args!("skipped a message that is not an event: {fault}"));
@@ -110,6 +116,9 @@ impl Arguments {
     fn show(&self, event: &Event) -> io::Result<()> {
         if self.json {
             return writeln!(io::stdout(), "{}", escaped_json(event.json()));
+        }
+        if describe::is_misleading(event) {
+            return Ok(());
         }
         let time = describe::local_time(event, "%H:%M:%S");
         let (agent, session) = (escaped(event.agent()), escaped(event.session().unwrap_or("-")));

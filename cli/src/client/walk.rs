@@ -5,14 +5,15 @@ use std::io::{self, BufRead, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::Map;
+use serde_json::{Map, Value};
+use tapline_client::text::prose;
 use tapline_client::{
-    Answer, Choice, Event, Request, Survey, Verdict, is_refusing, pick, yes_or_no,
+    Answer, Choice, Command, Field, Outcome, Request, Survey, Target, pick, yes_or_no,
 };
 
 use super::command::{Sender, report};
-use super::output::{FAINT, STRONG, escaped};
-use super::request::show;
+use super::output::{self, FAINT, STRONG};
+use super::request::{answered, label, show};
 
 /// Above what a terminal lets a person type on one line.
 const MAX_LINE_BYTES: u64 = 64 * 1024;
@@ -27,46 +28,50 @@ struct Dialogue<Input, Output> {
     output: Output,
 }
 
-/// `session` and `request` narrow the walk. The exit code is that of the last answer that failed.
+/// `target` narrows the walk. The exit code is that of the last answer that failed.
 pub(super) fn run(
     sender: &Sender,
-    session: Option<&str>,
-    request: Option<&str>,
+    mut survey: Survey,
+    target: Option<&Target>,
 ) -> Result<ExitCode> {
     let mut dialogue = Dialogue { input: io::stdin().lock(), output: anstream::stdout() };
-    let mut survey = Survey::take(&sender.relay())?;
-    let session =
-        session.map(|given| survey.waiting_session(given)).transpose()?.map(str::to_owned);
-    let request = match (&session, request) {
-        (Some(session), Some(given)) => {
-            Some(survey.request(session, given)?.map_or(given, Event::id).to_owned())
-        }
-        _ => None,
+    let is_wanted = |open: &Request| {
+        target.is_none_or(|Target { session, request, .. }| {
+            open.session() == session && request.as_deref().is_none_or(|id| open.id() == id)
+        })
     };
-
-    let identity = |event: &Event| (event.source().to_owned(), event.id().to_owned());
+    let identity = |open: &Request| (open.event.source().to_owned(), open.id().to_owned());
     let mut shown = HashSet::new();
     let mut exit = ExitCode::SUCCESS;
     loop {
-        let next = survey.waiting()?.into_iter().find(|event| {
-            session.as_deref().is_none_or(|session| event.session() == Some(session))
-                && request.as_deref().is_none_or(|request| event.id() == request)
-                && !shown.contains(&identity(event))
-        });
-        let Some(event) = next else {
-            let what = if shown.is_empty() { "Nothing" } else { "Nothing else" };
-            writeln!(dialogue.output, "{what} is waiting.")?;
+        let waiting = survey.waiting()?;
+        let next = waiting.iter().find(|open| is_wanted(open) && !shown.contains(&identity(open)));
+        let Some(open) = next else {
+            let doubts = survey.doubts();
+            let words = match waiting.len() {
+                0 if !doubts.is_empty() => "No request is in sight.".to_owned(),
+                0 if shown.is_empty() => "Nothing is waiting.".to_owned(),
+                0 => "Nothing else is waiting.".to_owned(),
+                1 => "1 request is still waiting; see `tapline pending`.".to_owned(),
+                count => format!("{count} requests are still waiting; see `tapline pending`."),
+            };
+            writeln!(dialogue.output, "{words}")?;
+            output::doubts(&doubts);
             return Ok(exit);
         };
-        shown.insert(identity(event));
-        let open = Request::new(event);
-        show(&open, &survey.inbox, &mut dialogue.output)?;
-        match dialogue.answer(&open) {
+        shown.insert(identity(open));
+        show(open, usize::MAX, &mut dialogue.output)?;
+        match dialogue.answer(open) {
             Ok(Some(answer)) => {
-                let verdict = sender.send(&answer.order(open.session(), event.id()), &survey)?;
-                let code = report(&verdict, &answer.summary(event.id()));
-                if !matches!(verdict, Verdict::Accepted) {
+                let command = Command::respond(open.session(), open.id(), &answer);
+                let outcome = sender.send(&command, &survey)?;
+                let code = report(&outcome, &answered(&outcome, &answer, open.id()));
+                if !matches!(outcome, Outcome::Done(_) | Outcome::Accepted) {
                     exit = code;
+                }
+                // If it proves to be open still, the person may try again.
+                if matches!(outcome, Outcome::Unknown(_) | Outcome::Failed(_)) {
+                    shown.remove(&identity(open));
                 }
             }
             Ok(None) => {}
@@ -76,14 +81,14 @@ pub(super) fn run(
         writeln!(dialogue.output)?;
         // One answer can settle other requests, and new ones come while a person reads.
         if open.is_answerable() {
-            survey = Survey::take(&sender.relay())?;
+            survey = sender.survey()?;
         }
     }
 }
 
 impl<Input: BufRead, Output: Write> Dialogue<Input, Output> {
     /// `None` leaves the request waiting.
-    fn answer(&mut self, request: &Request<'_>) -> Result<Option<Answer>> {
+    fn answer(&mut self, request: &Request) -> Result<Option<Answer>> {
         if !request.is_answerable() {
             Ok(None)
         } else if !request.fields.is_empty() {
@@ -92,17 +97,28 @@ impl<Input: BufRead, Output: Write> Dialogue<Input, Output> {
             self.choose(request)
         } else {
             let text = self.ask_or_quit("Your answer")?;
-            Ok(text.map(|text| Answer { text: Some(text), ..Answer::default() }))
+            Ok(text.map(Answer::text))
         }
     }
 
-    fn choose(&mut self, request: &Request<'_>) -> Result<Option<Answer>> {
+    fn choose(&mut self, request: &Request) -> Result<Option<Answer>> {
         self.list(&request.options)?;
+        let refusing = request.options.iter().position(Choice::is_refusing);
+        if let Some(number) = refusing.filter(|_| request.takes_reasons()).map(|index| index + 1) {
+            writeln!(
+                self.output,
+                "  {FAINT}To give the agent a reason, type it after {number}.{FAINT:#}"
+            )?;
+        }
         while let Some(typed) = self.ask_or_quit("Your choice")? {
             let Some(answer) = read_option(&request.options, &typed) else {
                 writeln!(self.output, "  Type a number from 1 to {}.", request.options.len())?;
                 continue;
             };
+            if answer.text.is_some() && !request.takes_reasons() {
+                writeln!(self.output, "  This agent cannot take a reason.")?;
+                continue;
+            }
             let question = "You would be allowing more than the prompt shows. Allow it? [y/N]";
             if request.blind_spot(&answer).is_none()
                 || yes_or_no(&self.ask(question)?) == Some(true)
@@ -113,37 +129,56 @@ impl<Input: BufRead, Output: Write> Dialogue<Input, Output> {
         Ok(None)
     }
 
-    fn fill_in(&mut self, request: &Request<'_>) -> Result<Option<Answer>> {
+    fn fill_in(&mut self, request: &Request) -> Result<Option<Answer>> {
         for field in &request.fields {
-            writeln!(self.output, "  - {}", escaped(&field.label))?;
+            writeln!(self.output, "  - {}", prose(&field.label))?;
         }
-        let wish = self.ask_or_quit("Type y to answer")?;
+        let decline = if request.is_declinable() { ", d to decline" } else { "" };
+        let wish = self.ask_or_quit(&format!("Type y to answer{decline}"))?;
+        if request.is_declinable() && matches!(wish.as_deref(), Some("d" | "D" | "decline")) {
+            return Ok(Some(Answer::reject(None)));
+        }
         if wish.as_deref().and_then(yes_or_no) != Some(true) {
             return Ok(None);
         }
         let mut values = Map::new();
         for field in &request.fields {
-            writeln!(self.output, "{STRONG}{}{STRONG:#}", escaped(&field.label))?;
-            self.list(&field.choices)?;
-            let value = loop {
-                match field.read(&self.ask(&format!("({})", field.takes()))?) {
-                    Some(value) => break value,
-                    None => writeln!(self.output, "  That does not fit.")?,
-                }
-            };
+            writeln!(self.output, "{STRONG}{}{STRONG:#}", prose(&field.label))?;
+            let value = self.read_field(field)?;
             if !value.is_null() {
+                writeln!(self.output, "  Your answer: {}", prose(&field.spell(&value)))?;
                 values.insert(field.id.clone(), value);
             }
         }
         let typed = self.ask("Send these answers? [Y/n]")?;
         let sends = typed.is_empty() || yes_or_no(&typed) == Some(true);
-        Ok(sends.then(|| Answer { values: Some(values), ..Answer::default() }))
+        Ok(sends.then(|| Answer::values(values)))
+    }
+
+    /// A number always picks a choice, so own words that could be one have a prompt of their own.
+    fn read_field(&mut self, field: &Field) -> Result<Value> {
+        self.list(&field.choices)?;
+        if field.takes_own_words() {
+            writeln!(self.output, "  {STRONG}o{STRONG:#} Your own words")?;
+        }
+        loop {
+            let typed = self.ask(&format!("({})", field.takes()))?;
+            let value = if field.takes_own_words() && typed.eq_ignore_ascii_case("o") {
+                let words = self.ask("Your own words")?;
+                (!words.is_empty()).then(|| field.own_words(&words))
+            } else {
+                field.read(&typed)
+            };
+            match value {
+                Some(value) => return Ok(value),
+                None => writeln!(self.output, "  That does not fit.")?,
+            }
+        }
     }
 
     fn list(&mut self, choices: &[Choice]) -> io::Result<()> {
         for (number, choice) in (1..).zip(choices) {
-            let name = if choice.label.is_empty() { &choice.id } else { &choice.label };
-            writeln!(self.output, "  {STRONG}{number}{STRONG:#} {}", escaped(name))?;
+            writeln!(self.output, "  {STRONG}{number}{STRONG:#} {}", label(choice))?;
         }
         Ok(())
     }
@@ -174,9 +209,11 @@ fn read_option(options: &[Choice], typed: &str) -> Option<Answer> {
         Some(option) => (option, None),
         None => {
             let (first, reason) = typed.split_once(' ')?;
-            let option = pick(options, first).filter(|option| is_refusing(&option.id))?;
+            let option = pick(options, first).filter(|option| option.is_refusing())?;
             (option, Some(reason.trim().to_owned()))
         }
     };
-    Some(Answer { option: Some(option.id.clone()), text, values: None })
+    let mut answer = Answer::option(&option.id);
+    answer.text = text;
+    Some(answer)
 }

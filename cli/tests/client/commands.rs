@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::peer::{Peer, ack, form, permission, resolved, started};
+use crate::peer::{Peer, ack, form, permission, question, resolved, started};
 use crate::support::{Ended, Process, World};
 
 /// Runs a command line that the emitter accepts, and returns the command that it got.
@@ -32,10 +32,45 @@ fn an_answer_reaches_the_request_that_its_prefixes_name() {
     assert_eq!([&command["subject"], &command["cause"]], ["01KD3NB"; 2]);
     assert_eq!(command["data"], json!({ "answer": { "option": "once" } }));
     assert_eq!(command["agent"], whoami::username().unwrap_or("tapline".into()));
-    assert_eq!((&*ended.stdout, &*ended.stderr), ("accepted: once to request 01KD3NB\n", ""));
+    assert_eq!((&*ended.stdout, &*ended.stderr), ("done: once to request 01KD3NB\n", ""));
 
     let shared = world.run(&["respond", "ses_1", "01KD3", "--option", "once"]);
     shared.assert_fails(2, &["01KD3MA", "01KD3NB"]);
+}
+
+#[test]
+fn a_request_or_a_session_that_has_just_one_is_enough() {
+    let world = World::new();
+    let mut emitter = world.emit(&[
+        permission("ses_a", "01A", "ls"),
+        permission("ses_b", "01B", "ls"),
+        permission("ses_b", "02C", "ls"),
+        started("ses_idle", "start"),
+    ]);
+    for (given, meant) in [("02", ["ses_b", "02C"]), ("ses_a", ["ses_a", "01A"])] {
+        let (command, _) =
+            accepted(&world, &mut emitter, &format!("respond {given} --option once"));
+        assert_eq!([&command["session"], &command["subject"]], meant);
+    }
+    let respond = |given| world.run(&["respond", given, "--option", "once"]);
+    respond("ses_b").assert_fails(2, &["several requests (01B, 02C)"]);
+    respond("01").assert_fails(2, &["01A, 01B"]);
+    respond("ses_i").assert_fails(3, &["no request of ses_idle"]);
+    respond("03").assert_fails(3, &["no request or session"]);
+}
+
+#[test]
+fn own_words_are_never_a_choice_and_a_question_can_be_declined() {
+    let world = World::new();
+    let mut emitter = world.emit(&question("ses_1", "ask"));
+    for (flags, answer) in [
+        ("--text 1", json!({ "values": { "1": "1 " } })),
+        (r#"--values {"1":"1"}"#, json!({ "values": { "1": "1" } })),
+        ("--decline", json!({ "option": "reject" })),
+    ] {
+        let (command, _) = accepted(&world, &mut emitter, &format!("respond ask {flags}"));
+        assert_eq!(command["data"]["answer"], answer);
+    }
 }
 
 #[test]
@@ -111,7 +146,7 @@ fn a_relays_refusal_exits_3_even_with_nobody_reading() {
 #[test]
 fn silence_for_the_declared_window_exits_4() {
     let world = World::new();
-    let mut emitter = Peer::emitter(&world.address, Duration::from_secs(1));
+    let mut emitter = Peer::accepting(&world.address, &["control.cancel"], Duration::from_secs(1));
     emitter.emit(&[started("ses_1", "start")]);
     world.run(&["cancel", "ses_1"]).assert_fails(4, &["no acknowledgement in 1s"]);
 }
@@ -139,7 +174,8 @@ fn an_answer_that_is_missing_or_malformed_is_a_usage_error() {
     for line in [
         "respond",
         "respond ses_1 ask",
-        "respond ses_1 --option once",
+        "respond --option once",
+        "respond ask --decline --option once",
         "respond ses_1 ask --values [1]",
         "respond ses_1 ask --values {} --option once",
         "respond ses_1  --option once",

@@ -12,7 +12,7 @@ fn at(second: u32, id: &str, kind: &str, mut changes: Value) -> String {
     format!("{}\n", event("ses_1", id, kind, changes))
 }
 
-fn write_log(world: &World, channel: &str, session: &str, content: impl AsRef<[u8]>) {
+pub(crate) fn write_log(world: &World, channel: &str, session: &str, content: impl AsRef<[u8]>) {
     let folder = world.home.path().join("logs").join(channel);
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join(format!("{session}.jsonl")), content).unwrap();
@@ -43,6 +43,44 @@ fn channels_are_interleaved_and_commands_name_their_sender() {
     assert_eq!(world.run(&["log", "ses"]).stdout, expected);
     let all = world.run(&["log", "ses_1", "--json"]).stdout;
     assert_eq!(ids(&all), ["ask", "busy", "command", "ack", "noise"]);
+}
+
+#[test]
+fn the_conversation_is_whole_or_its_absence_explained() {
+    let world = World::without_relay();
+    let run = at(1, "run", "run.started", json!({ "run": "run_1" }));
+    write_log(&world, "sse", "ses_1", &run);
+    world.run(&["log", "ses_1"]).assert_fails(0, &["no conversation", "--capture redacted"]);
+
+    let said = |data| json!({ "capture": "redacted", "data": data });
+    let long = "é".repeat(500);
+    let lines = [
+        run,
+        at(2, "prompt", "message.user.submitted", said(json!({ "text": "Hi 👩‍💻\n\x1b[2J" }))),
+        at(3, "tool", "tool.requested", json!({ "subject": long })),
+        at(
+            4,
+            "abort",
+            "x.opencode.session.error",
+            json!({ "data": { "type": "MessageAbortedError" } }),
+        ),
+        at(5, "reply", "message.agent.replied", said(json!({ "text": long, "truncated": true }))),
+    ];
+    write_log(&world, "sse", "ses_1", lines.concat());
+    let ended = world.run(&["log", "ses_1"]);
+    let expected = format!(
+        "2026-01-01 12:00:01  run.started          run run_1
+2026-01-01 12:00:02  message.user.submitted
+    | Hi 👩‍💻
+    | \\u{{1b}}[2J
+2026-01-01 12:00:03  tool.requested       {} [100 more characters]
+2026-01-01 12:00:05  message.agent.replied
+    | {long}
+    warning: part of it was cut
+",
+        "é".repeat(400)
+    );
+    assert_eq!((ended.stdout, &*ended.stderr), (expected, ""));
 }
 
 #[test]

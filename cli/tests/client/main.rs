@@ -7,8 +7,10 @@ mod log;
 #[cfg(unix)]
 mod notify;
 mod other_servers;
+mod outcomes;
 mod peer;
 mod pending;
+mod sessions;
 mod support;
 mod tail;
 #[cfg(target_os = "linux")]

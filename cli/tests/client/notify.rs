@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::peer::{event, permission, resolved};
+use crate::peer::{detail, event, named, permission, resolved};
 use crate::support::{World, ids, json_lines, until};
 
 /// One top-level run, in which a subagent's request is answered at once.
@@ -46,6 +46,28 @@ fn it_alerts_once_for_each_thing_that_needs_a_person() {
     emitter.emit([&waiting, &permission("ses_1", "last", "ls")]);
     assert_eq!(ids(&alerts(&world, 3))[1..], ["waiting", "last"]);
     assert!(!world.home.path().join("injected").exists());
+}
+
+#[test]
+fn an_alert_names_the_project_and_task_and_says_what_is_asked_or_went_wrong() {
+    let world = up(RECORD);
+    alerts(&world, 1);
+    let failure = json!({ "data": { "error": { "type": "APIError", "status": 401 } } });
+    let _emitter = world.emit(&[
+        named("ses_1", "shop", "Fix login"),
+        event("ses_1", "failed", "run.failed", failure),
+        detail("ses_1", "ask", json!({ "tool": "bash", "kind": "command", "command": "make" })),
+        permission("ses_1", "ask", "bash"),
+    ]);
+    let words = |alert: &serde_json::Value| {
+        json!([alert["data"]["tapline"]["summary"], alert["data"]["tapline"]["body"]])
+    };
+    let raised: Vec<_> = json_lines(&alerts(&world, 3)).iter().map(words).collect();
+    assert!(raised.contains(&json!(["opencode failed: shop: Fix login", "APIError, HTTP 401"])));
+    assert!(
+        raised
+            .contains(&json!(["opencode is waiting: shop: Fix login", "bash wants to run:\nmake"]))
+    );
 }
 
 #[test]

@@ -91,6 +91,31 @@ fn a_relay_that_cannot_replay_does_not_pass_for_an_empty_one() {
 }
 
 #[test]
+fn what_a_relay_says_that_it_lost_is_passed_on() {
+    let (world, listener) = stage();
+    let connect = |frames: &[Value]| {
+        let mut relay = Peer::relay(&listener, &json!({ "replay": { "all": true } }));
+        grant(&mut relay, frames);
+        relay
+    };
+    let partial = |name: &str, count: u32| json!({ "type": "partial", "sub": "feed", name: count });
+    let pending = world.start(&["pending"]);
+    let _relay = connect(&[partial("requests", 52)]);
+    let ended = pending.finish();
+    ended.assert_fails(0, &["partial", "up to 52 more requests"]);
+    assert_eq!(ended.stdout, "No request is in sight.\n");
+
+    let tail = world.start(&["tail"]);
+    let mut relay = connect(&[partial("evicted", 5)]);
+    relay.send(&partial("dropped", 7));
+    tail.stderr.wait_for("left out 7");
+    assert!(!tail.stderr.text().contains("no longer holds"));
+    drop(relay);
+    let _relay = connect(&[partial("evicted", 918)]);
+    tail.stderr.wait_for("may be missing here: the relay no longer holds");
+}
+
+#[test]
 fn tail_answers_pings_skips_rubbish_resumes_by_position_and_reports_a_gap() {
     let (world, listener) = stage();
     let capabilities = json!({ "replay": { "buffer": 9 } });

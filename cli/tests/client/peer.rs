@@ -12,13 +12,13 @@ use crate::support::{PATIENCE, TOKEN};
 pub(crate) struct Peer(WebSocket<TcpStream>);
 
 impl Peer {
-    pub(crate) fn emitter(address: &str, ack_window: Duration) -> Self {
+    pub(crate) fn accepting(address: &str, commands: &[&str], ack_window: Duration) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let url = format!("ws://{address}/socket?access_token={TOKEN}");
         let mut peer = Self(tungstenite::client(url, stream).unwrap().0);
         let control = json!({
-            "accepts": ["control.attention.respond", "control.cancel"],
+            "accepts": commands,
             "ack_window_ms": ack_window.as_millis(),
         });
         peer.send(&json!({
@@ -61,10 +61,14 @@ impl Peer {
         }
     }
 
-    /// Accepts the next command, and returns it.
+    /// Carries out the next command, and returns it.
     pub(crate) fn accept(&mut self) -> Value {
         let command = self.expect("control.");
         self.send(&ack(&command, "control.accepted", json!({})));
+        let is_cancel = command["type"] == "control.cancel";
+        let proof = if is_cancel { "run.cancelled" } else { "attention.answered" };
+        // A subject would close the request, which some tests answer twice.
+        self.send(&ack(&command, proof, json!({})));
         command
     }
 }
@@ -85,6 +89,27 @@ pub(crate) fn event(session: &str, id: &str, kind: &str, changes: Value) -> Valu
 
 pub(crate) fn started(session: &str, id: &str) -> Value {
     event(session, id, "run.started", json!({ "run": format!("run_{id}") }))
+}
+
+pub(crate) fn named(session: &str, project: &str, title: &str) -> Value {
+    let changes = json!({ "capture": "redacted", "data": { "project": project, "title": title } });
+    event(session, &format!("name-{session}"), "x.tapline.session.updated", changes)
+}
+
+pub(crate) fn detail(session: &str, request: &str, data: Value) -> Value {
+    let changes = json!({ "subject": request, "capture": "redacted", "data": data });
+    event(session, &format!("detail-{request}"), "x.tapline.attention.detail", changes)
+}
+
+/// A question whose choices' ids are also things that a person might type.
+pub(crate) fn question(session: &str, id: &str) -> [Value; 2] {
+    let choices = json!([{ "id": "1", "label": "Delete all" }, { "id": "2", "label": "Keep 5" }]);
+    let field =
+        json!({ "id": "1", "type": "select", "label": "Keep?", "other": true, "choices": choices });
+    let data =
+        json!({ "kind": "form", "prompt": "Logs", "fields": [field], "respond_via": ["control"] });
+    let facts = json!({ "kind": "question", "declinable": true, "choices": { "1": { "2": "The latest" } } });
+    [detail(session, id, facts), request(session, id, data)]
 }
 
 pub(crate) fn request(session: &str, id: &str, data: Value) -> Value {
@@ -121,6 +146,6 @@ pub(crate) fn resolved(session: &str, request: &str) -> Value {
 
 pub(crate) fn ack(command: &Value, kind: &str, mut changes: Value) -> Value {
     changes["cause"] = command["id"].clone();
-    let id = format!("ack-{}", command["id"].as_str().unwrap());
+    let id = format!("{kind}-{}", command["id"].as_str().unwrap());
     event(command["session"].as_str().unwrap(), &id, kind, changes)
 }

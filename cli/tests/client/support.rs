@@ -81,9 +81,18 @@ impl World {
         self.start(arguments).finish()
     }
 
-    /// An emitter that takes both commands.
+    /// An emitter that takes every command.
     pub(crate) fn emitter(&self) -> Peer {
-        Peer::emitter(&self.address, PATIENCE)
+        let commands =
+            ["control.attention.respond", "control.cancel", "x.tapline.control.send_input"];
+        Peer::accepting(&self.address, &commands, PATIENCE)
+    }
+
+    /// An emitter that has sent these events. Its sessions are unreachable once it is dropped.
+    pub(crate) fn emit(&self, events: &[Value]) -> Peer {
+        let mut emitter = self.emitter();
+        emitter.emit(events);
+        emitter
     }
 }
 

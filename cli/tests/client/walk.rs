@@ -6,7 +6,7 @@ use std::io::Write;
 use rustix::pty::{self, OpenptFlags};
 use serde_json::json;
 
-use crate::peer::{ack, form, permission, request, resolved};
+use crate::peer::{ack, detail, form, permission, question, request, resolved};
 use crate::support::{Process, Transcript, World, until};
 
 struct Terminal {
@@ -57,6 +57,7 @@ fn it_walks_through_permissions_and_forms() {
     emitter.emit(&[resolved("ses_1", "settled")]);
     terminal.reply("a number from 1 to 3", "3 use the other folder\n");
     let reason = json!({ "option": "reject", "text": "use the other folder" });
+    emitter.send(&resolved("ses_1", "first"));
     assert_eq!(emitter.accept()["data"]["answer"], reason);
 
     terminal.reply("touch c", "\n");
@@ -67,12 +68,13 @@ fn it_walks_through_permissions_and_forms() {
     terminal.reply("Glossy?", "n\n");
     terminal.reply("Anything else?", "\n");
     terminal.reply("Send these answers?", "\n");
+    emitter.send(&resolved("ses_2", "form"));
     let command = emitter.accept();
     assert_eq!(command["subject"], "form");
     let values = json!({ "colours": ["b", "r"], "count": 4, "gloss": false });
     assert_eq!(command["data"]["answer"]["values"], values);
 
-    terminal.screen.wait_for("Nothing else is waiting.");
+    terminal.screen.wait_for("2 requests are still waiting");
     assert!(!terminal.screen.text().contains("touch b"));
     assert_eq!(terminal.process.finish().code, Some(0));
 }
@@ -100,10 +102,40 @@ fn allowing_an_incomplete_prompt_needs_a_yes() {
 }
 
 #[test]
+fn own_words_stay_words_and_an_unknown_outcome_can_be_tried_again() {
+    let world = World::new();
+    let mut emitter = world.emit(&question("ses_1", "ask"));
+    let mut terminal = Terminal::run(&world, &["respond", "ask"]);
+
+    terminal.reply("d to decline", "y\n");
+    terminal.reply("Keep 5: The latest", "o\n");
+    terminal.reply("Your own words", "1\n");
+    terminal.reply("Your answer: \"1\"", "\n");
+    let command = emitter.expect("control.");
+    assert_eq!(command["data"]["answer"], json!({ "values": { "1": "1 " } }));
+    emitter.send(&ack(&command, "x.tapline.command.ended", json!({ "subject": "unknown" })));
+
+    terminal.reply("outcome unknown", "d\n");
+    emitter.send(&resolved("ses_1", "ask"));
+    assert_eq!(emitter.accept()["data"]["answer"], json!({ "option": "reject" }));
+    terminal.screen.wait_for("Nothing else is waiting.");
+}
+
+#[test]
+fn a_diff_has_colour() {
+    let world = World::new();
+    let edit = json!({ "files": [{ "path": "a", "change": "edit", "diff": "-old\n+new" }] });
+    let _emitter = world.emit(&[detail("ses_1", "ask", edit), permission("ses_1", "ask", "a")]);
+    let terminal = Terminal::run(&world, &["pending"]);
+    terminal.screen.wait_for("\x1b[31m-old");
+    terminal.screen.wait_for("\x1b[32m+new");
+}
+
+#[test]
 fn q_and_the_end_of_input_both_quit() {
     let world = World::new();
-    // With no emitter left, an answer sent by mistake would be refused.
-    world.emitter().emit(&[permission("ses_1", "ask", "ls")]);
+    // An answer sent by mistake would get no ack.
+    let _emitter = world.emit(&[permission("ses_1", "ask", "ls")]);
     for keys in ["q\n", "\x04"] {
         let mut terminal = Terminal::run(&world, &["respond"]);
         terminal.reply("Your choice", keys);

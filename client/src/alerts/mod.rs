@@ -57,6 +57,7 @@ impl Shared {
             let Some(runner) = &mut *self.runner() else { return };
             match update {
                 Some(Update::Event(event)) => policy.observe(Instant::now(), event),
+                Some(Update::Missed(why)) => tracing::warn!("alerts may be missing: {why}"),
                 Some(Update::CaughtUp) => failures = 0,
                 Some(Update::Down(error)) => {
                     failures = failures.saturating_add(1);
@@ -70,7 +71,7 @@ impl Shared {
             while runner.has_room()
                 && let Some(event) = policy.next_alert(Instant::now())
             {
-                runner.start(&event);
+                runner.start(&policy.alert(&event));
             }
             tick = if policy.is_idle() && runner.is_idle() { IDLE_TICK } else { BUSY_TICK };
         }

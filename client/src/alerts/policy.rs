@@ -4,9 +4,12 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde_json::json;
 use tapline_core::aep::Event;
 
 use crate::inbox::{self, Inbox};
+use crate::request::annotated;
+use crate::{Ending, describe, text};
 
 /// Someone at the keyboard, or a script, answers sooner than this.
 const REQUEST_WAIT: Duration = Duration::from_secs(3);
@@ -14,6 +17,8 @@ const REQUEST_WAIT: Duration = Duration::from_secs(3);
 const RUN_END_WAIT: Duration = Duration::from_millis(250);
 /// Of each kind. Past this, the oldest is dropped.
 const MAX_WAITING: usize = 256;
+/// Of each diff or the like, in an alert's text.
+const SHOWN_LINES: usize = 12;
 
 pub(super) struct Policy {
     /// In milliseconds, which is as fine as events' times are.
@@ -28,7 +33,7 @@ impl Policy {
     pub(super) fn new(since: Timestamp) -> Self {
         Self {
             since: since.as_millisecond(),
-            inbox: Inbox::new(),
+            inbox: Inbox::default(),
             requests: VecDeque::new(),
             run_ends: VecDeque::new(),
         }
@@ -48,7 +53,7 @@ impl Policy {
             queue.push_back((now + wait, event));
         }
         self.requests.retain(|(_, request)| self.inbox.is_open(request));
-        self.run_ends.retain(|(_, end)| self.inbox.parent(end).is_none());
+        self.run_ends.retain(|(_, end)| self.inbox.names(end).parent.is_none());
         for queue in [&mut self.requests, &mut self.run_ends] {
             if queue.len() > MAX_WAITING {
                 queue.pop_front();
@@ -63,6 +68,34 @@ impl Policy {
         queues.find_map(|queue| queue.pop_front_if(|(due, _)| *due <= now)).map(|(_, event)| event)
     }
 
+    /// The line that an alert's command is given: the event, with words for a person added.
+    pub(super) fn alert(&self, event: &Event) -> String {
+        let names = self.inbox.names(event);
+        let (mut context, state, body) = if let Some(ending) = Ending::of(event) {
+            let state = match ending {
+                Ending::Finished => "finished",
+                Ending::Failed => "failed",
+                Ending::Cancelled => "was cancelled",
+                Ending::Unknown => "is out of sight",
+            };
+            let mut context = json!(names);
+            context["outcome"] = json!(ending);
+            (context, state, text::prose(&describe(event)))
+        } else {
+            let request = self.inbox.request(event);
+            if !request.has_context() {
+                return request.json();
+            }
+            let lines = request.lines(SHOWN_LINES).into_iter().map(|(_, line)| line);
+            let questions = request.fields.iter().map(|field| text::prose(&field.label));
+            (request.context(), "is waiting", lines.chain(questions).collect::<Vec<_>>().join("\n"))
+        };
+        let name = names.heading().unwrap_or_else(|| event.session().unwrap_or_default().into());
+        context["summary"] = text::prose(&format!("{} {state}: {name}", event.agent())).into();
+        context["body"] = body.into();
+        annotated(event, context)
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         self.requests.is_empty() && self.run_ends.is_empty()
     }
@@ -70,8 +103,6 @@ impl Policy {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::testing::event;
 

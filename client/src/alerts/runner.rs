@@ -5,8 +5,6 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tapline_core::aep::Event;
-
 /// Further alerts wait their turn in the policy.
 const MAX_RUNNING: usize = 8;
 
@@ -30,8 +28,8 @@ impl Runner {
         self.running.is_empty()
     }
 
-    pub(super) fn start(&mut self, event: &Event) {
-        if let Err(error) = self.spawn(format!("{}\n", event.json())) {
+    pub(super) fn start(&mut self, alert: &str) {
+        if let Err(error) = self.spawn(format!("{alert}\n")) {
             tracing::warn!("cannot run the --notify command: {error}");
         }
     }
@@ -104,10 +102,7 @@ mod tests {
     use std::fs::File;
     use std::io::Read;
 
-    use serde_json::json;
-
     use super::*;
-    use crate::testing::event;
 
     #[test]
     fn an_overdue_command_is_ended_with_what_it_started() {
@@ -117,7 +112,7 @@ mod tests {
         let command = format!("(sleep 60; echo survived) > '{}' & wait", pipe.display());
         let mut runner = Runner::new(&command, Duration::ZERO);
 
-        runner.start(&event(1, "run.finished", json!({ "subject": "x".repeat(500_000) })));
+        runner.start(&"x".repeat(500_000));
         let mut pipe = File::open(pipe).unwrap();
         runner.reap();
 
@@ -130,9 +125,9 @@ mod tests {
     #[test]
     fn only_a_few_run_at_once() {
         let mut runner = Runner::new("exec sleep 60", Duration::from_secs(60));
-        for seq in 0..MAX_RUNNING as u64 {
+        for _ in 0..MAX_RUNNING {
             assert!(runner.has_room());
-            runner.start(&event(seq, "run.finished", json!({})));
+            runner.start("{}");
         }
         runner.reap();
         assert!(!runner.has_room());

@@ -1,0 +1,114 @@
+//! One session's whole record, read from the journal's files.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+use tapline_core::aep::{Event, MAX_EVENT_BYTES};
+use tapline_journal::{Home, LogFile};
+
+use crate::seen::Seen;
+use crate::{Error, prefix, time};
+
+/// An event, with room for a byte order mark and a line ending.
+const MAX_LINE_BYTES: u64 = MAX_EVENT_BYTES as u64 + 8;
+
+/// A session's events, each once. Its channels are interleaved by time, and each keeps its own
+/// order, whatever its clock did.
+pub struct Transcript {
+    readers: Vec<Reader>,
+    seen: Seen,
+}
+
+/// One line of the journal.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Entry {
+    /// The channel, and its event or command.
+    Event(String, Event),
+    /// Where a line is that is no event, and why not.
+    Damaged(String),
+}
+
+/// One channel's log, read one line ahead.
+struct Reader {
+    log: LogFile,
+    lines: BufReader<File>,
+    line_number: u64,
+    upcoming: Option<Entry>,
+}
+
+impl Transcript {
+    /// The session that `given` names, by its id or a unique start of it, if the journal has it.
+    pub fn open(home: &Home, given: &str) -> Result<Option<Self>, Error> {
+        // A long id is shortened in its file's name, so only the journal can match it.
+        let mut logs = home.session_logs(given)?;
+        if logs.is_empty() {
+            let all = home.logs()?;
+            let session = prefix::find(given, "session", all.iter().map(|log| &*log.session))?;
+            logs.extend(all.iter().filter(|log| Some(&*log.session) == session).cloned());
+        }
+        let readers = logs.into_iter().map(Reader::open).collect::<Result<Vec<_>, _>>()?;
+        Ok((!readers.is_empty()).then(|| Self { readers, seen: Seen::default() }))
+    }
+
+    /// The names of the channels that have a log of it.
+    pub fn channels(&self) -> Vec<&str> {
+        self.readers.iter().map(|reader| reader.log.channel.as_str()).collect()
+    }
+}
+
+impl Iterator for Transcript {
+    type Item = Result<Entry, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let readers = self.readers.iter_mut().filter(|reader| reader.upcoming.is_some());
+            let reader = readers.min_by_key(|reader| match &reader.upcoming {
+                Some(Entry::Event(_, event)) => time(event),
+                _ => None,
+            })?;
+            let entry = reader.upcoming.take()?;
+            match (reader.advance(), &entry) {
+                (Ok(()), Entry::Event(_, event)) if !self.seen.admit(event) => {}
+                (result, _) => return Some(result.map(|()| entry)),
+            }
+        }
+    }
+}
+
+impl Reader {
+    fn open(log: LogFile) -> Result<Self, Error> {
+        let file =
+            File::open(&log.path).map_err(|cause| Error::Unreadable(log.path.clone(), cause))?;
+        let mut reader = Self { log, lines: BufReader::new(file), line_number: 0, upcoming: None };
+        reader.advance().map(|()| reader)
+    }
+
+    /// Reads on to the next line that is not blank.
+    fn advance(&mut self) -> Result<(), Error> {
+        while self.upcoming.is_none() {
+            let line = self.read_line();
+            let line = line.map_err(|cause| Error::Unreadable(self.log.path.clone(), cause))?;
+            let Some(line) = line.as_deref().map(String::from_utf8_lossy) else { break };
+            let line = line.trim_start_matches('\u{feff}').trim_end();
+            self.upcoming = (!line.is_empty()).then(|| match Event::parse(line) {
+                Ok(event) => Entry::Event(self.log.channel.clone(), event),
+                Err(fault) => {
+                    let (path, number) = (self.log.path.display(), self.line_number);
+                    Entry::Damaged(format!("{path}:{number}: skipped a damaged line: {fault}"))
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn read_line(&mut self) -> io::Result<Option<Vec<u8>>> {
+        let mut line = Vec::new();
+        let length = self.lines.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+        if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            self.lines.skip_until(b'\n')?;
+        }
+        self.line_number += 1;
+        Ok((length > 0).then_some(line))
+    }
+}
