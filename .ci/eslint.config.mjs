@@ -5,9 +5,9 @@ const require = createRequire(`${process.env.TAPLINE_TOOLS}/javascript/`);
 const globals = require("globals");
 
 export default [
-  { ignores: ["**/target/", "fixtures/"] },
+  { ignores: ["**/target/", "fixtures/", "relay/page/vendor/"] },
   require("@eslint/js").configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { ignores: ["relay/page/**"], languageOptions: { globals: globals.node } },
-  { files: ["relay/page/**", "live/inbox*"], languageOptions: { globals: globals.browser } },
+  { files: ["relay/page/**", "live/inbox*", "live/page*"], languageOptions: { globals: globals.browser } },
 ];
