@@ -5,7 +5,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { PATIENCE_MS, until } from "./support.mjs";
+import { after, afterEach, before, beforeEach } from "node:test";
+import { PATIENCE_MS, World, until } from "./support.mjs";
 
 const require = createRequire(join(process.env.TAPLINE_TOOLS, "browser/"));
 const { chromium } = require("playwright-core");
@@ -21,22 +22,55 @@ export function launchBrowser() {
 
 /** A page in a fresh profile. `finish` closes it, and fails on a script error or a policy breach. */
 export async function openPage(browser, url, device = DESKTOP) {
-  const page = await browser.newPage(device);
+  const page = await (await browser.newContext(device)).newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
   page.finish = async () => {
-    await page.close();
+    await page.context().close();
     assert.deepEqual(faults, []);
   };
   await page.goto(url);
   return page;
 }
 
+/** Gives each test of a suite a relay, a scripted emitter and a page, as members of the result. */
+export function scriptedInbox(device) {
+  // The rig listens for signals once for each sandbox.
+  process.setMaxListeners(100);
+  const stage = {};
+  before(async () => (stage.browser = await launchBrowser()));
+  after(() => stage.browser.close());
+  beforeEach(async () => {
+    stage.world = await World.create();
+    stage.relay = await stage.world.startRelay();
+    stage.emitter = await new Emitter().connect(stage.world);
+    stage.link = `${stage.world.relay}/#token=${stage.world.token}`;
+    stage.page = await openPage(stage.browser, stage.link, device);
+    await shows(stage.page, "No agent has spoken yet");
+  });
+  afterEach(async () => {
+    await stage.emitter.close();
+    await stage.world.close();
+    await stage.page.finish();
+  });
+  return stage;
+}
+
+/** Opens the session whose row has this text, and gives its pane. */
+export async function openSession(page, text) {
+  await row(page, text).getByRole("link").click();
+  await page.locator(".has-choice").waitFor();
+  return page.locator("#detail");
+}
+
+export const goBack = (page) => page.getByRole("link", { name: "Back to the inbox" }).click();
+export const row = (page, text) => page.locator("#sessions li", { hasText: text });
+export const lacks = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor({ state: "detached" });
 export const card = (page, text) => page.locator(".request", { hasText: text });
 export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
-export const shows = (within, text) => within.getByText(text).first().waitFor();
+export const shows = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
 export const hasTitle = (page, title) => until(`the title ${title}`, async () => (await page.title()) === title);
 
 const OPTIONS = [
@@ -51,7 +85,7 @@ export class Emitter {
   #seq = 0;
   #socket;
 
-  async connect({ relay, token }, accepts = ["control.attention.respond", "control.cancel"]) {
+  async connect({ relay, token }, accepts = ["control.attention.respond", "control.cancel", "x.tapline.control.send_input"]) {
     const headers = { authorization: `Bearer ${token}` };
     this.#socket = new Socket(`${relay.replace("http", "ws")}/socket`, { headers });
     await once(this.#socket, "open");
@@ -60,7 +94,7 @@ export class Emitter {
     await once(this.#socket, "message");
     this.#socket.on("message", (text) => {
       const message = JSON.parse(text);
-      if (message.type.startsWith("control.")) this.commands.push(message);
+      if (message.type.includes("control.")) this.commands.push(message);
     });
     return this;
   }
@@ -85,11 +119,35 @@ export class Emitter {
     return this.emit(session, "attention.requested", request, { subject: "bash", severity: "notice", ...attributes });
   }
 
-  /** Waits for the command that came after `skipped` others. */
-  command(skipped = 0) {
-    return until("a command", () => this.commands[skipped]);
+  /** Asks as tapline does, with the detail first. */
+  askWith(session, detail, data) {
+    const id = randomUUID();
+    this.emit(session, "x.tapline.attention.detail", { kind: "command", tool: "bash", ...detail }, { subject: id });
+    return this.ask(session, "a prompt for other consumers", data, { id });
   }
 
+  /** Acknowledges as tapline does, which promises an outcome. */
+  acknowledge({ id, session, source }, subject) {
+    this.emit(session, "control.accepted", {}, { cause: id, subject, taplinesender: source });
+  }
+
+  /** Ends a command with the proof that the agent has its answer. */
+  prove({ id, session, subject, agent, data }) {
+    const { id: cause } = this.emit(session, "attention.answered", { answer: data.answer, by: agent }, { subject, cause: id });
+    const resolved = { resolution: "answered", decision: data.answer.option ?? "answered", via: "control", by: agent };
+    this.emit(session, "attention.resolved", resolved, { subject, cause });
+  }
+
+  giveUp({ id, session }, subject) {
+    this.emit(session, "x.tapline.command.ended", {}, { cause: id, subject });
+  }
+
+  /** Waits for the command that came after `skipped` others, not counting repeats. */
+  command(skipped = 0) {
+    return until("a command", () => [...new Map(this.commands.map((command) => [command.id, command])).values()][skipped]);
+  }
+
+  /** Answers as another emitter may, naming the command only in the ack. */
   accept({ id, session, subject, agent, data }) {
     this.emit(session, "control.accepted", {}, { cause: id });
     this.emit(session, "attention.answered", { answer: data.answer, by: agent }, { subject });

@@ -2,30 +2,14 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { after, afterEach, before, beforeEach, describe, it } from "node:test";
-import { Emitter, PHONE, card, hasTitle, launchBrowser, openPage, press, shows } from "./inbox-support.mjs";
-import { World, until } from "./support.mjs";
-
-// The rig listens for signals once for each sandbox.
-process.setMaxListeners(50);
+import { beforeEach, describe, it } from "node:test";
+import { Emitter, PHONE, card, hasTitle, lacks, openPage, press, row, scriptedInbox, shows } from "./inbox-support.mjs";
+import { until } from "./support.mjs";
 
 describe("the inbox page", () => {
+  const stage = scriptedInbox();
   let browser, world, relay, emitter, page, link;
-  before(async () => (browser = await launchBrowser()));
-  after(() => browser.close());
-  beforeEach(async () => {
-    world = await World.create();
-    relay = await world.startRelay();
-    emitter = await new Emitter().connect(world);
-    link = `${world.relay}/#token=${world.token}`;
-    page = await openPage(browser, link);
-    await shows(page, "No agent has spoken yet");
-  });
-  afterEach(async () => {
-    await emitter.close();
-    await world.close();
-    await page.finish();
-  });
+  beforeEach(() => void ({ browser, world, relay, emitter, page, link } = stage));
 
   const distinctCommands = () => new Set(emitter.commands.map((command) => command.id)).size;
 
@@ -35,16 +19,17 @@ describe("the inbox page", () => {
     emitter.emit("child", "session.started", { parent: { session: "parent" } });
     const request = emitter.ask("child", 'Permission requested: bash — make clean\n"Always allow" grants: make *');
     await hasTitle(page, "(1) tapline");
+    await row(page, "child").click();
     await page.reload();
     await shows(card(page, "make clean"), "subagent of Fix the build");
-    assert.deepEqual(await page.locator(".request :is(.quote, .grants code)").allTextContents(), ["make clean", "make *"]);
+    assert.equal(await page.locator(".request .quote").textContent(), request.data.prompt);
     await press(card(page, "make clean"), "Always allow");
+    await press(page, "Yes, always");
     const command = await emitter.command();
     assert.deepEqual([command.subject, command.data], [request.id, { answer: { option: "always" } }]);
     emitter.accept(command);
     await hasTitle(page, "tapline");
-    await page.locator("#sessions a", { hasText: "child" }).click();
-    await shows(page.locator("#detail"), "“Always allow” by tapline-inbox");
+    await shows(page.locator("#detail"), "Always allowed by tapline-inbox");
   });
 
   it("asks for the token when it has none, and says when one is wrong", async () => {
@@ -58,6 +43,44 @@ describe("the inbox page", () => {
     await shows(page, "No agent has spoken yet");
   });
 
+  it("signs out every tab, for good, even while the relay is down", async () => {
+    emitter.ask("s", "private");
+    const second = await page.context().newPage();
+    await second.goto(world.relay);
+    await card(second, "private").waitFor();
+    await relay.stop("SIGKILL");
+    await shows(page, "The relay cannot be reached");
+    await press(page, "Sign out");
+    await shows(second, "This relay needs its token");
+    await world.startRelay();
+    await page.reload();
+    await shows(page, "This relay needs its token");
+    assert.doesNotMatch(await second.content(), /private/);
+  });
+
+  it("does not say that nothing is waiting while it cannot know", async () => {
+    emitter.emit("s", "session.started", {});
+    await row(page, "idle").waitFor();
+    await page.reload();
+    await shows(page, "Nothing is waiting");
+    await emitter.close();
+    await shows(page, "scripted on test is no longer connected");
+    await lacks(page, "Nothing is waiting");
+
+    await page.routeWebSocket(/socket/, (socket) => {
+      socket.connectToServer().onMessage((text) => {
+        socket.send(text);
+        if (JSON.parse(text).type === "subscribed") socket.send(JSON.stringify({ type: "partial", requests: 52 }));
+      });
+    });
+    await page.reload();
+    await shows(page, "up to 52 more may be waiting");
+    await lacks(page, "Nothing is waiting");
+    await relay.stop("SIGKILL");
+    await shows(page, "This list may be incomplete. The page is not connected");
+    await lacks(page, "Nothing is waiting");
+  });
+
   it("resumes after the relay restarts, and shows only what is sent again", async () => {
     const kept = emitter.ask("s", "Your name?", { kind: "input", options: [] });
     emitter.ask("s", "answered while the relay was away");
@@ -69,7 +92,7 @@ describe("the inbox page", () => {
     await shows(card(page, "while the relay was away"), "Not sent");
 
     await world.startRelay();
-    await hasTitle(page, "tapline");
+    await shows(card(page, "Your name?"), "The agent cannot be reached");
     (await emitter.connect(world)).send(kept);
     await hasTitle(page, "(1) tapline");
     await press(card(page, "Your name?"), "Send answer");
@@ -84,24 +107,28 @@ describe("the inbox page", () => {
     emitter.ask("other", "open");
     await card(page, "open").waitFor();
     assert.equal(await page.locator(".request").count(), 1);
-    await shows(page.locator("#sessions"), "scripted · 5 tokens");
+    await shows(page.locator("#sessions"), /^5 tokens$/);
   });
 
   it("shows a refusal on the card that was pressed, from the agent or from the relay", async () => {
     const first = emitter.ask("s", "first");
     emitter.ask("s", "second");
-    emitter.emit("running", "run.started", {}, { run: "r" });
     await press(card(page, "first"), "Allow once");
-    emitter.emit("s", "attention.resolved", { resolution: "answered" }, { subject: first.id });
+    emitter.emit("s", "attention.resolved", { resolution: "answered", decision: "reject", via: "control", by: "ada" }, { subject: first.id });
     emitter.refuse(await emitter.command(), "stale-request");
-    await shows(card(page, "first"), "This request is no longer open");
+    await shows(card(page, "first"), "Rejected by ada. Your “Allow once” was not used.");
     await press(card(page, "first"), "Dismiss");
     await card(page, "first").waitFor({ state: "detached" });
 
-    await emitter.close();
     await press(card(page, "second"), "Allow once");
-    await shows(card(page, "second"), "The agent is not connected to the relay");
-    await shows(page.locator("#sessions li", { hasText: "running" }), "unknown");
+    emitter.refuse(await emitter.command(1), "agent-error");
+    await shows(card(page, "second"), "The agent failed. Try again.");
+    const rival = await new Emitter().connect(world);
+    rival.emit("s", "session.started", {}, { source: "aep://other/scripted" });
+    await row(page, "other").waitFor();
+    await press(card(page, "second"), "Allow once");
+    await shows(card(page, "second"), "More than one emitter claims this session");
+    await rival.close();
   });
 
   it("repeats an unanswered command under one id, and then says so", async () => {
@@ -110,25 +137,30 @@ describe("the inbox page", () => {
     await shows(card(page, "ignored"), "No answer from the agent");
     const repeats = emitter.commands.length;
     await press(page, "Allow once");
-    emitter.accept(await emitter.command(repeats));
+    emitter.accept(await until("one more", () => emitter.commands[repeats]));
     await hasTitle(page, "tapline");
     assert.ok(repeats > 1);
     assert.equal(distinctCommands(), 1);
   });
 
-  it("asks before it cancels, and names the run that was shown", async () => {
+  it("asks before it cancels, only while that run lasts, and follows the command", async () => {
     emitter.emit("s", "run.started", {}, { run: "r1" });
     await press(page, "Cancel run");
     await press(page, "Go back");
     await press(page, "Cancel run");
     emitter.emit("s", "run.finished", {}, { run: "r1" });
     emitter.emit("s", "run.started", {}, { run: "r2" });
-    await page.locator(".run").nth(1).waitFor();
+    await lacks(page, "Cancel this run?");
+    await press(page, "Cancel run");
     await press(page, "Cancel the run");
     const command = await emitter.command();
-    emitter.refuse(command, "other-run");
-    await shows(page.locator("#detail"), "Not cancelled. That run has ended");
-    assert.deepEqual([command.run, distinctCommands()], ["r1", 1]);
+    emitter.acknowledge(command, "will-try");
+    await shows(page.locator("#detail"), "will try");
+    emitter.giveUp(command, "failed");
+    await shows(page.locator("#detail"), "Not cancelled.");
+    assert.deepEqual([command.run, distinctCommands()], ["r2", 1]);
+    emitter.emit("s", "run.finished", {}, { run: "r2" });
+    await lacks(page, "Not cancelled.");
   });
 
   it("offers nothing that the emitter did not", async () => {
@@ -136,7 +168,7 @@ describe("the inbox page", () => {
     await emitter.connect(world, []);
     emitter.ask("s", "undeclared", { respond_via: undefined }, { run: "r" });
     emitter.ask("s", "elsewhere", { respond_via: ["oob"] }, { run: "r" });
-    await shows(card(page, "elsewhere"), "only in the agent itself");
+    for (const prompt of ["undeclared", "elsewhere"]) await shows(card(page, prompt), "only in the agent itself");
     assert.equal(await page.locator("main").getByRole("button").count(), 0);
   });
 
@@ -159,9 +191,13 @@ describe("the inbox page", () => {
   it("shows markup and invisible characters as text, and survives misshapen payloads", async () => {
     const markup = '<img src=x onerror="alert(1)">';
     for (const data of [undefined, { kind: 1, prompt: {}, options: [null, 1], fields: "x", respond_via: "control" }]) {
-      for (const type of ["session.started", "attention.requested", "tool.failed", "run.finished"]) {
+      for (const type of ["session.started", "attention.requested", "tool.failed", "message.agent.replied", "run.finished"]) {
         emitter.emit("odd", type, data, { run: "r" });
       }
+    }
+    for (const odd of [7, "x", [null], { path: {} }, [{ path: "p", diff: 1, to: {}, content: [] }]]) {
+      const members = ["kind", "access", "command", "paths", "files", "arguments", "subagent", "plan", "choices", "always", "settles", "incomplete"];
+      emitter.askWith("odd", Object.fromEntries(members.map((name) => [name, odd])));
     }
     emitter.emit(markup, "session.started", { label: markup, cwd: markup });
     const options = [{ id: "x", label: markup }];
@@ -188,6 +224,7 @@ describe("the inbox page", () => {
     await shows(page, "This needs an answer");
     await page.getByLabel("Name").fill("billing");
     await page.getByLabel("Copies").fill("0");
+    await lacks(page, "This needs an answer");
     await page.getByLabel("No", { exact: true }).check();
     await page.getByLabel("South").check();
     await page.getByLabel("Something else").fill("Moon");
@@ -215,7 +252,7 @@ describe("the inbox page", () => {
     assert.ok(await untouched.isVisible());
     await page.keyboard.press("Tab");
     await page.keyboard.press("Enter");
-    assert.equal((await emitter.command()).data.answer.option, "always");
+    assert.equal((await emitter.command()).data.answer.option, "once");
 
     await page.getByLabel("Filter sessions").fill("FAILED");
     await until("one row", async () => (await page.locator("#sessions li").count()) === 1);
@@ -223,17 +260,19 @@ describe("the inbox page", () => {
 
   it("fits a phone, where a session opens in place of the inbox", async () => {
     emitter.ask("s".repeat(200), "x".repeat(500), {}, { run: "r" });
+    emitter.ask("other", "another’s");
     const phone = await openPage(browser, link, PHONE);
     const width = () => phone.evaluate("document.documentElement.scrollWidth");
     await card(phone, "xxx").waitFor();
     assert.equal(await width(), PHONE.viewport.width);
-    await phone.locator("#sessions a").tap();
-    await card(phone, "xxx").waitFor({ state: "hidden" });
+    await row(phone, "sss").tap();
+    await card(phone, "another’s").waitFor({ state: "hidden" });
+    assert.ok(await card(phone, "xxx").isVisible());
     assert.equal(await width(), PHONE.viewport.width);
     const cancel = await phone.getByRole("button", { name: "Cancel run" }).boundingBox();
     assert.ok(cancel.width > cancel.height);
-    await phone.getByRole("link", { name: "1 waiting" }).tap();
-    await card(phone, "xxx").waitFor();
+    await phone.getByRole("link", { name: "2 waiting" }).tap();
+    await card(phone, "another’s").waitFor();
     await phone.finish();
   });
 

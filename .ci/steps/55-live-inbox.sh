@@ -2,4 +2,4 @@ need_agents
 need_apt chromium chromium
 need_npm browser playwright-core@1.64.1 ws@8
 cargo build --workspace --locked --bins
-run_live live/inbox.test.mjs live/inbox-agent.test.mjs
+run_live live/inbox*.test.mjs

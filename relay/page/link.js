@@ -13,8 +13,11 @@ const RETRY_MS = { first: 250, longest: 5000 };
 const SILENCE_MS = 60_000;
 const PROBE_MS = 5000;
 const ROSTER_DELAY_MS = 200;
+/** The relay does not say when an emitter leaves, so a page that is in view asks. */
+const ROSTER_EVERY_MS = 4000;
+const ROSTER_PATIENCE_MS = 15_000;
 /** After these, the page needs to know who takes commands for the session. */
-const ROSTER_TRIGGERS = ["run.started", "attention.requested", "error"];
+const ROSTER_TRIGGERS = ["session.started", "run.started", "attention.requested", "x.tapline.feed.restored", "error"];
 
 export class Link {
   token = "";
@@ -26,12 +29,16 @@ export class Link {
   #timer = 0;
   #rosterTimer = 0;
   #attempt = 0;
+  #isSubscribed = false;
+  /** Whether the relay has been silent since it was asked for the roster. */
+  #isAsking = false;
   /** The state to report when the replay has ended. @type {LinkState} */
   #ability = "live";
 
   /** @param {Listener} listener */
   constructor(listener) {
     this.#listener = listener;
+    setInterval(() => document.hidden || this.#refreshRoster(), ROSTER_EVERY_MS);
   }
 
   connect(token = this.token) {
@@ -49,6 +56,13 @@ export class Link {
     this.#expectWithin(SILENCE_MS);
   }
 
+  /** Hangs up, and forgets the token. */
+  close() {
+    this.token = "";
+    this.#drop();
+    this.#listener.onState("needs-token");
+  }
+
   /** False when there is no connection. @param {object} message */
   send(message) {
     if (this.#socket?.readyState !== WebSocket.OPEN) return false;
@@ -63,6 +77,7 @@ export class Link {
 
   /** @param {any} message */
   #receive(message) {
+    this.#isAsking = false;
     this.#expectWithin(SILENCE_MS);
     if (message.type === "hello") {
       this.#ability = message.capabilities?.control ? "live" : "watch-only";
@@ -70,20 +85,27 @@ export class Link {
       // Positions would resume only the sessions known already; duplicates do no harm.
       this.send({ type: "subscribe", id: "inbox", filter: { severity: { gte: "info" } }, from: "all" });
       this.send({ type: "roster", id: "after-replay" });
+      this.#isSubscribed = true;
     } else if (message.type === "ping") {
       this.send({ type: "roster", id: "refresh" });
       this.send({ type: "pong", t: message.t });
     } else if (ROSTER_TRIGGERS.includes(message.type)) {
-      this.#rosterTimer ||= setTimeout(() => {
-        this.#rosterTimer = 0;
-        this.send({ type: "roster", id: "refresh" });
-      }, ROSTER_DELAY_MS);
+      this.#refreshRoster();
     }
     this.#listener.onMessage(message);
     if (message.type === "roster" && message.id === "after-replay") {
       this.#retryMs = RETRY_MS.first;
       this.#listener.onState(this.#ability);
     }
+  }
+
+  #refreshRoster() {
+    this.#rosterTimer ||= setTimeout(() => {
+      this.#rosterTimer = 0;
+      if (!this.#isSubscribed || this.#isAsking) return;
+      this.#isAsking = this.send({ type: "roster", id: "refresh" });
+      this.#expectWithin(ROSTER_PATIENCE_MS);
+    }, ROSTER_DELAY_MS);
   }
 
   async #recover() {
@@ -114,6 +136,7 @@ export class Link {
 
   #drop() {
     this.#attempt += 1;
+    this.#isSubscribed = false;
     clearTimeout(this.#timer);
     clearTimeout(this.#rosterTimer);
     this.#rosterTimer = 0;

@@ -1,89 +1,129 @@
 // Joins the link, the state and the views, and decides when to draw.
 
+import { History } from "./history.js";
 import { Link } from "./link.js";
 import { Commands } from "./state/commands.js";
 import { Inbox } from "./state/inbox.js";
-import { recallToken, rememberToken, takeTokenFromAddress, tokenIn } from "./token.js";
+import { onSignOutElsewhere, recallToken, rememberToken, takeTokenFromAddress, tokenIn } from "./token.js";
+import { reviewConfirmation } from "./view/confirm.js";
 import { Detail } from "./view/detail.js";
 import { byId } from "./view/dom.js";
-import { drawLinkState, drawWaitingCount } from "./view/frame.js";
+import { forgetDrafts } from "./view/kept.js";
+import { drawFrame } from "./view/frame.js";
+import { guarded } from "./view/guard.js";
 import { RequestList } from "./view/requests.js";
-import { SessionList, selectedKey } from "./view/sessions.js";
+import { chosenAddress } from "./view/route.js";
+import { SessionList } from "./view/sessions.js";
 
-/** A burst of events is drawn once. Animation frames would stop in a hidden tab, and so its title. */
+/** @import { LinkState } from "./link.js" */
+/**
+ * @typedef {object} Page What the views share.
+ * @property {Inbox} inbox
+ * @property {Commands} commands
+ * @property {LinkState} linkState
+ * @property {History} [history]
+ * @property {() => void} redraw Soon, and once for a burst of calls.
+ * @property {() => void} drawNow
+ */
+
+/** Animation frames would stop in a hidden tab, and so would its title. */
 const DRAW_DELAY_MS = 50;
 
-const inbox = new Inbox();
 const link = new Link({ onState, onReplay, onMessage });
-const commands = new Commands((command) => link.send(command));
-const requests = new RequestList(inbox, commands, drawSoon);
-const sessions = new SessionList(inbox, drawSoon);
-const detail = new Detail(inbox, commands, drawSoon);
+/** @type {Page} */
+const page = {
+  inbox: new Inbox(),
+  commands: new Commands((command) => link.send(command)),
+  linkState: "connecting",
+  redraw: () => void (drawTimer ||= setTimeout(page.drawNow, DRAW_DELAY_MS)),
+  drawNow: () => guarded(draw),
+};
+const requests = new RequestList(page);
+const sessions = new SessionList(page);
+const detail = new Detail(page);
 
 let drawTimer = 0;
 /** Halfway through a replay, requests that were answered long ago look open. */
 let isReplaying = true;
+/** Only a token that was just given is stored, lest a reconnection undo a sign-out. */
+let isTokenNew = false;
 
-/** @param {import("./link.js").LinkState} state */
+/** @param {LinkState} state */
 function onState(state) {
-  isReplaying = false;
-  if (state === "live") rememberToken(link.token);
-  drawLinkState(state, link.token !== "");
-  draw();
+  [isReplaying, page.linkState] = [false, state];
+  if (state === "live" && isTokenNew) rememberToken(link.token);
+  if (state === "live" || state === "watch-only") {
+    isTokenNew = false;
+    page.history = new History(page.inbox, link.token, page.redraw);
+  }
+  page.drawNow();
 }
 
 function onReplay() {
   isReplaying = true;
-  inbox.beginReplay();
+  page.inbox.beginReplay();
 }
 
 /** @param {any} message */
 function onMessage(message) {
-  commands.take(message);
-  if (message.type === "roster") inbox.takeRoster(message.entries);
-  else if (message.type.includes(".")) inbox.take(message);
-  drawSoon();
-}
-
-function drawSoon() {
-  drawTimer ||= setTimeout(draw, DRAW_DELAY_MS);
+  page.inbox.take(message);
+  page.commands.take(message);
+  // The relay shed events that this page was too slow for, and a new connection replays them.
+  if (message.type === "partial" && message.dropped > 0) link.connect();
+  page.redraw();
 }
 
 function draw() {
   clearTimeout(drawTimer);
   drawTimer = 0;
   if (isReplaying) return;
-  inbox.trim();
-  const [waiting, listed, now] = [inbox.waiting(), inbox.listed(), Date.now()];
-  const chosen = inbox.sessions.get(selectedKey());
-  // A wide window has room for a timeline before one is chosen.
-  const shown = chosen ?? detail.session ?? listed[0]?.session;
-  document.body.classList.toggle("has-choice", chosen !== undefined);
-  drawWaitingCount(waiting.length);
-  requests.draw(waiting, now);
-  sessions.draw(listed, shown, now);
-  detail.draw(shown, now);
+  page.inbox.trim(detail.session);
+  const [rows, now] = [page.inbox.rows(), Date.now()];
+  drawFrame(page.linkState, link.token !== "", rows);
+  detail.draw(rows, now, () => {
+    requests.draw(rows, detail.session, now);
+    sessions.draw(rows, detail.session, now);
+  });
+  reviewConfirmation();
+}
+
+/** @param {string} token */
+function signIn(token) {
+  isTokenNew = true;
+  link.connect(token);
+}
+
+function signOut() {
+  forgetDrafts();
+  Object.assign(page, { inbox: new Inbox(), history: undefined });
+  link.close();
 }
 
 addEventListener("hashchange", () => {
-  const token = takeTokenFromAddress();
-  if (token) link.connect(token);
-  draw();
-  if (selectedKey()) detail.focus();
-  else sessions.focus(detail.session);
+  const [token, left] = [takeTokenFromAddress(), detail.session];
+  if (token) signIn(token);
+  page.drawNow();
+  if (chosenAddress()) detail.focus();
+  else sessions.focus(left);
 });
-addEventListener("keydown", ({ key }) => {
-  if (key === "Escape" && selectedKey() && !document.querySelector("dialog[open]")) location.hash = "";
+addEventListener("keydown", ({ key, target }) => {
+  const isTyping = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;
+  if (key === "Escape" && !isTyping && chosenAddress() && !document.querySelector("dialog[open]")) location.hash = "";
 });
 document.addEventListener("visibilitychange", () => document.hidden || link.probe());
 byId("sign-in").addEventListener("submit", (submission) => {
   submission.preventDefault();
-  link.connect(tokenIn(/** @type {HTMLInputElement} */ (byId("token")).value));
+  const field = /** @type {HTMLInputElement} */ (byId("token"));
+  signIn(tokenIn(field.value));
+  field.value = "";
 });
 byId("forget-token").addEventListener("click", () => {
   rememberToken("");
-  location.reload();
+  signOut();
 });
-setInterval(() => document.hidden || drawSoon(), 1000);
+onSignOutElsewhere(signOut);
+setInterval(() => document.hidden || page.redraw(), 1000);
 
-link.connect(takeTokenFromAddress() || recallToken());
+const given = takeTokenFromAddress();
+if (given) signIn(given);
+else link.connect(recallToken());

@@ -14,7 +14,9 @@ export function tokenIn(pasted) {
 export function takeTokenFromAddress() {
   if (!location.hash.startsWith("#token=")) return "";
   const token = tokenIn(location.hash);
-  history.replaceState(null, "", location.pathname);
+  const rest = new URLSearchParams(location.hash.slice(1));
+  rest.delete("token");
+  history.replaceState(null, "", rest.has("session") ? `#${rest}` : location.pathname);
   return token;
 }
 
@@ -33,4 +35,9 @@ export function rememberToken(token) {
   } catch {
     // With storage turned off, the page works until it is reloaded.
   }
+}
+
+/** Signing out in one tab signs out in all. @param {() => void} signOut */
+export function onSignOutElsewhere(signOut) {
+  addEventListener("storage", ({ key, newValue }) => key === KEY && !newValue && signOut());
 }

@@ -1,44 +1,69 @@
-// Sends commands, repeats them under the same id, and settles each by its ack or its refusal.
+// Sends commands, repeats them under the same id, and follows each past its ack to its outcome.
 
-import { asText } from "./event.js";
-import { forgetOldest } from "./session.js";
+import { asText, forgetOldest, lookUp } from "./event.js";
 
 /** @import { AepEvent } from "./event.js" */
 /** @typedef {Pick<AepEvent, "type" | "session" | "run" | "subject" | "cause" | "capture" | "data">} Order */
-/** @typedef {{ state: "sending" | "accepted" | "refused", reason?: string }} Outcome */
-/** @typedef {{ command: AepEvent, order: string, deadline: number, report: (outcome: Outcome) => void }} Pending */
+/**
+ * @typedef {object} Outcome An ack is no success: only "done" is.
+ * @property {string} id The command's.
+ * @property {"sending" | "accepted" | "trying" | "done" | "refused" | "unknown" | "superseded"} state
+ * @property {string} [reason]
+ * @property {AepEvent} [proof] The event that shows it done.
+ * @property {boolean} [isLastWord] Acknowledged by an emitter that may never name an outcome.
+ */
+/**
+ * @typedef {object} Pending
+ * @property {AepEvent} command
+ * @property {string} order
+ * @property {boolean} isAcknowledged
+ * @property {number} timer
+ * @property {(outcome: Outcome) => void} report
+ */
+
+export const RESPOND = "control.attention.respond";
+export const CANCEL = "control.cancel";
+export const SEND_INPUT = "x.tapline.control.send_input";
 
 const AGENT = "tapline-inbox";
-/** AEP's ack window of 10 s, and time for the last ack to travel. */
+/** AEP's ack window of 10 s, which is also tapline's for an outcome, and time for either to travel. */
 const PATIENCE_MS = 12_000;
 const REPEAT_MS = 3000;
 const MAX_UNSETTLED = 100;
+const PROOFS = ["attention.answered", "attention.resolved", "run.cancelled", "x.tapline.input.sent"];
+const UNPROVEN = "The agent has not confirmed it, so it may or may not have acted. You can try again.";
 
-const REASONS = new Map(
-  Object.entries({
-    "no-route": "The agent is not connected to the relay.",
-    ambiguous: "More than one emitter claims this session, so the relay cannot choose.",
-    unauthorized: "This relay or agent takes no commands from you.",
-    unsupported: "This agent does not take this command.",
-    "read-only": "tapline is only watching. Start it with --control.",
-    "stale-request": "This request is no longer open.",
-    "not-answerable": "This request must be answered in the agent.",
-    "no-open-run": "The run has already ended.",
-    "other-run": "That run has ended, and another has begun.",
-    "unknown-option": "The request has no such option.",
-    "answer-shape": "The answer does not fit the request.",
-    "in-flight": "Another command for this is under way.",
-    "agent-unreachable": "tapline cannot reach the agent. Try again.",
-    "agent-refused": "The agent refused.",
-    "agent-error": "The agent failed. Try again.",
-    "journal-unwritable": "tapline could not record the command, so it did not act on it.",
-    restarted: "tapline restarted before it acted. Try again.",
-    busy: "The agent is busy. Try again.",
-  }),
-);
+const REASONS = {
+  "no-route": "The agent is not connected to the relay.",
+  ambiguous: "More than one emitter claims this session, so the relay cannot choose.",
+  unauthorized: "This relay or agent takes no commands from you.",
+  unsupported: "This agent does not take this command.",
+  "read-only": "tapline is only watching. Start it with --control.",
+  "stale-request": "This request is no longer open.",
+  "not-answerable": "This request must be answered in the agent.",
+  "no-open-run": "The run has already ended.",
+  "other-run": "That run has ended, and another has begun.",
+  "unknown-option": "The request has no such option.",
+  "answer-shape": "The answer does not fit the request.",
+  "in-flight": "Another command for this is under way.",
+  "agent-unreachable": "tapline cannot reach the agent. Try again.",
+  "agent-refused": "The agent refused.",
+  "agent-error": "The agent failed. Try again.",
+  "journal-unwritable": "tapline could not record the command, so it did not act on it.",
+  restarted: "tapline restarted before it acted. Try again.",
+  "no-reasons": "This agent cannot take a reason. Reject without one.",
+  "prompts-off": "Replies are off. Start tapline with --accept-prompts.",
+  "no-text": "The reply is empty.",
+  "text-too-long": "The reply is too long: the limit is 128 KiB.",
+  "session-ended": "The session has ended.",
+  busy: "The agent is busy. Try again.",
+};
+
+/** @param {Outcome | undefined} outcome */
+export const isUnderWay = (outcome) => ["sending", "accepted", "trying"].includes(outcome?.state ?? "");
 
 export class Commands {
-  /** Kept past their deadline, so that a late ack still counts. @type {Map<string, Pending>} */
+  /** Kept past their deadline, so that a late ack or proof still counts. @type {Map<string, Pending>} */
   #unsettled = new Map();
   #source = `aep://inbox/agent/${AGENT}/${randomId()}`;
   #transmit;
@@ -52,57 +77,72 @@ export class Commands {
   send(order, report) {
     const text = JSON.stringify(order);
     // An unanswered command may have been carried out, and only its id prevents a second time.
-    const earlier = [...this.#unsettled.values()].find((pending) => pending.order === text);
+    const earlier = [...this.#unsettled.values()].find((pending) => pending.order === text && !pending.isAcknowledged);
     const envelope = { aep: "0.1", id: randomId(), time: new Date().toISOString(), severity: "notice" };
     const command = earlier?.command ?? { ...envelope, source: this.#source, agent: AGENT, ...order };
     if (!this.#transmit(command)) {
-      report({ state: "refused", reason: "Not sent: the page is not connected to the relay." });
+      report({ id: command.id, state: "refused", reason: "Not sent: the page is not connected to the relay." });
       return;
     }
-    this.#unsettled.set(command.id, { command, order: text, deadline: Date.now() + PATIENCE_MS, report });
+    clearTimeout(earlier?.timer);
+    const pending = { command, order: text, isAcknowledged: false, timer: 0, report };
+    this.#unsettled.set(command.id, pending);
     forgetOldest(this.#unsettled, MAX_UNSETTLED);
-    report({ state: "sending" });
-    setTimeout(() => this.#repeat(command.id), REPEAT_MS);
+    report({ id: command.id, state: "sending" });
+    this.#repeat(pending, Date.now() + PATIENCE_MS);
   }
 
-  /** Takes any event or frame, and settles the command that it answers. @param {any} message */
+  /** Takes any event or frame, and advances the command that it answers. @param {any} message */
   take(message) {
-    const pending = this.#unsettled.get(message.cause);
-    const outcome = pending && outcomeOf(message);
-    if (!pending || !outcome) return;
-    this.#unsettled.delete(message.cause);
-    pending.report(outcome);
+    const id = message.cause;
+    const pending = this.#unsettled.get(id);
+    const step = pending && stepOf(message);
+    if (!pending || !step) return;
+    const isAck = step.state === "accepted" || step.state === "trying";
+    // A replay brings the ack again, and the relay may refuse a repeat of what has arrived.
+    if (pending.isAcknowledged && (isAck || message.type === "error")) return;
+    clearTimeout(pending.timer);
+    pending.isAcknowledged = true;
+    if (isAck) pending.timer = setTimeout(() => pending.report({ ...step, id, state: "unknown", reason: UNPROVEN }), PATIENCE_MS);
+    else if (step.state !== "unknown") this.#unsettled.delete(id);
+    pending.report({ id, ...step });
   }
 
-  /** @param {string} id */
-  #repeat(id) {
-    const pending = this.#unsettled.get(id);
-    if (!pending) return;
-    if (Date.now() >= pending.deadline) {
-      pending.report({ state: "refused", reason: "No answer from the agent. It may or may not have acted." });
-      return;
-    }
-    this.#transmit(pending.command);
-    setTimeout(() => this.#repeat(id), REPEAT_MS);
+  /** @param {Pending} pending @param {number} deadline */
+  #repeat(pending, deadline) {
+    pending.timer = setTimeout(() => {
+      if (Date.now() >= deadline) {
+        const reason = "No answer from the agent. It may have acted, or may yet when the connection returns.";
+        pending.report({ id: pending.command.id, state: "unknown", reason });
+        return;
+      }
+      this.#transmit(pending.command);
+      this.#repeat(pending, deadline);
+    }, REPEAT_MS);
   }
 }
 
-/** @param {any} message @returns {Outcome | undefined} */
-function outcomeOf(message) {
+/** @param {any} message @returns {Omit<Outcome, "id"> | undefined} */
+function stepOf(message) {
+  if (PROOFS.includes(message.type)) return { state: "done", proof: message };
   switch (message.type) {
     case "control.accepted":
-      return { state: "accepted" };
+      return { state: message.subject === "will-try" ? "trying" : "accepted", isLastWord: !message.taplinesender };
     case "control.rejected":
       return { state: "refused", reason: explainRejection(message) };
     case "error":
-      return { state: "refused", reason: REASONS.get(message.code) ?? asText(message.detail) };
+      return { state: "refused", reason: lookUp(REASONS, message.code) ?? asText(message.detail) };
+    case "x.tapline.command.ended":
+      if (message.subject === "superseded") return { state: "superseded" };
+      if (message.subject === "failed") return { state: "refused", reason: "The agent did not carry it out. You can try again." };
+      return { state: "unknown", reason: UNPROVEN };
   }
 }
 
 /** @param {AepEvent} rejection */
 export function explainRejection({ subject = "", data }) {
   const [reason, detail] = [asText(data?.reason), asText(data?.detail)];
-  const known = REASONS.get(subject) ?? REASONS.get(reason) ?? `The agent refused (${subject || reason}).`;
+  const known = lookUp(REASONS, subject) ?? lookUp(REASONS, reason) ?? `The agent refused (${subject || reason}).`;
   return detail ? `${known} (${detail})` : known;
 }
 

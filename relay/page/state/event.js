@@ -40,3 +40,18 @@ export const timeOf = (event) => Date.parse(event.time) || 0;
 export function byPosition(first, second) {
   return (first.epoch ?? 0) - (second.epoch ?? 0) || (first.seq ?? 0) - (second.seq ?? 0);
 }
+
+/** @param {AepEvent | undefined} held @param {AepEvent} event */
+export const later = (held, event) => (held && byPosition(held, event) >= 0 ? held : event);
+
+/** Whether its capture level lets it carry free text. @param {AepEvent} event */
+export const hasContent = (event) => event.capture === "redacted" || event.capture === "full";
+
+/** The entry for a name that came from outside. @template T @param {Record<string, T>} table @param {unknown} name */
+export const lookUp = (table, name) => (Object.hasOwn(table, asText(name)) ? table[asText(name)] : undefined);
+
+/** @param {Map<string, unknown>} map @param {number} limit */
+export function forgetOldest(map, limit) {
+  const [oldest] = map.size > limit ? map.keys() : [];
+  if (oldest !== undefined) map.delete(oldest);
+}

@@ -1,42 +1,59 @@
 // Every session that the page knows of, and what in them waits for a person.
 
-import { asList, timeOf } from "./event.js";
-import { Session, forgetOldest } from "./session.js";
+import { asNumber, forgetOldest, timeOf } from "./event.js";
+import { endingOf } from "./outcome.js";
+import { Roster } from "./roster.js";
+import { Session } from "./session.js";
 
 /** @import { AepEvent } from "./event.js" */
-/** @typedef {{ key: string, session: Session, event: AepEvent }} Request */
+/** @typedef {{ key: string, session: Session, event: AepEvent, detail?: AepEvent, isUnreachable: boolean }} Request */
+/** @typedef {"waiting" | "unreachable" | "failed" | "retrying" | "working" | "idle"} State */
+/** @typedef {{ session: Session, state: State, requests: Request[] }} Row */
 
-// Past these, the quietest session is forgotten, or its timeline is.
+// Past these, the quietest session is forgotten, or its conversation is.
 const MAX_SESSIONS = 2000;
 const MAX_EVENTS = 100_000;
 const MAX_SENDERS = 1000;
 
-const URGENCY = ["waiting", "working"];
+const URGENCY = { waiting: 0, unreachable: 1, failed: 1, retrying: 2, working: 3, idle: 4 };
+/** Trouble that is older than this no longer comes first. */
+export const DAY_MS = 86_400_000;
 
 export class Inbox {
   /** @type {Map<string, Session>} */
   sessions = new Map();
   /** Who sent each command. @type {Map<string, string>} */
   senders = new Map();
-  /** The commands accepted by each session's connected emitter. @type {Map<string, unknown[]>} */
-  #claims = new Map();
+  roster = new Roster();
+  /** Open requests that the relay says it no longer holds. */
+  evicted = 0;
+  /** Grows as the person asks for earlier sessions. */
+  room = MAX_SESSIONS;
   #connection = 0;
   /** The last connection whose replay has ended. */
-  #caughtUpOn = 0;
+  #caughtUpOn = -1;
 
   beginReplay() {
     this.#connection += 1;
+    this.evicted = 0;
   }
 
-  /** The first roster on a connection follows the replay, and so ends it. @param {any[]} entries */
-  takeRoster(entries) {
-    this.#caughtUpOn = this.#connection;
-    this.#claims = new Map(entries.map((entry) => [entry.session, asList(entry.control?.accepts)]));
-    for (const session of this.sessions.values()) session.wasClaimed ||= this.#claims.has(session.name);
+  /** Takes an event or a frame from the relay. @param {any} message */
+  take(message) {
+    if (message.type === "partial") {
+      this.evicted ||= asNumber(message.requests);
+    } else if (message.type === "roster") {
+      // The first on a connection follows the replay, and so ends it.
+      this.#caughtUpOn = this.#connection;
+      this.roster.take(message.entries, this.sessions.values());
+    } else if (message.type.includes(".")) {
+      const session = this.recall(message);
+      if (session && this.#caughtUpOn === this.#connection) this.roster.hear(session);
+    }
   }
 
-  /** @param {AepEvent} event */
-  take(event) {
+  /** Takes an event that is no sign of life, such as one from the journal. @param {AepEvent} event */
+  recall(event) {
     if (!event.session) return;
     if (event.seq === undefined) {
       this.senders.set(event.id, event.agent);
@@ -47,48 +64,43 @@ export class Inbox {
     const session = this.sessions.get(key) ?? new Session(key, event);
     this.sessions.set(key, session);
     session.take(event, this.#connection);
+    return session;
   }
 
-  /** Keeps memory bounded. Call it after each burst of events. */
-  trim() {
+  /** Keeps memory bounded. Call it after each burst of events. @param {Session} [spared] */
+  trim(spared) {
     const latestFirst = [...this.sessions.values()].sort((one, other) => other.lastTime - one.lastTime);
     let events = 0;
     latestFirst.forEach((session, index) => {
+      if (session === spared) return;
       events += session.events.length;
       if (events > MAX_EVENTS) session.events = [];
-      if (index >= MAX_SESSIONS && this.stateOf(session) !== "waiting") this.sessions.delete(session.key);
+      if (index >= this.room && session.openAsks.length === 0) this.sessions.delete(session.key);
     });
   }
 
-  /** The longest wait first. @returns {Request[]} */
-  waiting() {
-    const requests = [...this.sessions.values()].flatMap((session) =>
-      session.openRequests(this.#caughtUpOn).map((event) => ({ key: keyOf(event.source, event.id), session, event })),
-    );
-    return requests.sort((one, other) => timeOf(one.event) - timeOf(other.event));
+  /** What needs the person first; then by the start of the latest run, which seldom changes. @returns {Row[]} */
+  rows() {
+    const rows = [...this.sessions.values()].filter(({ isListed }) => isListed).map((session) => this.rowOf(session));
+    const latest = rows.reduce((time, { session }) => Math.max(time, session.lastTime), 0);
+    const urgency = (/** @type {Row} */ { session, state }) =>
+      URGENCY[state] === URGENCY.failed && latest - session.lastTime > DAY_MS ? URGENCY.idle : URGENCY[state];
+    const since = (/** @type {Row} */ { session }) => (session.latestRun ? timeOf(session.latestRun.first) : session.lastTime);
+    return rows.sort((one, other) => urgency(one) - urgency(other) || since(other) - since(one));
   }
 
-  /** Waiting, then working, then the rest; by the start of their latest run, which seldom changes. */
-  listed() {
-    const rows = [...this.sessions.values()]
-      .filter((session) => session.isListed)
-      .map((session) => {
-        const state = this.stateOf(session);
-        const urgency = URGENCY.includes(state) ? URGENCY.indexOf(state) : URGENCY.length;
-        const since = session.latestRun ? timeOf(session.latestRun.first) : session.lastTime;
-        return { session, state, urgency, since };
+  /** @param {Session} session @returns {Row} */
+  rowOf(session) {
+    const isAway = this.roster.lacks(session);
+    // An emitter that returns sends its open requests again: one that it left out has ended unseen.
+    const isWhole = this.roster.has(session) && this.evicted === 0;
+    const requests = session.openAsks
+      .filter(({ heardOn }) => heardOn >= this.#caughtUpOn || !isWhole)
+      .map(({ event, detail }) => {
+        const isUnreachable = isAway || session.lostSince(event);
+        return { key: keyOf(event.source, event.id), session, event, detail, isUnreachable };
       });
-    return rows.sort((one, other) => one.urgency - other.urgency || other.since - one.since);
-  }
-
-  /** @param {Session} session */
-  stateOf(session) {
-    if (session.openRequests(this.#caughtUpOn).length > 0) return "waiting";
-    const isLost = session.heardOn < this.#caughtUpOn || (session.wasClaimed && !this.#claims.has(session.name));
-    if (session.openRun) return isLost ? "unknown" : "working";
-    if (session.ended) return "ended";
-    if (session.latestRun?.end?.type === "run.failed") return "failed";
-    return session.latestRun?.end?.type === "run.cancelled" ? "cancelled" : "idle";
+    return { session, state: stateOf(session, requests, isAway), requests };
   }
 
   /** @param {Session} session */
@@ -96,10 +108,25 @@ export class Inbox {
     return this.sessions.get(keyOf(session.source, session.parentName));
   }
 
-  /** @param {Session} session @param {string} command */
-  accepts(session, command) {
-    return this.#claims.get(session.name)?.includes(command) ?? false;
+  /** @param {Session} parent */
+  subagentsOf(parent) {
+    return [...this.sessions.values()].filter(({ source, parentName }) => source === parent.source && parentName === parent.name);
   }
+}
+
+/** Sessions cut off in the midst of work, but for those of days gone by. @param {Row[]} rows @param {number} now */
+export const cutOffIn = (rows, now) => rows.filter(({ session, state }) => state === "unreachable" && now - session.lastTime < DAY_MS);
+
+/** The longest wait first. @param {Row[]} rows */
+export const requestsIn = (rows) => rows.flatMap(({ requests }) => requests).sort((one, other) => timeOf(one.event) - timeOf(other.event));
+
+/** @param {Session} session @param {Request[]} requests @param {boolean} isAway @returns {State} */
+function stateOf(session, requests, isAway) {
+  if (requests.length > 0) return requests.every(({ isUnreachable }) => isUnreachable) ? "unreachable" : "waiting";
+  const run = session.openRun;
+  if (!run) return endingOf(session.latestRun) === "failed" ? "failed" : "idle";
+  if (isAway || session.lostSince(run.first)) return "unreachable";
+  return session.retry ? "retrying" : "working";
 }
 
 /** Session names and event ids are unique only within their source. @param {string[]} parts */

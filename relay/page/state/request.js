@@ -1,51 +1,77 @@
 // What a request asks, how it can be answered, and whether a person can see all of it.
 
-import { asLabelled, asList, asText } from "./event.js";
+import { asLabelled, asList, asText, hasContent, lookUp } from "./event.js";
 
 /** @import { AepEvent } from "./event.js" */
+/** @typedef {ReturnType<typeof readRequest>} Asked */
 
 const REFUSING_OPTIONS = ["reject", "deny", "no"];
-/** tapline's prompts end with a line that says what the option `always` would allow. */
-const GRANTS = '"Always allow" grants: ';
+
+const OMISSIONS = {
+  cut: "Part of this request was cut for length.",
+  redacted: "Part of this request was redacted.",
+  capture: "The capture level hides what is asked.",
+  arguments: "The call’s arguments never arrived.",
+};
+const HEADINGS = {
+  command: "Run a command",
+  edit: "Change a file",
+  read: "Read a file",
+  fetch: "Fetch a URL",
+  subagent: "Start a subagent",
+  tool: "Call a tool",
+  question: "Question",
+  plan: "Approve a plan",
+};
+const OUTSIDE = { read: "Read outside the project", write: "Write outside the project", run: "Run outside the project" };
+const PLAIN_HEADINGS = { permission: "Permission", form: "Question", input: "Question", auth: "Sign-in", review: "Review" };
 
 /** @param {string} option */
 export const isRefusing = (option) => REFUSING_OPTIONS.includes(option);
 
-/** @param {AepEvent} event */
-export function readRequest(event) {
+/** @param {{ event: AepEvent, detail?: AepEvent }} request */
+export function readRequest({ event, detail }) {
   const kind = asText(event.data?.kind) || "other";
-  const options = asLabelled(event.data?.options);
-  const lines = withoutPreamble(event).split("\n");
-  const hasGrants = options.some(({ id }) => id === "always") && lines.at(-1)?.startsWith(GRANTS);
-  const grants = hasGrants ? lines.pop()?.slice(GRANTS.length) : undefined;
+  const [options, fields] = [asLabelled(event.data?.options), asLabelled(event.data?.fields)];
+  const via = event.data?.respond_via;
+  /** The data of `x.tapline.attention.detail`. @type {Record<string, any>} */
+  const facts = detail?.data ?? {};
+  const files = asList(facts.files).filter((file) => asText(file?.path));
+  const several = files.length > 1 && `Change ${files.length} files`;
+  const heading = lookUp(OUTSIDE, facts.access) || several || lookUp(HEADINGS, facts.kind) || lookUp(PLAIN_HEADINGS, kind);
+  const prompt = asText(event.data?.prompt);
+  const labels = [...options, ...fields, ...fields.flatMap(({ choices }) => asLabelled(choices))].map(({ label }) => label);
   return {
     kind,
-    prompt: lines.join("\n"),
-    grants,
+    heading: heading || "Request",
+    tool: asText(facts.tool) || (kind === "permission" ? (event.subject ?? "") : ""),
+    prompt,
+    facts,
+    files,
+    paths: asList(facts.paths).filter(asText),
     options,
-    fields: asLabelled(event.data?.fields),
-    isAnswerable: asList(event.data?.respond_via).includes("control"),
-    omission: omissionIn(event),
+    fields,
+    isAnswerable: Array.isArray(via) ? via.includes("control") : options.length + fields.length > 0 || kind === "input",
+    incomplete: incompleteness([prompt, ...labels].join("\n"), event, detail),
   };
 }
 
-/** The prompt, less those words of tapline's that a card's heading repeats. @param {AepEvent} event */
-function withoutPreamble({ agent, subject, data }) {
-  const prompt = asText(data?.prompt);
-  const preamble = `Permission requested: ${subject} — `;
-  if (prompt.startsWith(preamble)) return prompt.slice(preamble.length);
-  return prompt.replace(/s$/, "") === `${agent} asks ${asList(data?.fields).length} question` ? "" : prompt;
+/** @param {string} shown @param {AepEvent} event @param {AepEvent} [detail] @returns {string[]} */
+function incompleteness(shown, event, detail) {
+  const reasons = new Set(asList(detail?.data?.incomplete).filter(asText));
+  if (!hasContent(event)) reasons.add("capture");
+  if (shown.includes("[CUT:")) reasons.add("cut");
+  if (shown.includes("[REDACTED:")) reasons.add("redacted");
+  return [...reasons].sort();
 }
 
-/** Why the request is incomplete, if it is. @param {AepEvent} event */
-function omissionIn(event) {
-  if (event.capture !== "redacted" && event.capture !== "full") {
-    return "The agent's capture level hides what it asks.";
-  }
-  const { prompt, options, fields } = event.data ?? {};
-  const choices = asLabelled(fields).flatMap((field) => asLabelled(field.choices));
-  const labels = [...asLabelled(options), ...asLabelled(fields), ...choices].map(({ label }) => label);
-  const shown = [asText(prompt), ...labels].join("\n");
-  if (shown.includes("[CUT:")) return "Part of this request was cut for length.";
-  return shown.includes("[REDACTED:") ? "Part of this request was redacted." : "";
+/** Why the request is incomplete, in words; empty if it is whole. @param {Asked} asked */
+export const omissionIn = ({ incomplete }) =>
+  incomplete.map((reason) => lookUp(OMISSIONS, reason) ?? "Part of this request is missing.").join(" ");
+
+/** A request in one line. @param {Asked} asked */
+export function gistOf({ facts, files, paths, fields, prompt }) {
+  const named = files.length > 0 ? files.map(({ path }) => path) : paths;
+  const subject = asText(facts.command) || named.join(", ") || asText(facts.url) || asText(facts.subagent?.prompt);
+  return subject || fields.map(({ label }) => label).join(" ") || (facts.arguments ? asText(facts.tool) : prompt);
 }

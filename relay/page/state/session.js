@@ -1,40 +1,58 @@
 // What is known of one session. Events may come twice and in any order; the result is the same.
 
-import { asNumber, asText, byPosition, timeOf } from "./event.js";
+import { asList, asNumber, asText, byPosition, forgetOldest, hasContent, later, timeOf } from "./event.js";
 
 /** @import { AepEvent } from "./event.js" */
 /** @typedef {{ id: string, first: AepEvent, end?: AepEvent }} Run */
-/** @typedef {{ event?: AepEvent, isClosed: boolean, heardOn: number }} Ask */
+/**
+ * @typedef {object} Ask All that has been heard of one request.
+ * @property {AepEvent} [event]
+ * @property {AepEvent} [detail]
+ * @property {AepEvent} [answer]
+ * @property {AepEvent} [end]
+ * @property {number} heardOn The last connection to the relay on which the request itself came.
+ */
+/** @typedef {{ id: string, status: string, title: string }} Todo */
 
 // Past each of these, the oldest is forgotten; of asks, a closed one if there is any.
 const MAX_EVENTS = 2000;
-const MAX_RUNS = 1000;
-const MAX_ASKS = 1000;
+const MAX_RUNS = 10_000;
+const MAX_ASKS = 5000;
+const MAX_TASKS = 1000;
 
-const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
+export const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
+export const DETAIL = "x.tapline.attention.detail";
+const SNAPSHOT = "x.tapline.session.updated";
+/** Of these types, only the latest event matters to a session's row. */
+const KEPT_LATEST = new Set([
+  ...[SNAPSHOT, DETAIL, "session.started", "session.ended", "progress.status", "tool.requested", "message.agent.replied"],
+  ...["x.tapline.todos.updated", "x.tapline.feed.lost", "x.tapline.feed.restored"],
+]);
 
 export class Session {
   /** In position order. @type {AepEvent[]} */
   events = [];
+  /** Grows as the person asks for earlier events. */
+  room = MAX_EVENTS;
   /** @type {Map<string, Run>} */
   runs = new Map();
+  /** @type {Map<string, Ask>} */
+  asks = new Map();
   /** @type {Run | undefined} */
   latestRun;
-  /** @type {AepEvent | undefined} */
-  started;
-  /** @type {AepEvent | undefined} */
-  ended;
   /** False while it has only vendor events, as an emitter's housekeeping session does. */
   isListed = false;
-  /** Whether a roster has ever listed it. Emitters that use HTTP never claim a session. */
-  wasClaimed = false;
-  /** The last connection to the relay on which it was heard of. */
-  heardOn = 0;
+  /** Whether tapline emits it, so that advice about tapline's flags applies. */
+  isTaplines = false;
+  /** Whether anything but its requests has carried free text. */
+  hasContent = false;
   /** Grows with each change, so that views can skip the rest. */
   revision = 0;
   lastTime = 0;
-  /** @type {Map<string, Ask>} */
-  #asks = new Map();
+  /** @type {Map<string, AepEvent>} */
+  #latest = new Map();
+  /** @type {Map<string, { first: AepEvent, last: AepEvent, title: string }>} */
+  #tasks = new Map();
 
   /** @param {string} key @param {AepEvent} event */
   constructor(key, event) {
@@ -42,45 +60,39 @@ export class Session {
     this.source = event.source;
     this.name = event.session ?? "";
     this.agent = event.agent;
+    this.host = /^aep:\/\/([^/]+)/.exec(event.source)?.[1] ?? "";
   }
 
   /** @param {AepEvent} event @param {number} connection */
   take(event, connection) {
+    const { type } = event;
     this.revision += 1;
-    this.heardOn = connection;
     this.lastTime = Math.max(this.lastTime, timeOf(event));
-    this.isListed ||= !event.type.startsWith("x.");
+    this.isListed ||= !type.startsWith("x.") || type === SNAPSHOT;
+    this.isTaplines ||= type.startsWith("x.tapline.");
+    this.hasContent ||= hasContent(event) && !type.includes("attention.");
     this.#record(event);
+    if (KEPT_LATEST.has(type)) this.#latest.set(type, later(this.#latest.get(type), event));
     if (event.run) this.#noteRun(event.run, event);
-    switch (event.type) {
-      case "session.started":
-        this.started = event;
-        break;
-      case "session.ended":
-        this.ended = event;
-        break;
-      case "attention.requested":
-        Object.assign(this.#ask(event.id), { event, heardOn: connection });
-        break;
-      case "attention.resolved":
-      case "attention.timeout":
-        this.#ask(event.subject ?? event.cause ?? "").isClosed = true;
-    }
+    if (type.startsWith("progress.task.")) this.#noteTask(event);
+
+    const about = event.subject ?? event.cause ?? "";
+    if (type === "attention.requested") Object.assign(this.#ask(event.id), { event, heardOn: connection });
+    else if (type === DETAIL) this.#ask(about).detail = event;
+    else if (type === "attention.answered") this.#ask(about).answer = event;
+    else if (type === "attention.resolved" || type === "attention.timeout") this.#ask(about).end = event;
   }
 
-  /**
-   * Requests with no known end. One not heard of since `connection` may have ended unseen.
-   * @param {number} connection
-   */
-  openRequests(connection) {
-    return [...this.#asks.values()].flatMap(({ event, isClosed, heardOn }) =>
-      event && !isClosed && heardOn >= connection && !this.endedAfter(event) ? [event] : [],
+  /** @param {string} type One of KEPT_LATEST. */
+  latest(type) {
+    return this.#latest.get(type);
+  }
+
+  /** Requests with no known end. */
+  get openAsks() {
+    return [...this.asks.values()].flatMap(({ event, detail, answer, end, heardOn }) =>
+      event && !answer && !end && !this.endedAfter(event) ? [{ event, detail, heardOn }] : [],
     );
-  }
-
-  /** @param {AepEvent} event */
-  endedAfter(event) {
-    return this.ended !== undefined && byPosition(event, this.ended) < 0;
   }
 
   get openRun() {
@@ -88,20 +100,71 @@ export class Session {
     return run && !run.end && !this.endedAfter(run.first) ? run : undefined;
   }
 
+  get hasEnded() {
+    return this.#latest.has("session.ended");
+  }
+
+  /** @param {AepEvent} event */
+  endedAfter(event) {
+    const ended = this.latest("session.ended");
+    return ended !== undefined && byPosition(event, ended) < 0;
+  }
+
+  /** Whether the way to the agent went down after this event, and is down still. @param {AepEvent} event */
+  lostSince(event) {
+    const lost = this.latest("x.tapline.feed.lost");
+    return lost !== undefined && byPosition(event, lost) < 0 && later(this.latest("x.tapline.feed.restored"), lost) === lost;
+  }
+
+  /** The status that says the open run is retrying, if it is. */
+  get retry() {
+    const [status, run] = [this.latest("progress.status"), this.openRun];
+    return run && status?.subject === "retry" && byPosition(run.first, status) <= 0 ? status : undefined;
+  }
+
+  get title() {
+    return this.#text(SNAPSHOT, "title") || this.#text("session.started", "label") || this.#text(DETAIL, "task");
+  }
+
   get label() {
-    return asText(this.started?.data?.label) || this.name;
+    return this.title || this.name;
   }
 
   get folder() {
-    return asText(this.started?.data?.cwd);
+    return this.#text(SNAPSHOT, "cwd") || this.#text("session.started", "cwd");
+  }
+
+  get project() {
+    return this.#text(SNAPSHOT, "project") || this.folder.split(/[/\\]/).findLast(Boolean) || this.#text(DETAIL, "project");
+  }
+
+  get model() {
+    return this.#text(SNAPSHOT, "model");
   }
 
   get parentName() {
-    return asText(this.started?.data?.parent?.session);
+    return this.#text(SNAPSHOT, "parent") || asText(this.latest("session.started")?.data?.parent?.session);
   }
 
   get usage() {
     return usageOf([...this.runs.values()]);
+  }
+
+  /** @returns {Todo[]} */
+  get todos() {
+    const list = this.latest("x.tapline.todos.updated");
+    if (list) {
+      const todos = asList(list.data?.todos).filter((todo) => asText(todo?.id));
+      return todos.map(({ id, status }) => ({ id, status: asText(status), title: this.#tasks.get(id)?.title ?? "" }));
+    }
+    return [...this.#tasks]
+      .sort(([, one], [, other]) => byPosition(one.first, other.first))
+      .map(([id, { last, title }]) => ({ id, status: last.type.endsWith("completed") ? "completed" : "pending", title }));
+  }
+
+  /** @param {string} type @param {string} member */
+  #text(type, member) {
+    return asText(this.latest(type)?.data?.[member]);
   }
 
   /** @param {AepEvent} event */
@@ -109,28 +172,39 @@ export class Session {
     const before = this.events.findLastIndex((held) => byPosition(held, event) <= 0);
     if (this.events[before]?.id === event.id) return;
     this.events.splice(before + 1, 0, event);
-    if (this.events.length > MAX_EVENTS) this.events.shift();
+    if (this.events.length > this.room) this.events.shift();
   }
 
   /** @param {string} id @param {AepEvent} event */
   #noteRun(id, event) {
     const run = this.runs.get(id) ?? { id, first: event };
     this.runs.set(id, run);
-    if (byPosition(event, run.first) < 0) run.first = event;
     if (RUN_ENDINGS.includes(event.type)) run.end = event;
-    const isLatest = !this.latestRun || byPosition(run.first, this.latestRun.first) > 0;
-    if (isLatest) this.latestRun = run;
+    const beganEarlier = byPosition(event, run.first) < 0;
+    if (beganEarlier) run.first = event;
+    for (const rival of beganEarlier ? this.runs.values() : [run]) {
+      if (!this.latestRun || byPosition(rival.first, this.latestRun.first) > 0) this.latestRun = rival;
+    }
     forgetOldest(this.runs, MAX_RUNS);
+  }
+
+  /** @param {AepEvent} event */
+  #noteTask(event) {
+    const id = event.subject ?? asText(event.data?.task?.id);
+    const { first, last, title } = this.#tasks.get(id) ?? { first: event, last: event, title: "" };
+    const earliest = byPosition(event, first) < 0 ? event : first;
+    this.#tasks.set(id, { first: earliest, last: later(last, event), title: asText(event.data?.task?.title) || title });
+    forgetOldest(this.#tasks, MAX_TASKS);
   }
 
   /** @param {string} id */
   #ask(id) {
-    const ask = this.#asks.get(id) ?? { isClosed: false, heardOn: 0 };
-    this.#asks.set(id, ask);
-    if (this.#asks.size > MAX_ASKS) {
-      const asks = [...this.#asks];
-      const [oldest] = asks.find(([, { isClosed }]) => isClosed) ?? asks[0];
-      this.#asks.delete(oldest);
+    const ask = this.asks.get(id) ?? { heardOn: 0 };
+    this.asks.set(id, ask);
+    if (this.asks.size > MAX_ASKS) {
+      const asks = [...this.asks];
+      const [oldest] = asks.find(([, { end }]) => end) ?? asks[0];
+      this.asks.delete(oldest);
     }
     return ask;
   }
@@ -148,10 +222,4 @@ export function usageOf(runs) {
     if (currency) costs.set(currency, (costs.get(currency) ?? 0) + asNumber(end?.data.cost.total));
   }
   return { tokens, costs };
-}
-
-/** @param {Map<string, unknown>} map @param {number} limit */
-export function forgetOldest(map, limit) {
-  const [oldest] = map.size > limit ? map.keys() : [];
-  if (oldest !== undefined) map.delete(oldest);
 }

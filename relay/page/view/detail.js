@@ -1,147 +1,144 @@
-// One session: who it is, its Cancel button, and its runs drawn against time.
+// The pane that shows one session, and keeping the reader's place in it and in the list.
 
-import { timeOf } from "../state/event.js";
-import { usageOf } from "../state/session.js";
-import { endingOf, timelineOf } from "../state/timeline.js";
-import { byId, confirmed, element, fill, refill, setText } from "./dom.js";
-import { clock, duration, joined, usageText } from "./format.js";
-import { originOf } from "./sessions.js";
+import { Cancel } from "./cancel.js";
+import { Conversation } from "./conversation.js";
+import { byId, element, fill, hint, refill, setText } from "./dom.js";
+import { joined, usageText } from "./format.js";
+import { drawOrigin } from "./origin.js";
+import { Reply } from "./reply.js";
+import { chosenAddress, sessionLink } from "./route.js";
+import { drawBadge } from "./sessions.js";
+import { prose } from "./text.js";
+import { Todos } from "./todos.js";
 
-/** @import { Commands, Outcome } from "../state/commands.js" */
-/** @import { Inbox } from "../state/inbox.js" */
+/** @import { Page } from "../main.js" */
+/** @import { Row } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
-/** @import { Span, Stretch } from "../state/timeline.js" */
 
-const CANCEL = "control.cancel";
-/** How many more runs each press of the button shows. */
-const RUNS_PER_PAGE = 10;
+/** The pane lies beside the list and scrolls by itself. In a narrower window it takes the list's place. */
+const WIDE = matchMedia("(width >= 60rem)");
+/** A reader this close to the end is kept there as more arrives. */
+const NEAR_END = 40;
 
 export class Detail {
-  /** @type {Session | undefined} */
-  session;
-  /** What came of the last Cancel. @type {{ session: Session, run: string, outcome: Outcome } | undefined} */
-  #cancelling;
-  #runsShown = RUNS_PER_PAGE;
-  #inbox;
-  #commands;
-  #redraw;
-  #title = element("h2", { tabindex: "-1" });
-  #origin = element("p", { class: "origin" });
-  #summary = element("p", { class: "summary" });
-  #cancel = element("button", { class: "refusing" }, "Cancel run");
-  #status = element("div", { role: "status" });
-  #runs = element("div");
-  #earlier = element("button", { class: "quiet" }, "Show earlier runs");
+  /** @type {SessionView | undefined} */
+  #view;
+  #page;
+  #pane = byId("detail");
+  #hadChoice = false;
+  #listScroll = 0;
 
-  /** @param {Inbox} inbox @param {Commands} commands @param {() => void} redraw */
-  constructor(inbox, commands, redraw) {
-    this.#inbox = inbox;
-    this.#commands = commands;
-    this.#redraw = redraw;
-    this.#cancel.onclick = () => this.#cancelRun();
-    this.#earlier.onclick = () => {
-      this.#runsShown += RUNS_PER_PAGE;
-      redraw();
-    };
-    const back = element("a", { class: "back", href: "#" }, "← Inbox");
-    const header = element("header", {}, element("div", {}, this.#title, this.#origin, this.#summary), this.#cancel);
-    fill(byId("detail"), back, header, this.#status, this.#runs, this.#earlier);
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+    history.scrollRestoration = "manual";
+  }
+
+  get session() {
+    return this.#view?.session;
   }
 
   focus() {
-    this.#title.focus();
+    this.#pane.querySelector("h2")?.focus({ preventScroll: true });
   }
 
-  /** @param {Session | undefined} session @param {number} now */
-  draw(session, now) {
-    if (session !== this.session) this.#runsShown = RUNS_PER_PAGE;
-    this.session = session;
-    byId("detail").hidden = !session;
-    if (!session) return;
+  /** @param {Row[]} rows @param {number} now @param {() => void} drawRest What shares the window's scrolling with the pane. */
+  draw(rows, now, drawRest) {
+    const hasChoice = chosenAddress() !== undefined;
+    const scroller = WIDE.matches ? this.#pane : document.documentElement;
+    const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+    const [shownBefore, first, height] = [this.session, this.#view?.conversation.first, scroller.scrollHeight];
+    const firstTop = first?.getBoundingClientRect().top ?? 0;
+    if (hasChoice && !this.#hadChoice) this.#listScroll = scrollY;
 
-    const [state, parent] = [this.#inbox.stateOf(session), this.#inbox.parentOf(session)];
-    const usage = usageText(session.usage);
-    setText(this.#title, session.label);
-    refill(this.#origin, [session.key, session.started?.id, parent?.label], () =>
-      originOf(session, parent, session.label === session.name ? "" : session.name),
-    );
-    refill(this.#summary, [state, usage], () => [element("span", { class: `badge ${state}` }, state), usage]);
-    this.#cancel.hidden = !session.openRun || !this.#inbox.accepts(session, CANCEL);
-    this.#drawCancelStatus(session);
+    document.body.classList.toggle("has-choice", hasChoice);
+    this.#show(this.#choose(rows), now);
+    drawRest();
 
-    const isRunning = state === "working" || state === "waiting";
-    const inputs = [session.key, session.revision, state, this.#runsShown, isRunning && Math.floor(now / 1000)];
-    refill(this.#runs, inputs, () => {
-      const stretches = timelineOf(session).reverse();
-      this.#earlier.hidden = stretches.length <= this.#runsShown;
-      if (stretches.length === 0) return [element("p", { class: "hint" }, "No runs to show.")];
-      const until = isRunning ? now : session.lastTime;
-      return stretches.slice(0, this.#runsShown).map((stretch) => this.#stretch(stretch, session, until));
-    });
+    if (!WIDE.matches && !hasChoice) {
+      if (this.#hadChoice) scrollTo(0, this.#listScroll);
+    } else if (this.session !== shownBefore || (wasAtEnd && scroller.scrollHeight > height && getSelection()?.isCollapsed !== false)) {
+      scroller.scrollTop = scroller.scrollHeight;
+    } else if (first?.isConnected && first !== this.#view?.conversation.first) {
+      scroller.scrollTop += first.getBoundingClientRect().top - firstTop;
+    }
+    this.#hadChoice = hasChoice;
   }
 
-  /** @param {Session} session */
-  #drawCancelStatus(session) {
-    const { run, outcome } = (this.#cancelling?.session === session && this.#cancelling) || {};
-    const isUnderWay = run !== undefined && run === session.openRun?.id;
-    refill(this.#status, [outcome, isUnderWay], () => [
-      outcome?.state === "refused"
-        ? element("p", { class: "notice error" }, `Not cancelled. ${outcome.reason}`)
-        : isUnderWay && element("p", { class: "hint" }, "Cancelling…"),
-    ]);
+  /** The session to show, or what to say in its place. @param {Row[]} rows @returns {Session | string | undefined} */
+  #choose(rows) {
+    const { inbox, history } = this.#page;
+    const address = chosenAddress();
+    // A wide window has room for a session before one is chosen.
+    if (!address) return WIDE.matches ? (rows.find(({ session }) => session === this.session) ?? rows[0])?.session : undefined;
+    const { source, name } = address;
+    const [chosen, namesake] = [...inbox.sessions.values()].filter((each) => each.name === name && each.source === (source ?? each.source));
+    if (chosen && !namesake) return chosen;
+    if (chosen) return `More than one session is called ${name}. Choose it from the list.`;
+    const pages = source === undefined ? history?.sessions : history?.eventsOf(source, name);
+    if (pages?.state === "loading") return "Looking for this session…";
+    return pages?.state === "failed" ? `The history could not be read, so session ${name} was not found.` : `The relay knows of no session ${name}.`;
   }
 
-  async #cancelRun() {
-    // Fixed before the question is asked: another run may begin while it is open.
-    const [session, run] = [this.session, this.session?.openRun?.id];
-    if (!session || !run) return;
-    const effect = `${session.agent} stops its work in “${session.label}”. What it has done so far stays done.`;
-    if (!(await confirmed("Cancel this run?", effect, "Cancel the run"))) return;
-    this.#commands.send({ type: CANCEL, session: session.name, run, data: { scope: "run" } }, (outcome) => {
-      this.#cancelling = { session, run, outcome };
-      this.#redraw();
-    });
-  }
-
-  /** @param {Stretch} stretch @param {Session} session @param {number} until */
-  #stretch({ run, spans }, session, until) {
-    const start = run ? timeOf(run.first) : spans[0].start;
-    // A tool's last update can trail the end of its run.
-    const lastSeen = run?.end ? timeOf(run.end) : until;
-    const ends = spans.map((span) => span.end ?? lastSeen);
-    const end = Math.max(run ? lastSeen : start, ...ends);
-    const unended = run === session.openRun ? this.#inbox.stateOf(session) : "unknown";
-    const { state, detail } = run?.end ? endingOf(run, this.#inbox.senders) : { state: unended, detail: "" };
-    const facts = run ? joined(detail, duration(end - start), usageText(usageOf([run]))) : "";
-    const header = element(
-      "header",
-      {},
-      element("h3", {}, run ? "Run" : "Between runs"),
-      run && element("span", { class: `badge ${state}` }, state),
-      element("span", { class: "facts" }, facts),
-      element("span", { class: "age" }, clock(start)),
-    );
-    const ticks = ["0", duration(end - start)].map((tick) => element("span", {}, tick));
-    const axis = element("li", { class: "axis", "aria-hidden": "true" }, ...ticks);
-    const rows = spans.map((span) => spanRow(span, start, end));
-    return element("article", { class: "run" }, header, rows.length > 0 && element("ol", {}, axis, ...rows));
+  /** @param {Session | string | undefined} shown @param {number} now */
+  #show(shown, now) {
+    this.#pane.hidden = shown === undefined;
+    if (typeof shown !== "object") {
+      this.#view = undefined;
+      refill(this.#pane, shown ?? "", () => [element("header", {}, backLink(), element("h2", { tabindex: "-1" }, "No session")), hint(shown)]);
+      return;
+    }
+    if (shown !== this.session) {
+      const view = (this.#view = new SessionView(shown, this.#page));
+      refill(this.#pane, null, () => []);
+      fill(this.#pane, ...view.parts);
+    }
+    this.#view?.draw(this.#page.inbox.rowOf(shown), now);
   }
 }
 
-/** @param {Span} span @param {number} start @param {number} end */
-function spanRow(span, start, end) {
-  const lasted = (span.end ?? end) - span.start;
-  const share = (/** @type {number} */ part) => `${(100 * Math.max(part, 0)) / Math.max(end - start, 1)}%`;
-  const bar = element("span", { class: "fill" });
-  bar.style.setProperty("--from", share(span.start - start));
-  bar.style.setProperty("--length", share(lasted));
-  return element(
-    "li",
-    { class: `span tone-${span.tone} ${span.end === undefined ? "lasting" : ""}` },
-    element("span", { class: "name" }, span.label),
-    element("span", { class: "track" }, bar),
-    element("span", { class: "age" }, duration(lasted)),
-    span.quote && element("code", { class: "said" }, span.quote),
-    span.outcome && element("span", { class: "outcome" }, span.outcome),
-  );
+const backLink = () => element("a", { class: "back", href: "#", "aria-label": "Back to the inbox" }, "←");
+
+class SessionView {
+  #page;
+  #cancel;
+  #reply;
+  #todos = new Todos();
+  #title = element("h2", { tabindex: "-1", dir: "auto" });
+  #badge = element("span");
+  #origin = element("p", { class: "origin" });
+  #figures = element("p", { class: "hint" });
+  #subagents = element("p", { class: "hint subagents" });
+
+  /** @param {Session} session @param {Page} page */
+  constructor(session, page) {
+    this.session = session;
+    this.#page = page;
+    this.#cancel = new Cancel(session, page);
+    this.#reply = new Reply(session, page);
+    this.conversation = new Conversation(page);
+    const about = element("div", { class: "about" }, element("div", {}, this.#origin, this.#figures), this.#cancel.button);
+    this.parts = [
+      element("header", {}, backLink(), this.#title, this.#badge, about, this.#cancel.status),
+      this.conversation.root,
+      element("footer", {}, this.#subagents, this.#todos.root, this.#reply.root),
+    ];
+  }
+
+  /** @param {Row} row @param {number} now */
+  draw(row, now) {
+    const { session } = row;
+    const { inbox } = this.#page;
+    refill(this.#title, session.label, () => [prose(session.label)]);
+    this.#title.title = joined(session.name, session.folder);
+    drawBadge(this.#badge, row);
+    drawOrigin(this.#origin, session, inbox, { isLinked: false });
+    setText(this.#figures, joined(session.model, usageText(session.usage)));
+    const subagents = inbox.subagentsOf(session);
+    refill(this.#subagents, subagents.map(({ key, label }) => [key, label]), () => [subagents.length > 0 && "Subagents:", ...subagents.map(sessionLink)]);
+    this.#todos.draw(session.todos);
+    this.#cancel.draw(row);
+    this.#reply.draw(row);
+    this.conversation.draw(row, now);
+  }
 }

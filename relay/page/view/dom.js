@@ -1,12 +1,8 @@
 // Building elements. Text only ever becomes text nodes, with its invisible characters made visible.
 
+import { strictly } from "./text.js";
+
 /** @typedef {Node | string | false | undefined} Child */
-
-/** A button that has just come or moved takes no press, lest it get one meant for another. */
-export const SETTLING_MS = 500;
-
-/** Controls, direction marks, zero-width characters and look-alike spaces. */
-const INVISIBLE = /((?![ \n\t])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -25,18 +21,9 @@ export function element(tag, attributes = {}, ...children) {
 export function fill(parent, ...children) {
   const content = document.createDocumentFragment();
   for (const child of children) {
-    if (typeof child === "string") appendVisibly(content, child);
-    else if (child) content.append(child);
+    if (child) content.append(typeof child === "string" ? strictly(child) : child);
   }
   parent.replaceChildren(content);
-}
-
-/** @param {DocumentFragment} content @param {string} text */
-function appendVisibly(content, text) {
-  text.split(INVISIBLE).forEach((part, index) => {
-    const code = () => part.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-    content.append(index % 2 === 0 ? part : element("span", { class: "invisible" }, `U+${code()}`));
-  });
 }
 
 /** @type {WeakMap<Element, string>} */
@@ -71,20 +58,18 @@ export function arrange(parent, children) {
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/**
- * Asks in a modal dialog, where going back is the default.
- * @param {string} title @param {string} text @param {string} action
- */
-export async function confirmed(title, text, action) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
-  setText(byId("confirm-title"), title);
-  setText(byId("confirm-text"), text);
-  const yes = /** @type {HTMLButtonElement} */ (byId("confirm-yes"));
-  setText(yes, action);
-  yes.disabled = true;
-  setTimeout(() => (yes.disabled = false), SETTLING_MS);
-  dialog.returnValue = "no";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  return dialog.returnValue === "yes";
+/** @param {string} label @param {string} style @param {() => void} onPress */
+export function button(label, style, onPress) {
+  const made = element("button", { type: "button", class: style }, label);
+  made.onclick = onPress;
+  return made;
 }
+
+/** @param {"success" | "warning" | "error" | "plain"} tone @param {Child[]} children */
+export const notice = (tone, ...children) => element("p", { class: `notice ${tone}` }, ...children);
+
+/** @param {Child[]} children */
+export const hint = (...children) => element("p", { class: "hint" }, ...children);
+
+/** @param {string} text */
+export const code = (text) => element("code", {}, text);

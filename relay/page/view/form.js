@@ -1,7 +1,9 @@
 // The fields of an AEP-0006 form, and reading the values back from them.
 
-import { asLabelled } from "../state/event.js";
+import { asLabelled, asText } from "../state/event.js";
 import { element } from "./dom.js";
+import { guarded } from "./guard.js";
+import { prose } from "./text.js";
 
 /**
  * @typedef {object} Field
@@ -22,37 +24,39 @@ const YES_OR_NO = [
   { id: false, label: "No" },
 ];
 
-/** @param {Field[]} fields @param {(values: Record<string, unknown>) => void} onAnswer */
-export function answerForm(fields, onAnswer) {
-  const controls = fields.map((field, index) => ({ field, ...controlFor(field, `field-${index}`) }));
-  const missing = element("p", { class: "notice error", role: "alert", hidden: "" }, "This needs an answer.");
-  const submit = element("button", { class: "primary" }, "Send answer");
-  const form = element("form", {}, ...controls.map(({ root }) => root), element("div", { class: "actions" }, submit));
-  form.onsubmit = (submission) => {
-    submission.preventDefault();
-    if (submit.ariaDisabled === "true") return;
-    const unanswered = controls.find(({ field, read }) => field.required && read() === undefined);
-    missing.hidden = !unanswered;
-    if (unanswered) {
-      unanswered.root.after(missing);
-      unanswered.root.querySelector("input")?.focus();
-      return;
-    }
-    onAnswer(Object.fromEntries(controls.map(({ field, read }) => [field.id, read()])));
-  };
-  return form;
+/**
+ * `read` gives the values, or points out what is missing and gives nothing.
+ * @param {Field[]} fields @param {any} descriptions Of the choices, by the ids of field and choice.
+ */
+export function formView(fields, descriptions) {
+  const controls = fields.map((field, index) => ({ field, ...controlFor(field, `field-${index}`, descriptions?.[field.id]) }));
+  const missing = element("p", { class: "notice error", role: "alert" }, "This needs an answer.");
+  const root = element("form", {}, ...controls.map((control) => control.root));
+  /** @type {Control | undefined} */
+  let unanswered;
+  root.oninput = () => guarded(() => unanswered?.read() !== undefined && missing.remove());
+  function read() {
+    unanswered = controls.find((control) => control.field.required && control.read() === undefined);
+    guarded(() => (unanswered ? unanswered.root.after(missing) : missing.remove()));
+    unanswered?.root.querySelector("input")?.focus();
+    if (unanswered || !root.reportValidity()) return undefined;
+    return Object.fromEntries(controls.map((control) => [control.field.id, control.read()]));
+  }
+  return { root, read };
 }
 
-/** @param {Field} field @param {string} name @returns {Control} */
-function controlFor(field, name) {
-  if (field.type === "select") return choiceControl(field, name, asLabelled(field.choices));
+/** @param {Field} field @param {string} name @param {any} descriptions @returns {Control} */
+function controlFor(field, name, descriptions) {
+  if (field.type === "select") {
+    return choiceControl(field, name, asLabelled(field.choices).map((choice) => ({ ...choice, description: descriptions?.[choice.id] })));
+  }
   if (field.type === "boolean") return choiceControl({ id: field.id, label: field.label }, name, YES_OR_NO);
   const isNumber = field.type === "number";
   const input = element("input", isNumber ? { type: "number", step: "any" } : { type: "text" });
   if (typeof field.min === "number") input.min = `${field.min}`;
   if (typeof field.max === "number") input.max = `${field.max}`;
   return {
-    root: element("label", { class: "field" }, element("span", {}, field.label), input),
+    root: element("label", { class: "field" }, element("span", { dir: "auto" }, prose(field.label)), input),
     read() {
       if (input.value.trim() === "") return undefined;
       return isNumber ? input.valueAsNumber : input.value;
@@ -60,11 +64,14 @@ function controlFor(field, name) {
   };
 }
 
-/** @param {Field} field @param {string} name @param {{ id: unknown, label: string }[]} choices @returns {Control} */
+/** @param {Field} field @param {string} name @param {{ id: unknown, label: string, description?: unknown }[]} choices @returns {Control} */
 function choiceControl(field, name, choices) {
   const type = field.multi ? "checkbox" : "radio";
   const boxes = choices.map((choice) => ({ ...choice, box: element("input", { type, name }) }));
-  const rows = boxes.map(({ box, label }) => element("label", { class: "choice" }, box, element("span", {}, label)));
+  const rows = boxes.map(({ box, label, description }) => {
+    const words = element("span", { dir: "auto" }, prose(label), element("small", {}, prose(asText(description))));
+    return element("label", { class: "choice" }, box, words);
+  });
 
   const otherBox = element("input", { type, name, "aria-label": "Another answer" });
   const otherText = element("input", { type: "text", placeholder: "Something else", "aria-label": "Something else" });
@@ -72,10 +79,12 @@ function choiceControl(field, name, choices) {
   const otherRow = Boolean(field.other) && element("div", { class: "choice" }, otherBox, otherText);
 
   return {
-    root: element("fieldset", { class: "field" }, element("legend", {}, field.label), ...rows, otherRow),
+    root: element("fieldset", { class: "field" }, element("legend", { dir: "auto" }, prose(field.label)), ...rows, otherRow),
     read() {
       const picks = boxes.filter(({ box }) => box.checked).map(({ id }) => id);
-      if (otherBox.checked && otherText.value.trim() !== "") picks.push(otherText.value);
+      const words = otherBox.checked ? otherText.value.trim() : "";
+      // The space keeps a typed "1" from being read as the choice whose id is 1.
+      if (words) picks.push(choices.some(({ id }) => id === words) ? `${words} ` : words);
       return field.multi && picks.length > 0 ? picks : picks[0];
     },
   };

@@ -14,6 +14,12 @@ export function age(milliseconds) {
 }
 
 /** @param {number} milliseconds */
+export const ago = (milliseconds) => (milliseconds < 60_000 ? "just now" : `${age(milliseconds)} ago`);
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number} milliseconds */
 export function duration(milliseconds) {
   if (milliseconds < 1000) return `${Math.max(0, Math.round(milliseconds))} ms`;
   if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(1)} s`;

@@ -1,8 +1,10 @@
 // What surrounds the inbox: the tab's title, the state of the link, and the sign-in form.
 
+import { cutOffIn } from "../state/inbox.js";
 import { byId, setText } from "./dom.js";
 
 /** @import { LinkState } from "../link.js" */
+/** @import { Row } from "../state/inbox.js" */
 
 /** @type {Record<LinkState, { label: string, trouble?: string }>} */
 const STATES = {
@@ -20,22 +22,24 @@ const STATES = {
   },
 };
 
-/** @param {LinkState} state @param {boolean} hasToken */
-export function drawLinkState(state, hasToken) {
+/** @param {LinkState} state @param {boolean} hasToken @param {Row[]} rows */
+export function drawFrame(state, hasToken, rows) {
   const { label, trouble = "" } = STATES[state];
-  document.body.dataset.link = state;
-  setText(byId("link-status"), label);
+  const isConnected = state === "live" || state === "watch-only";
+  const unreachable = isConnected ? cutOffIn(rows, Date.now()).length : 0;
+  byId("link-status").classList.toggle("well", isConnected && unreachable === 0);
+  setText(byId("link-status"), unreachable > 0 ? `${unreachable} unreachable` : label);
   setText(byId("link-trouble"), trouble);
   byId("link-trouble").hidden = !trouble;
-  byId("forget-token").hidden = state !== "live";
+  byId("forget-token").hidden = !hasToken || state === "needs-token";
   byId("sign-in").hidden = state !== "needs-token";
   byId("token-refused").hidden = !hasToken;
-  if (state === "needs-token") byId("inbox").hidden = true;
-  if (state === "live" || state === "watch-only") byId("inbox").hidden = false;
+  if (state === "needs-token" || isConnected) byId("inbox").hidden = !isConnected;
+  drawWaitingCount(rows.flatMap(({ requests }) => requests).filter(({ isUnreachable }) => !isUnreachable).length);
 }
 
 /** @param {number} count */
-export function drawWaitingCount(count) {
+function drawWaitingCount(count) {
   const title = count > 0 ? `(${count}) tapline` : "tapline";
   if (document.title !== title) document.title = title;
   setText(byId("waiting-count"), count > 0 ? `${count}` : "");

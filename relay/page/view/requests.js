@@ -1,189 +1,71 @@
-// The cards of the requests that wait, and the answering of them.
+// The list of the requests that wait, and what to say when it is empty or may not be whole.
 
 import { timeOf } from "../state/event.js";
-import { isRefusing, readRequest } from "../state/request.js";
-import { SETTLING_MS, arrange, byId, confirmed, element, refill, setText } from "./dom.js";
-import { answerForm } from "./form.js";
-import { age } from "./format.js";
-import { originOf, sessionLink } from "./sessions.js";
+import { cutOffIn, requestsIn } from "../state/inbox.js";
+import { Card } from "./card.js";
+import { arrange, byId, notice, refill } from "./dom.js";
+import { forgetDraft, isHidden } from "./kept.js";
+import { counted } from "./format.js";
 
-/** @import { Commands, Outcome } from "../state/commands.js" */
-/** @import { Inbox, Request } from "../state/inbox.js" */
-
-const RESPOND = "control.attention.respond";
-/** How long an answered card stays to say so. */
-const LINGER_MS = 1200;
-const HEADINGS = new Map([
-  ["permission", "Permission"],
-  ["form", "Question"],
-  ["input", "Question"],
-  ["auth", "Sign-in"],
-  ["review", "Review"],
-]);
+/** @import { Page } from "../main.js" */
+/** @import { Row } from "../state/inbox.js" */
+/** @import { Session } from "../state/session.js" */
 
 export class RequestList {
   /** @type {Map<string, Card>} */
   #cards = new Map();
+  #page;
 
-  /** @param {Inbox} inbox @param {Commands} commands @param {() => void} redraw */
-  constructor(inbox, commands, redraw) {
-    this.inbox = inbox;
-    this.commands = commands;
-    this.redraw = redraw;
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
   }
 
-  /** @param {Request[]} waiting @param {number} now */
-  draw(waiting, now) {
-    for (const request of waiting) {
-      if (!this.#cards.has(request.key)) this.#cards.set(request.key, new Card(request, this));
+  /** @param {Row[]} rows @param {Session | undefined} shown @param {number} now */
+  draw(rows, shown, now) {
+    const wanted = requestsIn(rows).filter(({ key, isUnreachable }) => !(isUnreachable && isHidden(key)));
+    const open = new Map(wanted.map((request) => [request.key, request]));
+    const counts = new Map(rows.map(({ session, requests }) => [session, requests.length]));
+    for (const [key, request] of open) {
+      const card = this.#cards.get(key);
+      if (!card || card.isDismissed || card.request.detail?.id !== request.detail?.id) this.#cards.set(key, new Card(request, this.#page));
     }
-    const open = new Set(waiting.map(({ key }) => key));
-    const shown = [];
     for (const [key, card] of this.#cards) {
-      if (open.has(key) || card.lingers(now)) {
-        shown.push(card);
-        continue;
-      }
+      const { session, event } = card.request;
+      if (open.has(key) || (counts.has(session) && card.lingers(now))) continue;
       // Not to the next card, where a second press of Enter would allow it unread.
       if (card.root.contains(document.activeElement)) byId("waiting-title").focus({ preventScroll: true });
-      // A relay that restarted forgets a request until it is sent again. Keep what was typed.
-      if (!card.mayReturn()) this.#cards.delete(key);
+      // A request with no known end may be sent again.
+      if (session.asks.get(event.id)?.end) forgetDraft(key);
+      this.#cards.delete(key);
     }
-    shown.sort((one, other) => timeOf(one.request.event) - timeOf(other.request.event));
-    arrange(byId("requests"), shown.map((card) => card.root));
-    byId("nothing-waiting").hidden = shown.length > 0;
-    shown.forEach((card, place) => card.draw(open.has(card.request.key), place, now));
-  }
-}
 
-class Card {
-  /** @type {Outcome | undefined} */
-  #outcome;
-  #outcomeAt = 0;
-  #place = -1;
-  #settlesAt = 0;
-  #list;
-  #asked;
-  #age = element("span", { class: "age" });
-  #origin = element("p", { class: "origin" });
-  #controls = element("div", { class: "controls" });
-  #status = element("div", { role: "status" });
-
-  /** @param {Request} request @param {RequestList} list */
-  constructor(request, list) {
-    this.request = request;
-    this.#list = list;
-    this.#asked = readRequest(request.event);
-    const { kind, prompt, grants, omission, isAnswerable, fields } = this.#asked;
-    const subject = kind === "permission" && request.event.subject;
-    const heading = element("h3", {}, HEADINGS.get(kind) ?? "Request", subject && element("code", {}, subject));
-    if (isAnswerable) this.#controls.append(this.#answerControls());
-    this.root = element(
-      "article",
-      { class: "request panel" },
-      element("header", {}, heading, this.#age),
-      this.#origin,
-      prompt && element(kind === "permission" ? "pre" : "p", { class: "quote" }, prompt),
-      grants && element("p", { class: "grants" }, "“Always allow” grants ", element("code", {}, grants)),
-      !isAnswerable && fields.length > 0 && element("ul", {}, ...fields.map(({ label }) => element("li", {}, label))),
-      omission && element("p", { class: "notice warning" }, `${omission} You are not seeing all of it.`),
-      this.#controls,
-      this.#status,
-    );
-  }
-
-  /** Whether to keep showing it although it is closed. A refusal stays until dismissed. @param {number} now */
-  lingers(now) {
-    return this.#outcome?.state === "accepted" ? now < this.#outcomeAt + LINGER_MS : this.#outcome !== undefined;
-  }
-
-  mayReturn() {
-    const { session, event } = this.request;
-    return this.#list.inbox.sessions.has(session.key) && session.openRequests(0).some(({ id }) => id === event.id);
-  }
-
-  /** @param {boolean} isOpen @param {number} place @param {number} now */
-  draw(isOpen, place, now) {
-    const { session, event } = this.request;
-    const { inbox, redraw } = this.#list;
-    if (place !== this.#place) {
-      [this.#place, this.#settlesAt] = [place, now + SETTLING_MS];
-      setTimeout(redraw, SETTLING_MS);
+    const cards = [...this.#cards.values()];
+    for (const card of cards) {
+      const { key, session } = card.request;
+      card.draw(open.get(key), (counts.get(session) ?? 1) - 1, now);
+      card.root.classList.toggle("of-shown", session === shown);
     }
-    this.root.classList.toggle("closed", !isOpen);
-    setText(this.#age, isOpen ? `waiting ${age(now - timeOf(event))}` : "closed");
-    const parent = inbox.parentOf(session);
-    refill(this.#origin, [session.label, session.parentName, parent?.label], () =>
-      originOf(session, parent, sessionLink(session)),
-    );
+    cards.sort(({ request: one }, { request: other }) => +one.isUnreachable - +other.isUnreachable || timeOf(one.event) - timeOf(other.event));
+    arrange(byId("requests"), cards.map((card) => card.root));
 
-    const isBusy = this.#outcome !== undefined && this.#outcome.state !== "refused";
-    // Unlike `disabled`, this keeps the keyboard's focus where it is.
-    for (const button of this.#controls.querySelectorAll("button")) {
-      button.setAttribute("aria-disabled", `${!isOpen || isBusy || now < this.#settlesAt}`);
-    }
-    this.root.classList.toggle("busy", !isOpen || isBusy);
-    const isRouted = inbox.accepts(session, RESPOND) || now < this.#settlesAt;
-    refill(this.#status, [this.#outcome ?? isRouted, isOpen], () => [this.#statusLine(isOpen, isRouted)]);
+    const doubts = this.#doubts(rows, now);
+    refill(byId("doubts"), doubts, () => [doubts.length > 0 && notice("warning", `This list may be incomplete. ${doubts.join(" ")}`)]);
+    const pages = this.#page.history?.sessions;
+    const isStillReading = pages?.state === "loading" && !pages.earliest;
+    byId("nothing-waiting").hidden = cards.length > 0 || doubts.length > 0 || isStillReading;
   }
 
-  /** @param {boolean} isOpen @param {boolean} isRouted */
-  #statusLine(isOpen, isRouted) {
-    const hint = (/** @type {string} */ text) => element("p", { class: "hint" }, text);
-    switch (this.#outcome?.state) {
-      case "sending":
-        return hint("Sending…");
-      case "accepted":
-        return element("p", { class: "notice success" }, "The agent has your answer.");
-      case "refused": {
-        const dismiss = element("button", { class: "quiet" }, "Dismiss");
-        dismiss.onclick = () => this.#report(undefined);
-        return element("p", { class: "notice error" }, this.#outcome.reason, !isOpen && dismiss);
-      }
-    }
-    if (!this.#asked.isAnswerable) return hint("This can be answered only in the agent itself.");
-    return !isRouted && hint("The agent is not connected just now.");
-  }
-
-  #answerControls() {
-    const { kind, options, fields } = this.#asked;
-    if (kind === "form" && fields.length > 0) {
-      return answerForm(fields, (values) => this.#answer({ values }));
-    }
-    if (options.length === 0) {
-      const field = { id: "text", type: "string", label: "Your answer", required: true };
-      return answerForm([field], ({ text }) => this.#answer({ text }));
-    }
-    const buttons = options.map(({ id, label }, index) => {
-      const tone = isRefusing(id) ? "refusing" : index === 0 ? "primary" : "";
-      const button = element("button", { class: tone }, label);
-      button.onclick = () => {
-        if (button.ariaDisabled !== "true") this.#answer({ option: id });
-      };
-      return button;
-    });
-    return element("div", { class: "actions" }, ...buttons);
-  }
-
-  /** @param {{ option?: string, text?: unknown, values?: object }} answer */
-  async #answer(answer) {
-    const { kind, omission } = this.#asked;
-    const { session, event } = this.request;
-    const mayAllow = answer.option ? !isRefusing(answer.option) : kind === "permission";
-    const risk = `${omission} The agent may do more than the page shows.`;
-    if (omission && mayAllow && !(await confirmed("Allow what you cannot see?", risk, "Allow anyway"))) return;
-    // What a person types has passed no redaction.
-    const capture = answer.option ? "metadata" : "full";
-    const order = { type: RESPOND, session: session.name, subject: event.id, cause: event.id, capture, data: { answer } };
-    this.#list.commands.send(order, (outcome) => this.#report(outcome));
-  }
-
-  /** @param {Outcome | undefined} outcome */
-  #report(outcome) {
-    [this.#outcome, this.#outcomeAt] = [outcome, Date.now()];
-    // At once, so that the second half of a double click finds the buttons off.
-    if (outcome?.state === "sending") this.draw(true, this.#place, Date.now());
-    this.#list.redraw();
-    setTimeout(this.#list.redraw, LINGER_MS);
+  /** Why something might wait that is not in the list. @param {Row[]} rows @param {number} now */
+  #doubts(rows, now) {
+    const { inbox, linkState } = this.#page;
+    if (linkState !== "live" && linkState !== "watch-only") return ["The page is not connected to the relay."];
+    const unreachable = cutOffIn(rows, now).map(({ session }) => session);
+    const departed = inbox.roster.departed([...inbox.sessions.values()]).filter(({ source }) => !unreachable.some((session) => session.source === source));
+    return [
+      unreachable.length > 0 && `${counted(unreachable.length, "session")} with work under way cannot be reached.`,
+      ...departed.map(({ agent, host }) => `${agent}${host && ` on ${host}`} is no longer connected.`),
+      inbox.evicted > 0 && `The relay ran out of room: up to ${inbox.evicted} more may be waiting.`,
+    ].filter((doubt) => doubt !== false);
   }
 }

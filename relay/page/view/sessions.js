@@ -1,87 +1,154 @@
-// The list of sessions, and the links that choose one.
+// The list of sessions: each one's name, state and latest doing, with a filter and earlier pages.
 
+import { callOf } from "../state/conversation.js";
+import { asText, byPosition } from "../state/event.js";
+import { DAY_MS } from "../state/inbox.js";
+import { describeEnding, endingOf } from "../state/outcome.js";
+import { gistOf, readRequest } from "../state/request.js";
+import { captureAdvice } from "./capture.js";
 import { arrange, byId, element, refill, setText } from "./dom.js";
-import { age, joined, usageText } from "./format.js";
+import { earlierButton } from "./earlier.js";
+import { ago, counted, joined, usageText } from "./format.js";
+import { guarded } from "./guard.js";
+import { plainText } from "./markdown.js";
+import { addressOf } from "./route.js";
+import { prose } from "./text.js";
 
-/** @import { Inbox } from "../state/inbox.js" */
+/** @import { Page } from "../main.js" */
+/** @import { Row } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
 
 /** A filter is offered from this many sessions on. */
-const FILTER_FROM = 8;
+const FILTER_FROM = 4;
+const ACTIVITY_LENGTH = 200;
 
 export class SessionList {
-  /** @type {WeakMap<Session, { item: HTMLElement, link: HTMLElement }>} */
-  #rows = new WeakMap();
+  /** @type {WeakMap<Session, RowView>} */
+  #views = new WeakMap();
   #search = /** @type {HTMLInputElement} */ (byId("search"));
-  #inbox;
+  #page;
 
-  /** @param {Inbox} inbox @param {() => void} redraw */
-  constructor(inbox, redraw) {
-    this.#inbox = inbox;
-    this.#search.oninput = redraw;
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+    this.#search.oninput = page.redraw;
+    byId("tally").onclick = () => guarded(() => byId("session-section").scrollIntoView());
   }
 
-  /** @param {{ session: Session, state: string }[]} listed @param {Session | undefined} shown @param {number} now */
-  draw(listed, shown, now) {
-    const wanted = this.#search.value.trim().toLowerCase();
-    const matching = listed.filter(({ session, state }) =>
-      joined(session.label, session.name, session.agent, session.folder, state).toLowerCase().includes(wanted),
-    );
-    arrange(byId("sessions"), matching.map(({ session, state }) => this.#row(session, state, session === shown, now)));
-    setText(byId("session-count"), `${listed.length}`);
-    this.#search.hidden = listed.length < FILTER_FROM;
+  /** @param {Row[]} rows @param {Session | undefined} shown @param {number} now */
+  draw(rows, shown, now) {
+    const words = this.#search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const matching = rows.filter((row) => {
+      const { label, name, agent, host, project, folder } = row.session;
+      return words.every((word) => joined(label, name, agent, host, project, folder, stateName(row)).toLowerCase().includes(word));
+    });
+    const items = matching.map((row) => {
+      const view = this.#views.get(row.session) ?? new RowView(row.session);
+      this.#views.set(row.session, view);
+      view.draw(row, this.#page, row.session === shown, now);
+      return view.item;
+    });
+    arrange(byId("sessions"), items);
+    drawTally(rows, now);
+
+    const pages = this.#page.history?.sessions;
+    const hasMore = pages?.state === "more" || pages?.state === "failed";
+    setText(byId("session-count"), `${rows.length}${hasMore ? "+" : ""}`);
+    refill(byId("earlier-sessions"), pages?.state, () => [earlierButton("sessions", pages, () => this.#page.history?.sessions.readOn())]);
+    const latest = rows.find(({ session }) => session.isTaplines)?.session;
+    const isNameless = latest !== undefined && !rows.some(({ session }) => session.hasContent);
+    refill(byId("nameless"), isNameless, () => [isNameless && captureAdvice("Titles and conversations")]);
+    setText(byId("no-match"), hasMore ? "None of the sessions loaded so far matches." : "No session matches.");
+    this.#search.hidden = rows.length < FILTER_FROM && words.length === 0;
     byId("sessions").hidden = matching.length === 0;
-    byId("no-match").hidden = matching.length > 0;
-    byId("session-section").hidden = listed.length === 0;
-    byId("no-sessions").hidden = listed.length > 0;
+    byId("no-match").hidden = matching.length > 0 || rows.length === 0;
+    byId("no-sessions").hidden = rows.length > 0 || hasMore || pages?.state === "loading";
+    byId("session-section").hidden = !byId("no-sessions").hidden;
   }
 
   /** Returns the keyboard to the row that it left from. @param {Session | undefined} session */
   focus(session) {
-    if (session) this.#rows.get(session)?.link.focus({ preventScroll: true });
-  }
-
-  /** @param {Session} session @param {string} state @param {boolean} isShown @param {number} now */
-  #row(session, state, isShown, now) {
-    let row = this.#rows.get(session);
-    if (!row) {
-      const link = sessionLink(session);
-      row = { item: element("li", {}, link), link };
-      this.#rows.set(session, row);
-    }
-    const quietFor = now - session.lastTime;
-    const when = quietFor < 60_000 ? "just now" : `${age(quietFor)} ago`;
-    const parent = this.#inbox.parentOf(session)?.label ?? session.parentName;
-    const lineage = parent && `subagent of ${parent}`;
-    row.link.ariaCurrent = `${isShown}`;
-    refill(row.link, [session.revision, state, when, parent], () => [
-      element("span", { class: "name" }, session.label),
-      element("span", { class: `badge ${state}` }, state),
-      element("span", { class: "facts" }, joined(session.agent, usageText(session.usage), lineage)),
-      element("span", { class: "age" }, when),
-    ]);
-    return row.item;
+    if (session) this.#views.get(session)?.link.focus({ preventScroll: true });
   }
 }
 
-/** The key of the session that the address names, if any. */
-export const selectedKey = () => new URLSearchParams(location.hash.slice(1)).get("session") ?? "";
+/** Each part is redrawn alone, so that a selection in another stays. */
+class RowView {
+  #name = element("span", { class: "name", dir: "auto" });
+  #badge = element("span");
+  #activity = element("span");
+  #place = element("span", { class: "place" });
+  #usage = element("span", { class: "usage" });
+  #age = element("span", { class: "age" });
+  #drawnFrom = "";
 
-/** @param {Session} session */
-export function sessionLink(session) {
-  return element("a", { href: `#${new URLSearchParams({ session: session.key })}` }, session.label);
+  /** @param {Session} session */
+  constructor(session) {
+    const [doing, figures] = [[this.#activity, this.#age], [this.#place, this.#usage]];
+    const lines = [[this.#name, this.#badge], doing, figures].map((parts) => element("span", { class: "line" }, ...parts));
+    this.link = element("a", { href: addressOf(session) }, ...lines);
+    this.item = element("li", {}, this.link);
+  }
+
+  /** @param {Row} row @param {Page} page @param {boolean} isShown @param {number} now */
+  draw(row, { inbox }, isShown, now) {
+    const { session, state } = row;
+    this.link.ariaCurrent = `${isShown}`;
+    setText(this.#age, ago(now - session.lastTime));
+    const inputs = `${session.revision} ${state}`;
+    if (inputs === this.#drawnFrom) return;
+    this.#drawnFrom = inputs;
+
+    const { label, todos } = session;
+    const activity = activityOf(row, inbox.senders).slice(0, ACTIVITY_LENGTH).replace(/\s+/g, " ");
+    const progress = todos.length > 0 && `${todos.filter(({ status }) => status === "completed").length}/${todos.length} todos`;
+    refill(this.#name, label, () => [prose(label)]);
+    drawBadge(this.#badge, row);
+    this.#activity.className = `activity ${state}`;
+    refill(this.#activity, activity, () => [prose(activity)]);
+    setText(this.#place, joined(session.parentName && "subagent", session.project, session.host, session.agent));
+    setText(this.#usage, joined(progress, usageText(session.usage)));
+  }
 }
 
-/**
- * Says who speaks: the agent, the session as `name` shows it, its folder and its parent.
- * @param {Session} session @param {Session | undefined} parent @param {Node | string} name
- */
-export function originOf(session, parent, name) {
-  const parentName = parent ? sessionLink(parent) : session.parentName;
-  return [
-    element("strong", {}, session.agent),
-    name && element("span", {}, name),
-    session.folder && element("span", {}, session.folder),
-    parentName && element("span", {}, "subagent of ", parentName),
-  ];
+/** Cards can push the list out of sight, so what is in it is summed up above them. @param {Row[]} rows @param {number} now */
+function drawTally(rows, now) {
+  const recent = rows.filter(({ session, state }) => state === "working" || now - session.lastTime < DAY_MS);
+  const counts = ["failed", "retrying", "working"].map((state) => ({ state, count: recent.filter((row) => row.state === state).length }));
+  byId("tally").hidden = rows.length < 2 || rows.every(({ requests }) => requests.length === 0);
+  refill(byId("tally"), [counts, rows.length], () => [
+    ...counts.map(({ state, count }) => count > 0 && element("span", { class: `badge ${state}` }, `${count} ${state}`)),
+    element("span", {}, `${counted(rows.length, "session")} ↓`),
+  ]);
+}
+
+/** An idle session says how it came to rest. @param {Row} row */
+function stateName({ session, state }) {
+  const ending = endingOf(session.latestRun);
+  if (state !== "idle") return state;
+  if (session.hasEnded) return "ended";
+  return ending === "cancelled" || ending === "unknown" ? ending : state;
+}
+
+/** @param {HTMLElement} badge @param {Row} row */
+export function drawBadge(badge, row) {
+  badge.className = `badge ${stateName(row)}`;
+  setText(badge, stateName(row));
+}
+
+/** What the session does now, or last did. @param {Row} row @param {Map<string, string>} senders */
+function activityOf({ session, state, requests }, senders) {
+  const run = session.latestRun;
+  const inRun = (/** @type {string} */ type) => [session.latest(type)].find((event) => event && (!run || byPosition(run.first, event) <= 0));
+  const [call, reply] = [inRun("tool.requested"), inRun("message.agent.replied")];
+  const said = plainText(asText(reply?.data?.text).slice(0, ACTIVITY_LENGTH));
+  if (state === "unreachable") return "The agent cannot be reached";
+  if (state === "waiting") return gistOf(readRequest(requests[0]));
+  if (state === "retrying") return asText(session.retry?.data?.message) || "The model’s provider failed";
+  if (state === "working") {
+    if (call && (!reply || byPosition(reply, call) < 0)) return Object.values(callOf(call)).join(" ");
+    return said || (session.todos.find(({ status }) => status === "in_progress")?.title ?? "") || "Thinking…";
+  }
+  if (!run?.end) return said;
+  return (endingOf(run) === "finished" && said) || describeEnding(run, senders).words;
 }

@@ -1,0 +1,79 @@
+// Turns a session's events into the entries of its conversation: messages, steps and notes.
+
+import { explainRejection } from "./commands.js";
+import { asText } from "./event.js";
+import { faultOf } from "./outcome.js";
+import { RUN_ENDINGS } from "./session.js";
+
+/** @import { AepEvent } from "./event.js" */
+/** @import { Tone } from "./outcome.js" */
+/**
+ * @typedef {object} Entry
+ * @property {string} key
+ * @property {"prompt" | "reply" | "tool" | "request" | "ending" | "gap" | "note"} kind
+ * @property {AepEvent} event The first that was seen of it.
+ * @property {AepEvent} [end] A tool's last event.
+ * @property {{ tone: Tone, words: string }} [note]
+ */
+
+/** The arguments that say most about a call, in the names that agents use. */
+const TELLING_ARGUMENTS = ["command", "filePath", "file_path", "url", "pattern", "path", "query", "description"];
+
+/** The oldest first. @param {AepEvent[]} events In position order. */
+export function conversationOf(events) {
+  /** @type {Entry[]} */
+  const entries = [];
+  /** @type {Map<string, Entry>} */
+  const openCalls = new Map();
+  for (const event of events) {
+    if (!event.type.startsWith("tool.")) {
+      const entry = entryFor(event);
+      if (entry) entries.push({ key: event.id, event, ...entry });
+      continue;
+    }
+    const call = asText(event.data?.tool?.call_id) || (event.subject ?? "");
+    const entry = openCalls.get(call) ?? { key: event.id, kind: "tool", event };
+    if (!openCalls.has(call)) entries.push(entry);
+    openCalls.set(call, entry);
+    if (["tool.completed", "tool.failed", "tool.denied"].includes(event.type)) {
+      entry.end = event;
+      openCalls.delete(call);
+    }
+  }
+  return entries;
+}
+
+/** @param {AepEvent} event @returns {Pick<Entry, "kind" | "note"> | undefined} */
+function entryFor(event) {
+  const note = (/** @type {Tone} */ tone, /** @type {string} */ words) => /** @type {const} */ ({ kind: "note", note: { tone, words } });
+  if (RUN_ENDINGS.includes(event.type)) return { kind: "ending" };
+  switch (event.type) {
+    case "message.user.submitted":
+      return { kind: "prompt" };
+    case "message.agent.replied":
+      return { kind: "reply" };
+    case "attention.requested":
+      return { kind: "request" };
+    case "x.tapline.feed.restored":
+      return { kind: "gap" };
+    case "x.tapline.feed.lost":
+      return note("unknown", "tapline lost its way to the agent");
+    case "x.tapline.command.ended":
+      return event.subject === "unknown" ? note("unknown", "It is not known whether a command took effect") : undefined;
+    case "control.rejected":
+      return note("refused", `A command was refused. ${explainRejection(event)}`);
+    case "session.compacted":
+      return note("refused", "The agent compacted its context");
+    case "session.ended":
+      return note("refused", "The session ended");
+  }
+  const isError = event.type === "error.raised" || ["error", "critical"].includes(event.severity ?? "");
+  // Older journals record an abort as an error too.
+  if (isError && event.data?.type !== "MessageAbortedError") return note("failed", faultOf(event.data) || event.type);
+}
+
+/** A tool's name, and its most telling argument. @param {AepEvent} event */
+export function callOf({ subject, data }) {
+  const gist = TELLING_ARGUMENTS.map((name) => data?.args_redacted?.[name]).find(asText) ?? "";
+  return { name: asText(data?.tool?.name) || (subject ?? "tool"), gist: asText(gist) };
+}

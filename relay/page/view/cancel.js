@@ -1,0 +1,58 @@
+// The button that cancels a session's run, and what came of pressing it.
+
+import { CANCEL, isUnderWay } from "../state/commands.js";
+import { endingOf } from "../state/outcome.js";
+import { confirmed } from "./confirm.js";
+import { button, element, notice, refill } from "./dom.js";
+import { progressNotice } from "./progress.js";
+import { prose } from "./text.js";
+
+/** @import { Page } from "../main.js" */
+/** @import { Outcome } from "../state/commands.js" */
+/** @import { Row } from "../state/inbox.js" */
+/** @import { Run, Session } from "../state/session.js" */
+
+/**
+ * The last cancel of each session. It is news only while the run that was open then still is.
+ * @type {WeakMap<Session, { run: Run, during?: Run, outcome: Outcome }>}
+ */
+const cancels = new WeakMap();
+
+export class Cancel {
+  button = button("Cancel run", "refusing", () => this.#cancel());
+  status = element("div", { role: "status" });
+  #page;
+  #session;
+
+  /** @param {Session} session @param {Page} page */
+  constructor(session, page) {
+    this.#page = page;
+    this.#session = session;
+  }
+
+  /** @param {Row} row */
+  draw({ session, state }) {
+    const open = session.openRun;
+    const last = cancels.get(session);
+    const { run, outcome } = open && last?.during === open && endingOf(last.run) !== "cancelled" ? last : {};
+    this.button.hidden = !open || state === "unreachable" || !this.#page.inbox.roster.accepts(session, CANCEL);
+    this.button.disabled = run === open && isUnderWay(outcome);
+    refill(this.status, [outcome?.state, outcome?.reason, run === open], () => [
+      run && run !== open ? notice("warning", "Not cancelled. That run has ended, and another has begun.") : progressNotice(outcome, "Not cancelled. "),
+    ]);
+  }
+
+  async #cancel() {
+    const session = this.#session;
+    const run = session.openRun;
+    if (!run) return;
+    const effect = element("p", {}, prose(`${session.agent} stops its work in “${session.label}”. What it has done so far stays done.`));
+    const holds = () => session.openRun === run && !this.button.hidden && this.button.isConnected;
+    if (!(await confirmed({ title: "Cancel this run?", body: [effect], action: "Cancel the run", holds }))) return;
+    this.#page.commands.send({ type: CANCEL, session: session.name, run: run.id, data: { scope: "run" } }, (outcome) => {
+      // A deadline that passes after the run has gone is no news.
+      if (outcome.state !== "unknown" || session.openRun === run) cancels.set(session, { run, during: session.openRun, outcome });
+      this.#page.redraw();
+    });
+  }
+}

@@ -1,0 +1,206 @@
+// One request: what it asks, the answering of it, and what came of the answer.
+
+import { RESPOND, isUnderWay } from "../state/commands.js";
+import { asList, asText, timeOf } from "../state/event.js";
+import { describeClosure } from "../state/outcome.js";
+import { gistOf, isRefusing, omissionIn, readRequest } from "../state/request.js";
+import { answerControls } from "./answers.js";
+import { confirmed } from "./confirm.js";
+import { button, code, element, hint, notice, refill, setText } from "./dom.js";
+import { hide } from "./kept.js";
+import { factsView, withCode } from "./facts.js";
+import { verbatim } from "./fold.js";
+import { age, counted } from "./format.js";
+import { drawOrigin } from "./origin.js";
+import { progressNotice } from "./progress.js";
+import { prose } from "./text.js";
+
+/** @import { Page } from "../main.js" */
+/** @import { Outcome } from "../state/commands.js" */
+/** @import { Request } from "../state/inbox.js" */
+/** @import { Answer } from "./answers.js" */
+/** @typedef {{ label: string, outcome?: Outcome }} Attempt */
+
+/** How long a card stays to say that its answer arrived. */
+const LINGER_MS = 1500;
+
+export class Card {
+  /** Whether the person has put it away. */
+  isDismissed = false;
+  /** Every answer sent from here: an earlier one may yet arrive first. @type {Attempt[]} */
+  #attempts = [];
+  #isOpen = true;
+  #isOffered = false;
+  /** Whether it closed under a confirmation. */
+  #wasInterrupted = false;
+  #closedAt = 0;
+  #page;
+  #asked;
+  #controls;
+  #age = element("span", { class: "age" });
+  #origin = element("p", { class: "origin" });
+  #others = element("p", { class: "hint" });
+  #status = element("div", { class: "status", role: "status" });
+
+  /** @param {Request} request @param {Page} page */
+  constructor(request, page) {
+    this.request = request;
+    this.#page = page;
+    const asked = (this.#asked = readRequest(request));
+    const { heading, tool, facts, fields, isAnswerable } = asked;
+    const omission = omissionIn(asked);
+    this.#controls = isAnswerable ? answerControls(asked, request.key, (...answer) => this.#answer(...answer)) : undefined;
+    this.root = element(
+      "article",
+      { class: "request panel" },
+      element("header", {}, element("h3", {}, heading, tool && facts.kind !== "question" && code(tool)), this.#age),
+      this.#origin,
+      factsView(asked),
+      this.#controls?.fields,
+      !isAnswerable && fields.length > 0 && element("ul", {}, ...fields.map(({ label }) => element("li", {}, prose(label)))),
+      omission && notice("warning", `${omission} You are not seeing all of it.`, ...this.#captureRemedy()),
+      this.#others,
+      element("footer", {}, this.#status, this.#controls?.buttons),
+      isAnswerable && asText(facts.always) && element("p", { class: "hint grants" }, element("b", {}, "Always: "), ...withCode(facts.always)),
+    );
+  }
+
+  /** Whether to keep showing it although it has closed. Bad news stays until dismissed. @param {number} now */
+  lingers(now) {
+    if (this.isDismissed || (this.#attempts.length === 0 && !this.#wasInterrupted)) return false;
+    return !this.#hasWon() || this.#isOpen || now < this.#closedAt + LINGER_MS;
+  }
+
+  /** @param {Request | undefined} request Absent once it has closed. @param {number} others Open in its session. @param {number} now */
+  draw(request, others, now) {
+    if (this.#isOpen && !request) {
+      this.#closedAt = now;
+      setTimeout(this.#page.redraw, LINGER_MS);
+    }
+    [this.request, this.#isOpen] = [request ?? this.request, request !== undefined];
+    const { session, event, isUnreachable } = this.request;
+    const { roster } = this.#page.inbox;
+    const outcome = this.#attempts.at(-1)?.outcome;
+    const isTaken = this.#asked.isAnswerable && (!roster.has(session) || roster.accepts(session, RESPOND));
+    const hasAnswered = isUnderWay(outcome) || outcome?.state === "done";
+    this.#isOffered = this.#isOpen && !isUnreachable && isTaken && !hasAnswered;
+
+    this.root.classList.toggle("quiet", !this.#isOpen || isUnreachable);
+    // The news lies over the buttons, which keep their room, so that no other card moves.
+    this.root.classList.toggle("covered", !this.#isOpen || hasAnswered);
+    this.root.classList.toggle("unoffered", this.#isOpen && !hasAnswered && !this.#isOffered);
+    setText(this.#age, !this.#isOpen ? "closed" : isUnreachable ? "unreachable" : `waiting ${age(now - timeOf(event))}`);
+    drawOrigin(this.#origin, session, this.#page.inbox, { isLinked: true });
+    if (this.#isOpen && !hasAnswered) setText(this.#others, this.#isOffered ? this.#alsoSettled(others) : "");
+    const closure = !this.#isOpen && [describeClosure(session.asks.get(event.id) ?? {}), this.#attempts];
+    refill(this.#status, [outcome?.state, outcome?.reason, closure, isUnreachable, isTaken], () => {
+      if (!this.#isOpen) return [this.#verdict()];
+      return [progressNotice(outcome), !hasAnswered && (isUnreachable ? this.#unreachable() : !isTaken && this.#elsewhere())];
+    });
+  }
+
+  /** The attempt that closed the request, if one did. */
+  #winner() {
+    const { session, event } = this.request;
+    const { answer, end } = session.asks.get(event.id) ?? {};
+    const option = answer?.data?.answer?.option;
+    const isAnswered = answer !== undefined || end?.data?.resolution === "answered";
+    // Another emitter's ack is all the proof there will be, unless it names another answer.
+    const fits = (/** @type {Attempt} */ { label }) => !option || this.#asked.options.some((each) => each.id === option && each.label === label);
+    return (
+      this.#attempts.findLast(({ outcome }) => outcome?.state === "done") ??
+      this.#attempts.findLast((attempt) => attempt.outcome?.isLastWord && isAnswered && fits(attempt))
+    );
+  }
+
+  #hasWon() {
+    const [winner, last] = [this.#winner(), this.#attempts.at(-1)];
+    return winner !== undefined && (winner === last || (winner.label === last?.label && this.#asked.options.length > 0));
+  }
+
+  #verdict() {
+    if (this.#hasWon()) return notice("success", "The agent has your answer.");
+    const { session, event } = this.request;
+    const { tone, words } = describeClosure(session.asks.get(event.id) ?? {});
+    const [winner, last] = [this.#winner(), this.#attempts.at(-1)];
+    const yours = last?.label === "Send answer" ? "answer" : `“${last?.label}”`;
+    let news = `${words}. Your ${yours} was not used.`;
+    if (!last) news = `${words}, before you confirmed. Nothing was sent.`;
+    else if (winner) news = `${words}: your earlier answer arrived first. Your ${yours} was not used.`;
+    else if (tone === "unknown") news = `${words}: the request is gone, and your ${yours} may or may not have been used.`;
+    return notice(last ? "error" : "warning", news, this.#dismissal("Dismiss"));
+  }
+
+  #unreachable() {
+    return notice("warning", "The agent cannot be reached, so this cannot be answered here. It may still be waiting.", this.#dismissal("Hide"));
+  }
+
+  #elsewhere() {
+    const remedy = asText(this.#asked.facts.remedy);
+    return hint("This can be answered only in the agent itself.", ...(remedy ? [" To answer from here, start tapline with ", code(remedy), "."] : []));
+  }
+
+  /** @param {string} label */
+  #dismissal(label) {
+    return button(label, "quiet", () => {
+      this.isDismissed = true;
+      if (this.#isOpen) hide(this.request.key);
+      this.#page.drawNow();
+    });
+  }
+
+  #captureRemedy() {
+    const applies = this.#asked.incomplete.includes("capture") && this.request.session.isTaplines;
+    return applies ? [" To see it, start tapline with ", code("AEP_CAPTURE_ATTENTION=redacted"), "."] : [];
+  }
+
+  /** @param {number} others */
+  #alsoSettled(others) {
+    const settles = others > 0 ? asList(this.#asked.facts.settles) : [];
+    const rejects = settles.includes("reject") && `Rejecting also rejects this session’s ${others === 1 ? "other request" : counted(others, "other request")}.`;
+    return [rejects, settles.includes("always") && `“Always” also allows any of its other requests that it matches.`].filter(Boolean).join(" ");
+  }
+
+  /** @param {Answer} answer @param {string} label */
+  async #answer(answer, label) {
+    if (!this.#isOffered || !(await this.#isMeant(answer, label))) return;
+    const { session, event } = this.request;
+    // What a person types has passed no redaction.
+    const capture = answer.option && !answer.text ? "metadata" : "full";
+    const order = { type: RESPOND, session: session.name, subject: event.id, cause: event.id, capture, data: { answer } };
+    /** @type {Attempt} */
+    const attempt = { label };
+    this.#attempts.push(attempt);
+    this.#page.commands.send(order, (outcome) => {
+      attempt.outcome = outcome;
+      this.#page.redraw();
+    });
+    // At once, so that the second half of a double click finds the buttons gone.
+    this.#isOffered = false;
+    this.#page.drawNow();
+  }
+
+  /** Asks again before allowing for good, or allowing what the page does not show. @param {Answer} answer @param {string} label */
+  async #isMeant({ option }, label) {
+    const { kind, facts } = this.#asked;
+    const isFolded = this.root.querySelector('.command [aria-expanded="false"]') !== null;
+    const unseen = omissionIn(this.#asked) || (isFolded && "Part of it is folded away.");
+    const isAlways = option === "always";
+    const allows = option ? !isRefusing(option) : kind === "permission";
+    if (!allows || !(unseen || isAlways)) return true;
+    const grant = asText(facts.always) || "The agent will not ask again for requests like this one.";
+    this.#wasInterrupted = true;
+    const isMeant = await confirmed({
+      title: isAlways ? `${label}?` : "Allow what you cannot see?",
+      body: [
+        isAlways && verbatim(gistOf(this.#asked)),
+        isAlways && element("p", {}, ...withCode(grant)),
+        unseen && notice("warning", `${unseen} The agent may do more than the page shows.`),
+      ],
+      action: isAlways ? "Yes, always" : "Allow anyway",
+      holds: () => this.#isOffered,
+    });
+    this.#wasInterrupted = !this.#isOpen;
+    return isMeant;
+  }
+}

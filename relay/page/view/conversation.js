@@ -1,0 +1,93 @@
+// A session's conversation, oldest first, and the way to its earlier parts.
+
+import { conversationOf } from "../state/conversation.js";
+import { byPosition } from "../state/event.js";
+import { captureAdvice } from "./capture.js";
+import { arrange, button, code, element, hint, refill } from "./dom.js";
+import { earlierButton } from "./earlier.js";
+import { entryView } from "./entries.js";
+
+/** @import { Pages } from "../history.js" */
+/** @import { Page } from "../main.js" */
+/** @import { Entry } from "../state/conversation.js" */
+/** @import { Row } from "../state/inbox.js" */
+/** @import { Session } from "../state/session.js" */
+/** @import { EntryView } from "./entries.js" */
+
+const ENTRIES_PER_PAGE = 200;
+
+export class Conversation {
+  /** An entry is built once, so that its selected text and what was opened in it stay. @type {Map<string, EntryView>} */
+  #views = new Map();
+  /** @type {Entry[]} */
+  #entries = [];
+  #foldedFrom = "";
+  #limit = ENTRIES_PER_PAGE;
+  /** @type {Pages | undefined} */
+  #pages;
+  #page;
+  #earlier = element("div", { class: "earlier" });
+  #list = element("ol", { class: "conversation" });
+  #advice = element("div");
+  root = element("div", { class: "talk" }, this.#earlier, this.#list, this.#advice);
+
+  /** @param {Page} page */
+  constructor(page) {
+    this.#page = page;
+  }
+
+  /** The earliest entry on show. */
+  get first() {
+    return this.#list.firstElementChild;
+  }
+
+  /** @param {Row} row @param {number} now */
+  draw(row, now) {
+    const { session } = row;
+    const pages = (this.#pages = this.#page.history?.eventsOf(session.source, session.name));
+    // Before what has been paged in, only the events that make the session's row are held.
+    const from = pages?.state === "done" ? undefined : pages?.earliest;
+    const inputs = `${session.revision} ${from?.id}`;
+    if (inputs !== this.#foldedFrom) {
+      const held = this.#entries.length;
+      this.#entries = conversationOf(session.events.filter((event) => !from || byPosition(from, event) <= 0));
+      // What is being read does not leave at the top as more arrives.
+      if (held > 0 && this.#entries.length === held + 1) this.#limit = Math.min(this.#limit + 1, session.room);
+      this.#foldedFrom = inputs;
+    }
+
+    const scene = { row, senders: this.#page.inbox.senders, now };
+    const shown = this.#entries.slice(-this.#limit).map((entry) => {
+      const view = this.#views.get(entry.key) ?? entryView(entry, scene);
+      view.update?.(entry, scene);
+      return /** @type {const} */ ([entry.key, view]);
+    });
+    this.#views = new Map(shown);
+    arrange(this.#list, shown.map(([, view]) => view.root));
+
+    const holdsMore = this.#entries.length > shown.length;
+    refill(this.#earlier, [holdsMore, pages?.state, shown.length > 0, session.events[0]?.id], () => [
+      holdsMore ? button("Show earlier messages", "minor", () => this.#showEarlier()) : this.#beginning(session),
+    ]);
+    const lacksContent = session.isTaplines && !session.hasContent && pages?.state !== "loading";
+    refill(this.#advice, lacksContent, () => [lacksContent && captureAdvice("Prompts, replies and tools’ arguments")]);
+  }
+
+  /** @param {Session} session */
+  #beginning(session) {
+    const earlier = earlierButton("messages", this.#pages, () => this.#showEarlier());
+    if (earlier || this.#pages?.state === "loading") return earlier;
+    if (session.events[0]?.type !== "session.started") {
+      const isInJournal = this.#pages?.earliest !== undefined;
+      if (isInJournal) return hint("What came before this was not recorded.");
+      return hint("The relay holds nothing earlier.", ...(session.isTaplines ? [" See ", code("tapline log"), " where the agent runs."] : []));
+    }
+    return this.#entries.length === 0 && hint("Nothing has happened in this session yet.");
+  }
+
+  #showEarlier() {
+    this.#limit += ENTRIES_PER_PAGE;
+    if (this.#entries.length < this.#limit) this.#pages?.readOn();
+    this.#page.drawNow();
+  }
+}

@@ -1,0 +1,25 @@
+// The address of a session: `#session=` and its source and name, or its name alone.
+
+import { element } from "./dom.js";
+import { prose } from "./text.js";
+
+/** @import { Session } from "../state/session.js" */
+
+/** The session that the page's address names, if any. @returns {{ source?: string, name: string } | undefined} */
+export function chosenAddress() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("session");
+  if (!key) return undefined;
+  try {
+    const parts = JSON.parse(key);
+    if (Array.isArray(parts)) return { source: `${parts[0]}`, name: `${parts[1]}` };
+  } catch {
+    // A bare name.
+  }
+  return { name: key };
+}
+
+/** @param {Session} session */
+export const addressOf = (session) => `#${new URLSearchParams({ session: session.key })}`;
+
+/** @param {Session} session */
+export const sessionLink = (session) => element("a", { href: addressOf(session), dir: "auto" }, prose(session.label));
