@@ -25,8 +25,13 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?:Bearer | (?i:authorization)\W{1,4}(?i:bearer|basic|token|apikey))[\x20\t]+
-        | (?i:bearer)[\x20\t]+ | (?i:\bcookie):[\x20\t]*[\w.-]+= | (?i:identified\x20by)\x20+",
+        | (?i:bearer)[\x20\t]+ | (?i:authorization):[\x20\t]* | (?i:identified\x20by)\x20+",
     )
+});
+static COOKIES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i:\bcookie):\x20*(?:[\w.-]+=[^\s;"']*(?:;\x20?)?)+"#));
+static PIPED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\becho\x20[^\n;|&]*\|(?:\x20*sudo\x20+-S\b | [^\n;|&]*--password-stdin)")
 });
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"://[^\s:/@"']*:[^\s/@"']+(?:@[\w!*+=%-]*)*@"#));
@@ -44,7 +49,7 @@ enum Place {
 
 /// Flags that mean a password only to some programs. A later program in a command takes over.
 const PROGRAMS: [(&[&str], &[&str], Place); 10] = [
-    (&["curl"], &["-u", "-su", "-U", "--user", "--proxy-user"], Place::After(':')),
+    (&["curl"], &["-u", "-U", "--user", "--proxy-user"], Place::After(':')),
     (&["http", "https", "xh"], &["-a", "--auth"], Place::After(':')),
     (&["smbclient", "rpcclient"], &["-U", "--user"], Place::After('%')),
     (
@@ -74,10 +79,21 @@ pub(super) fn is_secret_flag(word: &str) -> bool {
 pub(super) fn find(text: &str) -> Vec<Span> {
     let assigned = values(text, matches(&ASSIGNMENT, text), is_assigned);
     let presented = values(text, matches(&SCHEME, text), |text, lead, value| {
-        // In prose, "bearer" is followed by a short word.
-        !text[lead].trim_end().eq("bearer") || value.len() >= 12
+        // In prose, these are followed by a short word.
+        let lead = text[lead].trim_end();
+        !(lead == "bearer" || lead.ends_with(':')) || value.len() >= 12
     });
-    let all = assigned.chain(presented).chain(flag_values(text)).chain(url_passwords(text));
+    let cookies = matches(&COOKIES, text).flat_map(|header| {
+        let signs = occurrences("=", &text[header.clone()]);
+        let leads = signs.map(move |sign| header.start..header.start + sign.end);
+        values(text, leads, |_, _, _| true)
+    });
+    let piped = matches(&PIPED, text).map(|line| {
+        let echoed = text[line.start + "echo".len()..].trim_start_matches(' ');
+        word::extent(text, text.len() - echoed.strip_prefix("-n ").unwrap_or(echoed).len())
+    });
+    let all = assigned.chain(presented).chain(cookies).chain(piped);
+    let all = all.chain(flag_values(text)).chain(url_passwords(text));
     all.flat_map(|value| word::hidden(text, value)).collect()
 }
 
@@ -168,6 +184,13 @@ fn flag_values(text: &str) -> Vec<Span> {
 
 /// What follows one of `flags` in its own word.
 fn attachment<'a>(word: &'a str, flags: &[&str]) -> Option<&'a str> {
+    // curl's switches are often written together, as in `-fsSLu`.
+    let switches = word.strip_prefix('-').and_then(|rest| rest.strip_suffix('u'));
+    if flags.contains(&"-u")
+        && switches.is_some_and(|all| all.chars().all(|one| "fsSLkviIG".contains(one)))
+    {
+        return Some("");
+    }
     flags.iter().find_map(|flag| match word.strip_prefix(flag)? {
         rest if flag.len() == 2 || rest.is_empty() => Some(rest),
         rest => rest.strip_prefix('='),

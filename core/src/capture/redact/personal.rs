@@ -1,5 +1,6 @@
 //! What tells who a person is: a home folder, an e-mail address, a phone number.
 
+use std::cell::LazyCell;
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
@@ -29,20 +30,9 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// After one of these, `name@host` is where a command connects.
-const REMOTE_PROGRAMS: [&str; 12] = [
-    "ssh",
-    "scp",
-    "sftp",
-    "rsync",
-    "mosh",
-    "autossh",
-    "sshfs",
-    "ssh-copy-id",
-    "ftp",
-    "lftp",
-    "telnet",
-    "curl",
-];
+static REMOTE_PROGRAMS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\b(?:(?:auto)?ssh|sshfs|ssh-copy-id|scp|[sl]?ftp|rsync|mosh|telnet|curl)[\x20\t]")
+});
 /// Accounts on servers, which are nobody's name.
 const LOGINS: [&str; 5] = ["root", "git", "deploy", "ubuntu", "ec2-user"];
 
@@ -75,41 +65,39 @@ pub(super) fn contacts(text: &str) -> Vec<Span> {
         let is_host = number.is_some_and(|number| number.parse::<Ipv4Addr>().is_ok());
         (!is_host).then_some(phone.start + usize::from(is_mark)..phone.end)
     });
-    matches(&ADDRESS, text).filter(|address| is_mailbox(text, address)).chain(phones).collect()
+    let programs = LazyCell::new(|| matches(&REMOTE_PROGRAMS, text).collect::<Vec<_>>());
+    let is_personal = |address: &Span| {
+        let earlier = &programs[..programs.partition_point(|program| program.end <= address.start)];
+        is_mailbox(text, address)
+            && !earlier.last().is_some_and(|program| is_destination(text, program, address.start))
+    };
+    matches(&ADDRESS, text).filter(is_personal).chain(phones).collect()
 }
 
 /// As against a login at a host, or a file such as `logo@2x.png`.
 fn is_mailbox(text: &str, address: &Span) -> bool {
     let (name, host) = text[address.clone()].split_once('@').unwrap_or_default();
-    let has_path = text[address.end..].strip_prefix(':').is_some_and(|path| {
-        path.starts_with(['/', '~'])
-            || path.split_whitespace().next().is_some_and(|word| word.ends_with(".git"))
+    let after = &text[address.end..text.floor_char_boundary(address.end + 256)];
+    let has_path = after.strip_prefix(':').is_some_and(|path| {
+        let path = path.split(char::is_whitespace).next().unwrap_or_default();
+        path.contains(['/', '~']) || path.ends_with(".git")
     });
     let label = host.split('.').next().unwrap_or_default();
     let is_file = label.trim_end_matches('x').parse::<u8>().is_ok_and(|number| number < 100)
         || host.ends_with(".service");
-    !(has_path
-        || is_file
-        || LOGINS.contains(&name)
-        || is_in_authority(text, address.start)
-        || is_destination(text, address.start))
+    !(has_path || is_file || LOGINS.contains(&name) || is_in_authority(text, address.start))
 }
 
-fn is_destination(text: &str, at: usize) -> bool {
-    let earlier = before(text, at).replace("\\\n", " ");
-    let command = earlier.rsplit(['\n', ';', '|', '&']).next().unwrap_or_default();
-    let names =
-        command.split([' ', '\t', '(', '`', '"', '\'']).map(|word| word.rsplit(['/', '+']).next());
-    let program =
-        names.flatten().rfind(|name| REMOTE_PROGRAMS.contains(&name.trim_start_matches('-')));
-    match program {
-        // curl's data and credentials often hold a mailbox. Its URL is a word that follows no flag.
-        Some("curl") => {
-            let flag = command.split_whitespace().next_back().unwrap_or_default();
-            command.ends_with(' ')
-                && !command.contains(['"', '\''])
-                && !["-u", "--user"].contains(&flag)
-        }
-        program => program.is_some(),
+/// Whether the address at `at` is where the program before it connects.
+fn is_destination(text: &str, program: &Span, at: usize) -> bool {
+    let arguments = &text[program.end..at];
+    if arguments.len() > before(text, at).len() {
+        return false;
     }
+    // curl's data and credentials often hold a mailbox. Its URL is a bare word of its own.
+    let is_data = text[program.clone()].starts_with("curl")
+        && (!text[..at].ends_with(' ')
+            || arguments.contains(['"', '\''])
+            || ["-u ", "--user "].iter().any(|flag| arguments.ends_with(flag)));
+    !is_data && !arguments.replace("\\\n", " ").contains(['\n', ';', '|', '&'])
 }

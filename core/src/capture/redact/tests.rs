@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
@@ -45,7 +46,7 @@ fn named_secrets_are_hidden() {
         "password = ‹hunter2x›\nnext",
         "token=\n‹ZX12abcdef›",
         "don't use password='‹a b›'",
-        "curl -H 'Cookie: sid=‹abc›' -H 'X-Api-Key: ‹k›' https://example.org -d 'a'",
+        "curl -H 'Cookie: sid=‹abc›; b=‹d=›' -H 'X-Api-Key: ‹k›' https://example.org -d 'a'",
         "CREATE USER a IDENTIFIED BY '‹hunter2x›';",
     ]);
 }
@@ -55,6 +56,8 @@ fn passwords_in_arguments_are_hidden() {
     assert_redacts(&[
         "curl -u admin:‹hunter2x› https://example.org",
         "curl 'https://example.org?a&b' \\\n  --user 'admin:‹a b›' -Uproxy:‹c› --user=a:'‹d e›'",
+        "curl -fsSLu admin:‹hunter2x› -H 'Authorization: ‹hunter2xhunter2x›' host",
+        "echo '‹a b›' | sudo -S ls; echo -n ‹c› | docker login --password-stdin; echo a | sudo tee b",
         "psql --password ‹hunter2x›",
         "tool --api-key '‹a b›' --db-pass ‹c› --token=‹d›",
         "mysql -p‹hunter2x› shop",
@@ -110,6 +113,7 @@ fn a_secret_never_swallows_a_command() {
         "token=‹x›|sh",
         "token=‹x›>/etc/passwd",
         "token=$(rm -rf a)",
+        r"ssh host token=‹x›\$(reboot)",
         "token=‹x›`reboot`",
         "token=\"‹x›$(rm -rf a --password ‹y›)\"",
         "token=\"`rm -rf a`\"",
@@ -134,6 +138,7 @@ fn hosts_and_paths_stay_in_view() {
         "git clone git@example.org:a/b.git jo@example.org:c.git",
         "ssh -p 22 jo@prod.example.org reboot; echo «jo@example.org»",
         "rsync -a . jo@prod.example.org:",
+        "git remote add up jo@example.org:a/b",
         "./release root@prod.example.org",
         "git clone ssh://jo@example.org/a https://x-access-token:‹abc›@example.org/a/b",
         "curl good.org@evil.org",
@@ -191,11 +196,13 @@ fn only_the_users_own_home_is_a_plain_tilde() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
     #[test]
     fn every_line_and_operator_survives(
         pieces in prop::collection::vec(prop::sample::select(&[
             "token", "=", ":", " ", "\n", "'", "\"", "\\", ";", "|", "&", "$(", "`", ">", "é", "\u{a0}", "a1",
-            "curl ", "mysql ", "-u", "-p", "--password", "Bearer ", "://", "@", "b.org", "#", "+", "/home/",
+            "curl ", "mysql ", "echo ", "sudo -S", "Cookie: a=", "-u", "-p", "--password", "Bearer ", "://", "@", "b.org", "#", "+", "/home/",
             "-----BEGIN A-----", "-----END A-----",
         ][..]), 0..24),
     ) {

@@ -85,7 +85,7 @@ fn bare_length(rest: &str) -> usize {
     while let Some((at, character)) = characters.next() {
         let next = characters.peek().map_or('\n', |(_, next)| *next);
         let is_end = match character {
-            '\\' if "\r\nn\"".contains(next) => true,
+            '\\' if "\r\nn\"".contains(next) || rest[at + 1..].starts_with("$(") => true,
             '\\' => characters.next().is_none(),
             '$' => next == '(',
             '"' | '\'' => !next.is_alphanumeric(),
