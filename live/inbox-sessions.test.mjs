@@ -157,6 +157,27 @@ describe("sessions on a phone", () => {
     await until("the same place again", async () => (await scrolled()) === place);
   });
 
+  it("leaves no hole in a conversation that outgrows what the page holds", async () => {
+    const log = [];
+    const say = (count) => Array.from({ length: count }, () => log.push(emitter.emit("s", "message.agent.replied", { text: `Word ${log.length}.` })));
+    const asked = [];
+    await page.route("**/history/events*", (route) => {
+      const before = new URL(route.request().url()).searchParams.get("before");
+      const end = Number(before ?? log.length);
+      asked.push(before);
+      return route.fulfill({ json: { events: log.slice(end - 2, end), next: `${end - 2}` } });
+    });
+    say(4);
+    const detail = await openSession(page, "Word 3.");
+    await lacks(detail, "Word 1.");
+    say(2100);
+    await shows(detail, "Word 2103.");
+    await until("a fresh start", () => asked.length === 2);
+    await lacks(detail, "Word 2101.");
+    await press(detail, "Show earlier messages");
+    await shows(detail, "Word 2101.");
+  });
+
   it("reads history a page at a time, and says when it cannot", async () => {
     const titled = (session) => ({ events: [emitter.draft(session, "x.tapline.session.updated", { title: `Task ${session}` })] });
     const [recent, old] = [titled("recent"), titled("old")];

@@ -81,6 +81,17 @@ describe("the inbox page", () => {
     await lacks(page, "Nothing is waiting");
   });
 
+  it("says that the relay is full, and blames no proxy", async () => {
+    await page.goto("about:blank");
+    const others = [];
+    const join = () => new Emitter().connect(world).then((other) => others.push(other), () => false);
+    while (await join());
+    await page.goto(world.relay);
+    await shows(page, "as many connections as it takes");
+    await Promise.all(others.map((other) => other.close()));
+    await shows(page, "Nothing is waiting");
+  });
+
   it("resumes after the relay restarts, and shows only what is sent again", async () => {
     const kept = emitter.ask("s", "Your name?", { kind: "input", options: [] });
     emitter.ask("s", "answered while the relay was away");

@@ -1,6 +1,6 @@
 // Reads the relay's journal a page at a time: earlier sessions, and a session's earlier events.
 
-import { asList, asText } from "./state/event.js";
+import { asList, asText, byPosition } from "./state/event.js";
 
 /** @import { AepEvent } from "./state/event.js" */
 /** @import { Inbox } from "./state/inbox.js" */
@@ -73,10 +73,14 @@ export class History {
   /** Starts on a session's events, unless it has already. @param {string} source @param {string} session */
   eventsOf(source, session) {
     const key = JSON.stringify([source, session]);
-    if (this.#viewed?.key !== key) {
+    const [oldestHeld, oldestRead] = [this.#inbox.sessions.get(key)?.events[0], this.#viewed?.pages.earliest];
+    // New events can push out what was read, and the next page would then leave a hole.
+    if (this.#viewed?.key !== key || (oldestHeld && oldestRead && byPosition(oldestRead, oldestHeld) < 0)) {
+      let isFirst = true;
       const pages = new Pages(`history/events?${new URLSearchParams({ source, session, limit: "500" })}`, this.#token, (events) => {
         const known = this.#inbox.sessions.get(key);
-        if (known) known.room = Math.max(known.room, known.events.length + 2 * events.length);
+        if (known && !isFirst) known.room = Math.max(known.room, known.events.length + 2 * events.length);
+        isFirst = false;
         this.#take(events);
       });
       this.#viewed = { key, pages };

@@ -1,6 +1,6 @@
 // The WebSocket to the relay: hello, subscription, roster, liveness and reconnecting.
 
-/** @typedef {"connecting" | "live" | "watch-only" | "down" | "blocked" | "needs-token"} LinkState */
+/** @typedef {"connecting" | "live" | "watch-only" | "down" | "blocked" | "full" | "needs-token"} LinkState */
 /**
  * @typedef {object} Listener
  * @property {(state: LinkState) => void} onState
@@ -119,11 +119,12 @@ export class Link {
     this.#retryMs = Math.min(this.#retryMs * 2, RETRY_MS.longest);
   }
 
-  /** A failed WebSocket does not say why, so discovery is asked. @returns {Promise<LinkState>} */
+  /** A failed WebSocket does not say why, so an empty stream is asked for. @returns {Promise<LinkState>} */
   async #diagnose() {
     const headers = { authorization: `Bearer ${this.token}` };
-    const response = await fetch("events", { headers, signal: AbortSignal.timeout(PROBE_MS) }).catch(() => undefined);
+    const response = await fetch("stream?live=0", { headers, signal: AbortSignal.timeout(PROBE_MS) }).catch(() => undefined);
     if (response?.status === 401) return "needs-token";
+    if (response?.status === 503 && (await response.json().catch(() => ({}))).error === "limit-exceeded") return "full";
     if (!response?.ok) return "down";
     return this.#retryMs === RETRY_MS.longest ? "blocked" : "connecting";
   }

@@ -30,7 +30,7 @@ const AGENT = "tapline-inbox";
 const PATIENCE_MS = 12_000;
 const REPEAT_MS = 3000;
 const MAX_UNSETTLED = 100;
-const PROOFS = ["attention.answered", "attention.resolved", "run.cancelled", "x.tapline.input.sent"];
+const PROOFS = ["attention.answered", "run.cancelled", "x.tapline.input.sent"];
 const UNPROVEN = "The agent has not confirmed it, so it may or may not have acted. You can try again.";
 
 const REASONS = {
@@ -96,7 +96,7 @@ export class Commands {
   take(message) {
     const id = message.cause;
     const pending = this.#unsettled.get(id);
-    const step = pending && stepOf(message);
+    const step = pending && stepOf(message, pending.command);
     if (!pending || !step) return;
     const isAck = step.state === "accepted" || step.state === "trying";
     // A replay brings the ack again, and the relay may refuse a repeat of what has arrived.
@@ -122,9 +122,11 @@ export class Commands {
   }
 }
 
-/** @param {any} message @returns {Omit<Outcome, "id"> | undefined} */
-function stepOf(message) {
-  if (PROOFS.includes(message.type)) return { state: "done", proof: message };
+/** @param {any} message @param {AepEvent} command @returns {Omit<Outcome, "id"> | undefined} */
+function stepOf(message, command) {
+  // Some emitters name the command only as the cause of the request's end.
+  const isItsEnd = message.type === "attention.resolved" && message.subject === command.subject && message.data?.resolution === "answered";
+  if (PROOFS.includes(message.type) || isItsEnd) return { state: "done", proof: message };
   switch (message.type) {
     case "control.accepted":
       return { state: message.subject === "will-try" ? "trying" : "accepted", isLastWord: !message.taplinesender };

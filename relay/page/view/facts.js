@@ -41,4 +41,4 @@ export function factsView({ kind, prompt, facts, files, paths }) {
 export const proseView = (text) => element("div", { class: "quote" }, folding(text, (shown) => element("p", { dir: "auto" }, prose(shown))));
 
 /** One of tapline's sentences, whose `quoted` parts are patterns or flags. @param {string} sentence */
-export const withCode = (sentence) => sentence.split(/`(.*)`/s).map((part, index) => (index % 2 === 0 ? part : code(part)));
+export const withCode = (sentence) => sentence.split(/(?<= )`(.*?)`(?=[ ,.]|$)/s).map((part, index) => (index % 2 === 0 ? part : code(part)));

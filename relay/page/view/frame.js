@@ -16,6 +16,7 @@ const STATES = {
     label: "Reconnecting",
     trouble: "The relay cannot be reached, so what you see may be out of date. Is tapline still running?",
   },
+  full: { label: "Reconnecting", trouble: "The relay has as many connections as it takes. Close some of its other clients." },
   blocked: {
     label: "Reconnecting",
     trouble: "The relay answers, but its WebSocket does not. A proxy must pass WebSockets and the Host header.",
