@@ -73,6 +73,10 @@ impl Address {
         address.resolve().map(|_| address)
     }
 
+    pub(crate) fn reads_token_file(&self) -> bool {
+        matches!(self.0, Rule::Relay(_))
+    }
+
     /// The endpoint as things stand now.
     pub fn resolve(&self) -> Result<Endpoint, Error> {
         let (profile, url, insecure) = match &self.0 {

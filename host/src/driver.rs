@@ -1,39 +1,53 @@
 //! A machine with its clock, journal and log. What is left for a runtime is the network.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::header::{AUTHORIZATION, HeaderValue};
-use tapline_core::aep::Severity;
+use tapline_core::aep::{Event, Severity};
 use tapline_core::{
-    Effect, Failure, Health, Id, Input, Machine, Notice, Peer, Profile, Record, Request, Start,
+    Effect, Failure, Health, Id, Input, Machine, Notice, Peer, Profile, Record, Start,
 };
 
+use crate::bell::Bell;
+use crate::handle::Embedder;
 use crate::journals::Journals;
-use crate::{Address, Endpoint, Error, Report, Settings, Task};
+use crate::servers::Servers;
+use crate::writer::{Job, Outcome, Writer};
+use crate::{Error, Handle, Report, Settings, Task};
 
 /// The monotonic clock stands still during a suspend. A larger gap to the wall clock is mended.
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(1);
+/// How long a stop waits for the journal.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+/// How often other threads' work is looked for, where the runtime cannot be woken.
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Drives a [`Machine`], and does all of its effects but the network's.
 ///
 /// Call [`next_task`](Self::next_task) until it gives `None`, then wait for a [`Report`] or the
-/// [`deadline`](Self::deadline), and [`handle`](Self::handle) whichever came.
+/// [`deadline`](Self::deadline), and [`handle`](Self::handle) whichever came. The journal is
+/// written on other threads, and a task is given out only after the lines before it are appended.
 #[derive(Debug)]
 pub struct Driver {
     machine: Machine,
     profile: Profile,
-    journals: Journals,
+    writer: Option<Writer>,
+    /// In the machine's order, each with the writer's mark that it waits for.
+    held: VecDeque<(u64, Held)>,
+    exit_by: Option<Instant>,
+    embedder: Option<Embedder>,
+    /// What an earlier start left open, for a handle that is made before the machine runs.
+    adopted: Vec<Event>,
+    bell: Bell,
     started: Instant,
     wall_clock_at_start: SystemTime,
-    agent: Server,
-    relay: Server,
+    servers: Servers,
 }
 
 #[derive(Debug)]
-struct Server {
-    address: Option<Address>,
-    /// Where the last connection went, so that a write goes where its stream came from.
-    endpoint: Option<Endpoint>,
+enum Held {
+    Task(Task),
+    Event(Record),
 }
 
 impl Driver {
@@ -47,80 +61,99 @@ impl Driver {
                 "a bridge needs the address of the agent's server",
             ));
         }
-        let (agent, relay) =
-            (Server::new(settings.agent.clone())?, Server::new(settings.relay.clone())?);
+        let servers = Servers::new(settings.agent.clone(), settings.relay.clone())?;
         let (journals, epoch) = match &settings.home {
-            Some(home) => (Journals::open(home, &config, settings.retention)?, home.next_epoch()?),
-            None => (
-                Journals::default(),
-                SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-            ),
+            Some(home) => {
+                (Some(Journals::open(home, &config, settings.retention)?), home.next_epoch()?)
+            }
+            None => (None, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()),
         };
+        config.redaction.secrets.extend(settings.own_tokens(servers.endpoint(Peer::Relay)));
         let (profile, seed) = (config.profile, getrandom::u64().map_err(std::io::Error::from)?);
-        let wall_clock_at_start = SystemTime::now();
+        let (wall_clock_at_start, started) = (SystemTime::now(), Instant::now());
         let mut machine = Machine::new(config, Start::new(epoch, seed, wall_clock_at_start));
-        journals.restore(&mut machine)?;
+        let adopted = journals.as_ref().map(|it| it.restore(&mut machine)).transpose()?;
+        let bell = Bell::default();
         Ok(Self {
             machine,
             profile,
-            journals,
-            started: Instant::now(),
+            writer: journals.map(|journals| Writer::start(journals, bell.clone())).transpose()?,
+            held: VecDeque::new(),
+            exit_by: None,
+            embedder: None,
+            adopted: adopted.unwrap_or_default(),
+            bell,
+            started,
             wall_clock_at_start,
-            agent,
-            relay,
+            servers,
         })
     }
 
-    /// Takes a report, or `None` when the deadline has come.
+    /// `wake` is called from other threads when [`handle`](Self::handle) is due before its
+    /// deadline, and must not block. Without it, the deadline polls for their work.
+    pub fn wake_with(&mut self, wake: impl Fn() + Send + 'static) {
+        self.bell.connect(Box::new(wake));
+    }
+
+    /// The embedder's way to this machine's events and commands. Take it before running.
+    pub fn embedder_handle(&mut self) -> Handle {
+        let open = || Embedder::new(self.bell.clone(), std::mem::take(&mut self.adopted));
+        self.embedder.get_or_insert_with(open).handle()
+    }
+
+    /// Takes a report, or `None` when the deadline has come or the driver was woken.
     pub fn handle(&mut self, report: Option<Report>) {
+        self.adopted = Vec::new();
         let (elapsed, wall_clock) = (self.started.elapsed(), SystemTime::now());
         let drift = wall_clock.duration_since(self.wall_clock_at_start + elapsed);
         if drift.unwrap_or_else(|behind| behind.duration()) > CLOCK_TOLERANCE {
             self.wall_clock_at_start = wall_clock - elapsed;
             self.input(Input::WallClock(wall_clock));
         }
-        if self.journals.tend() {
-            self.input(Input::JournalState(Ok(())));
+        while let Some(outcome) = self.writer.as_mut().and_then(Writer::next_outcome) {
+            self.take_outcome(outcome);
+        }
+        for command in self.embedder.as_ref().map(Embedder::take_commands).unwrap_or_default() {
+            self.input(Input::Command(&command));
         }
         self.input(report.as_ref().map_or(Input::Tick, Report::as_input));
     }
 
     /// The next piece of network work.
     pub fn next_task(&mut self) -> Option<Task> {
-        loop {
-            let task = match self.machine.poll_effect()? {
-                Effect::Send { id, text } => Some(Task::Send(id, text)),
-                Effect::Close { id } => Some(Task::Close(id)),
-                Effect::Http { id, request } => {
-                    let request = self.http_request(request);
-                    self.or_unreachable(id, request).map(|request| Task::Http(id, request))
-                }
-                Effect::Connect { id } => {
-                    let request = self.socket_request();
-                    self.or_unreachable(id, request).map(|request| Task::Connect(id, request))
-                }
-                Effect::Stopped => {
-                    if !self.journals.flush() {
-                        tracing::error!("stopping with lines that the journal could not take");
-                    }
-                    Some(Task::Exit)
-                }
-                local => {
-                    self.carry_out(local);
-                    None
-                }
-            };
-            if task.is_some() {
-                return task;
+        while let Some(effect) = self.machine.poll_effect() {
+            self.carry_out(effect);
+        }
+        let writer = &mut self.writer;
+        let is_due = |mark| writer.as_ref().is_none_or(|writer| writer.has_reached(mark));
+        while let Some((_, held)) = self.held.pop_front_if(|(mark, _)| is_due(*mark)) {
+            match (held, &self.embedder) {
+                (Held::Task(task), _) => return Some(task),
+                (Held::Event(record), embedder) => embedder.iter().for_each(|it| it.emit(&record)),
             }
         }
+        self.exit_by.take_if(|at| *at <= Instant::now() && !self.held.is_empty())?;
+        tracing::error!("stopping with lines unwritten: the journal's disk does not answer");
+        writer.iter_mut().for_each(Writer::abandon);
+        Some(Task::Exit)
     }
 
     /// When to call [`handle`](Self::handle) if no report comes first.
     pub fn deadline(&self) -> Option<Instant> {
         let timeout =
             self.machine.poll_timeout().and_then(|timeout| self.started.checked_add(timeout));
-        timeout.into_iter().chain(self.journals.deadline()).min()
+        let expects_work =
+            self.embedder.is_some() || self.writer.as_ref().is_some_and(Writer::is_busy);
+        let poll =
+            (expects_work && !self.bell.is_connected()).then(|| Instant::now() + POLL_INTERVAL);
+        let ack = self.embedder.as_ref().and_then(Embedder::deadline);
+        [timeout, poll, ack, self.exit_by].into_iter().flatten().min()
+    }
+
+    /// Whether the journal is far behind. Reports should then wait in their sockets; if they come
+    /// regardless, [`handle`](Self::handle) ends up waiting for the disk.
+    pub fn is_congested(&self) -> bool {
+        self.writer.as_ref().is_some_and(Writer::is_congested)
     }
 
     /// The state of the links, for `/healthz`.
@@ -134,78 +167,82 @@ impl Driver {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
-            Effect::Append { record, sync } => self.append(&record, sync),
+            Effect::Append { record, sync } => self.submit(Job::Append { record, sync }),
             Effect::Locate { channel, session, directory } => {
-                if let Some(Err(error)) =
-                    self.journals.get(channel).map(|journal| journal.locate(&session, &directory))
-                {
-                    tracing::warn!("{error}");
-                }
+                self.submit(Job::Locate { channel, session, directory });
             }
             Effect::Read { id, channel, session, offset } => {
-                let part = self
-                    .journals
-                    .get(channel)
-                    .map(|journal| journal.read(&session, offset))
-                    .transpose();
-                if let Ok(Some(bytes)) = &part {
-                    self.input(Input::Data { id, bytes });
-                }
-                self.finish(id, part.err().map(|error| error.to_string()).as_deref());
+                self.submit(Job::Read { id, channel, session, offset });
+            }
+            Effect::Emit(record) if self.embedder.is_some() => self.hold(Held::Event(record)),
+            Effect::Send { id, text } => self.hold(Held::Task(Task::Send(id, text))),
+            Effect::Close { id } => self.hold(Held::Task(Task::Close(id))),
+            Effect::Http { id, request } => {
+                let request = self.servers.http_request(request);
+                self.start(id, request.map(|request| Task::Http(id, request.into())));
+            }
+            Effect::Connect { id } => {
+                let request = self.servers.socket_request();
+                self.start(id, request.map(|request| Task::Connect(id, request.into())));
             }
             Effect::Notice(notice) => self.log(&notice),
+            Effect::Stopped => {
+                self.submit(Job::Flush);
+                self.hold(Held::Task(Task::Exit));
+                self.exit_by = Some(Instant::now() + STOP_PATIENCE);
+            }
             _ => {}
         }
     }
 
-    fn append(&mut self, record: &Record, sync: Option<Id>) {
-        let failure =
-            self.journals.append(record, sync.is_some()).err().map(|error| error.to_string());
-        if let Some(failure) = &failure {
-            self.input(Input::JournalState(Err(failure)));
-        }
-        if let Some(id) = sync {
-            self.finish(id, failure.as_deref());
+    fn submit(&mut self, job: Job) {
+        if let Some(writer) = &mut self.writer {
+            writer.submit(job);
         }
     }
 
-    fn finish(&mut self, id: Id, failure: Option<&str>) {
-        self.input(Input::Done { id, result: failure.map(Failure::Broken).map_or(Ok(()), Err) });
+    fn hold(&mut self, held: Held) {
+        self.held.push_back((self.writer.as_ref().map_or(0, Writer::mark), held));
     }
 
-    fn or_unreachable<T>(&mut self, id: Id, request: Result<T, Error>) -> Option<Box<T>> {
-        let fail = |error: &Error| {
-            self.input(Input::Done { id, result: Err(Failure::Unreachable(&error.to_string())) })
+    fn start(&mut self, id: Id, task: Result<Task, Error>) {
+        match task {
+            Ok(task) => self.hold(Held::Task(task)),
+            Err(error) => self
+                .input(Input::Done { id, result: Err(Failure::Unreachable(&error.to_string())) }),
+        }
+    }
+
+    fn take_outcome(&mut self, outcome: Outcome) {
+        let (ids, failure) = match outcome {
+            Outcome::Reached(_) => return,
+            Outcome::State(Ok(())) => return self.input(Input::JournalState(Ok(()))),
+            Outcome::State(Err(error)) => {
+                return self.input(Input::JournalState(Err(&error.to_string())));
+            }
+            Outcome::Synced(ids, Err(error)) => {
+                self.input(Input::JournalState(Err(&error.to_string())));
+                self.submit(Job::NoteFailure);
+                (ids, Some(error))
+            }
+            Outcome::Synced(ids, Ok(())) => (ids, None),
+            Outcome::Read(id, part) => {
+                part.iter().for_each(|bytes| self.input(Input::Data { id, bytes }));
+                (vec![id], part.err())
+            }
         };
-        request.inspect_err(fail).ok().map(Box::new)
-    }
-
-    fn http_request(&mut self, request: Request) -> Result<http::Request<String>, Error> {
-        let server = if request.peer == Peer::Relay { &mut self.relay } else { &mut self.agent };
-        let endpoint = server.endpoint(request.streaming)?;
-        let builder =
-            http::Request::builder().method(request.method).uri(endpoint.url(&request.path));
-        let builder = request
-            .headers
-            .into_iter()
-            .fold(builder, |builder, (name, value)| builder.header(name, value));
-        authorised(builder, endpoint, request.body)
-    }
-
-    fn socket_request(&mut self) -> Result<http::Request<()>, Error> {
-        let endpoint = self.relay.endpoint(true)?;
-        authorised(http::Request::get(endpoint.socket_url("/socket")), endpoint, ())
+        let cause = failure.map(|error| error.to_string());
+        let result = cause.as_deref().map(Failure::Broken).map_or(Ok(()), Err);
+        ids.into_iter().for_each(|id| self.input(Input::Done { id, result }));
     }
 
     fn log(&self, notice: &Notice) {
-        let subject = match (notice.peer, &self.agent.endpoint, &self.relay.endpoint) {
-            (Some(Peer::Agent), Some(endpoint), _) => {
-                format!("{} server {endpoint}", self.profile.title)
-            }
-            (Some(Peer::Relay), _, Some(endpoint)) => {
-                format!("relay {endpoint} for {}", self.profile.title)
-            }
-            _ => self.profile.title.to_owned(),
+        let title = self.profile.title;
+        let subject = match notice.peer.and_then(|peer| Some((peer, self.servers.endpoint(peer)?)))
+        {
+            Some((Peer::Relay, endpoint)) => format!("relay {endpoint} for {title}"),
+            Some((_, endpoint)) => format!("{title} server {endpoint}"),
+            None => title.to_owned(),
         };
         match notice.severity {
             Severity::Warning => tracing::warn!("{subject}: {}", notice.message),
@@ -215,31 +252,4 @@ impl Driver {
             _ => tracing::info!("{subject}: {}", notice.message),
         }
     }
-}
-
-impl Server {
-    fn new(address: Option<Address>) -> Result<Self, Error> {
-        Ok(Self { endpoint: address.as_ref().map(Address::resolve).transpose()?, address })
-    }
-
-    fn endpoint(&mut self, afresh: bool) -> Result<&Endpoint, Error> {
-        if let Some(address) = self.address.as_ref().filter(|_| afresh) {
-            self.endpoint = Some(address.resolve()?);
-        }
-        self.endpoint.as_ref().ok_or_else(|| Error::setting("address", "none was given"))
-    }
-}
-
-fn authorised<Body>(
-    mut builder: http::request::Builder,
-    endpoint: &Endpoint,
-    body: Body,
-) -> Result<http::Request<Body>, Error> {
-    if let Some(authorization) = endpoint.authorization() {
-        let mut value = HeaderValue::from_str(authorization)
-            .map_err(|error| Error::setting("the credential", error))?;
-        value.set_sensitive(true);
-        builder = builder.header(AUTHORIZATION, value);
-    }
-    builder.body(body).map_err(|error| Error::setting("the request", error))
 }

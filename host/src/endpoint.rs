@@ -28,6 +28,12 @@ impl Endpoint {
         Self::parse("URL", url)
     }
 
+    /// The server that a [`Task`](crate::Task)'s request is for.
+    pub fn of<Body>(request: &http::Request<Body>) -> Result<&Self, LinkError> {
+        let unaddressed = || LinkError::Local(std::io::Error::other("the request has no server"));
+        request.extensions().get().ok_or_else(unaddressed)
+    }
+
     /// Refuses plain http to another host, unless `insecure`.
     pub(crate) fn guarded(setting: &str, url: &str, insecure: bool) -> Result<Self, Error> {
         let endpoint = Self::parse(setting, url)?;

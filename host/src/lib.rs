@@ -6,12 +6,16 @@
 //! back [`Report`]s.
 
 mod address;
+mod bell;
 mod bridge_options;
+mod command;
 mod config_file;
 mod dial;
 mod driver;
 mod endpoint;
 mod error;
+mod handle;
+mod health;
 mod journals;
 mod keys;
 mod link_error;
@@ -19,17 +23,22 @@ mod listeners;
 mod machine_options;
 mod preferences;
 mod relay_options;
+mod servers;
 mod settings;
 mod task;
 mod variables;
+mod writer;
 
 pub use address::Address;
 pub use bridge_options::BridgeOptions;
+pub use command::Command;
 pub use driver::Driver;
 pub use endpoint::Endpoint;
 pub use error::Error;
+pub use handle::{Handle, HandleError};
+pub use health::{HealthResponse, HealthServer};
 pub use link_error::LinkError;
-pub use listeners::{HealthListener, HealthResponse, Listeners, check_plugin_socket};
+pub use listeners::{HealthListener, Listeners, check_plugin_socket};
 pub use machine_options::{ControlOptions, MachineOptions, profile_parser};
 pub use preferences::Preferences;
 pub use relay_options::RelayOptions;

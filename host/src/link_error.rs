@@ -24,6 +24,11 @@ pub enum LinkError {
 }
 
 impl LinkError {
+    /// A failure once there was a connection.
+    pub fn broken(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Broken(cause.into())
+    }
+
     /// The failure of a TLS handshake.
     pub fn handshake(error: io::Error) -> Self {
         // That is how rustls reports its own findings.

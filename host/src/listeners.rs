@@ -1,11 +1,10 @@
-//! The ports and the socket that a runtime listens on, and what `/healthz` answers.
+//! The ports and the socket that a runtime listens on.
 
 use std::net::{Ipv4Addr, TcpListener};
 
-use tapline_core::Health;
 use tapline_journal::Home;
 
-use crate::{Error, Settings};
+use crate::{Error, HealthResponse, Settings};
 
 /// What [`Settings`] asks to listen on. Bind them after opening the [`Driver`](crate::Driver),
 /// whose lock shows that an old plugin socket is nobody's.
@@ -27,12 +26,6 @@ pub struct HealthListener {
     pub socket: TcpListener,
     /// What to answer on it.
     pub response: HealthResponse,
-}
-
-/// The whole of the health endpoint but its socket.
-#[derive(Debug, Clone, Copy)]
-pub struct HealthResponse {
-    is_daemon: bool,
 }
 
 impl Listeners {
@@ -62,30 +55,6 @@ impl Listeners {
                 false => None,
             },
         })
-    }
-}
-
-impl HealthResponse {
-    /// The most of a request's head that is worth reading.
-    pub const REQUEST_BYTES: u64 = 8 * 1024;
-
-    /// The HTTP response to the request with this first line.
-    pub fn to(self, request_line: &str, health: Health) -> String {
-        let health = if self.is_daemon { health.of_daemon() } else { health };
-        let mut words = request_line.split([' ', '?']);
-        let (method, path) = (words.next().unwrap_or_default(), words.next());
-        let (status, body) = match (method, path) {
-            ("GET" | "HEAD", Some("/healthz")) => {
-                let status = if health.ok { "200 OK" } else { "503 Service Unavailable" };
-                (status, serde_json::to_string(&health).unwrap_or_default())
-            }
-            _ => ("404 Not Found", r#"{"error":"only GET /healthz is served here"}"#.to_owned()),
-        };
-        let head = format!(
-            "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
-            body.len()
-        );
-        format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{}", if method == "HEAD" { "" } else { &body })
     }
 }
 

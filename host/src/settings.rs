@@ -6,7 +6,7 @@ use tapline_core::{Config, Mode, Profile};
 use tapline_journal::Home;
 
 use crate::preferences::Layer;
-use crate::{Address, Error, Preferences, variables};
+use crate::{Address, Endpoint, Error, Preferences, variables};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -105,6 +105,18 @@ impl Settings {
         // Whatever needs the token reports a file that cannot be read.
         redaction.secrets.extend(Home::from_env().and_then(|home| home.token()).ok().flatten());
         Ok(config)
+    }
+
+    /// The tokens that no event may carry. One that a relay on this host has yet to make is made
+    /// now, since a machine learns its secrets only when it starts.
+    pub(crate) fn own_tokens(&self, relay: Option<&Endpoint>) -> impl Iterator<Item = String> {
+        let is_awaited = self.relay.as_ref().is_some_and(Address::reads_token_file)
+            && relay.is_some_and(|relay| relay.is_loopback() && relay.token().is_none());
+        let stored = self.home.as_ref().and_then(|home| match is_awaited {
+            true => home.ensure_token().ok(),
+            false => home.token().ok()?,
+        });
+        stored.into_iter().chain(relay.and_then(Endpoint::token).map(str::to_owned))
     }
 }
 

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use tapline_core::{Failure, Id, Input};
 
+use crate::LinkError;
+
 /// Network work for a runtime. It must never block the thread that drives the machine.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Task {
-    /// Make this request once, on a connection of its own, with no proxy and no redirect.
-    /// Report `Opened`, any `Data`, then `Ended`, `Unreachable` or `Broken`.
+    /// Make this request once, with no redirect, on a connection of its own to its
+    /// [`Endpoint`](crate::Endpoint::of). Report `Opened`, any `Data`, then `Ended`, `Unreachable` or `Broken`.
     Http(Id, Box<http::Request<String>>),
     /// Open a WebSocket to this `ws` or `wss` URL, with these headers. Report `Opened` with the
     /// handshake's status, `Data` for each text message, then how it ended.
@@ -50,6 +52,15 @@ impl Report {
             .get(http::header::CONTENT_TYPE)
             .and_then(|value| value.to_str().ok());
         Self::Opened(id, response.status().as_u16(), content_type.unwrap_or_default().to_owned())
+    }
+
+    /// How a request or connection ended.
+    pub fn ended(id: Id, result: Result<(), LinkError>) -> Self {
+        match result {
+            Ok(()) => Self::Ended(id),
+            Err(error @ LinkError::Broken(_)) => Self::Broken(id, error.to_string()),
+            Err(error) => Self::Unreachable(id, error.to_string()),
+        }
     }
 
     pub(crate) fn as_input(&self) -> Input<'_> {

@@ -37,9 +37,6 @@ pub enum Error {
         /// Its format version.
         found: u64,
     },
-    /// The caller's cursor is not one that a page of history gave.
-    #[error("the cursor is not the `next` of an earlier page")]
-    Cursor,
     /// Another process writes the same channel of the same folder.
     #[error("another tapline is writing channel {channel} in {}; stop it, or set AEP_HOME to another folder", home.display())]
     #[non_exhaustive]
@@ -49,6 +46,12 @@ pub enum Error {
         /// The state folder.
         home: PathBuf,
     },
+    /// The disk has not finished the earlier syncs.
+    #[error("the journal's disk does not answer")]
+    Stalled,
+    /// The caller's cursor is not one that a page of history gave.
+    #[error("the cursor is not the `next` of an earlier page")]
+    Cursor,
 }
 
 pub(crate) trait At<T> {

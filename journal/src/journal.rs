@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use crate::error::{At, Error};
 use crate::home::if_present;
 use crate::log::Log;
-use crate::{Home, LogFile, names, private};
+use crate::{Home, LogFile, names, private, sync_logs};
 
 /// Well under the 256 descriptors that macOS gives a process, with several channels open.
 const OPEN_LOGS: usize = 48;
@@ -73,12 +73,14 @@ impl Journal {
 
     /// Appends a line, and returns once the whole log is on disk.
     pub fn append_synced(&mut self, session: &str, line: &str) -> Result<(), Error> {
+        sync_logs(&[self.append_to_sync(session, line)?].into())
+    }
+
+    /// Appends a line, and returns the log, which is on disk once [`sync_logs`] has had it.
+    pub fn append_to_sync(&mut self, session: &str, line: &str) -> Result<PathBuf, Error> {
         // A file that was deleted while open would take the line and lose it.
         self.open.remove(session);
-        self.append(session, line)?;
-        let synced = self.open.get(session).map_or(Ok(()), Log::sync);
-        synced.at(&self.home.log_path(&self.channel, session))?;
-        private::sync_folder(&self.home.log_folder(&self.channel))
+        self.append(session, line).map(|()| self.home.log_path(&self.channel, session))
     }
 
     /// Writes the lines that are waiting.
@@ -114,6 +116,7 @@ impl Journal {
     pub fn locate(&self, session: &str, directory: &str) -> Result<(), Error> {
         let path = self.directories.join(names::encode(session));
         // Not synced: it is written for every session, and losing it costs only a lookup.
+        private::create_folder(&self.directories)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.directories).at(&path)?;
         std::io::Write::write_all(&mut file, directory.as_bytes()).at(&path)?;
         file.persist(&path).map(drop).map_err(|failed| failed.error).at(&path)
@@ -146,11 +149,14 @@ impl Journal {
     }
 
     /// Deletes the logs of sessions that have been quiet for longer than `age`, and counts them.
+    /// One with an open run or request stays.
     pub fn prune(&mut self, age: Duration) -> Result<usize, Error> {
-        let mut logs = self.logs()?;
-        logs.retain(|(modified, _)| modified.elapsed().is_ok_and(|quiet| quiet > age));
+        let mut logs = Vec::new();
+        for (modified, log) in self.logs()? {
+            logs.extend(log.has_expired(modified, age)?.then_some(log));
+        }
         self.open.clear();
-        for path in logs.iter().flat_map(|(_, log)| [log.path.clone(), self.directory_path(log)]) {
+        for path in logs.iter().flat_map(|log| [log.path.clone(), self.directory_path(log)]) {
             if_present(fs::remove_file(&path)).at(&path)?;
         }
         Ok(logs.len())

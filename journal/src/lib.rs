@@ -11,11 +11,14 @@ mod names;
 mod private;
 mod reading;
 mod relays;
+mod standing;
 mod state;
 mod summary;
+mod sync;
 
 pub use error::Error;
 pub use history::{Page, PastSession};
 pub use home::{Home, LogFile};
 pub use journal::Journal;
 pub use relays::RelayRecord;
+pub use sync::sync_logs;

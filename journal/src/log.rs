@@ -48,10 +48,6 @@ impl Log {
         self.length
     }
 
-    pub(crate) fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
-    }
-
     fn tail(&mut self, most: u64) -> io::Result<Vec<u8>> {
         let mut tail = vec![0; self.length.min(most) as usize];
         self.file.seek(SeekFrom::Start(self.length - tail.len() as u64))?;

@@ -1,11 +1,11 @@
-//! A TCP or TLS connection to the host of a URL, which another thread can cut.
+//! A TCP or TLS connection to a server, which another thread can cut.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::Uri;
+use tapline_host::{Endpoint, LinkError};
 
 /// Well inside the ack guard, so that an absent server is `busy` and not "will try".
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -48,22 +48,21 @@ pub(crate) enum Reading {
 }
 
 impl Line {
-    pub(crate) fn connect(&self, uri: &Uri) -> io::Result<Connection> {
-        let uses_tls = matches!(uri.scheme_str(), Some("https" | "wss"));
-        if uses_tls && cfg!(not(feature = "tls")) {
-            return Err(io::Error::other(NO_TLS));
+    pub(crate) fn connect(&self, server: &Endpoint) -> Result<Connection, LinkError> {
+        if server.uses_tls() && cfg!(not(feature = "tls")) {
+            return Err(LinkError::Local(io::Error::other(NO_TLS)));
         }
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = uri.port_u16().unwrap_or(if uses_tls { 443 } else { 80 });
-        let stream = Arc::new(dial(host, port)?);
-        stream.set_nodelay(true)?;
+        let stream = Arc::new(server.dial(TIMEOUT)?);
         match &mut *lock(&self.0) {
-            LineState::Cut => return Err(ErrorKind::ConnectionAborted.into()),
+            LineState::Cut => return Err(LinkError::Local(ErrorKind::ConnectionAborted.into())),
             state => *state = LineState::Open(stream.clone()),
         }
+        #[cfg(feature = "tls")]
+        let tls =
+            server.uses_tls().then(|| crate::tls::shake_hands(server.host(), &stream, TIMEOUT));
         Ok(Connection {
             #[cfg(feature = "tls")]
-            tls: uses_tls.then(|| crate::tls::shake_hands(host, &stream, TIMEOUT)).transpose()?,
+            tls: tls.transpose().map_err(LinkError::handshake)?,
             socket: Socket { stream, reading: Reading::Blocking },
         })
     }
@@ -128,15 +127,4 @@ impl Write for Socket {
 /// A panic on one thread is not passed on to the others.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Tries the host's addresses in turn, each for its share of the timeout.
-fn dial(host: &str, port: u16) -> io::Result<TcpStream> {
-    let addresses = (host, port).to_socket_addrs()?;
-    let share = TIMEOUT.div_f64(addresses.len().max(1) as f64);
-    let mut outcome = Err(io::Error::other("the host has no address"));
-    for address in addresses {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, share));
-    }
-    outcome
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use http::{Method, Request, Uri};
 use tapline_core::Id;
-use tapline_host::Report;
+use tapline_host::{Endpoint, LinkError, Report};
 use ureq::config::Config;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
@@ -22,13 +22,12 @@ const BUFFER_BYTES: usize = 32 * 1024;
 const REPORT_BYTES: usize = 8 * 1024;
 
 pub(crate) fn exchange(id: Id, request: Request<String>, line: &Line, reports: &Reports) -> Report {
-    match line.connect(request.uri()) {
-        Err(error) => Report::Unreachable(id, error.to_string()),
-        Ok(connection) => match send(id, request, connection, reports) {
-            Ok(()) => Report::Ended(id),
-            Err(error) => Report::Broken(id, error.into_io().to_string()),
-        },
-    }
+    let sent =
+        Endpoint::of(&request).and_then(|server| line.connect(server)).and_then(|connection| {
+            send(id, request, connection, reports)
+                .map_err(|error| LinkError::broken(error.into_io()))
+        });
+    Report::ended(id, sent)
 }
 
 fn send(

@@ -16,9 +16,11 @@
 //! adapter.run()?;
 //! # Ok::<(), tapline_host::Error>(())
 //! ```
+//!
+//! `examples/approve_blocking.rs` answers an agent through a [`Handle`], with no relay.
 
 mod connect;
-mod health;
+mod handle;
 mod http;
 mod links;
 mod mailbox;
@@ -26,8 +28,9 @@ mod socket;
 #[cfg(feature = "tls")]
 mod tls;
 
-use tapline_host::{Driver, Error, Listeners, Report, Settings, Task};
+use tapline_host::{Driver, Error, HealthServer, Listeners, Report, Settings, Task};
 
+pub use handle::Handle;
 use links::Links;
 pub use mailbox::Stopper;
 use mailbox::{Mailbox, Message};
@@ -60,6 +63,11 @@ impl Adapter {
         })
     }
 
+    /// Its events, and a way to give it commands, from other threads.
+    pub fn handle(&mut self) -> Handle {
+        Handle(self.driver.embedder_handle())
+    }
+
     /// A handle that ends [`run`](Self::run) from another thread.
     pub fn stopper(&self) -> Stopper {
         self.mailbox.stopper()
@@ -68,11 +76,13 @@ impl Adapter {
     /// Runs on this thread until it is stopped and the last events have gone out.
     pub fn run(self) -> Result<(), Error> {
         let Self { mut driver, listeners, mailbox } = self;
+        let reports = mailbox.sender();
+        driver.wake_with(move || reports.wake());
         let mut links = Links::new(mailbox.sender());
         let servers = listeners
             .health
             .into_iter()
-            .map(|listener| health::Server::start(listener, driver.health()))
+            .map(|listener| HealthServer::start(listener, driver.health()))
             .collect::<Result<Vec<_>, _>>()?;
 
         loop {
@@ -97,7 +107,7 @@ impl Adapter {
                     Some(report)
                 }
                 Some(Message::Stop) => Some(Report::Stop),
-                None => None,
+                Some(Message::Wake) | None => None,
             };
             links.cut_overdue();
             driver.handle(report);

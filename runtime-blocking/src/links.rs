@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tapline_core::Id;
-use tapline_host::{Report, Task};
+use tapline_host::{LinkError, Report, Task};
 
 use crate::connect::Line;
 use crate::mailbox::{Mailbox, Message, Reports};
@@ -110,7 +110,7 @@ impl Links {
         thread::Builder::new()
             .name("tapline-link".to_owned())
             .spawn(move || reports.finished(id, work(&line, &reports)))
-            .map_err(|error| Report::Unreachable(id, error.to_string()))?;
+            .map_err(|error| Report::ended(id, Err(LinkError::Local(error))))?;
         self.open.insert(id, link);
         Ok(())
     }

@@ -18,6 +18,8 @@ pub(crate) enum Message {
     /// The last word of a link's thread.
     Finished(Id, Report),
     Stop,
+    /// The driver has work from another thread.
+    Wake,
 }
 
 #[derive(Debug)]
@@ -69,6 +71,11 @@ impl Mailbox {
 impl Reports {
     pub(crate) fn progress(&self, report: Report) -> io::Result<()> {
         self.0.send(Message::Progress(report)).map_err(|_| io::Error::other("stopped"))
+    }
+
+    /// A full queue wakes the driving thread just as well.
+    pub(crate) fn wake(&self) {
+        drop(self.0.try_send(Message::Wake));
     }
 
     pub(crate) fn finished(&self, id: Id, report: Report) {

@@ -8,7 +8,7 @@ use std::thread;
 
 use tapline_core::Id;
 use tapline_core::aep::MAX_EVENT_BYTES;
-use tapline_host::Report;
+use tapline_host::{Endpoint, LinkError, Report};
 use tungstenite::client::{IntoClientRequest, client_with_config};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Error, HandshakeError, Message, WebSocket};
@@ -27,9 +27,9 @@ pub(crate) fn converse(
     reports: &Reports,
     outgoing: Receiver<Arc<str>>,
 ) -> Report {
-    let connection = match line.connect(request.uri()) {
+    let connection = match Endpoint::of(&request).and_then(|server| line.connect(server)) {
         Ok(connection) => connection,
-        Err(error) => return Report::Unreachable(id, error.to_string()),
+        Err(error) => return Report::ended(id, Err(error)),
     };
     let outcome = shake_hands(id, request, connection, reports).and_then(|socket| {
         let socket = Arc::new(Mutex::new(socket));
@@ -40,9 +40,8 @@ pub(crate) fn converse(
         read(id, &socket, reports)
     });
     match outcome {
-        Ok(()) => Report::Ended(id),
         Err(Error::Http(response)) => Report::opened(id, &response),
-        Err(error) => Report::Broken(id, error.to_string()),
+        outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
     }
 }
 

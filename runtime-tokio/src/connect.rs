@@ -1,10 +1,11 @@
-//! A TCP or TLS connection to the host of a URL.
+//! A TCP or TLS connection to a server.
 
 use std::io;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use http::Uri;
+use http::Request;
+use tapline_host::{Endpoint, LinkError};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -32,19 +33,36 @@ pub(crate) trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<Stream: AsyncRead + AsyncWrite + Send + Unpin> Connection for Stream {}
 
-pub(crate) async fn connect(uri: &Uri) -> io::Result<Box<dyn Connection>> {
-    let uses_tls = matches!(uri.scheme_str(), Some("https" | "wss"));
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    let port = uri.port_u16().unwrap_or(if uses_tls { 443 } else { 80 });
+pub(crate) async fn connect<Body>(
+    request: &Request<Body>,
+) -> Result<Box<dyn Connection>, LinkError> {
     let connecting = async {
-        let stream = TcpStream::connect((host, port)).await?;
-        stream.set_nodelay(true)?;
-        if !uses_tls {
+        let server = Endpoint::of(request)?;
+        let stream = dial(server).await?;
+        if !server.uses_tls() {
             return Ok(Box::new(stream) as Box<dyn Connection>);
         }
-        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        let connector = TlsConnector::from(TLS.clone().map_err(io::Error::other)?);
-        Ok(Box::new(connector.connect(name, stream).await?) as Box<dyn Connection>)
+        let name = ServerName::try_from(server.host().to_owned()).map_err(local)?;
+        let secured = TlsConnector::from(TLS.clone().map_err(local)?).connect(name, stream).await;
+        Ok(Box::new(secured.map_err(LinkError::handshake)?) as Box<dyn Connection>)
     };
-    tokio::time::timeout(TIMEOUT, connecting).await?
+    let outcome = tokio::time::timeout(TIMEOUT, connecting).await;
+    outcome.map_err(|elapsed| LinkError::Unreachable(elapsed.into()))?
+}
+
+async fn dial(server: &Endpoint) -> Result<TcpStream, LinkError> {
+    if server.proxy_url().is_none() {
+        let stream = TcpStream::connect((server.host(), server.port())).await;
+        let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
+        return stream.map_err(LinkError::Unreachable);
+    }
+    // Less than the whole, so that a silent proxy is named as the cause.
+    let (server, timeout) = (server.clone(), TIMEOUT * 3 / 4);
+    let tunnel =
+        tokio::task::spawn_blocking(move || server.dial(timeout)).await.map_err(local)??;
+    tunnel.set_nonblocking(true).and_then(|()| TcpStream::from_std(tunnel)).map_err(local)
+}
+
+fn local(cause: impl std::error::Error + Send + Sync + 'static) -> LinkError {
+    LinkError::Local(io::Error::other(cause))
 }

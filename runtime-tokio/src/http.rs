@@ -9,19 +9,17 @@ use http::{Request, Uri};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use tapline_core::Id;
-use tapline_host::Report;
+use tapline_host::{LinkError, Report};
 
 use crate::Reports;
 use crate::connect::{Connection, connect};
 
 pub(crate) async fn exchange(id: Id, request: Request<String>, reports: Reports) -> Report {
-    match connect(request.uri()).await {
-        Err(error) => Report::Unreachable(id, error.to_string()),
-        Ok(connection) => match send(id, request, connection, &reports).await {
-            Ok(()) => Report::Ended(id),
-            Err(error) => Report::Broken(id, error.to_string()),
-        },
-    }
+    let sent = match connect(&request).await {
+        Ok(connection) => send(id, request, connection, &reports).await.map_err(LinkError::Broken),
+        Err(error) => Err(error),
+    };
+    Report::ended(id, sent)
 }
 
 async fn send(

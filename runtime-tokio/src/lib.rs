@@ -15,9 +15,10 @@
 //! tapline_tokio::Adapter::open(&settings)?.run(tapline_tokio::stop_signal()?).await
 //! # }
 //! ```
+//!
+//! `examples/approve_tokio.rs` answers an agent through a [`Handle`], with no relay.
 
 mod connect;
-mod health;
 mod http;
 mod links;
 #[cfg(unix)]
@@ -25,11 +26,12 @@ mod plugins;
 mod socket;
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tapline_host::{Driver, Error, Listeners, Report, Settings, Task};
-use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+pub use tapline_host::Handle;
+use tapline_host::{Driver, Error, HealthServer, Listeners, Report, Settings, Task};
+use tokio::sync::{Notify, mpsc};
 
 use links::Links;
 
@@ -39,9 +41,6 @@ const QUEUED_REPORTS: usize = 16;
 type Reports = mpsc::Sender<Report>;
 
 /// A bridge, a plugin daemon or both, ready to run.
-///
-/// It writes the journal on the task that runs it: a command's sync blocks that for a few
-/// milliseconds.
 #[derive(Debug)]
 pub struct Adapter {
     driver: Driver,
@@ -54,18 +53,24 @@ impl Adapter {
         Ok(Self { driver: Driver::open(settings)?, listeners: Listeners::bind(settings)? })
     }
 
+    /// Its events, and a way to give it commands, from other tasks.
+    pub fn handle(&mut self) -> Handle {
+        self.driver.embedder_handle()
+    }
+
     /// Runs until `stop` completes and the last events have gone out.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
         let Self { mut driver, listeners } = self;
         let (reports, mut reported) = mpsc::channel(QUEUED_REPORTS);
-        let (health, health_seen) = watch::channel(driver.health());
         let mut links = Links::new(reports);
-        let mut servers = JoinSet::new();
-        for listener in listeners.health {
-            servers.spawn(health::serve(listener, health_seen.clone())?);
-        }
+        let servers = (listeners.health.into_iter())
+            .map(|listener| HealthServer::start(listener, driver.health()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let woken = Arc::new(Notify::new());
+        let wake = woken.clone();
+        driver.wake_with(move || wake.notify_one());
         #[cfg(unix)]
-        let mut plugins = plugins::Door::new(listeners.plugins)?;
+        let mut plugins = plugins::PluginListener::new(listeners.plugins)?;
         let mut stop = pin!(stop.fuse());
 
         loop {
@@ -77,17 +82,18 @@ impl Adapter {
                 }
                 links.carry_out(task);
             }
-            health.send_replace(driver.health());
+            servers.iter().for_each(|server| server.show(driver.health()));
 
             let deadline = driver.deadline().map(tokio::time::Instant::from_std);
             let timer =
                 tokio::time::sleep_until(deadline.unwrap_or_else(tokio::time::Instant::now));
             #[cfg(unix)]
-            let plugin = plugins.admit(&mut links);
+            let plugin = plugins.accept(&mut links);
             #[cfg(not(unix))]
             let plugin = std::future::pending();
             let report = tokio::select! {
-                report = reported.recv() => report,
+                report = reported.recv(), if !driver.is_congested() => report,
+                () = woken.notified() => None,
                 id = plugin => Some(Report::PluginConnected(id)),
                 () = timer, if deadline.is_some() => None,
                 () = &mut stop => Some(Report::Stop),

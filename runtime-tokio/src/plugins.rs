@@ -14,29 +14,29 @@ use crate::links::{Links, Outgoing};
 /// Out of descriptors, `accept` fails at once and would spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(200);
 
-pub(crate) struct Door {
+pub(crate) struct PluginListener {
     listener: Option<UnixListener>,
-    admitted: u32,
+    accepted: u32,
 }
 
-impl Door {
+impl PluginListener {
     pub(crate) fn new(listener: Option<std::os::unix::net::UnixListener>) -> io::Result<Self> {
         let listener = listener.map(|listener| {
             listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))
         });
-        Ok(Self { listener: listener.transpose()?, admitted: 0 })
+        Ok(Self { listener: listener.transpose()?, accepted: 0 })
     }
 
     /// Waits for the next plugin. Cancelling the wait loses none.
-    pub(crate) async fn admit(&mut self, links: &mut Links) -> Id {
+    pub(crate) async fn accept(&mut self, links: &mut Links) -> Id {
         let Some(listener) = &self.listener else { return std::future::pending().await };
         loop {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(PAUSE_AFTER_ERROR).await;
                 continue;
             };
-            self.admitted = self.admitted.wrapping_add(1);
-            let id = Id::plugin(self.admitted);
+            self.accepted = self.accepted.wrapping_add(1);
+            let id = Id::plugin(self.accepted);
             links.connect(id, |reports, outgoing| converse(id, stream, reports, outgoing));
             return id;
         }

@@ -3,7 +3,7 @@
 use futures_util::{SinkExt, StreamExt};
 use tapline_core::Id;
 use tapline_core::aep::MAX_EVENT_BYTES;
-use tapline_host::Report;
+use tapline_host::{LinkError, Report};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
@@ -18,12 +18,11 @@ pub(crate) async fn converse(
     reports: Reports,
     outgoing: Outgoing,
 ) -> Report {
-    match connect(request.uri()).await {
-        Err(error) => Report::Unreachable(id, error.to_string()),
+    match connect(&request).await {
+        Err(error) => Report::ended(id, Err(error)),
         Ok(connection) => match pump(id, request, connection, &reports, outgoing).await {
-            Ok(()) => Report::Ended(id),
             Err(Error::Http(response)) => Report::opened(id, &response),
-            Err(error) => Report::Broken(id, error.to_string()),
+            outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
         },
     }
 }

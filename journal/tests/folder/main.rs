@@ -2,6 +2,7 @@
 
 mod history;
 mod logs;
+mod retention;
 mod state;
 
 use std::path::PathBuf;

@@ -2,6 +2,8 @@
 
 mod attach;
 mod control;
+mod embedding;
 mod errors;
+mod journal;
 mod lifecycle;
 mod stage;

@@ -4,8 +4,9 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use serde_json::Value;
+use tapline_core::aep::Event;
 use tapline_core::{Config, Mode, Profile};
-use tapline_host::{Endpoint, Error, Settings};
+use tapline_host::{Command, Endpoint, Error, HandleError, Settings};
 use tapline_journal::Home;
 use tapline_scenarios::{Consumer, Log, OpenCode, Port, Runtime, TOKEN, Version, await_links};
 use tempfile::TempDir;
@@ -33,6 +34,12 @@ pub(crate) struct Scene {
 
 /// Dropping it stops the server, and waits for it.
 pub(crate) struct Running(Option<(Stop, JoinHandle<()>)>);
+
+/// Either runtime's handle.
+pub(crate) enum Handle {
+    Tokio(tapline_tokio::Handle),
+    Blocking(tapline_blocking::Handle),
+}
 
 type Stop = Box<dyn FnOnce() + Send>;
 
@@ -70,7 +77,11 @@ impl Stage {
     }
 
     pub(crate) fn journal(&self) -> Vec<Value> {
-        tapline_scenarios::journal(&Home::new(self.folder.path()))
+        tapline_scenarios::journal(&self.home())
+    }
+
+    pub(crate) fn home(&self) -> Home {
+        Home::new(self.folder.path())
     }
 
     pub(crate) fn relay(&self) -> Running {
@@ -86,13 +97,25 @@ impl Stage {
     }
 
     pub(crate) fn bridge(&self) -> Result<Running, Error> {
+        self.start_bridge(None)
+    }
+
+    pub(crate) fn embedded_bridge(&self) -> Result<(Running, Handle), Error> {
+        let (embedder, handle) = mpsc::channel();
+        Ok((self.start_bridge(Some(embedder))?, handle.recv().unwrap()))
+    }
+
+    fn start_bridge(&self, embedder: Option<mpsc::Sender<Handle>>) -> Result<Running, Error> {
         let (runtime, settings) = (self.runtime, self.settings.clone());
         self.spawn(move |started| match runtime {
             Runtime::Tokio => {
-                block_on(tapline_tokio::Adapter::open(&settings)?.run(stop_future(started)))
+                let mut adapter = tapline_tokio::Adapter::open(&settings)?;
+                embedder.inspect(|to| to.send(Handle::Tokio(adapter.handle())).unwrap());
+                block_on(adapter.run(stop_future(started)))
             }
             Runtime::Blocking => {
-                let adapter = tapline_blocking::Adapter::open(&settings)?;
+                let mut adapter = tapline_blocking::Adapter::open(&settings)?;
+                embedder.inspect(|to| to.send(Handle::Blocking(adapter.handle())).unwrap());
                 let stopper = adapter.stopper();
                 started(Box::new(move || stopper.stop()));
                 adapter.run()
@@ -130,6 +153,22 @@ impl Scene {
         self.agent.prompt(session);
         let id = self.agent.ask(session, "touch a.txt");
         (id, self.consumer.event(session, "attention.requested"))
+    }
+}
+
+impl Handle {
+    pub(crate) fn next_event(&self) -> Result<Event, HandleError> {
+        match self {
+            Self::Tokio(handle) => block_on(handle.next_event()),
+            Self::Blocking(handle) => handle.next_event(),
+        }
+    }
+
+    pub(crate) fn send(&self, command: &Command) -> Result<Event, HandleError> {
+        match self {
+            Self::Tokio(handle) => block_on(handle.send(command)),
+            Self::Blocking(handle) => handle.send(command),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::samples::median;
 
 pub(crate) fn turn() {
     let mut isolated = Command::new("sh");
-    isolated.arg(path_in("TAPLINE_SHARED", "rig/opencode/isolated.sh")).arg("env");
+    isolated.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../live/rig/isolated.sh")).arg("env");
     for name in ["TAPLINE_BIN", "TAPLINE_SHARED", "TAPLINE_TOOLS"] {
         isolated.arg(format!("{name}={}", path_in(name, "").display()));
     }

@@ -1,4 +1,4 @@
-//! Serves `/healthz`.
+//! Serves `/healthz` for every runtime, on a thread of its own.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -7,24 +7,56 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tapline_core::Health;
-use tapline_host::{HealthListener, HealthResponse};
 
-use crate::connect::lock;
+use crate::HealthListener;
+use crate::bell::lock;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Further connections are closed unanswered.
 const AT_ONCE: usize = 16;
 
-/// Dropping it frees the port.
-pub(crate) struct Server {
+/// The whole of the health endpoint but its socket.
+#[derive(Debug, Clone, Copy)]
+pub struct HealthResponse {
+    pub(crate) is_daemon: bool,
+}
+
+/// Answers on one port with the health that it was last shown. Dropping it frees the port.
+#[derive(Debug)]
+pub struct HealthServer {
     address: SocketAddr,
     /// `None` tells the thread to end.
     health: Arc<Mutex<Option<Health>>>,
     accepting: Option<JoinHandle<()>>,
 }
 
-impl Server {
-    pub(crate) fn start(listener: HealthListener, health: Health) -> io::Result<Self> {
+impl HealthResponse {
+    /// The most of a request's head that is worth reading.
+    pub const REQUEST_BYTES: u64 = 8 * 1024;
+
+    /// The HTTP response to the request with this first line.
+    pub fn to(self, request_line: &str, health: Health) -> String {
+        let health = if self.is_daemon { health.of_daemon() } else { health };
+        let mut words = request_line.split([' ', '?']);
+        let (method, path) = (words.next().unwrap_or_default(), words.next());
+        let (status, body) = match (method, path) {
+            ("GET" | "HEAD", Some("/healthz")) => {
+                let status = if health.ok { "200 OK" } else { "503 Service Unavailable" };
+                (status, serde_json::to_string(&health).unwrap_or_default())
+            }
+            _ => ("404 Not Found", r#"{"error":"only GET /healthz is served here"}"#.to_owned()),
+        };
+        let head = format!(
+            "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
+            body.len()
+        );
+        format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{}", if method == "HEAD" { "" } else { &body })
+    }
+}
+
+impl HealthServer {
+    /// Begins to answer.
+    pub fn start(listener: HealthListener, health: Health) -> io::Result<Self> {
         let (address, health) = (listener.socket.local_addr()?, Arc::new(Mutex::new(Some(health))));
         let shown = health.clone();
         let accepting = thread::Builder::new()
@@ -33,12 +65,13 @@ impl Server {
         Ok(Self { address, health, accepting: Some(accepting) })
     }
 
-    pub(crate) fn show(&self, health: Health) {
+    /// Replaces the answer.
+    pub fn show(&self, health: Health) {
         *lock(&self.health) = Some(health);
     }
 }
 
-impl Drop for Server {
+impl Drop for HealthServer {
     fn drop(&mut self) {
         *lock(&self.health) = None;
         // Only a connection ends a blocked `accept` on every system.

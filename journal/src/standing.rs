@@ -1,0 +1,82 @@
+//! Where a log stands: what is open in it, how late it was written, and whether it has expired.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use tapline_core::aep::{Event, Position};
+
+use crate::LogFile;
+use crate::error::{At, Error};
+use crate::reading::Backwards;
+
+/// Clocks that differ by less than this agree.
+const CLOCK_SLACK: Duration = Duration::from_secs(60 * 60);
+/// Far above what a session can have open, or closes in one run.
+const MOST_REQUESTS: usize = 64 * 1024;
+
+impl LogFile {
+    /// The position of its last event. Unlike a time, it rises from one start to the next
+    /// whatever the clock said.
+    pub fn last_position(&self) -> Result<Option<Position>, Error> {
+        Ok(Backwards::last_event(&self.path).at(&self.path)?.and_then(|event| event.position()))
+    }
+
+    /// The start of its open run, and its open requests with their details, oldest first.
+    pub fn open_work(&self) -> Result<Vec<Event>, Error> {
+        let mut log = Backwards::open(&self.path, u64::MAX).at(&self.path)?;
+        let (mut open, mut closed) = (Vec::<Event>::new(), BTreeSet::new());
+        while let Some((_, event)) = log.previous().at(&self.path)? {
+            let subject = event.subject().unwrap_or_default();
+            match event.kind() {
+                _ if open.len() + closed.len() >= MOST_REQUESTS => break,
+                // Each of these dismisses the requests before it.
+                "run.finished" | "run.failed" | "run.cancelled" | "session.ended" => break,
+                "attention.resolved" | "attention.timeout" => {
+                    closed.insert(subject.to_owned());
+                }
+                "attention.requested" if closed.remove(event.id()) => {}
+                "attention.requested" | "run.started" => open.push(event),
+                "x.tapline.attention.detail"
+                    if open.last().is_some_and(|it| it.id() == subject) =>
+                {
+                    open.push(event);
+                }
+                _ => {}
+            }
+        }
+        open.reverse();
+        Ok(open)
+    }
+
+    /// Whether it has been quiet for longer than `age`, with nothing open. A log that a slow clock
+    /// dated is dated now instead, and ages from here.
+    pub(crate) fn has_expired(&self, modified: SystemTime, age: Duration) -> Result<bool, Error> {
+        let now = SystemTime::now();
+        let is_misdated = match now.duration_since(modified) {
+            Ok(quiet) if quiet <= age => return Ok(false),
+            Ok(_) => self.predates_its_epoch(modified, now).at(&self.path)?,
+            // It may be this clock that is slow, so the log keeps its date.
+            Err(_) => return Ok(false),
+        };
+        if is_misdated {
+            let file = File::options().append(true).open(&self.path);
+            return file.and_then(|file| file.set_modified(now)).map(|()| false).at(&self.path);
+        }
+        Ok(self.open_work()?.is_empty())
+    }
+
+    /// An epoch is at least the time of every start up to its own, so an event dated before its
+    /// epoch had a slow clock.
+    fn predates_its_epoch(&self, modified: SystemTime, now: SystemTime) -> io::Result<bool> {
+        let last = Backwards::last_event(&self.path)?;
+        let dates = last.and_then(|event| {
+            let written = SystemTime::try_from(event.time().parse::<Timestamp>().ok()?).ok()?;
+            let epoch = Duration::from_secs(event.position()?.epoch);
+            Some((written.max(modified), SystemTime::UNIX_EPOCH.checked_add(epoch)?))
+        });
+        Ok(dates.is_some_and(|(written, began)| written + CLOCK_SLACK < began && began <= now))
+    }
+}
