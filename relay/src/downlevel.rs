@@ -31,12 +31,19 @@ pub(crate) fn lower(event: &Event, level: Capture) -> Option<String> {
 }
 
 fn metadata(event: &Event) -> Option<Value> {
-    let paths: Vec<&str> = metadata_paths(event.kind())?.split_whitespace().collect();
+    let lists = [metadata_paths(event.kind()), tapline_paths(event.kind())];
+    lists.iter().flatten().next()?;
+    let paths: Vec<&str> = lists.into_iter().flatten().flat_map(str::split_whitespace).collect();
     let mut data = select(event.data(), &paths)?;
     if event.kind() == "attention.requested" {
         data["prompt"] = structural_prompt(event, &data).into();
         label_by_id(&mut data, "options");
         label_by_id(&mut data, "fields");
+    }
+    if event.kind() == "x.tapline.attention.detail" && data.is_object() {
+        let mut reasons = data["incomplete"].as_array().cloned().unwrap_or_default();
+        reasons.retain(|reason| reason != "capture");
+        data["incomplete"] = [reasons, vec!["capture".into()]].concat().into();
     }
     // Only the emitter can tell a choice's id from typed text.
     if let Some(Value::Object(values)) = data.pointer_mut("/answer/values") {
@@ -87,7 +94,7 @@ fn label_by_id(parent: &mut Value, list: &str) {
     }
 }
 
-/// The metadata-level fields of each core type in AEP-0002. Other types lose their payload.
+/// The metadata-level fields of each core type in AEP-0002.
 fn metadata_paths(kind: &str) -> Option<&'static str> {
     Some(match kind {
         "agent.health" | "run.step.finished" => "status",
@@ -156,6 +163,29 @@ fn metadata_paths(kind: &str) -> Option<&'static str> {
     })
 }
 
+/// The metadata that tapline adds to core types, and that of its own types and of AEP-0007's.
+/// A type in neither list loses its payload.
+fn tapline_paths(kind: &str) -> Option<&'static str> {
+    Some(match kind {
+        "attention.resolved" => "decision via by inferred",
+        "message.agent.replied" | "message.user.submitted" => "message_id chars truncated",
+        "run.cancelled" | "run.failed" | "run.finished" => {
+            "inferred requested_by error/status cost
+             gen_ai.usage.input_tokens gen_ai.usage.output_tokens"
+        }
+        "tool.failed" => "inferred",
+        "x.tapline.attention.detail" => {
+            "host tool action kind access settles declinable reasons remedy incomplete"
+        }
+        "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
+        "x.tapline.feed.restored" => "unseen_ms",
+        "x.tapline.input.sent" => "queued by",
+        "x.tapline.session.updated" => "parent model",
+        "x.tapline.todos.updated" => "todos/id todos/status",
+        _ => return None,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -216,6 +246,41 @@ mod tests {
                 "{kind}"
             );
         }
+    }
+
+    #[test]
+    fn taplines_own_members_keep_their_metadata_and_lose_their_content() {
+        let usage = json!({ "inferred": true, "cost": 1, "gen_ai.usage.input_tokens": 2 });
+        let detail = json!({
+            "host": "h", "tool": "bash", "action": "a", "kind": "command", "access": "run",
+            "settles": ["always"], "declinable": true, "reasons": false, "remedy": "--control",
+            "incomplete": ["cut", "capture"],
+        });
+        let content = "project task folder command description paths url arguments files subagent \
+            plan choices always title cwd text message";
+        for (kind, metadata) in [
+            ("x.tapline.attention.detail", detail),
+            ("x.tapline.session.updated", json!({ "parent": "p", "model": "m" })),
+            ("x.tapline.todos.updated", json!({ "todos": [{ "id": "1", "status": "pending" }] })),
+            ("x.tapline.feed.restored", json!({ "unseen_ms": 1 })),
+            ("x.tapline.input.sent", json!({ "queued": true, "by": "me" })),
+            ("message.agent.replied", json!({ "message_id": "m", "chars": 6, "truncated": true })),
+            ("attention.resolved", json!({ "decision": "once", "via": "control", "by": "me" })),
+            ("run.failed", json!({ "error": { "type": "APIError", "status": 401 } })),
+            ("run.failed", usage.clone()),
+            ("run.cancelled", usage),
+            ("run.cancelled", json!({ "by": "control", "requested_by": "me" })),
+            ("tool.failed", json!({ "inferred": true })),
+        ] {
+            let mut data = metadata.clone();
+            content.split(' ').for_each(|name| data[name] = "secret".into());
+            data.get_mut("error").into_iter().for_each(|it| it["message"] = "secret".into());
+            let event = event(json!({ "type": kind, "capture": "redacted", "data": data }));
+            assert_eq!(delivered(&event, Capture::Metadata).data(), metadata, "{kind}");
+        }
+        let detail = json!({ "type": "x.tapline.attention.detail", "capture": "full", "data": { "url": "u" } });
+        let lowered = delivered(&event(detail), Capture::Metadata);
+        assert_eq!(lowered.data(), json!({ "incomplete": ["capture"] }));
     }
 
     #[test]

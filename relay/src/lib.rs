@@ -20,6 +20,7 @@ mod downlevel;
 mod filter;
 mod hub;
 mod server;
+mod strangers;
 mod web;
 
 #[cfg(test)]

@@ -6,7 +6,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -16,10 +19,9 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::Config;
+use crate::strangers::{Seat, Strangers};
 use crate::web::{self, Shared};
 
-/// Further HTTP connections wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 512;
 /// Small, so that a slow reader's backlog sits where the backpressure rule sees it.
 const SEND_BUFFER_BYTES: u32 = 128 * 1024;
 const MAX_HEAD_BYTES: usize = 128 * 1024;
@@ -108,15 +110,15 @@ impl Relay {
         let (stopping, stop_notice) = watch::channel(());
         let shared = Shared::new(self.config, stop_notice);
         let router = web::router(shared.clone());
-        let mut connections = JoinSet::new();
+        let (mut connections, mut strangers) = (JoinSet::new(), Strangers::new());
         let mut stop = pin!(stop);
         loop {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => {}
-                stream = accept(&self.listener), if connections.len() < MAX_CONNECTIONS => {
-                    connections.spawn(converse(stream, router.clone(), stopping.subscribe()));
-                }
+                stream = accept(&self.listener, &mut strangers) => strangers.add(|seat| {
+                    connections.spawn(converse(stream, seat, router.clone(), stopping.subscribe()))
+                }),
             }
         }
 
@@ -146,11 +148,16 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Failing to accept, as when file descriptors run out, passes once a connection ends.
-async fn accept(listener: &TcpListener) -> TcpStream {
+async fn accept(listener: &TcpListener, strangers: &mut Strangers) -> TcpStream {
     loop {
+        strangers.make_room().await;
         match listener.accept().await {
             Ok((stream, _)) if stream.set_nodelay(true).is_ok() => return stream,
             Ok(_) => {}
+            Err(_) if strangers.count() > 0 => {
+                strangers.close_oldest();
+                tokio::task::yield_now().await;
+            }
             Err(error) => {
                 tracing::warn!("the relay cannot accept a connection: {error}");
                 sleep(ACCEPT_RETRY).await;
@@ -159,12 +166,22 @@ async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn converse(stream: TcpStream, router: Router, mut stop_notice: watch::Receiver<()>) {
+async fn converse(
+    stream: TcpStream,
+    seat: Seat,
+    router: Router,
+    mut stop_notice: watch::Receiver<()>,
+) {
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(seat.clone());
+        routes.call(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(web::PATIENCE)
         .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .serve_connection(TokioIo::new(stream), service)
         .with_upgrades();
     let mut connection = pin!(connection);
     let outcome = tokio::select! {

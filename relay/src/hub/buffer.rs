@@ -1,4 +1,5 @@
-//! One session's replay buffer: in position order, without duplicates, open requests set apart.
+//! One session's replay buffer: in position order, without duplicates. Open requests, and what
+//! is needed to decide them, are set apart and never evicted.
 //!
 //! Only an event's text is kept. Its parsed envelope would double the memory, and replay is rare.
 
@@ -12,6 +13,10 @@ use super::is_essential;
 
 /// What holding an event costs beside its text: the entry, its identity and the allocation.
 const ENTRY_OVERHEAD: usize = 96;
+/// What a pinned event costs beside that, since it may keep a whole session alive.
+const PIN_OVERHEAD: usize = 512;
+/// A session's names or feed state that are longer than this are held like any other event.
+const STANDING_BYTES: usize = 16 * 1024;
 /// The oldest is forgotten.
 const REMEMBERED_CLOSES: usize = 64;
 
@@ -22,7 +27,9 @@ pub(super) struct Buffer {
     /// Evicted oldest first, so a request never outlives the event that closed it.
     history: VecDeque<Entry>,
     /// Never evicted.
-    open_requests: Vec<Entry>,
+    pinned: Vec<(Pin, Entry)>,
+    /// The request that the latest detail was about. It may be yet to come.
+    announced: Option<u64>,
     identities: HashSet<u64>,
     hasher: RandomState,
     /// A re-sent request can arrive after the event that closed it.
@@ -34,11 +41,22 @@ pub(super) struct Buffer {
     usage: Usage,
 }
 
-/// Bytes held.
+/// Why an event is never evicted. A request is named by its identity.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pin {
+    Request(u64),
+    Detail(u64),
+    Names,
+    FeedState,
+}
+
+/// Bytes held, and events given up.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Usage {
     pub(super) evictable: usize,
     pub(super) pinned: usize,
+    /// Debug events do not count.
+    pub(super) evicted: u64,
 }
 
 struct Entry {
@@ -56,10 +74,11 @@ struct Place {
 
 impl Buffer {
     /// Takes an event in, unless it is held already or is older than what was evicted.
-    pub(super) fn admit(&mut self, event: &Event, may_pin: bool) {
+    /// Returns whether it is an open request that could not be pinned.
+    pub(super) fn admit(&mut self, event: &Event, may_pin: bool) -> bool {
         let identity = self.identity(event.source(), event.id());
-        if self.identities.contains(&identity) {
-            return;
+        if !self.identities.insert(identity) {
+            return false;
         }
         let position = event.position().unwrap_or(self.latest);
         self.latest = self.latest.max(position);
@@ -67,16 +86,15 @@ impl Buffer {
 
         let place = Place { position, is_after: event.position().is_none() };
         let entry = Entry { place, identity, json: event.json().clone() };
-        let is_open_request = event.kind() == "attention.requested"
-            && !self.closed_requests.contains(&identity)
-            && self.ended < Some(position);
-        self.identities.insert(identity);
-        if is_open_request && may_pin {
-            self.usage.pinned += entry.weight();
-            self.open_requests.push(entry);
-        } else {
-            self.file(entry, event.severity() == Severity::Debug && !is_essential(event));
+        let pin = self.pin_for(event, &entry);
+        match pin.filter(|_| may_pin) {
+            Some(pin) => {
+                self.usage.pinned += entry.weight() + PIN_OVERHEAD;
+                self.pinned.push((pin, entry));
+            }
+            None => self.file(entry, event.severity() == Severity::Debug && !is_essential(event)),
         }
+        !may_pin && matches!(pin, Some(Pin::Request(_)))
     }
 
     /// Evicts the oldest debug event. False when there is none.
@@ -84,13 +102,14 @@ impl Buffer {
         self.debug.pop_front().map(|entry| self.forget(&entry)).is_some()
     }
 
-    /// Evicts a debug event, or else the oldest one. False when only open requests are left.
+    /// Evicts a debug event, or else the oldest one. False when only pinned ones are left.
     pub(super) fn evict(&mut self) -> bool {
         if self.evict_debug() {
             return true;
         }
         let Some(entry) = self.history.pop_front() else { return false };
         self.lost = Some(entry.place);
+        self.usage.evicted += 1;
         self.forget(&entry);
         true
     }
@@ -137,22 +156,64 @@ impl Buffer {
         self.usage
     }
 
-    fn close_requests(&mut self, event: &Event, position: Position) {
-        let closed: Vec<Entry> = match (event.kind(), event.subject().or(event.cause())) {
-            ("attention.resolved" | "attention.timeout", Some(request)) => {
-                let request = self.identity(event.source(), request);
-                self.closed_requests.truncate(REMEMBERED_CLOSES - 1);
-                self.closed_requests.push_front(request);
-                self.open_requests.extract_if(.., |open| open.identity == request).collect()
-            }
-            ("session.ended", _) => {
-                self.ended = self.ended.max(Some(position));
-                self.open_requests.extract_if(.., |open| open.place.position < position).collect()
-            }
-            _ => return,
+    pub(super) fn has_open_request(&self) -> bool {
+        self.pinned.iter().any(|(pin, _)| matches!(pin, Pin::Request(_)))
+    }
+
+    pub(super) fn latest(&self) -> Position {
+        self.latest
+    }
+
+    /// How many events, other than debug ones, would go with the whole buffer.
+    pub(super) fn notable_events(&self) -> u64 {
+        (self.history.len() + self.pinned.len()) as u64
+    }
+
+    /// Also unpins what the event replaces.
+    fn pin_for(&mut self, event: &Event, entry: &Entry) -> Option<Pin> {
+        let is_open = |buffer: &Self, request| {
+            !buffer.closed_requests.contains(&request) && buffer.ended < Some(entry.place.position)
         };
-        for entry in closed {
-            self.usage.pinned -= entry.weight();
+        let standing = match event.kind() {
+            "attention.requested" => {
+                return is_open(self, entry.identity).then_some(Pin::Request(entry.identity));
+            }
+            "x.tapline.attention.detail" => {
+                let request = self.identity(event.source(), event.subject()?);
+                if let Some(earlier) = self.announced.replace(request)
+                    && !self.pinned.iter().any(|(pin, _)| *pin == Pin::Request(earlier))
+                {
+                    self.unpin(|pin, _| pin == Pin::Detail(earlier));
+                }
+                return is_open(self, request).then_some(Pin::Detail(request));
+            }
+            "x.tapline.session.updated" => Pin::Names,
+            "x.tapline.feed.lost" | "x.tapline.feed.restored" => Pin::FeedState,
+            _ => return None,
+        };
+        self.unpin(|pin, place| pin == standing && place <= entry.place);
+        let is_latest = self.pinned.iter().all(|(pin, _)| *pin != standing);
+        (is_latest && entry.json.len() <= STANDING_BYTES).then_some(standing)
+    }
+
+    fn close_requests(&mut self, event: &Event, position: Position) {
+        if let Some(request) = closed_request(event) {
+            let request = self.identity(event.source(), request);
+            self.closed_requests.truncate(REMEMBERED_CLOSES - 1);
+            self.closed_requests.push_front(request);
+            self.unpin(|pin, _| pin == Pin::Request(request) || pin == Pin::Detail(request));
+        } else if event.kind() == "session.ended" {
+            self.ended = self.ended.max(Some(position));
+            self.unpin(|pin, place| {
+                matches!(pin, Pin::Request(_) | Pin::Detail(_)) && place.position < position
+            });
+        }
+    }
+
+    fn unpin(&mut self, is_meant: impl Fn(Pin, Place) -> bool) {
+        let unpinned = self.pinned.extract_if(.., |(pin, entry)| is_meant(*pin, entry.place));
+        for (_, entry) in unpinned.collect::<Vec<_>>() {
+            self.usage.pinned -= entry.weight() + PIN_OVERHEAD;
             self.file(entry, false);
         }
     }
@@ -173,7 +234,7 @@ impl Buffer {
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.open_requests.iter().chain(&self.history).chain(&self.debug)
+        self.pinned.iter().map(|(_, entry)| entry).chain(&self.history).chain(&self.debug)
     }
 
     /// A keyed 64-bit hash stands for `(source, id)`: a sender cannot make two collide.
@@ -194,6 +255,12 @@ impl Place {
     }
 }
 
-fn next(position: Position) -> Position {
+/// The id of the request that this event closes.
+pub(super) fn closed_request(event: &Event) -> Option<&str> {
+    let closes = matches!(event.kind(), "attention.resolved" | "attention.timeout");
+    closes.then(|| event.subject().or(event.cause()))?
+}
+
+pub(super) fn next(position: Position) -> Position {
     Position { seq: position.seq.saturating_add(1), ..position }
 }

@@ -170,7 +170,8 @@ impl Hub {
         if peer.subscriptions.iter().filter(|other| other.id != name).count() >= MAX_SUBSCRIPTIONS {
             return Err(Refusal::limit(MAX_SUBSCRIPTIONS, "subscriptions on a connection"));
         }
-        let replay_limit = self.store.budget().saturating_mul(4);
+        let replay_limit =
+            self.store.budget().saturating_add(self.store.pinned_bytes()).saturating_mul(4);
         if member("from").is_some() && peer.outbox.replay_bytes() > replay_limit {
             return Err(Refusal::limit(replay_limit, "bytes of replay waiting to be read"));
         }

@@ -6,6 +6,7 @@
 mod buffer;
 mod claims;
 mod frames;
+mod losses;
 mod outbox;
 mod store;
 mod subscription;
@@ -20,7 +21,7 @@ use tapline_core::aep::{Capture, Event, Severity};
 use self::claims::Claims;
 use self::frames::Greeting;
 use self::outbox::Outbox;
-pub(crate) use self::outbox::Outgoing;
+pub(crate) use self::outbox::{Outgoing, Shortfall};
 use self::store::Store;
 use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
@@ -134,6 +135,11 @@ impl Hub {
         let subscription = Arc::new(subscription);
         peer.subscriptions.retain(|other| other.id != subscription.id);
         peer.subscriptions.push(subscription.clone());
+        let shortfall = self.store.shortfall();
+        let wants_replay = !matches!(&from, Resume::After(positions) if positions.is_empty());
+        if wants_replay && shortfall != Shortfall::default() {
+            peer.outbox.send(Outgoing::Partial(subscription.id.clone(), shortfall));
+        }
         let positions = match from {
             Resume::All => return peer.outbox.replay(subscription, self.store.everything()),
             Resume::After(positions) => positions,
@@ -197,7 +203,7 @@ impl Hub {
         let (mut unchanged, mut metadata, mut envelope) = (None, None, None);
         for Peer { subscriptions, outbox, .. } in self.peers.values_mut() {
             for subscription in subscriptions.iter().filter(|each| each.filter.matches(event)) {
-                if !outbox.takes(event) {
+                if !outbox.takes(subscription, event) {
                     continue;
                 }
                 let level = downlevel::target(event, subscription.ceiling);
@@ -227,7 +233,7 @@ impl Refusal {
         Self::new("invalid-event", detail)
     }
 
-    fn limit(limit: usize, of: &str) -> Self {
+    pub(crate) fn limit(limit: usize, of: &str) -> Self {
         Self::new("limit-exceeded", format_args!("the limit is {limit} {of}"))
     }
 }

@@ -32,11 +32,24 @@ pub(crate) enum Outgoing {
         session: String,
         earliest: Position,
     },
+    /// The subscription lacks something that it asked for.
+    Partial(String, Shortfall),
     /// Always the last message.
     Closing {
         reason: &'static str,
         delivered: Delivered,
     },
+}
+
+/// How a subscriber's view is partial.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Shortfall {
+    /// Open requests that the relay had no room to keep.
+    pub(crate) requests: u64,
+    /// Events above `debug` that the relay has given up since it started.
+    pub(crate) evicted: u64,
+    /// Live events left out for this slow reader since it was last told.
+    pub(crate) dropped: u64,
 }
 
 /// The latest position handed over, by subscription and then by session.
@@ -50,6 +63,8 @@ pub(super) struct Outbox {
     replay_bytes: usize,
     delivered: Delivered,
     dropped: u64,
+    /// Those that each subscription has yet to be told of.
+    untold_drops: BTreeMap<String, u64>,
     closing: Option<&'static str>,
     is_finished: bool,
     /// An emitter that takes commands could mistake another's for its own.
@@ -65,13 +80,16 @@ enum Item {
 
 impl Outbox {
     /// Whether there is room for a live event. If not, it is counted as dropped.
-    pub(super) fn takes(&mut self, event: &Event) -> bool {
+    pub(super) fn takes(&mut self, subscription: &Subscription, event: &Event) -> bool {
         let limit = match event.severity() {
             Severity::Debug => DROP_DEBUG_BYTES,
             _ => DROP_INFO_BYTES,
         };
         let has_room = self.live_bytes < limit || is_essential(event);
-        self.dropped += u64::from(!has_room);
+        if !has_room {
+            self.dropped += 1;
+            *self.untold_drops.entry(subscription.id.clone()).or_default() += 1;
+        }
         has_room && !(self.hides_commands && event.is_command())
     }
 
@@ -169,6 +187,11 @@ impl Outbox {
                 }
             }
         }
+        if self.live_bytes < DROP_DEBUG_BYTES {
+            let told =
+                |(id, dropped)| Outgoing::Partial(id, Shortfall { dropped, ..<_>::default() });
+            batch.extend(std::mem::take(&mut self.untold_drops).into_iter().map(told));
+        }
         batch
     }
 
@@ -205,7 +228,7 @@ impl Item {
             Self::Live(_, parcel) | Self::Message(Outgoing::Event(parcel)) => parcel.json.len(),
             Self::Message(Outgoing::Text(text)) => text.len(),
             Self::Message(Outgoing::Exhausted { session, .. }) => session.len(),
-            Self::Message(Outgoing::Closing { .. }) | Self::Replay(..) => 0,
+            Self::Message(Outgoing::Closing { .. } | Outgoing::Partial(..)) | Self::Replay(..) => 0,
         };
         text + ITEM_OVERHEAD
     }

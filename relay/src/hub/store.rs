@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use tapline_core::aep::{Event, Position};
 
-use super::buffer::{Buffer, Usage};
+use super::buffer::{Buffer, Usage, next};
+use super::losses::Losses;
+use super::outbox::Shortfall;
 
 /// Past this, the sessions written least recently go, except those with an open request.
 pub(super) const MAX_SESSIONS: usize = 1000;
-/// Open requests past this are held like any other event.
-pub(super) const MAX_PINNED_BYTES: usize = 4 << 20;
+/// Open requests past this are held like any other event, and consumers are told.
+pub(super) const MAX_PINNED_BYTES: usize = 64 << 20;
 const BYTES_PER_EVENT_OF_DEPTH: usize = 600;
 const MIN_BUDGET: usize = 4 << 20;
 
@@ -23,6 +25,7 @@ pub(super) struct Store {
     depth: usize,
     budget: usize,
     usage: Usage,
+    losses: Losses,
     writes: u64,
 }
 
@@ -33,7 +36,6 @@ struct Session {
 }
 
 /// What a consumer that resumes one session name gets.
-#[derive(Default)]
 pub(super) struct Resumed {
     /// The earliest position replayed, if the one asked for predates it.
     pub(super) exhausted: Option<Position>,
@@ -49,6 +51,7 @@ impl Store {
             depth,
             budget: depth.saturating_mul(BYTES_PER_EVENT_OF_DEPTH).max(MIN_BUDGET),
             usage: Usage::default(),
+            losses: Losses::default(),
             writes: 0,
         }
     }
@@ -74,10 +77,12 @@ impl Store {
         session.last_write = self.writes;
 
         let may_pin = self.usage.pinned < MAX_PINNED_BYTES;
-        account(&mut self.usage, &mut session.buffer, |buffer| {
-            buffer.admit(event, may_pin);
+        let is_unkept = account(&mut self.usage, &mut session.buffer, |buffer| {
+            let is_unkept = buffer.admit(event, may_pin);
             while buffer.evictable_events() > self.depth && buffer.evict() {}
+            is_unkept
         });
+        self.losses.note_event(event, is_unkept);
         if may_pin && self.usage.pinned >= MAX_PINNED_BYTES {
             tracing::warn!(
                 "open requests fill the relay's {MAX_PINNED_BYTES} bytes for them; further ones may be evicted"
@@ -111,6 +116,10 @@ impl Store {
     /// A position does not say whose it is, so sessions that share the name are replayed whole.
     pub(super) fn resume(&self, name: &str, from: Position) -> Resumed {
         match self.by_name.get(name).map(Vec::as_slice).unwrap_or_default() {
+            [] => Resumed {
+                exhausted: self.losses.session_after(name, from).map(next),
+                events: Vec::new(),
+            },
             [only] => Resumed {
                 exhausted: only.buffer.gap_after(from),
                 events: only.buffer.after(Some(from)).collect(),
@@ -120,6 +129,15 @@ impl Store {
                 events: namesakes.iter().flat_map(|each| each.buffer.after(None)).collect(),
             },
         }
+    }
+
+    /// What a replay may lack.
+    pub(super) fn shortfall(&self) -> Shortfall {
+        Shortfall { requests: self.losses.requests(), evicted: self.usage.evicted, dropped: 0 }
+    }
+
+    pub(super) fn pinned_bytes(&self) -> usize {
+        self.usage.pinned
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -152,10 +170,13 @@ impl Store {
         let mut ranks: Vec<_> = evictable.map(|session| Reverse(session.rank())).collect();
         ranks.sort_unstable();
         let cutoff = ranks.get(kept).map(|Reverse(rank)| *rank);
-        self.by_name.retain(|_, namesakes| {
+        self.by_name.retain(|name, namesakes| {
             let goes = |each: &mut Session| !each.has_open_request() && Some(each.rank()) <= cutoff;
             for session in namesakes.extract_if(.., goes) {
                 self.usage.evictable -= session.buffer.usage().evictable;
+                self.usage.pinned -= session.buffer.usage().pinned;
+                self.usage.evicted += session.buffer.notable_events();
+                self.losses.note_session(name, session.buffer.latest());
                 self.sessions -= 1;
             }
             !namesakes.is_empty()
@@ -166,7 +187,7 @@ impl Store {
 
 impl Session {
     fn has_open_request(&self) -> bool {
-        self.buffer.usage().pinned > 0
+        self.buffer.has_open_request()
     }
 
     fn rank(&self) -> (bool, u64) {
@@ -181,5 +202,6 @@ fn account<T>(total: &mut Usage, buffer: &mut Buffer, change: impl FnOnce(&mut B
     let after = buffer.usage();
     total.evictable = total.evictable + after.evictable - before.evictable;
     total.pinned = total.pinned + after.pinned - before.pinned;
+    total.evicted += after.evicted - before.evicted;
     result
 }

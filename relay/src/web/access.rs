@@ -13,6 +13,8 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Rejection, Shared};
+use crate::hub::Refusal;
+use crate::strangers::{MAX_ADMITTED, Seat};
 
 /// A browser's WebSocket sets no headers, and a query ends up in a proxy's access log. So the page
 /// offers the subprotocols `aep` and `bearer.TOKEN`.
@@ -39,6 +41,10 @@ pub(super) async fn require_token(
     let is_admitted = shared.token.as_ref().is_none_or(|token| {
         shown_token(&request).is_some_and(|shown| shown.as_bytes().ct_eq(token.as_bytes()).into())
     });
+    if is_admitted && !request.extensions().get().is_none_or(Seat::take) {
+        let refusal = Refusal::limit(MAX_ADMITTED, "connections, and the relay has that many");
+        return Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal).into_response();
+    }
     if is_admitted {
         return next.run(request).await;
     }

@@ -24,7 +24,7 @@ use super::{
     Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Rejection, Shared,
     access,
 };
-use crate::hub::{Outgoing, Refusal};
+use crate::hub::{Outgoing, Refusal, Shortfall};
 
 const SUBPROTOCOL: &str = "aep";
 /// The library's default is 128 KiB each way for every connection.
@@ -149,6 +149,13 @@ fn encode(message: &Outgoing) -> String {
             "sub": subscription,
             "session": session,
             "earliest": { "epoch": epoch, "seq": seq },
+        }),
+        Outgoing::Partial(subscription, Shortfall { requests, evicted, dropped }) => json!({
+            "type": "partial",
+            "sub": subscription,
+            "requests": requests,
+            "evicted": evicted,
+            "dropped": dropped,
         }),
         Outgoing::Closing { reason, delivered } => {
             let mut positions = Vec::new();

@@ -15,7 +15,7 @@ use tapline_core::aep::Position;
 use tokio::time::timeout;
 
 use super::{Connection, PING_INTERVAL, Rejection, Shared};
-use crate::hub::{Outgoing, Refusal, Resume, Subscription};
+use crate::hub::{Outgoing, Refusal, Resume, Shortfall, Subscription};
 
 const PING: &str = ": ping\n\n";
 
@@ -103,6 +103,9 @@ fn encode(message: &Outgoing, chunk: &mut String) -> fmt::Result {
         Outgoing::Exhausted { session, earliest: Position { epoch, seq }, .. } => {
             let session = session.replace(char::is_control, "\u{fffd}");
             writeln!(chunk, ": replay-exhausted {session} {epoch}:{seq}\n")
+        }
+        Outgoing::Partial(_, Shortfall { requests, evicted, dropped }) => {
+            writeln!(chunk, ": partial requests={requests} evicted={evicted} dropped={dropped}\n")
         }
         Outgoing::Closing { reason, .. } => writeln!(chunk, ": closing {reason}\n"),
         Outgoing::Text(_) => Ok(()),

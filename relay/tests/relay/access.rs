@@ -81,3 +81,19 @@ async fn only_the_page_link_shows_the_token() {
     );
     assert!(!format!("{relay:?}").contains("s3cret"));
 }
+
+#[test]
+fn idle_connections_without_the_token_give_way_to_its_holders() {
+    use std::io::Read;
+    use std::net::TcpStream;
+
+    let relay = Running::start();
+    let mut watcher = relay.watch();
+    let mut idle = Vec::new();
+    for _ in 0..6 {
+        idle.extend((0..100).map(|_| TcpStream::connect(relay.address).unwrap()));
+        assert_eq!(relay.get("/events", &[BEARER]).status(), 200);
+    }
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+    watcher.settle();
+}

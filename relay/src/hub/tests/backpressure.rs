@@ -13,7 +13,9 @@ fn a_slow_consumer_loses_debug_and_then_info_but_nothing_that_matters() {
     }
     hub.post(json!({ "seq": 40, "severity": "notice" }));
     hub.post(json!({ "seq": 41, "type": "attention.resolved", "severity": "info" }));
-    assert_eq!(seqs(&hub.drain(slow)), (0..8).chain(20..28).chain([40, 41]).collect::<Vec<_>>());
+    let messages = hub.drain(slow);
+    assert_eq!(seqs(&messages), (0..8).chain(20..28).chain([40, 41]).collect::<Vec<_>>());
+    assert!(messages.contains(&json!({ "partial": [0, 0, 24] })));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The hub, driven without sockets.
 
 mod backpressure;
+mod partial;
 mod replay;
 mod routing;
 
@@ -43,8 +44,12 @@ impl Hub {
         self.drain(id)
     }
 
-    /// What follows `subscribed` when a new consumer resumes from `from`.
+    /// What a new consumer that resumes from `from` gets, after `subscribed` and any `partial`.
     fn replay(&mut self, from: Value) -> Vec<Value> {
+        self.resume(from).into_iter().skip_while(|it| it.get("partial").is_some()).collect()
+    }
+
+    fn resume(&mut self, from: Value) -> Vec<Value> {
         let id = self.watch(json!({ "from": from }));
         let messages = self.drain(id).split_off(1);
         self.disconnect(id);
@@ -58,6 +63,9 @@ impl Hub {
                 Outgoing::Event(parcel) => serde_json::from_str(&parcel.json).unwrap(),
                 Outgoing::Text(text) => serde_json::from_str(&text).unwrap(),
                 Outgoing::Exhausted { earliest, .. } => json!({ "earliest": earliest.seq }),
+                Outgoing::Partial(_, it) => {
+                    json!({ "partial": [it.requests, it.evicted, it.dropped] })
+                }
                 Outgoing::Closing { reason, delivered } => {
                     let last = delivered.get("sub").and_then(|sessions| sessions.get("s"));
                     json!({ "closing": reason, "last": last.map(|position| position.seq) })

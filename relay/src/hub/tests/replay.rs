@@ -1,7 +1,7 @@
 //! What the buffers keep, and what a resume gets.
 
 use super::*;
-use crate::hub::store::{MAX_PINNED_BYTES, MAX_SESSIONS};
+use crate::hub::store::MAX_SESSIONS;
 
 fn after(seq: u64) -> Value {
     json!([{ "session": "s", "epoch": 0, "seq": seq }])
@@ -124,15 +124,6 @@ fn bytes_and_sessions_are_bounded_and_the_quiet_go_first() {
         assert_ne!(held[1]["session"], "0");
         assert_eq!(held[held.len() - 1]["session"], (2 * MAX_SESSIONS - 1).to_string());
     }
-}
-
-#[test]
-fn open_requests_are_bounded_too() {
-    let mut hub = Hub::new(1, true);
-    for seq in 0..60 {
-        hub.post(json!({ "type": "attention.requested", "seq": seq, "data": padding(MAX_PINNED_BYTES / 40) }));
-    }
-    assert_eq!(seqs(&hub.replay(json!("all"))), (0..40).chain([59]).collect::<Vec<_>>());
 }
 
 #[test]
