@@ -5,6 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use proxyvars::NoProxy;
 
 use crate::{Endpoint, Error};
 
@@ -21,8 +22,16 @@ pub(crate) struct Proxy {
 impl Proxy {
     /// The proxy that `HTTPS_PROXY` and `NO_PROXY` give for this URL.
     pub(crate) fn from_env(target: &str) -> Result<Option<Self>, Error> {
-        let is_exempt = || proxyvars::no_proxy().is_some_and(|exempt| exempt.matches(target));
-        proxyvars::https().filter(|_| !is_exempt()).map(|url| Self::parse(url.trim())).transpose()
+        Self::choose(proxyvars::https(), proxyvars::no_proxy(), target)
+    }
+
+    fn choose(
+        url: Option<String>,
+        exempt: Option<NoProxy>,
+        target: &str,
+    ) -> Result<Option<Self>, Error> {
+        let is_exempt = exempt.is_some_and(|exempt| exempt.matches(target));
+        url.filter(|_| !is_exempt).map(|url| Self::parse(url.trim())).transpose()
     }
 
     fn parse(text: &str) -> Result<Self, Error> {
@@ -116,6 +125,16 @@ mod tests {
     fn a_refusal_gives_its_status() {
         let (_, read) = through("", "HTTP/1.1 407 Who\r\n\r\n");
         assert_eq!(read.unwrap_err().to_string(), "it answered HTTP 407");
+    }
+
+    #[test]
+    fn no_proxy_exempts_a_domain_with_its_subdomains_and_a_network() {
+        let is_proxied = |target| {
+            let exempt = NoProxy::from("inner.test, 192.0.2.0/24");
+            Proxy::choose(Some("proxy.test:1".into()), Some(exempt), target).unwrap().is_some()
+        };
+        let targets = ["https://a.inner.test/aep", "https://192.0.2.7:1", "https://winner.test"];
+        assert_eq!(targets.map(is_proxied), [false, false, true]);
     }
 
     #[test]

@@ -136,8 +136,12 @@ impl Hub {
         peer.subscriptions.retain(|other| other.id != subscription.id);
         peer.subscriptions.push(subscription.clone());
         let shortfall = self.store.shortfall();
-        let wants_replay = !matches!(&from, Resume::After(positions) if positions.is_empty());
-        if wants_replay && shortfall != Shortfall::default() {
+        let is_partial = match &from {
+            Resume::All => shortfall != Shortfall::default(),
+            // Each named session has `replay-exhausted` to say what it lacks.
+            Resume::After(positions) => !positions.is_empty() && shortfall.requests > 0,
+        };
+        if is_partial {
             peer.outbox.send(Outgoing::Partial(subscription.id.clone(), shortfall));
         }
         let positions = match from {

@@ -4,5 +4,6 @@ mod access;
 mod corpora;
 mod history;
 mod http;
+mod lowering;
 mod socket;
 mod support;

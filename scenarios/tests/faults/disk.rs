@@ -1,6 +1,7 @@
-//! The state folder is full, unwritable, taken or old.
+//! The state folder is slow, full, unwritable, taken or old.
 
 use std::fs::{self, File};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
@@ -11,6 +12,7 @@ use crate::rig::Rig;
 on_both_runtimes!(
     #[ignore = "needs the binaries and check-stream"]
     the_disk_fills_up,
+    slow_syncs_hold_up_only_their_writes_and_are_shared,
     the_journal_cannot_be_written,
     a_second_bridge_is_refused_by_name,
     old_logs_are_deleted_only_when_asked,
@@ -52,6 +54,35 @@ fn the_disk_fills_up(runtime: Runtime) {
 
     rig.bridge.limit_file_size(None);
     assert_recovers(&mut rig, &request);
+}
+
+/// One after another, these syncs would take far longer than a command may wait.
+fn slow_syncs_hold_up_only_their_writes_and_are_shared(runtime: Runtime) {
+    let mut rig = Rig::start(runtime);
+    let [library, gate] = ["slow.so", "gate"].map(|name| rig.site.home.path().join(name));
+    let [library, gate] = [&library, &gate].map(|path| path.to_str().unwrap());
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/slow_sync.c");
+    let built = Command::new("cc").args(["-shared", "-fPIC", "-o", library, source]).status();
+    assert!(built.unwrap().success());
+    rig.restart_with(&[("LD_PRELOAD", library), ("SYNC_GATE", gate)]);
+    await_links(&rig.site.health_port, true, true);
+    let requests: Vec<_> = (0..30).map(|number| rig.ask(&format!("ses_{number}"))).collect();
+
+    fs::write(gate, "").unwrap();
+    requests.iter().for_each(|request| rig.consumer.send(&respond(request, "once")));
+    let is_command = |line: &&Value| line["type"] == "control.attention.respond";
+    until("the commands' lines", || {
+        journal(&rig.site.home).iter().filter(is_command).count() == 30
+    });
+    rig.agent.turn("ses_other", "true");
+    rig.consumer.event("ses_other", "run.finished");
+    assert_eq!(rig.agent.writes(), []);
+
+    fs::remove_file(gate).unwrap();
+    for request in &requests {
+        rig.consumer.event(request["session"].as_str().unwrap(), "attention.answered");
+    }
+    assert_eq!(rig.agent.writes().len(), 30);
 }
 
 /// A file takes the folder's place, since modes do not stop root.

@@ -1,4 +1,5 @@
-//! Both links behind TLS, with a certificate that the bridge first does not trust and then does.
+//! Both links behind TLS, with a certificate that the bridge first does not trust and then does,
+//! and a relay behind a proxy.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -6,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use tapline_scenarios::*;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
@@ -18,6 +20,7 @@ use crate::rig::Rig;
 on_both_runtimes!(
     #[ignore = "needs the binaries, check-stream and openssl"]
     only_a_trusted_certificate_is_accepted,
+    a_remote_relay_is_reached_through_the_proxy,
 );
 
 /// Ends TLS in front of a plain server, until it is dropped.
@@ -28,6 +31,15 @@ struct Front {
 
 impl Front {
     fn start(acceptor: TlsAcceptor, server: SocketAddr) -> Self {
+        Self::with_tunnel(acceptor, server, None)
+    }
+
+    /// With a `tunnel`, it is a proxy too, which connects to that name only.
+    fn with_tunnel(
+        acceptor: TlsAcceptor,
+        server: SocketAddr,
+        tunnel: Option<&'static str>,
+    ) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
@@ -35,7 +47,15 @@ impl Front {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.spawn(async move {
             let listener = TcpListener::from_std(listener).unwrap();
-            while let Ok((client, _)) = listener.accept().await {
+            while let Ok((mut client, _)) = listener.accept().await {
+                if let Some(target) = tunnel {
+                    let mut head = Vec::new();
+                    while !head.ends_with(b"\r\n\r\n") {
+                        head.push(client.read_u8().await.unwrap());
+                    }
+                    assert!(head.starts_with(format!("CONNECT {target} HTTP/1.1").as_bytes()));
+                    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+                }
                 let handshake = acceptor.accept(client);
                 tokio::spawn(async move {
                     let mut client = handshake.await?;
@@ -53,7 +73,8 @@ impl Front {
 #[allow(deprecated, reason = "the other provider needs a large C build")]
 fn acceptor(pem: &Path) -> TlsAcceptor {
     let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - \
-        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        -subj /CN=test -addext subjectAltName=IP:127.0.0.1,DNS:relay.test \
+        -addext basicConstraints=CA:FALSE";
     let made = Command::new("openssl").args(arguments.split(' ')).output().unwrap().stdout;
     std::fs::write(pem, &made).unwrap();
     let certificate = CertificateDer::from_pem_slice(&made).unwrap();
@@ -86,4 +107,27 @@ fn only_a_trusted_certificate_is_accepted(runtime: Runtime) {
     let request = rig.ask("ses_a");
     rig.answer(&request);
     rig.assert_nothing_lost();
+}
+
+fn a_remote_relay_is_reached_through_the_proxy(runtime: Runtime) {
+    let mut rig = Rig::start(runtime);
+    let roots = rig.site.home.path().join("roots.pem");
+    let relay = rig.site.relay_port.address();
+    let proxy = Front::with_tunnel(acceptor(&roots), relay, Some("relay.test:443"));
+    let (proxy_url, absent) = (proxy.url.replace("https", "http"), Port::reserve());
+    let start = |rig: &mut Rig, proxy: &str| {
+        rig.restart_with(&[
+            ("AEP_RELAY", "https://relay.test"),
+            ("HTTPS_PROXY", proxy),
+            ("NO_PROXY", "other.test"),
+            ("SSL_CERT_FILE", roots.to_str().unwrap()),
+        ]);
+    };
+
+    start(&mut rig, &absent.url());
+    rig.bridge.log.line_with("the proxy in HTTPS_PROXY failed");
+    start(&mut rig, &proxy_url);
+    await_links(&rig.site.health_port, true, true);
+    let request = rig.ask("ses_a");
+    rig.answer(&request);
 }
