@@ -163,3 +163,43 @@ fn a_state_folder_too_deep_for_a_socket_fails() {
     let (_, findings) = examine(machine.tapline(&["doctor"]).env("AEP_HOME", deep));
     assert_found(&findings, "opencode socket", "fail", "AEP_HOME");
 }
+
+#[test]
+fn an_old_release_is_told_what_it_cannot_do() {
+    let machine = Machine::new("1.2.27");
+    let install = ["install", "opencode", "--plugin-shape", "object"];
+    machine.tapline(&install).output().unwrap();
+    let (_, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert_found(&findings, "opencode version", "ok", "needs a shape of the plugin");
+    assert_found(&findings, "opencode plugin", "fail", "--plugin-shape function");
+}
+
+#[test]
+fn a_broken_guard_is_said_to_refuse() {
+    let machine = Machine::new("1.19.5");
+    let guard = "[[hook]]\nevent = 'pre_tool_use'\nrun = 'true'\non_error = 'block'\noops = \n";
+    fs::write(machine.path("project/tapline.toml"), guard).unwrap();
+    let (_, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert_found(&findings, "tapline.toml", "fail", "refuses all");
+}
+
+#[test]
+fn codex_hooks_in_a_linked_worktree_alone_fail() {
+    let machine = Machine::new("1.19.5");
+    let (entry, worktree) = (machine.path("project/.git/worktrees/side"), machine.path("side"));
+    for (file, text) in [
+        (entry.join("commondir"), "../..".to_owned()),
+        (entry.join("gitdir"), worktree.join(".git").display().to_string()),
+        (worktree.join(".git"), format!("gitdir: {}", entry.display())),
+    ] {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text + "\n").unwrap();
+    }
+    machine.tapline(&["install", "codex"]).current_dir(&worktree).output().unwrap();
+    let (_, findings) = examine(machine.tapline(&["doctor"]).current_dir(&worktree));
+    assert_found(&findings, "codex hooks", "fail", "main checkout");
+
+    machine.tapline(&["install", "codex"]).output().unwrap();
+    let (_, findings) = examine(machine.tapline(&["doctor"]).current_dir(&worktree));
+    assert_found(&findings, "codex hooks", "ok", "side/.codex");
+}

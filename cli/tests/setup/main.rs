@@ -152,3 +152,13 @@ fn a_unit_of_the_users_own_is_left_alone() {
     machine.run(&["setup", "--undo"], 0);
     assert_eq!((machine.snapshot(), machine.calls()), (before, String::new()));
 }
+
+#[test]
+fn undo_lists_the_projects_that_still_have_hooks() {
+    let machine = Machine::with(&["claude"]);
+    machine.run(&["setup", "--yes"], 0);
+    machine.run(&["install", "claude"], 0);
+    assert!(machine.run(&["setup", "--undo"], 0).contains("/project still has hooks"));
+    machine.run(&["uninstall"], 0);
+    assert!(!machine.run(&["setup", "--undo"], 0).contains("still has hooks"));
+}

@@ -6,9 +6,8 @@ use tapline_hooks::{Agent, Change, Config, Installer, Registration, project_root
 
 use crate::finding::Findings;
 
-/// The first two numbers of the releases that the live tests run.
-const TESTED: [(&str, &[&str]); 2] =
-    [("opencode", &["1.0", "1.19", "2.2"]), ("kilocode", &["7.7"])];
+/// The first two numbers of the release of Kilo that the live tests run.
+const TESTED_KILO: (u32, u32) = (7, 7);
 
 /// Returns the agents that have the plugin.
 pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> {
@@ -17,6 +16,11 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
     if let Some(config) = &config {
         for error in config.errors() {
             findings.error("tapline.toml", error, "correct that line");
+        }
+        if config.refuses() {
+            let detail =
+                "a guard with on_error = \"block\" is broken, and refuses all that it was to check";
+            findings.fail("tapline.toml", detail, "correct the lines above");
         }
         if config.errors().is_empty() {
             findings.ok("tapline.toml", format!("{} handlers", config.handler_count()));
@@ -75,39 +79,45 @@ fn check_registration(
     let remedy = format!("tapline install {}{flag}", agent.name());
     match installer.path(agent).and_then(|path| Ok((installer.registration(agent)?, path))) {
         Ok((Registration::Missing, _)) => return false,
+        Ok(_)
+            if let Some(warning) =
+                installer.install(agent).ok().as_ref().and_then(Change::warning) =>
+        {
+            findings.error(&check, warning, "mend that file");
+        }
         Ok((Registration::Current, path)) => findings.ok(&check, path.display()),
         Ok((_, path)) => {
             findings.warn(&check, format!("{} is out of date", path.display()), remedy)
         }
         Err(error) => findings.error(&check, error, &format!("mend that file, then: {remedy}")),
     }
-    if let Some(warning) = installer.install(agent).ok().as_ref().and_then(Change::warning) {
-        findings.error(&check, warning, "mend that");
-    }
     true
 }
 
 fn check_version(agent: &Agent, findings: &mut Findings) {
     let check = format!("{} version", agent.name());
-    let tested =
-        TESTED.iter().find(|(name, _)| *name == agent.name()).map_or(&[][..], |(_, tested)| tested);
+    if let Some(release) = agent.release() {
+        return match release.is_tested {
+            true => findings.ok(&check, release),
+            false => findings.warn(&check, release, "if events are missing, try 1.19 or 2.2"),
+        };
+    }
     match agent.installed_version() {
-        Some((major, minor)) if tested.contains(&format!("{major}.{minor}").as_str()) => {
+        Some((major, minor)) if (major, minor) == TESTED_KILO => {
             findings.ok(&check, format!("{major}.{minor}"))
         }
-        Some((major, minor)) => {
-            let remedy = format!("if events are missing, try one of {}", tested.join(", "));
+        Some((major, minor)) => findings.warn(
+            &check,
+            format!("{major}.{minor} has not been tested with tapline"),
+            format!("if events are missing, try {}.{}", TESTED_KILO.0, TESTED_KILO.1),
+        ),
+        None if agent.is_on_path() => {
             findings.warn(
                 &check,
-                format!("{major}.{minor} has not been tested with tapline"),
-                remedy,
+                "its --version gives no release number",
+                "install a released version",
             );
         }
-        None if agent.is_on_path() => findings.warn(
-            &check,
-            "its --version gives no release number",
-            "install a released version",
-        ),
         None => {}
     }
 }

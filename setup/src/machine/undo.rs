@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tapline_hooks::Agent;
+use tapline_hooks::{Agent, installed_projects};
 
 use super::Machine;
 use crate::finding::{Finding, Findings};
@@ -22,6 +22,10 @@ impl Machine {
             done.attempt(agent.name(), |done| self.unregister(agent, done));
         }
         done.attempt("settings", |done| self.restore_config(done));
+        for root in installed_projects(&self.home) {
+            let detail = format!("{} still has hooks", root.display());
+            done.warn("project", detail, "run `tapline uninstall` there");
+        }
         done.attempt("state", |done| self.remove_unused_state(done));
         self.record.folders.restore();
         done.0
