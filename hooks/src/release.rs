@@ -12,15 +12,10 @@ const TESTED: [Version; 10] =
     [(1, 0), (1, 1), (1, 2), (1, 3), (1, 14), (1, 15), (1, 17), (1, 18), (1, 19), (2, 2)];
 
 /// What is missing from the first release, and before the second.
-const LIMITS: [(Version, Version, &str); 6] = [
+const LIMITS: [(Version, Version, &str); 5] = [
     ((0, 0), (1, 1), "it takes no reason with a refusal"),
     ((0, 0), (1, 1), "it takes no session_start context"),
     ((1, 1), (1, 2), "its early builds take no session_start context"),
-    (
-        (1, 1),
-        (1, 2),
-        "with a server password, its late builds take answers only with --attach --control",
-    ),
     ((0, 0), OBJECT_SHAPE_SINCE, "it needs a shape of the plugin that OpenCode 2 cannot load"),
     ((2, 0), (u32::MAX, 0), "its questions can be answered only with --attach --answer-questions"),
 ];
