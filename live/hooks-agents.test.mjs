@@ -1,50 +1,11 @@
 // Context injection and guards on the real agents that call `tapline hook` from their settings.
 // Every agent is installed in every project here, so each count also shows that nothing runs twice.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { promisify } from "node:util";
+import { AGENTS, ALLOWED, count, createProject, git, hook, runAgent, seen, skipped, wasCreated } from "./hooks-support.mjs";
 
-const { PATH, TAPLINE_BIN, TAPLINE_SHARED, TAPLINE_TOOLS } = process.env;
-const run = promisify(execFile);
-const installed = (name, program = name) => join(TAPLINE_TOOLS, name, "node_modules/.bin", program);
-const NODE = installed("node22", "node");
-
-const shellCalls = (name, key, extra) => (command) => ({ name, args: { [key]: command, ...extra } });
-const AGENTS = {
-  claude: {
-    program: installed("claude"),
-    call: shellCalls("Bash", "command"),
-    takesPreTool: true,
-    hasSmallLimit: true,
-  },
-  codex: {
-    program: installed("codex"),
-    call: shellCalls("exec_command", "cmd"),
-    takesPreTool: true,
-    hasSmallLimit: true,
-    subdirectory: "src",
-  },
-  copilot: {
-    program: installed("copilot"),
-    call: shellCalls("bash", "command", { description: "Run a command" }),
-    takesPreTool: true,
-    promptsWithReason: true,
-    subdirectory: "src",
-  },
-  gemini: { program: installed("gemini"), call: shellCalls("run_shell_command", "command"), promptsWithReason: true },
-  qwen: { program: installed("qwen"), call: shellCalls("run_shell_command", "command"), promptsWithReason: true },
-  // It does not say that a stop has been refused before, but gives up after three refusals.
-  vibe: { program: join(TAPLINE_TOOLS, "vibe/bin/vibe"), call: shellCalls("bash", "command"), toolsOnly: true, stops: 4 },
-};
-const ALSO_FOUND = [".cursor", ".devin", ".kilo", ".opencode", ".tabnine"];
-
-// The pause keeps Qwen from reporting the output as empty.
-const ALLOWED = "sleep 0.2; printf tool-ran-%s 42";
-const hook = (event, line, more = "") => `[[hook]]\nevent = "${event}"\nrun = '''${line}'''\n${more}\n`;
 const recorded = (event, line) => hook(event, `cat >> seen.jsonl; ${line}`);
 
 const HANDLERS = [
@@ -60,49 +21,8 @@ const HANDLERS = [
   recorded("stop", "echo MARK-again >&2; exit 2"),
 ].join("");
 
-/** A project, with awkward characters in its path, after a plain `tapline install`. */
-async function createProject(test, handlers, { agents = [] } = {}) {
-  const folder = mkdtempSync(join(tmpdir(), "tapline-hooks-"));
-  test.after(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
-  const [root, programs] = [join(folder, "it's a project é"), join(folder, "bin")];
-  for (const path of [programs, ...["src", ...ALSO_FOUND].map((name) => join(root, name))]) {
-    mkdirSync(path, { recursive: true });
-  }
-  for (const [name, { program }] of Object.entries(AGENTS)) symlinkSync(program, join(programs, name));
-  writeFileSync(join(root, "tapline.toml"), handlers);
-  writeFileSync(join(root, "seen.jsonl"), "");
-  await run("git", ["init", "-q"], { cwd: root });
-  const env = { PATH: `${TAPLINE_BIN}:${programs}:${PATH}`, HOME: folder };
-  await run("tapline", ["install", ...agents], { cwd: root, env });
-  return root;
-}
-
-const readJsonl = (path) => readFileSync(path, "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line));
-const count = (text, marker) => text.split(marker).length - 1;
-const seen = (root, event) => readJsonl(join(root, "seen.jsonl")).filter((payload) => payload.event === event);
-
-/** Runs one prompt, and returns the last request to the model that offered tools, as JSON text. */
-async function runAgent(name, root, commands, { hasTapline = true, mayFail = false } = {}) {
-  const { program, call, subdirectory = "." } = AGENTS[name];
-  const out = mkdtempSync(join(root, "../run-"));
-  const env = {
-    PATH: hasTapline ? `${TAPLINE_BIN}:${PATH}` : PATH,
-    RIG_CALLS: JSON.stringify(commands.map((command) => (typeof command === "string" ? call(command) : command))),
-    RIG_OUT: out,
-    RIG_SUBDIR: subdirectory,
-    RIG_TIMEOUT: "240",
-  };
-  await run(NODE, [join(TAPLINE_SHARED, "rig/agents/run-agent.mjs"), name, program, root], { env }).catch((error) => {
-    if (!mayFail) assert.fail(`${name} exited with ${error.code}: ${readFileSync(join(out, "agent.stderr"), "utf8")}`);
-  });
-  const requests = readJsonl(join(out, "requests.jsonl")).filter(({ body }) => body?.tools?.length);
-  return JSON.stringify(requests.at(-1)?.body ?? null);
-}
-
-const wasCreated = (name, root, file) => existsSync(join(root, AGENTS[name].subdirectory ?? ".", file));
-
 for (const [name, agent] of Object.entries(AGENTS)) {
-  describe(name, { skip: name === "vibe" && !existsSync(agent.program) && "needs Python 3.12" }, () => {
+  describe(name, { skip: skipped(name) }, () => {
     it("gets context once, obeys a guard, outlives crashes, and stops in the end", async (test) => {
       const root = await createProject(test, HANDLERS);
       const request = await runAgent(name, root, [ALLOWED, "touch forbidden"]);
@@ -167,8 +87,7 @@ it("the manual's recipes work as they are written", async (test) => {
   const recipes = [...manual.split("## Recipes")[1].matchAll(/```toml\n(.*?)```/gs)].map(([, text]) => text);
   assert.equal(recipes.length, 3);
   const root = await createProject(test, recipes.join("\n"));
-  const identity = ["-c", "user.name=User", "-c", "user.email=user@example.com"];
-  await run("git", [...identity, "commit", "--allow-empty", "-m", "MARK-commit"], { cwd: root });
+  await git(root, "commit", "--allow-empty", "-m", "MARK-commit");
 
   const script = { file_path: join(root, "new script.sh"), content: "#!/bin/sh\necho $1\n" };
   const request = await runAgent("claude", root, [{ name: "Write", args: script }, "git push -f; touch pushed"]);

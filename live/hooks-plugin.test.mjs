@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
+import { assertToolsHaveKinds } from "./hooks-support.mjs";
 import { World, until, write } from "./support.mjs";
 
 const HANDLERS = `
@@ -134,6 +135,24 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
       const { messages } = await turn(world, "do:bash touch forbidden");
       assert.equal(count(messages.filter((message) => message.role === "tool"), "MARK-reason"), 1);
       assert.ok(!world.exists("forbidden"));
+    });
+
+    it("knows the kind of each tool, and reports a command that failed", async () => {
+      const { session } = await turn(world, "do:bash exit 3");
+      assert.equal(seen(world, "post_tool_use", session).length, 1);
+      const { tools } = lines(world.modelRequests()).findLast(({ body }) => body.tools?.length).body;
+      await assertToolsHaveKinds(world.agent.profile, tools);
+      if (world.agent.profile !== "kilocode") return;
+      const { messages } = await turn(world, 'do:call background_process {"action":"start","command":"touch forbidden"}');
+      assert.equal(count(messages, "MARK-reason"), 1);
+    });
+
+    it("refuses, with the line at fault, while a blocking guard has a typo", async (test) => {
+      test.after(() => write(join(project, "tapline.toml"), HANDLERS));
+      write(join(project, "tapline.toml"), '[[hook]]\nevent = "pre_tool_use"\nrun = "true"\non_eror = "block"');
+      const { messages } = await turn(world, "do:bash touch unchecked");
+      assert.equal(count(messages.filter((message) => message.role === "tool"), "tapline.toml:4: unknown key"), 1);
+      assert.ok(!world.exists("unchecked"));
     });
 
     it("keeps a refused prompt from the model", async () => {

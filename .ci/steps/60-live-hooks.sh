@@ -18,4 +18,4 @@ fi
 
 cargo test --workspace --locked --test hooks -- --ignored
 cargo build --workspace --locked --bins --examples
-run_live live/hooks-agents.test.mjs live/hooks-plugin.test.mjs
+run_live live/hooks-agents.test.mjs live/hooks-guards.test.mjs live/hooks-plugin.test.mjs
