@@ -1,6 +1,7 @@
 //! A machine with its clock, journal and log. What is left for a runtime is the network.
 
 use std::collections::VecDeque;
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant, SystemTime};
 
 use tapline_core::aep::{Event, Severity};
@@ -33,7 +34,8 @@ pub struct Driver {
     profile: Profile,
     writer: Option<Writer>,
     /// In the machine's order, each with the writer's mark that it waits for.
-    held: VecDeque<(u64, Held)>,
+    /// A request's extensions would otherwise cost `Driver` its `UnwindSafe`.
+    held: AssertUnwindSafe<VecDeque<(u64, Held)>>,
     exit_by: Option<Instant>,
     embedder: Option<Embedder>,
     /// What an earlier start left open, for a handle that is made before the machine runs.
@@ -78,7 +80,7 @@ impl Driver {
             machine,
             profile,
             writer: journals.map(|journals| Writer::start(journals, bell.clone())).transpose()?,
-            held: VecDeque::new(),
+            held: AssertUnwindSafe::default(),
             exit_by: None,
             embedder: None,
             adopted: adopted.unwrap_or_default(),

@@ -98,7 +98,8 @@ pub(crate) fn named(name: &str) -> Result<&'static Key, String> {
         let likeness = |key: &&Key| strsim::jaro_winkler(word.trim_start_matches("aep_"), key.name);
         let nearest = KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let nearest = nearest.map_or("", |key| key.name);
-        let place = if name.contains('.') { ", which goes above the first [table]" } else { "" };
+        let is_misplaced = name.contains('.') && word == nearest;
+        let place = if is_misplaced { ", which goes above the first [table]" } else { "" };
         format!("unknown key {name:?}; the nearest known one is {nearest:?}{place}")
     })
 }

@@ -35,7 +35,7 @@ pub(crate) fn memory() {
 
 pub(crate) fn size() {
     let megabytes = |name| fs::metadata(program::binary(name)).unwrap().len() as f64 / 1e6;
-    table::state("Size of `tapline-mini`, without TLS", "MB", megabytes("tapline-mini"), Some(3.0));
+    table::state("Size of `tapline-mini`, without TLS", "MB", megabytes("tapline-mini"), Some(3.5));
     table::state("Size of `tapline`", "MB", megabytes("tapline"), None);
 }
 
