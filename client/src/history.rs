@@ -78,7 +78,7 @@ impl Listing {
             sessions.retain(|each| Some(each.last_activity) >= since && is_wanted(each));
             before = next;
             // The relay's sessions count too, but only a page that has been read makes one whole.
-            let oldest_read = events.iter().filter_map(crate::time).min();
+            let oldest_read = events.last().and_then(crate::time);
             let whole = sessions.iter().filter(|each| Some(each.last_activity) >= oldest_read);
             if before.is_none() || whole.count() > limit {
                 break;

@@ -153,6 +153,12 @@ impl Request {
         self.warning().filter(|_| !is_refusing(chosen))
     }
 
+    /// Whether `answer` has words beside an option that allows, which tapline passes on to no agent.
+    pub fn drops_text(&self, answer: &Answer) -> bool {
+        let allows = answer.option.as_deref().is_some_and(|option| !is_refusing(option));
+        allows && answer.text.is_some() && !self.detail.is_null()
+    }
+
     /// `answer` as this request takes it: words alone are own words for a form's only question.
     pub fn fit(&self, answer: Answer) -> Answer {
         match (&*self.fields, &answer.option, &answer.text) {

@@ -83,6 +83,11 @@ fn send(sender: &Sender, survey: &Survey, target: Target, mut answer: Answer) ->
         if let Some(warning) = open.blind_spot(&answer) {
             output::note(format_args!("warning: {warning}; you are allowing more than it shows"));
         }
+        if open.drops_text(&answer) {
+            output::note(
+                "warning: the agent gets --text only with a rejection; see `tapline send`",
+            );
+        }
     }
     let outcome = sender.send(&Command::respond(session, &id, &answer), survey)?;
     Ok(report(&outcome, &request::answered(&outcome, &answer, &id)))

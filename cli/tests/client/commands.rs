@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::peer::{Peer, ack, form, permission, question, resolved, started};
+use crate::peer::{Peer, ack, detail, form, permission, question, resolved, started};
 use crate::support::{Ended, Process, World};
 
 /// Runs a command line that the emitter accepts, and returns the command that it got.
@@ -116,6 +116,15 @@ fn allowing_an_incomplete_prompt_warns_and_rejecting_it_does_not() {
     assert!(allowed.stderr.contains("warning: the prompt is incomplete"), "{allowed:?}");
     let (_, rejected) = accepted(&world, &mut emitter, "respond ses_1 ask --option reject");
     assert_eq!(rejected.stderr, "");
+}
+
+#[test]
+fn words_that_the_agent_will_not_get_are_not_dropped_in_silence() {
+    let world = World::new();
+    let facts = detail("ses_1", "ask", json!({ "tool": "bash" }));
+    let mut emitter = world.emit(&[facts, permission("ses_1", "ask", "ls")]);
+    let (_, allowed) = accepted(&world, &mut emitter, "respond ask --option once --text careful");
+    assert!(allowed.stderr.contains("only with a rejection"), "{allowed:?}");
 }
 
 #[test]

@@ -119,3 +119,12 @@ fn an_emitter_that_is_cut_off_makes_the_view_partial() {
     until("the request to be unreachable", || says("unreachable"));
     assert!(!says("tapline respond"));
 }
+
+#[test]
+fn many_large_requests_are_all_listed() {
+    let world = World::new();
+    let ask = |number| permission("ses_1", &format!("ask{number}"), &"x".repeat(100_000));
+    let _emitter = world.emit(&(0..150).map(ask).collect::<Vec<_>>());
+    let ended = world.run(&["pending", "--json"]);
+    assert_eq!((ended.stdout.lines().count(), &*ended.stderr), (150, ""));
+}

@@ -113,6 +113,23 @@ fn it_says_when_the_relay_has_dropped_what_it_missed() {
 
 #[cfg(unix)]
 #[test]
+fn a_stalled_reader_is_told_of_what_it_lost() {
+    use rustix::process::Signal;
+
+    let world = World::new();
+    let tail = follow(&world, &["--json"]);
+    tail.signal(Signal::STOP);
+    let changes = json!({ "severity": "notice", "data": { "padding": "x".repeat(20_000) } });
+    let end = |number| {
+        event(&format!("ses_{number}"), &format!("end{number}"), "run.finished", changes.clone())
+    };
+    let _emitter = world.emit(&(0..800).map(end).collect::<Vec<_>>());
+    tail.signal(Signal::CONT);
+    tail.stderr.wait_for("some events may be missing here");
+}
+
+#[cfg(unix)]
+#[test]
 fn it_ends_quietly_when_its_reader_has_gone() {
     let world = World::new();
     world.emitter().emit(&[started("ses_1", "held")]);
