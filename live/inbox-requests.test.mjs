@@ -76,6 +76,7 @@ describe("a request on a phone", () => {
     emitter.askWith("old", { command: "make", reasons: false });
     await press(card(page, "npm publish"), "Add a reason");
     await card(page, "npm publish").getByLabel("Reason").fill("Tag it first");
+    assert.equal(await buttonOf("npm publish", "Allow once").count(), 0);
     await page.reload();
     await press(card(page, "npm publish"), "Reject");
     const { data, capture } = await emitter.command();

@@ -32,7 +32,7 @@ describe("sessions on a phone", () => {
     name("resting", "Renamed", { project: "blog" });
     await row(page, "Renamed").waitFor();
     assert.deepEqual(await page.locator("#sessions .line:not(:last-child) > :not(.age)").allTextContents(), [
-      ...["Asking", "waiting", "git push", "Failing", "failed", "Failed: Bad key (HTTP 401)", "Retrying", "retrying", "Rate limited"],
+      ...["Asking", "waiting", "bash git push", "Failing", "failed", "Failed: Bad key (HTTP 401)", "Retrying", "retrying", "Rate limited"],
       ...["Working", "working", "bash npm test", "Renamed", "idle", "All green."],
     ]);
     await shows(page.locator("#tally"), "1 failed");

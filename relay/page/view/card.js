@@ -6,11 +6,12 @@ import { describeClosure } from "../state/outcome.js";
 import { gistOf, isRefusing, omissionIn, readRequest } from "../state/request.js";
 import { answerControls } from "./answers.js";
 import { confirmed } from "./confirm.js";
-import { button, code, element, hint, notice, refill, setText } from "./dom.js";
+import { code, element, hint, notice, refill, setText } from "./dom.js";
 import { hide } from "./kept.js";
 import { factsView, withCode } from "./facts.js";
 import { verbatim } from "./fold.js";
 import { age, counted } from "./format.js";
+import { decidingButton } from "./guard.js";
 import { drawOrigin } from "./origin.js";
 import { progressNotice } from "./progress.js";
 import { prose } from "./text.js";
@@ -142,7 +143,7 @@ export class Card {
 
   /** @param {string} label */
   #dismissal(label) {
-    return button(label, "quiet", () => {
+    return decidingButton(label, "quiet", () => {
       this.isDismissed = true;
       if (this.#isOpen) hide(this.request.key);
       this.#page.drawNow();

@@ -143,7 +143,10 @@ function activityOf({ session, state, requests }, senders) {
   const [call, reply] = [inRun("tool.requested"), inRun("message.agent.replied")];
   const said = plainText(asText(reply?.data?.text).slice(0, ACTIVITY_LENGTH));
   if (state === "unreachable") return "The agent cannot be reached";
-  if (state === "waiting") return gistOf(readRequest(requests[0]));
+  if (state === "waiting") {
+    const asked = readRequest(requests[0]);
+    return [...new Set([asked.kind === "permission" && asText(asked.facts.tool), gistOf(asked)])].filter(Boolean).join(" ");
+  }
   if (state === "retrying") return asText(session.retry?.data?.message) || "The model’s provider failed";
   if (state === "working") {
     if (call && (!reply || byPosition(reply, call) < 0)) return Object.values(callOf(call)).join(" ");
