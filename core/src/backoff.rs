@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Peer;
 use crate::aep::Severity;
-use crate::outside::Outside;
+use crate::effects::Effects;
 
 const FIRST: Duration = Duration::from_millis(100);
 const LONGEST: Duration = Duration::from_secs(5);
@@ -30,17 +30,17 @@ impl Backoff {
     }
 
     /// Reports `cause` if it is news, and returns the time of the next try.
-    pub(crate) fn failed(&mut self, cause: String, outside: &mut Outside) -> Duration {
+    pub(crate) fn failed(&mut self, cause: String, effects: &mut Effects) -> Duration {
         if cause != self.reported {
-            outside.notice(Severity::Warning, Some(self.peer), &cause);
+            effects.notice(Severity::Warning, Some(self.peer), &cause);
             self.reported = cause;
         }
-        if self.up_since.take().is_some_and(|since| outside.now - since >= STABLE) {
+        if self.up_since.take().is_some_and(|since| effects.now - since >= STABLE) {
             self.failures = 0;
         }
         let ceiling = FIRST.saturating_mul(1 << self.failures.min(16)).min(LONGEST);
         self.failures = self.failures.saturating_add(1);
-        let jitter = (outside.chance.next() % 1000) as u32;
-        outside.after(ceiling / 2 + ceiling / 2 * jitter / 1000)
+        let jitter = (effects.random.next() % 1000) as u32;
+        effects.after(ceiling / 2 + ceiling / 2 * jitter / 1000)
     }
 }

@@ -88,8 +88,12 @@ impl Config {
         self.control && self.bridge == Some(Mode::Primary)
     }
 
-    pub(crate) fn takes_commands(&self) -> bool {
+    pub(crate) fn takes_answers(&self) -> bool {
         self.gate_is_on() || self.plugins
+    }
+
+    pub(crate) fn takes_prompts(&self) -> bool {
+        self.accept_prompts && (self.plugins || self.bridge == Some(Mode::Primary))
     }
 }
 

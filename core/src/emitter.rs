@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use crate::aep::{Capture, MAX_EVENT_BYTES, Position, Severity, grammar};
-use crate::identity::{Chance, Ulid, WallClock};
+use crate::effects::Effects;
+use crate::identity::Ulid;
 use crate::json::{Object, push_count, push_text};
-use crate::mapping::{Draft, Kind, Mapper};
-use crate::outside::Outside;
-use crate::uplink::Uplink;
-use crate::{Channel, Config, Effect, Record, Start, limits};
+use crate::mapping::{Draft, Kind};
+use crate::{Channel, Config, Effect, Profile, Record, limits};
 
 /// One emitter's view of one session: whose events they are, and the counter that orders them.
 #[derive(Debug)]
@@ -28,21 +27,11 @@ impl Origin {
 }
 
 #[derive(Debug)]
-pub(crate) struct Emitted {
-    pub(crate) id: Ulid,
-    /// Absent when its severity is filtered.
-    pub(crate) record: Option<Record>,
-}
-
-#[derive(Debug)]
 pub(crate) struct Emitter {
-    pub(crate) config: Config,
-    pub(crate) mapper: Mapper,
-    pub(crate) outside: Outside,
-    pub(crate) uplink: Option<Uplink>,
-    pub(crate) clock: WallClock,
-    /// Counts frames, so that a list can tell what has changed since it was asked for.
-    pub(crate) turn: u64,
+    pub(crate) min_severity: Severity,
+    pub(crate) has_journal: bool,
+    profile: Profile,
+    host: String,
     epoch: u64,
     serial: u64,
     line: String,
@@ -73,33 +62,18 @@ impl LastType {
 }
 
 impl Emitter {
-    pub(crate) fn new(config: Config, start: Start) -> Self {
-        let mut clock = WallClock::default();
-        clock.set(Default::default(), start.wall_clock);
+    pub(crate) fn new(config: &Config, epoch: u64) -> Self {
+        let is_odd = |character: char| !character.is_ascii_alphanumeric() && character != '.';
         Self {
-            mapper: Mapper::new(&config),
-            outside: Outside::new(Chance::new(start.seed, start.epoch)),
-            uplink: config.relay.then(|| Uplink::new(&config)),
-            config,
-            clock,
-            turn: 0,
-            epoch: start.epoch,
+            min_severity: config.min_severity,
+            has_journal: config.journal,
+            profile: config.profile,
+            host: config.host.replace(is_odd, "-"),
+            epoch,
             serial: 0,
             line: String::new(),
             last_type: LastType::default(),
         }
-    }
-
-    pub(crate) fn unix_millis(&self) -> u64 {
-        self.clock.unix_millis(self.outside.now)
-    }
-
-    pub(crate) fn millis_since(&self, unix_millis: u64) -> u64 {
-        self.unix_millis().saturating_sub(unix_millis)
-    }
-
-    pub(crate) fn new_id(&mut self) -> Ulid {
-        Ulid::new(self.unix_millis(), &mut self.outside.chance)
     }
 
     pub(crate) fn next_serial(&mut self) -> u64 {
@@ -115,9 +89,7 @@ impl Emitter {
         source: Option<&str>,
         next_seq: u64,
     ) -> Origin {
-        let Config { profile, host, .. } = &self.config;
-        let host = host
-            .replace(|character: char| !character.is_ascii_alphanumeric() && character != '.', "-");
+        let Self { profile, host, .. } = self;
         let own = format!("aep://{host}/agent/{}/{}", profile.name, channel.name(profile));
         let attributes = Object::new()
             .text("source", source.unwrap_or(&own))
@@ -127,28 +99,18 @@ impl Emitter {
         Origin { session, channel, next_seq, attributes }
     }
 
-    pub(crate) fn wants(&self, severity: Severity) -> bool {
-        severity >= self.config.min_severity
-    }
-
-    pub(crate) fn emit(&mut self, origin: &mut Origin, draft: Draft<'_>) -> Emitted {
-        let id = self.new_id();
-        let record = self.wants(draft.severity).then(|| self.publish(origin, id, draft));
-        Emitted { id, record }
-    }
-
-    /// Emits whatever the severity.
     pub(crate) fn publish(
         &mut self,
         origin: &mut Origin,
         id: Ulid,
         mut draft: Draft<'_>,
+        effects: &mut Effects,
     ) -> Record {
         if draft.data.members().len() > MAX_EVENT_BYTES - 64 * limits::ID_BYTES {
-            self.outside.refuse("an event's data", MAX_EVENT_BYTES, "bytes");
+            effects.refuse("an event's data", MAX_EVENT_BYTES, "bytes");
             draft.capture = Capture::None;
         }
-        self.serialise(origin, id, &draft);
+        self.serialise(origin, id, &draft, effects);
         let record = Record {
             json: self.line.as_str().into(),
             session: origin.session.clone(),
@@ -158,31 +120,23 @@ impl Emitter {
             serial: self.next_serial(),
         };
         origin.next_seq += 1;
-        if self.config.journal {
-            self.outside.push(Effect::Append { record: record.clone(), sync: None });
+        if self.has_journal {
+            effects.push(Effect::Append { record: record.clone(), sync: None });
         }
-        self.repeat(record.clone());
+        effects.emit(record.clone());
         record
     }
 
-    /// Sends an event that the journal has already.
-    pub(crate) fn repeat(&mut self, record: Record) {
-        if let Some(uplink) = &mut self.uplink {
-            uplink.enqueue(record.clone(), &mut self.outside);
-        }
-        self.outside.push(Effect::Emit(record));
-    }
-
-    fn serialise(&mut self, origin: &Origin, id: Ulid, draft: &Draft<'_>) {
-        let unix_millis = self.unix_millis();
+    fn serialise(&mut self, origin: &Origin, id: Ulid, draft: &Draft<'_>, effects: &mut Effects) {
+        let unix_millis = effects.unix_millis();
         let line = &mut self.line;
         line.clear();
         line.push_str(r#"{"aep":"0.1","id":""#);
         line.push_str(id.as_str());
         line.push_str(r#"","type":""#);
-        line.push_str(self.last_type.spell(self.config.profile.name, draft.kind));
+        line.push_str(self.last_type.spell(self.profile.name, draft.kind));
         line.push_str(r#"","time":""#);
-        self.clock.write(unix_millis, line);
+        effects.clock.write(unix_millis, line);
         line.push_str("\",");
         line.push_str(origin.attributes.members());
         line.push_str(r#","seq":"#);
@@ -190,7 +144,7 @@ impl Emitter {
         push_attribute(line, "run", draft.run);
         push_attribute(line, "subject", draft.subject);
         push_attribute(line, "cause", draft.cause);
-        if let Some((name, value)) = draft.extension {
+        for (name, value) in draft.extensions.into_iter().flatten() {
             push_attribute(line, name, Some(value));
         }
         line.push_str(r#","severity":""#);
@@ -219,7 +173,7 @@ fn push_attribute(line: &mut String, name: &str, value: Option<&str>) {
 
 /// Spells a vendor's name to fit the type grammar. One that cannot be spelt, or that would read as
 /// a command, becomes `unknown.event`.
-pub(crate) fn push_type(line: &mut String, vendor: &str, kind: Kind<'_>) {
+fn push_type(line: &mut String, vendor: &str, kind: Kind<'_>) {
     let name = match kind {
         Kind::Core(kind) => return line.push_str(kind),
         Kind::Vendor(name) => name,

@@ -1,18 +1,19 @@
 //! Requests that have one answer: collects it, within a size and a deadline.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::bridge::Lookup;
-use crate::{Failure, Id, limits};
+use crate::feed::Lookup;
+use crate::{Failure, Id, dialect, limits};
 
 #[derive(Debug)]
 pub(crate) enum Purpose {
-    /// Syncing a command of this session to the journal.
-    Record(Arc<str>),
-    /// Carrying out a command of this session.
-    Write(Arc<str>),
+    /// Syncing a command to this session's journal.
+    Sync(Arc<str>),
+    /// The read or the write that a command to this session makes of the agent.
+    Command(Arc<str>),
     Lookup(Lookup),
     Post,
     Backfill,
@@ -33,6 +34,11 @@ impl Reply {
     /// OpenCode answers a route that it lacks with 200 and its web page.
     pub(crate) fn succeeded(&self) -> bool {
         matches!(self.status, Some(200..300)) && !self.is_html
+    }
+
+    /// The body of a whole and successful answer.
+    pub(crate) fn json(&self) -> Option<Cow<'_, str>> {
+        dialect::text(&self.body).ok().filter(|_| self.succeeded() && self.failure.is_none())
     }
 
     pub(crate) fn describe(&self) -> String {
@@ -93,13 +99,15 @@ impl Exchanges {
         self.0.remove(&id);
     }
 
-    pub(crate) fn is_write(&self, id: Id) -> bool {
-        self.0.get(&id).is_some_and(|exchange| matches!(exchange.purpose, Purpose::Write(_)))
+    /// Whether the answer is the agent's to give.
+    pub(crate) fn awaits_agent(&self, id: Id) -> bool {
+        let purpose = self.0.get(&id).map(|exchange| &exchange.purpose);
+        matches!(purpose, Some(Purpose::Command(_) | Purpose::Lookup(_)))
     }
 
     pub(crate) fn commands_in_flight(&self) -> usize {
         let purposes = self.0.values().map(|exchange| &exchange.purpose);
-        purposes.filter(|purpose| matches!(purpose, Purpose::Record(_) | Purpose::Write(_))).count()
+        purposes.filter(|purpose| matches!(purpose, Purpose::Sync(_) | Purpose::Command(_))).count()
     }
 
     pub(crate) fn earliest(&self) -> Option<(Duration, Id)> {

@@ -39,6 +39,7 @@ pub(crate) struct Choice {
     pub(crate) label: String,
     /// What the vendor gets, which redaction never touches.
     pub(crate) value: String,
+    pub(crate) description: Option<String>,
 }
 
 pub(crate) fn position_id(index: usize) -> String {
@@ -119,7 +120,8 @@ impl Field {
         let takes_text = matches!(self.kind, Kind::Select { other: true, .. });
         match (self.choice(pick), pick.as_str()) {
             (Some(choice), _) => Ok(choice.value.as_str().into()),
-            (None, Some(text)) if takes_text && !text.trim().is_empty() => Ok(pick.clone()),
+            // A sender tells own words that look like an id from that id by a space after them.
+            (None, Some(text)) if takes_text && !text.trim().is_empty() => Ok(text.trim().into()),
             _ => Err("takes the id of one of its choices"),
         }
     }

@@ -7,9 +7,9 @@ const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
 /// SplitMix64. Ids need to be distinct, not secret.
 #[derive(Debug)]
-pub(crate) struct Chance(u64);
+pub(crate) struct Random(u64);
 
-impl Chance {
+impl Random {
     pub(crate) fn new(seed: u64, epoch: u64) -> Self {
         Self(Self(seed).next() ^ epoch.rotate_left(32))
     }
@@ -26,12 +26,12 @@ impl Chance {
 pub(crate) struct Ulid([u8; 26]);
 
 impl Ulid {
-    pub(crate) fn new(unix_millis: u64, chance: &mut Chance) -> Self {
+    pub(crate) fn new(unix_millis: u64, random: &mut Random) -> Self {
         let mut text = [0; 26];
-        let random = chance.next();
+        let bits = random.next();
         spell(&mut text[..10], unix_millis);
-        spell(&mut text[10..22], random >> 4);
-        spell(&mut text[22..], chance.next() << 4 | random & 15);
+        spell(&mut text[10..22], bits >> 4);
+        spell(&mut text[22..], random.next() << 4 | bits & 15);
         Self(text)
     }
 
@@ -98,13 +98,13 @@ mod tests {
 
     #[test]
     fn a_ulid_opens_with_its_time() {
-        let id = Ulid::new(1_469_918_176_385, &mut Chance::new(0, 0));
+        let id = Ulid::new(1_469_918_176_385, &mut Random::new(0, 0));
         assert_eq!(&id.as_str()[..10], "01ARYZ6S41");
     }
 
     #[test]
     fn another_epoch_gives_other_ids_from_the_same_seed_and_time() {
-        assert_ne!(Ulid::new(1, &mut Chance::new(5, 1)), Ulid::new(1, &mut Chance::new(5, 2)));
+        assert_ne!(Ulid::new(1, &mut Random::new(5, 1)), Ulid::new(1, &mut Random::new(5, 2)));
     }
 
     #[test]

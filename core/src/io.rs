@@ -210,13 +210,13 @@ pub enum Peer {
 pub struct Request {
     /// Whom to ask.
     pub peer: Peer,
-    /// `GET` or `POST`.
+    /// `GET`, `POST` or `DELETE`.
     pub method: &'static str,
     /// The path and query, encoded.
     pub path: String,
     /// Headers, with ASCII values.
     pub headers: Vec<(&'static str, String)>,
-    /// The body, empty for a `GET`.
+    /// The body, empty unless it is a `POST`.
     pub body: String,
     /// Whether this is the agent's event stream, whose response never ends.
     pub streaming: bool,

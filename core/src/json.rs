@@ -41,6 +41,16 @@ impl Object {
         self
     }
 
+    /// A member that is there only when it is true.
+    pub(crate) fn flag(self, key: &str, is_set: bool) -> Self {
+        if is_set { self.value(key, &true) } else { self }
+    }
+
+    /// A list that is there only when it has items.
+    pub(crate) fn any(self, key: &str, items: &[impl Serialize]) -> Self {
+        if items.is_empty() { self } else { self.value(key, items) }
+    }
+
     pub(crate) fn object(mut self, key: &str, inner: &Self) -> Self {
         inner.write(self.key(key));
         self

@@ -44,27 +44,29 @@
 pub mod aep;
 
 mod backoff;
-mod bridge;
 mod capture;
 mod config;
 mod control;
 mod dialect;
+mod effects;
 mod emitter;
 mod exchange;
+mod facts;
+mod feed;
 mod form;
 mod framing;
 mod health;
 mod identity;
+mod intake;
 mod io;
 mod json;
 mod limits;
 mod machine;
 mod mapping;
 mod moment;
-mod outside;
-mod plugins;
 mod profile;
 mod replay;
+mod restore;
 mod session;
 mod uplink;
 

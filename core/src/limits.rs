@@ -10,6 +10,11 @@ pub(crate) const ID_BYTES: usize = 512;
 pub(crate) const DIRECTORY_BYTES: usize = 4 * KIB;
 /// One piece of free text in an event. JSON escapes can make it six times as long.
 pub(crate) const TEXT_BYTES: usize = 128 * KIB;
+/// All the free text of a request's detail.
+pub(crate) const DETAIL_BYTES: usize = 150 * KIB;
+pub(crate) const FILES_PER_REQUEST: usize = 200;
+/// The arguments that a session keeps of its open calls, in case one asks.
+pub(crate) const ARGUMENT_BYTES: usize = 4 * MIB;
 
 pub(crate) const SESSIONS: usize = 4096;
 pub(crate) const REQUESTS_PER_SESSION: usize = 256;
@@ -20,7 +25,9 @@ pub(crate) const RECENT_IDS: usize = 256;
 
 pub(crate) const REMEMBERED_COMMANDS: usize = 4096;
 pub(crate) const COMMANDS_IN_FLIGHT: usize = 256;
-/// Frames that one session holds back until an ack is out.
+/// Commands of a session that ended as unknown, and that a late broadcast can still prove.
+pub(crate) const UNPROVEN_COMMANDS: usize = 8;
+/// Frames that one session holds back until an ack is out, or the stream until a plugin has spoken.
 pub(crate) const HELD_BYTES: usize = 4 * MIB;
 
 pub(crate) const OUTBOX_BYTES: usize = 8 * MIB;

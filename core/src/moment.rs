@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::facts::Facts;
 use crate::form::Form;
 
 /// A string that borrows from its frame unless it had escapes, also inside an `Option` or a list.
@@ -18,6 +19,12 @@ impl Deref for Text<'_> {
 
     fn deref(&self) -> &str {
         &self.0
+    }
+}
+
+impl Text<'_> {
+    pub(crate) fn to_static(&self) -> Text<'static> {
+        Text(self.0.to_string().into())
     }
 }
 
@@ -42,8 +49,10 @@ pub(crate) enum Moment<'a> {
     Silent,
     /// Known by its name alone.
     #[default]
-    Machinery,
+    Other,
     SessionStarted(Box<SessionInfo<'a>>),
+    /// What is now true of a session that began earlier.
+    Described(Box<SessionInfo<'a>>),
     SessionEnded,
     /// The agent has shut down the frame's directory.
     Disposed,
@@ -54,12 +63,16 @@ pub(crate) enum Moment<'a> {
     /// A user's message, as opposed to a later broadcast of it.
     Prompt {
         id: Text<'a>,
+        text: Option<Text<'a>>,
     },
+    Said(Box<Said<'a>>),
     /// The running totals of one answer of the model.
     Answer {
         id: Text<'a>,
         usage: Usage,
         aborted: bool,
+        /// It condenses the conversation, and is no part of it.
+        is_summary: bool,
     },
     Busy,
     Retry {
@@ -69,14 +82,14 @@ pub(crate) enum Moment<'a> {
     /// `as_status` tells the status flip from the idle event that repeats it.
     Idle {
         as_status: bool,
-        outcome: Option<Outcome<'a>>,
+        outcome: Option<Outcome>,
     },
     Error {
-        fault: Fault<'a>,
+        fault: Fault,
         aborted: bool,
     },
     Tool(Box<Tool<'a>>),
-    Ask(Box<Ask<'a>>),
+    Ask(Box<Ask>),
     /// `reply` is the decision or the answers, as the vendor broadcast them.
     Replied {
         request: Text<'a>,
@@ -96,11 +109,38 @@ pub(crate) enum Moment<'a> {
     },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct SessionInfo<'a> {
     pub(crate) parent: Option<Text<'a>>,
     pub(crate) version: Option<Text<'a>>,
     pub(crate) title: Option<Text<'a>>,
+    /// The title is one that the agent gives every session until it has a better.
+    pub(crate) is_untitled: bool,
+}
+
+/// A piece of the conversation. It is the user's if its message was a prompt.
+#[derive(Debug)]
+pub(crate) struct Said<'a> {
+    pub(crate) id: Text<'a>,
+    pub(crate) message: Text<'a>,
+    /// A JSON string, left unread because some versions repeat it with every token.
+    pub(crate) text: &'a RawValue,
+    pub(crate) is_finished: bool,
+}
+
+/// The last messages of a session, as the agent has stored them.
+#[derive(Debug, Default)]
+pub(crate) struct History<'a> {
+    /// With when their message was completed, in Unix milliseconds.
+    pub(crate) moments: Vec<(Option<u64>, Moment<'a>)>,
+    /// How the last run ended, given that none is under way. `None` if only the session tells.
+    pub(crate) ending: Option<Ending>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub(crate) outcome: Outcome,
+    pub(crate) unix_millis: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -122,10 +162,14 @@ impl Usage {
 
 /// How a run ended.
 #[derive(Debug, Clone)]
-pub(crate) enum Outcome<'a> {
+pub(crate) enum Outcome {
     Finished,
-    Failed(Fault<'a>),
+    Failed(Fault),
     Cancelled(Canceller),
+    /// Finished if a person's refusal came last, and else cut off: the agent names both alike.
+    Halted,
+    /// tapline has lost sight of it.
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,9 +181,13 @@ pub(crate) enum Canceller {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Fault<'a> {
-    pub(crate) kind: Option<Text<'a>>,
-    pub(crate) message: Option<Text<'a>>,
+pub(crate) struct Fault {
+    pub(crate) kind: Option<Text<'static>>,
+    pub(crate) message: Option<Text<'static>>,
+    /// The provider's HTTP status.
+    pub(crate) status: Option<u64>,
+    /// A person said no.
+    pub(crate) is_refusal: bool,
 }
 
 #[derive(Debug)]
@@ -150,6 +198,8 @@ pub(crate) struct Tool<'a> {
     pub(crate) name: Option<Text<'a>>,
     pub(crate) arguments: Option<&'a RawValue>,
     pub(crate) stage: Stage<'a>,
+    /// How long it took by the agent's own clock.
+    pub(crate) millis: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -164,7 +214,7 @@ pub(crate) enum Stage<'a> {
         exit: Exit,
         todos: Option<Vec<Todo<'a>>>,
     },
-    Failed(Fault<'a>),
+    Failed(Fault),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -174,39 +224,81 @@ pub(crate) enum Exit {
     Killed,
 }
 
-#[derive(Debug)]
-pub(crate) struct Ask<'a> {
+#[derive(Debug, Clone)]
+pub(crate) struct Ask {
     /// The vendor's id.
-    pub(crate) id: Text<'a>,
-    pub(crate) call: Option<Text<'a>>,
-    pub(crate) message: Option<Text<'a>>,
-    pub(crate) wants: Wants<'a>,
+    pub(crate) id: String,
+    pub(crate) call: Option<String>,
+    pub(crate) message: Option<String>,
+    pub(crate) wants: Wants,
 }
 
-#[derive(Debug)]
-pub(crate) enum Wants<'a> {
-    Permission(Permission<'a>),
+impl Ask {
+    pub(crate) fn kind(&self) -> AskKind {
+        match self.wants {
+            Wants::Permission(_) => AskKind::Permission,
+            Wants::Answers(_) => AskKind::Question,
+            Wants::Suggestion(_) => AskKind::Suggestion,
+        }
+    }
+
+    pub(crate) fn permission(&self) -> Option<&Permission> {
+        if let Wants::Permission(permission) = &self.wants { Some(permission) } else { None }
+    }
+
+    pub(crate) fn form(&self) -> Option<&Form> {
+        if let Wants::Answers(form) | Wants::Suggestion(form) = &self.wants {
+            Some(form)
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.permission().is_some_and(|asked| asked.carrier == Carrier::Hook)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Wants {
+    Permission(Box<Permission>),
     Answers(Form),
+    /// A question that the agent goes idle over, and that stays open after its run.
+    Suggestion(Form),
 }
 
-#[derive(Debug)]
-pub(crate) struct Permission<'a> {
-    pub(crate) action: Text<'a>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AskKind {
+    Permission,
+    Question,
+    Suggestion,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Permission {
+    pub(crate) action: String,
     /// The whole command, path or title.
-    pub(crate) summary: Option<Text<'a>>,
+    pub(crate) summary: Option<String>,
     /// The pieces of it that the agent's rules stopped at.
-    pub(crate) resources: Vec<Text<'a>>,
-    /// What `always` would allow from now on.
-    pub(crate) grants: Vec<Text<'a>>,
+    pub(crate) resources: Vec<String>,
+    /// What `always` would allow from now on, and where and for how long, in words.
+    pub(crate) grants: Vec<String>,
+    pub(crate) grants_last: &'static str,
+    /// The options that also settle the session's other requests.
+    pub(crate) settles: &'static [&'static str],
     pub(crate) carrier: Carrier,
+    pub(crate) takes_reason: bool,
+    /// The agent lets only a person allow it.
+    pub(crate) needs_person: bool,
+    pub(crate) facts: Facts,
+    /// Adds what the name and arguments of the asking call tell.
+    pub(crate) read_call: fn(&mut Facts, &str, Value),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Carrier {
     /// A hook that the plugin holds open.
     Hook,
-    /// The bus of a version that calls that hook first.
-    AfterHook,
     Bus,
 }
 

@@ -28,6 +28,15 @@ pub struct Profile {
     pub bridge_port: u16,
     /// The port of the plugin daemon's `/healthz`.
     pub daemon_port: u16,
+    pub(crate) family: Family,
+}
+
+/// Which dialect an agent speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    OpenCode,
+    /// OpenCode 1.x, with suggestions, and with an `always` that is saved for every project.
+    Kilo,
 }
 
 impl Profile {
@@ -45,6 +54,7 @@ impl Profile {
         directory_header: "x-opencode-directory",
         bridge_port: 4320,
         daemon_port: 8390,
+        family: Family::OpenCode,
     };
 
     /// Kilo Code's command-line agent.
@@ -61,6 +71,7 @@ impl Profile {
         directory_header: "x-kilo-directory",
         bridge_port: 4322,
         daemon_port: 8391,
+        family: Family::Kilo,
     };
 
     /// Every profile.

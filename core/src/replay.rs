@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use regex::bytes::Regex;
 
 use crate::framing::{Frames, TooLarge};
-use crate::session::Feed;
 use crate::{Config, Effect, Input, Machine, Mode, Start};
 
 /// How much of a recording may wait for its first timestamp.
@@ -41,6 +40,7 @@ impl Replay {
         let config = Config {
             bridge,
             control: false,
+            accept_prompts: false,
             plugins: false,
             relay: false,
             journal: false,
@@ -113,7 +113,7 @@ impl Replay {
     }
 
     fn read(&mut self, frame: Result<&[u8], TooLarge>) {
-        self.frames_read += u64::from(self.machine.frame(Feed::Stream, frame));
+        self.frames_read += u64::from(self.machine.recorded_frame(frame));
     }
 
     /// Stops at each timer on the way, so that what it emits has its own time.

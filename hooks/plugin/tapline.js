@@ -29,7 +29,7 @@ const SETTINGS = { profile: "opencode", scope: "project", shape: "object" };
 
 /**
  * OpenCode 1.x and Kilo call `server` and take a table of hooks from it.
- * @typedef {{ directory: string, client: any }} ServerContext
+ * @typedef {{ directory: string, client: any, serverUrl?: URL }} ServerContext
  * @typedef {Record<string, (input: any, output: any) => Promise<void> | void>} Hooks
  * @typedef {{ id: string, type: string, text?: string, synthetic?: boolean }} Part
  */
@@ -42,7 +42,7 @@ const SETTINGS = { profile: "opencode", scope: "project", shape: "object" };
  * @typedef {(input: object) => Promise<unknown>} Call
  * @typedef {object} SetupContext
  * @property {{ directory: string }} location
- * @property {{ hook: Register, synthetic: Call, interrupt: Call }} session
+ * @property {{ hook: Register } & Record<"synthetic" | "interrupt" | "prompt" | "get" | "context", Call>} session
  * @property {{ reply: Call }} permission
  * @property {{ hook: Register }} tool
  * @property {{ subscribe: (options: { signal: AbortSignal }) => AsyncIterable<BusEvent> }} event
@@ -72,7 +72,7 @@ const MAX_SESSIONS = 1000;
  * Runs `tapline hook` in the project that holds this file. Any failure is an empty reply.
  * @param {string} event
  * @param {object} payload
- * @returns {Promise<{ additionalContext?: string, decision?: string, reason?: string }>}
+ * @returns {Promise<{ additionalContext?: string, decision?: string, reason?: string, systemMessage?: string }>}
  */
 async function callTapline(event, payload) {
   try {
@@ -101,10 +101,12 @@ class Handlers {
   /** Handlers that the agent does not wait for. @type {Set<Promise<unknown>>} */
   #unawaited = new Set();
   #directory;
+  #warn;
 
-  /** @param {string} directory */
-  constructor(directory) {
+  /** @param {string} directory @param {(message: string) => void} warn Shows the person a fault. */
+  constructor(directory, warn) {
     this.#directory = directory;
+    this.#warn = warn;
   }
 
   /** Marks a session as the most recently used, and returns its state. @param {string} id */
@@ -177,6 +179,7 @@ class Handlers {
    */
   async #run(event, id, fields) {
     const reply = await callTapline(event, { session_id: id, cwd: this.#directory, ...fields });
+    if (reply.systemMessage) this.#warn(reply.systemMessage);
     if (reply.decision === "block") throw new Error(reply.reason);
     return reply.additionalContext ?? "";
   }
@@ -193,8 +196,10 @@ class Handlers {
 // ---- Injection: OpenCode 1.x and Kilo ----
 
 /** @param {ServerContext} context @returns {Hooks} */
-function injectingHooks({ directory }) {
-  const handlers = new Handlers(directory);
+function injectingHooks({ directory, client }) {
+  const handlers = new Handlers(directory, (message) =>
+    client?.tui?.showToast({ body: { message, variant: "error" } }).catch(() => {}),
+  );
   return {
     async "experimental.chat.system.transform"(input, output) {
       const text = await handlers.start(input.sessionID, { input, output });
@@ -250,7 +255,8 @@ function partIdAfter(parts) {
 /** @param {SetupContext} context @returns {Promise<Cleanup>} */
 async function setUpInjection(context) {
   const { directory } = context.location;
-  const handlers = new Handlers(directory);
+  // Its context has no way to the screen. A refusal carries the fault in its reason.
+  const handlers = new Handlers(directory, () => {});
 
   await context.session.hook("context", async ({ sessionID, agent, model, system }) => {
     const text = await handlers.start(sessionID, { input: { sessionID, agent, model } });
@@ -316,27 +322,45 @@ const DELTA_BYTES = 1 << 18;
 const QUEUE_BYTES = 1 << 25;
 const REMEMBERED = 1024;
 
-const ASKED = /^(permission\.(asked|updated)|question\.asked|form\.created)$/;
-const SETTLED = /^(permission|question|form)\.(replied|rejected|cancelled)$/;
+/** Replies that are said again on a new link, since the old one may have lost them. */
+const REPLIES = 64;
+/** The messages of a session that the daemon is given, to learn what it missed. */
+const RECALLED = 20;
+
+const ASKED = /^(permission\.(asked|updated)|question\.asked|form\.created|suggestion\.shown)$/;
+const SETTLED = /^(permission|question|form|suggestion)\.(replied|rejected|cancelled|accepted|dismissed)$/;
 const STOPPED = /^session\.(idle|deleted|execution\.(succeeded|failed|interrupted))$/;
 
 /**
  * @typedef {{ kind: string, id: number, session: string, directory: string, request: string,
- *   decision: string, message?: string, answers?: unknown }} Order
+ *   decision: string, message?: string, answers?: unknown, text: string, path: string, body: string }} Order
  * @typedef {{ status: number, body?: unknown }} Result
- * @typedef {{ questions: boolean, obey: (order: Order) => Promise<Result> }} Instance
- * @typedef {{ line: string, end: (status?: string) => void, expect: (ms?: number) => void }} Hold
+ * @typedef {{ questions: boolean, generation?: 1 | 2, obey: (order: Order) => Promise<Result> }} Instance
+ * @typedef {{ line: string, session: string, end: (status?: string) => void, expect: (ms?: number) => void }} Hold
+ * @typedef {{ directory?: string, busy?: string, calls: Map<string, string>, asks: Map<string, string> }} Work
+ *   The lines that tell what is open in a session.
  */
+
+/** @param {object} message */
+const toLine = (message) => `${JSON.stringify(message)}\n`;
+
+/** Forgets the oldest entries past the limit. @param {Map<string, unknown> | Set<string>} entries */
+function bound(entries) {
+  for (const key of entries.keys()) {
+    if (entries.size <= REMEMBERED) break;
+    entries.delete(key);
+  }
+}
 
 class Link {
   /** @type {Map<string, Instance>} By directory. Of two copies of this file, the later one observes. */
   instances = new Map();
-  /** @type {Map<string, { session: string, directory?: string, line: string }>} Busy sessions and their asks. */
-  open = new Map();
+  /** @type {Map<string, Work>} The sessions that have worked in this process, the latest last. */
+  sessions = new Map();
   /** @type {Map<string, Hold>} */
   holds = new Map();
-  /** @type {string[]} What ended while the daemon was away. */
-  endings = [];
+  /** @type {string[]} */
+  replies = [];
   /** @type {Set<string>} OpenCode 2 gives every instance the events of all. */
   seen = new Set();
   /** @type {{ lines: string[], bytes: number } | undefined} What waits while the socket connects. */
@@ -350,7 +374,7 @@ class Link {
 
   /** @returns {Link} */
   static shared() {
-    const key = Symbol.for(`tapline.link.1.${SETTINGS.profile}`);
+    const key = Symbol.for(`tapline.link.2.${SETTINGS.profile}`);
     /** @type {any} */
     const everywhere = globalThis;
     return (everywhere[key] ??= new Link());
@@ -359,57 +383,83 @@ class Link {
   /** @param {string} directory @param {Instance} instance */
   serve(directory, instance) {
     this.instances.set(directory, instance);
-    this.send({ kind: "serve", directory, questions: instance.questions });
+    this.send({ kind: "serve", directory, ...instance });
   }
 
   /** Completes once the last lines are out, or the daemon has had its time. @param {string} directory */
   async release(directory) {
     this.send({ kind: "release", directory });
     this.instances.delete(directory);
-    for (const [key, entry] of this.open) if (entry.directory === directory) this.open.delete(key);
+    for (const [id, work] of this.sessions) if (work.directory === directory) this.sessions.delete(id);
     await Promise.race([this.sent, sleep(FLUSH_MS, undefined, { ref: false })]);
   }
 
   /** @param {any} event @param {string} [directory] */
   forward(event, directory) {
-    const { type } = event;
     const body = event.properties ?? event.data ?? {};
-    if (type.endsWith(".delta") || body.delta) {
+    if (event.type.endsWith(".delta") || body.delta) {
       if (this.socket && this.socket.writableLength < DELTA_BYTES)
         this.send({ kind: "bus", directory, event });
       return;
     }
     const line = this.send({ kind: "bus", directory, event });
-    const session = body.sessionID ?? body.form?.sessionID ?? body.info?.id;
-    const entry = { session, line, directory: directory ?? event.location?.directory };
-    if (ASKED.test(type)) {
-      this.open.set(body.id ?? body.form.id, entry);
-    } else if (
-      type === "session.step.started" ||
-      (type === "session.status" && body.status?.type !== "idle")
-    ) {
-      this.open.set(session, entry);
-    } else if (SETTLED.test(type) || STOPPED.test(type)) {
-      const settled = body.requestID ?? body.permissionID ?? body.id;
-      for (const [key, other] of this.open) {
-        if (STOPPED.test(type) ? other.session === session : key === settled) this.open.delete(key);
-      }
-      if (!this.socket) this.endings = [...this.endings.slice(1 - REMEMBERED), line];
+    this.note(event.type, body, line, directory ?? event.location?.directory);
+  }
+
+  /** Keeps what a new link has to be told. @param {string} type @param {any} body @param {string} line @param {string} [directory] */
+  note(type, body, line, directory) {
+    const id = body.sessionID ?? body.form?.sessionID ?? body.part?.sessionID ?? body.info?.id;
+    const isBusy =
+      type === "session.step.started" || (type === "session.status" && body.status?.type !== "idle");
+    /** @type {Work | undefined} */
+    let work = this.sessions.get(id);
+    if (isBusy || ASKED.test(type)) {
+      work ??= { directory, calls: new Map(), asks: new Map() };
+      this.sessions.delete(id);
+      bound(this.sessions.set(id, work));
     }
-    if (this.open.size > REMEMBERED) this.open.delete([...this.open.keys()][0]);
+    if (!work) return;
+    const { calls, asks } = work;
+    const status = body.part?.state?.status ?? /^session\.tool\.(.+)/.exec(type)?.[1];
+    const call = body.part?.callID ?? body.id;
+    if (isBusy) work.busy = line;
+    else if (ASKED.test(type)) bound(asks.set(body.id ?? body.form.id, line));
+    else if (SETTLED.test(type)) {
+      asks.delete(body.requestID ?? body.permissionID ?? body.id);
+      this.replies = [...this.replies.slice(1 - REPLIES), line];
+    } else if (STOPPED.test(type)) {
+      work.busy = undefined;
+      calls.clear();
+      // Kilo goes idle over a suggestion, which stays open.
+      for (const ask of asks.keys()) if (!ask.startsWith("sug") || type === "session.deleted") asks.delete(ask);
+    } else if (status === "running" || status === "input.started") bound(calls.set(call, line));
+    // OpenCode 2 names the tool in one event, and gives its arguments in another.
+    else if (status === "called") calls.set(call, (calls.get(call) ?? "") + line);
+    else if (["completed", "error", "success", "failed"].includes(status)) calls.delete(call);
+  }
+
+  /** All that a daemon must know which has heard nothing so far. */
+  announcement() {
+    const holds = [...this.holds];
+    const lines = [...this.instances].map(([directory, instance]) => ({ kind: "serve", directory, ...instance }));
+    const open = [...this.sessions].flatMap(([session, { busy, calls, asks }]) => {
+      const held = holds.filter(([, hold]) => hold.session === session).map(([ask]) => ask);
+      const state = { kind: "state", session, busy: Boolean(busy), asks: [...asks.keys(), ...held] };
+      return [busy ?? "", ...calls.values(), ...asks.values(), toLine(state)];
+    });
+    return [...lines.map(toLine), ...this.replies, ...open, ...holds.map(([, hold]) => hold.line)];
   }
 
   /** @param {string} id */
   isNew(id) {
     if (this.seen.has(id)) return false;
-    if (this.seen.add(id).size > REMEMBERED)
-      this.seen.delete(/** @type {string} */ (this.seen.values().next().value));
+    bound(this.seen.add(id));
     return true;
   }
 
   /**
    * Holds an ask open, and gives the daemon's decision, or nothing for the agent's own prompt.
-   * @param {{ id: string }} permission @param {string} directory @returns {Promise<string | undefined>}
+   * @param {{ id: string, sessionID: string }} permission @param {string} directory @returns {Promise<string | undefined>}
    */
   hold(permission, directory) {
     return new Promise((resolve) => {
@@ -431,6 +481,7 @@ class Link {
       };
       this.holds.set(permission.id, {
         line: this.send({ kind: "permission.ask", directory, permission }),
+        session: permission.sessionID,
         end,
         expect,
       });
@@ -440,7 +491,7 @@ class Link {
 
   /** @param {object} message @returns {string} */
   send(message) {
-    const line = `${JSON.stringify(message)}\n`;
+    const line = toLine(message);
     const { socket } = this;
     if (socket && socket.writableLength > QUEUE_BYTES) socket.destroy();
     else if (socket) this.sent = new Promise((resolve) => socket.write(line, resolve));
@@ -454,16 +505,11 @@ class Link {
   /** The state is taken now, so that it and the lines that follow it join without a gap. */
   connect() {
     clearTimeout(this.retry);
-    const served = [...this.instances].map(
-      ([directory, { questions }]) =>
-        `${JSON.stringify({ kind: "serve", directory, questions })}\n`,
-    );
-    const open = [...this.open.values(), ...this.holds.values()].map((entry) => entry.line);
-    const waiting = (this.waiting = { lines: [...served, ...this.endings, ...open], bytes: 0 });
+    const waiting = (this.waiting = { lines: this.announcement(), bytes: 0 });
     this.sent = dial().then(
       (socket) => {
         if (socket.destroyed) return this.lost();
-        [this.socket, this.waiting, this.endings] = [socket, undefined, []];
+        [this.socket, this.waiting] = [socket, undefined];
         let partial = "";
         socket.setEncoding("utf8").on("close", () => this.lost());
         socket.on("data", (text) => {
@@ -492,6 +538,7 @@ class Link {
     const hold = this.holds.get(order.request);
     if (order.kind === "holding") return hold?.expect();
     if (order.kind === "unhold") return hold?.end();
+    if (order.kind === "announce") return void this.socket?.write(this.announcement().join(""));
     /** @type {Result | undefined} */
     let result;
     if (order.kind === "settle") {
@@ -537,34 +584,54 @@ async function dial() {
  * None of these hooks throws.
  * @param {ServerContext} context @returns {Hooks}
  */
-function observingHooks({ client, directory }) {
+function observingHooks(context) {
+  const { client, directory } = context;
   const link = Link.shared();
-  const query = { directory };
+  const { OPENCODE_SERVER_USERNAME: user = "opencode", OPENCODE_SERVER_PASSWORD: password } = process.env;
+  /** @type {Record<string, string>} */
+  const headers = { "content-type": "application/json" };
+  // The client of OpenCode 1.1 sends no password.
+  if (password && SETTINGS.profile === "opencode")
+    headers.authorization = `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+  // With no listener the getter makes a new URL each time. Before it was a getter, it named a port regardless.
+  const isListening = () =>
+    Object.getOwnPropertyDescriptor(context, "serverUrl")?.get && context.serverUrl === context.serverUrl;
+  const options = () => ({
+    query: { directory },
+    headers,
+    // From 1.14 to 1.17 the client reaches a second copy of a listening server, which knows no asks.
+    ...(isListening() && { baseUrl: context.serverUrl?.origin, fetch }),
+  });
   // The published client has no method for the newer routes, but the one under it can reach them.
   const inner = client._client;
   /** @type {(url: string, body: object) => Promise<any>} */
-  const post = (url, body) =>
-    inner.post({ url, query, body, headers: { "content-type": "application/json" } });
+  const post = (url, body) => inner.post({ ...options(), url, body });
   /** @type {Record<string, (order: Order) => Promise<any>>} */
-  const writes = {
-    cancel: ({ session }) => client.session.abort({ path: { id: session }, query }),
+  const calls = {
+    get({ path }) {
+      const { pathname: url, searchParams } = new URL(path, "http://agent");
+      return inner.get({ ...options(), url, query: { ...Object.fromEntries(searchParams), directory } });
+    },
+    post: ({ path, body }) => post(path, JSON.parse(body)),
+    cancel: ({ session }) => client.session.abort({ ...options(), path: { id: session } }),
     answer: ({ request, answers }) =>
       post(`/question/${encodeURIComponent(request)}/reply`, { answers }),
     permission: ({ session, request, decision, message }) =>
-      // 1.0 takes no reason, and would forward the route for one to its vendor's site.
-      message && inner && link.open.get(request)?.line.includes('"type":"permission.asked"')
+      message
         ? post(`/permission/${encodeURIComponent(request)}/reply`, { reply: decision, message })
         : client.postSessionIdPermissionsPermissionId({
+            ...options(),
             path: { id: session, permissionID: request },
-            query,
             body: { response: decision },
           }),
   };
+  const hasRoutes = typeof inner?.post === "function";
   /** @type {Instance} */
   const instance = {
-    questions: typeof inner?.post === "function",
+    questions: hasRoutes,
+    generation: hasRoutes ? 1 : undefined,
     async obey(order) {
-      const { response, data, error } = await writes[order.kind](order);
+      const { response, data, error } = await calls[order.kind](order);
       return { status: response.status, body: data ?? error };
     },
   };
@@ -604,16 +671,21 @@ function observingHooks({ client, directory }) {
 function setUpObserving(context) {
   const link = Link.shared();
   const { directory } = context.location;
+  /** @type {Record<string, (order: Order) => Promise<unknown>>} */
+  const calls = {
+    session: ({ session: sessionID }) => context.session.get({ sessionID }),
+    messages: async ({ session: sessionID }) =>
+      /** @type {unknown[]} */ (await context.session.context({ sessionID })).slice(-RECALLED),
+    cancel: ({ session: sessionID }) => context.session.interrupt({ sessionID }),
+    prompt: ({ session: sessionID, text }) => context.session.prompt({ sessionID, text, delivery: "queue" }),
+    permission: ({ session: sessionID, request: requestID, decision, message }) =>
+      context.permission.reply({ sessionID, requestID, decision, message }),
+  };
   /** @type {Instance} */
   const instance = {
     questions: false,
-    async obey({ kind, session: sessionID, request: requestID, decision, message }) {
-      const write =
-        kind === "cancel"
-          ? context.session.interrupt({ sessionID })
-          : context.permission.reply({ sessionID, requestID, decision, message });
-      return { status: 200, body: await write };
-    },
+    generation: 2,
+    obey: async (order) => ({ status: 200, body: await calls[order.kind](order) }),
   };
   link.serve(directory, instance);
   const unfollow = follow(context, (event) => link.isNew(event.id) && link.forward(event));

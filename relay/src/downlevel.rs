@@ -175,7 +175,8 @@ fn tapline_paths(kind: &str) -> Option<&'static str> {
         }
         "tool.failed" => "inferred",
         "x.tapline.attention.detail" => {
-            "host tool action kind access settles declinable reasons remedy incomplete"
+            "host tool action kind access settles declinable reasons remedy incomplete
+             call_id person_only optional"
         }
         "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
         "x.tapline.feed.restored" => "unseen_ms",

@@ -27,7 +27,11 @@ fn profile_of(recording: &Path) -> &'static str {
 
 fn tapline_map() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tapline"));
-    command.env_clear().arg("map");
+    // A state folder that is not there has no settings.
+    command
+        .env_clear()
+        .env("AEP_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-state"))
+        .arg("map");
     command
 }
 

@@ -1,5 +1,7 @@
 //! Capture gating (AEP-0003 §9): free text reaches an event only through a [`Gate`].
 
+#[cfg(test)]
+mod corpora;
 mod digest;
 mod redact;
 
@@ -20,11 +22,35 @@ pub(crate) struct Gate<'a> {
     ceiling: Capture,
     redactor: &'a Redactor,
     passed: Cell<bool>,
+    /// How much more text the event may take.
+    room: Cell<usize>,
+    has_cut: Cell<bool>,
+    has_redacted: Cell<bool>,
 }
 
 impl<'a> Gate<'a> {
     pub(crate) fn new(ceiling: Capture, redactor: &'a Redactor) -> Self {
-        Self { ceiling, redactor, passed: Cell::new(false) }
+        let [passed, has_cut, has_redacted] = [false; 3].map(Cell::new);
+        Self { ceiling, redactor, passed, room: Cell::new(usize::MAX), has_cut, has_redacted }
+    }
+
+    /// For an event with many texts, which share `bytes`.
+    pub(crate) fn sharing(self, bytes: usize) -> Self {
+        Self { room: Cell::new(bytes), ..self }
+    }
+
+    /// Why what has passed so far may not be the whole.
+    pub(crate) fn omissions(&self) -> Vec<&'static str> {
+        let reasons = [
+            (self.ceiling < Capture::Redacted, "capture"),
+            (self.has_cut.get(), "cut"),
+            (self.has_redacted.get(), "redacted"),
+        ];
+        reasons.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect()
+    }
+
+    pub(crate) fn has_cut(&self) -> bool {
+        self.has_cut.get()
     }
 
     pub(crate) fn ceiling(&self) -> Capture {
@@ -43,12 +69,7 @@ impl<'a> Gate<'a> {
             Capture::Redacted => self.redactor.text(text?),
             Capture::Full => Cow::Borrowed(text?),
         };
-        self.passed.set(true);
-        if text.len() <= TEXT_BYTES {
-            return Some(text);
-        }
-        let kept = &text[..text.floor_char_boundary(TEXT_BYTES)];
-        Some(format!("{kept}[CUT: {} more bytes]", text.len() - kept.len()).into())
+        Some(self.fit(text))
     }
 
     /// A value that is too large becomes the start of its own JSON, as a string.
@@ -58,15 +79,28 @@ impl<'a> Gate<'a> {
             Capture::Redacted => self.redactor.value(&mut value),
             Capture::Full => {}
         }
+        Some(match value {
+            Value::String(text) => self.fit(text.into()).into(),
+            _ => {
+                let json = value.to_string();
+                match self.fit(json.as_str().into()) {
+                    Cow::Borrowed(_) => value,
+                    Cow::Owned(cut) => cut.into(),
+                }
+            }
+        })
+    }
+
+    fn fit<'text>(&self, text: Cow<'text, str>) -> Cow<'text, str> {
+        let kept = &text[..text.floor_char_boundary(TEXT_BYTES.min(self.room.get()))];
         self.passed.set(true);
-        let whole = match value {
-            Value::String(text) => text,
-            _ => match value.to_string() {
-                json if json.len() <= TEXT_BYTES => return Some(value),
-                json => json,
-            },
-        };
-        Self::new(Capture::Full, self.redactor).text(Some(&whole)).map(Value::from)
+        self.room.update(|room| room - kept.len());
+        self.has_redacted.update(|has| has || kept.contains("[REDACTED:"));
+        if kept.len() == text.len() {
+            return text;
+        }
+        self.has_cut.set(true);
+        format!("{kept}[CUT: {} more bytes]", text.len() - kept.len()).into()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A session's commands between their judgement and their outcome.
+//! A session's commands between their judgement and their end.
 //!
 //! The agent often broadcasts an outcome before it answers the write that caused it. An ack must
 //! precede its outcome, so such a frame, and all that follow it, wait here for the write's result.
@@ -7,62 +7,111 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::audit::{self, OUTCOME_FOLLOWS, SENDER};
 use crate::aep::Event;
 use crate::dialect::Action;
+use crate::feed::Link;
+use crate::json::Object;
 use crate::mapping::attention::Answer;
 use crate::moment::Moment;
-use crate::outside::Outside;
-use crate::session::Feed;
-use crate::{Id, limits};
+use crate::session::{Journalled, Scribe};
+use crate::{Id, capture, limits};
+
+/// What a command acts on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Target {
+    Run,
+    /// By the vendor's id of its ask.
+    Request(String),
+    Session,
+}
 
 #[derive(Debug)]
 pub(crate) struct Attempt {
-    pub(crate) command: Event,
-    pub(crate) action: Action,
+    pub(super) command: Event,
+    pub(super) target: Target,
+    pub(super) action: Action,
     /// What `attention.answered` will say was applied.
-    pub(crate) answer: Answer,
-    pub(crate) stage: Stage,
-    /// The sync or the write under way.
-    pub(crate) exchange: Option<Id>,
-    pub(crate) guard: Duration,
-    /// Its run or request has closed, so it can have no outcome.
-    pub(crate) is_moot: bool,
+    pub(super) answer: Answer,
+    pub(super) stage: Stage,
+    /// The sync, the read or the write under way.
+    pub(super) exchange: Option<Id>,
+    /// When it must be acked.
+    pub(super) guard: Duration,
+    /// When it ends as unknown. `None` before its ack, and once it has.
+    pub(super) proof_due: Option<Duration>,
+    /// Set if its target closed before its ack, so that it can have no outcome.
+    pub(super) fate: Option<Fate>,
+    /// Whether the agent was busy when it was written.
+    pub(super) is_queued: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
-    /// The agent has confirmed the write.
+pub(super) enum Stage {
+    /// The agent has confirmed the write, which proves less than its broadcast.
     Landed,
     /// Accepted as "will try": the write went out, and its result is unknown.
     Unconfirmed,
     Writing,
+    /// Reading the session's agent and model, which a prompt has to name.
+    Consulting,
+    /// For a new stream to be able to carry the broadcast.
+    Waiting,
     Recording,
 }
 
+/// The end of a command that was accepted, and is not known to be done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Unknown,
+    Failed,
+    /// Its target ended some other way.
+    Superseded,
+}
+
 impl Attempt {
-    pub(crate) fn is_acked(&self) -> bool {
+    pub(super) fn is_acked(&self) -> bool {
         self.stage <= Stage::Unconfirmed
     }
 
-    /// The vendor's id of the ask that it answers. `None` for a cancel.
-    pub(crate) fn request(&self) -> Option<&str> {
+    pub(crate) fn has_landed(&self) -> bool {
+        self.stage == Stage::Landed
+    }
+
+    /// Whether this is the very reply that it sent. `None` declines.
+    pub(crate) fn sent(&self, reply: Option<&Value>) -> bool {
         match &self.action {
-            Action::Abort => None,
-            Action::Decide { request, .. } | Action::Answer { request, .. } => Some(request),
+            Action::Decide { decision, .. } => reply.is_some_and(|reply| reply == decision),
+            Action::Answer { answers, .. } => reply == answers.as_ref(),
+            _ => false,
         }
     }
 
-    fn sent(&self, reply: &Value) -> bool {
-        match &self.action {
-            Action::Abort => false,
-            Action::Decide { decision, .. } => reply == decision,
-            Action::Answer { answers, .. } => reply == answers,
+    /// Whether it would have had the effect that a call's end shows.
+    pub(crate) fn led_to(&self, evidence: &str) -> bool {
+        let effect = match &self.action {
+            Action::Decide { decision: "reject" | "deny", .. } => "reject",
+            Action::Decide { .. } => "allowed",
+            Action::Answer { answers: None, .. } => "declined",
+            _ => "answered",
+        };
+        effect == evidence
+    }
+
+    /// Tells its end, unless it has ended as unknown already.
+    pub(super) fn end(&mut self, fate: Fate, scribe: &mut Scribe<'_>) {
+        if self.proof_due.take().is_some() {
+            audit::ended(self.command.source(), self.command.id(), fate, scribe);
         }
     }
 
     fn may_have_caused(&self, moment: &Moment<'_>) -> bool {
-        match (self.request(), moment) {
-            (Some(mine), Moment::Replied { request, .. }) => mine == &**request,
+        match (&self.target, moment) {
+            (
+                Target::Request(mine),
+                Moment::Replied { request, .. } | Moment::Declined { request },
+            ) => *mine == **request,
+            (Target::Session, _) => matches!(moment, Moment::Prompt { .. }),
             _ => ends_a_run(moment),
         }
     }
@@ -70,16 +119,20 @@ impl Attempt {
 
 #[derive(Debug, Default)]
 pub(crate) struct Attempts {
-    pub(crate) list: Vec<Attempt>,
-    held: Vec<(Feed, String)>,
+    pub(super) list: Vec<Attempt>,
+    held: Vec<(Link, String)>,
     held_bytes: usize,
     /// The run has ended, though the session has yet to hear of it. An abort would hit the next.
-    pub(crate) holds_an_end: bool,
+    pub(super) holds_an_end: bool,
+    /// While restoring, the sender and id of each command that was accepted and has no end.
+    unended: Vec<(String, String)>,
 }
 
 impl Attempts {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.list.is_empty()
+    /// Whether a command has yet to get its ack or its end.
+    pub(crate) fn is_under_way(&self) -> bool {
+        !self.unended.is_empty()
+            || self.list.iter().any(|attempt| !attempt.is_acked() || attempt.proof_due.is_some())
     }
 
     /// When the first unacked command must be decided.
@@ -87,67 +140,125 @@ impl Attempts {
         self.list.iter().filter(|attempt| !attempt.is_acked()).map(|attempt| attempt.guard).min()
     }
 
-    /// The live attempts on one request, or on the open run.
-    pub(crate) fn aimed_at(&self, request: Option<&str>) -> impl Iterator<Item = &Attempt> {
-        self.list.iter().filter(move |attempt| !attempt.is_moot && attempt.request() == request)
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.list.iter().filter_map(|attempt| attempt.proof_due).min()
     }
 
-    /// The command to credit with the end of the open run.
-    pub(crate) fn canceller(&self) -> Option<&Event> {
-        credited(self.aimed_at(None)).map(|attempt| &attempt.command)
+    /// Ends as unknown what has had no proof by `time`. A late one still counts, for the latest few.
+    pub(crate) fn expire(&mut self, time: Duration, scribe: &mut Scribe<'_>) {
+        let is_due = |attempt: &&mut Attempt| attempt.proof_due.is_some_and(|due| due <= time);
+        self.list.iter_mut().filter(is_due).for_each(|attempt| attempt.end(Fate::Unknown, scribe));
+        let has_ended = |attempt: &Attempt| attempt.is_acked() && attempt.proof_due.is_none();
+        while self.list.iter().filter(|attempt| has_ended(attempt)).count()
+            > limits::UNPROVEN_COMMANDS
+            && let Some(oldest) = self.list.iter().position(has_ended)
+        {
+            self.list.remove(oldest).exchange.into_iter().for_each(|write| scribe.withdraw(write));
+        }
     }
 
-    /// The command to credit with a broadcast reply: one that sent this very value.
-    pub(crate) fn answerer(&self, request: &str, reply: &Value) -> Option<(&Event, &Answer)> {
-        let senders = self.aimed_at(Some(request)).filter(|attempt| attempt.sent(reply));
-        credited(senders).map(|attempt| (&attempt.command, &attempt.answer))
+    pub(super) fn aimed_at(&self, target: &Target) -> impl Iterator<Item = &Attempt> {
+        self.list.iter().filter(move |attempt| attempt.fate.is_none() && attempt.target == *target)
     }
 
-    /// An abort that is still on its way would hit the next run, so it is withdrawn.
-    pub(crate) fn run_closed(&mut self, outside: &mut Outside) {
-        let late_aborts = self.aimed_at(None).filter(|attempt| attempt.is_acked());
-        late_aborts.filter_map(|attempt| attempt.exchange).for_each(|id| outside.close(id));
-        self.retire(None);
+    pub(crate) fn is_cancelling(&self) -> bool {
+        self.aimed_at(&Target::Run).any(Attempt::is_acked)
     }
 
-    pub(crate) fn request_closed(&mut self, request: &str) {
-        self.retire(Some(request));
+    /// The command that brought about what has happened to `target`, among those that `did_it`: the
+    /// first whose write is confirmed, or else the first whose write has not failed. That is its end.
+    pub(crate) fn credit(
+        &mut self,
+        target: &Target,
+        did_it: impl Fn(&Attempt) -> bool,
+    ) -> Option<(Event, Answer)> {
+        let candidates = self
+            .list
+            .iter_mut()
+            .filter(|attempt| attempt.target == *target && attempt.is_acked() && did_it(attempt));
+        let attempt = candidates.min_by_key(|attempt| (attempt.stage, attempt.guard))?;
+        attempt.proof_due = None;
+        Some((attempt.command.clone(), std::mem::take(&mut attempt.answer)))
     }
 
-    pub(crate) fn must_hold(&self, moment: &Moment<'_>) -> bool {
+    /// `target` has closed. An abort that is still on its way would hit the next run, so it is withdrawn.
+    pub(crate) fn retire(&mut self, target: &Target, fate: Fate, scribe: &mut Scribe<'_>) {
+        self.list.retain_mut(|attempt| {
+            if attempt.target != *target || attempt.fate.is_some() {
+                return true;
+            }
+            attempt.fate = Some(fate);
+            attempt.end(fate, scribe);
+            if let Some(write) =
+                attempt.exchange.filter(|_| attempt.is_acked() && *target == Target::Run)
+            {
+                scribe.withdraw(write);
+            }
+            !attempt.is_acked()
+        });
+    }
+
+    /// The agent has broadcast a prompt, which proves the command that sent it.
+    pub(crate) fn prompt_arrived(&mut self, typed: &str, scribe: &mut Scribe<'_>) {
+        let sent_it = |attempt: &Attempt| {
+            // The agent's plugins can add to a prompt.
+            matches!(&attempt.action, Action::Prompt { text, .. } if attempt.is_acked() && typed.starts_with(text.trim_end()))
+        };
+        let Some(index) = self.list.iter().position(sent_it) else { return };
+        let Attempt { command, is_queued, .. } = self.list.remove(index);
+        let data =
+            Object::new().text("by", capture::name(command.agent())).flag("queued", is_queued);
+        scribe.emit(scribe.mapper.notice(audit::INPUT_SENT, data).caused_by(Some(command.id())));
+    }
+
+    pub(super) fn must_hold(&self, moment: &Moment<'_>) -> bool {
         let writing =
             |attempt: &Attempt| attempt.stage == Stage::Writing && attempt.may_have_caused(moment);
         !self.held.is_empty() || self.list.iter().any(writing)
     }
 
     /// False when too much is held, and the wait has to end.
-    pub(crate) fn hold(&mut self, feed: Feed, moment: &Moment<'_>, json: &str) -> bool {
+    pub(super) fn hold(&mut self, link: Link, moment: &Moment<'_>, json: &str) -> bool {
         self.holds_an_end |= ends_a_run(moment);
-        self.held.push((feed, json.to_owned()));
+        self.held.push((link, json.to_owned()));
         self.held_bytes += json.len();
         self.held_bytes <= limits::HELD_BYTES
     }
 
-    pub(crate) fn release(&mut self) -> Vec<(Feed, String)> {
+    pub(super) fn release(&mut self) -> Vec<(Link, String)> {
         (self.held_bytes, self.holds_an_end) = (0, false);
         std::mem::take(&mut self.held)
     }
 
-    fn retire(&mut self, request: Option<&str>) {
-        self.list.retain_mut(|attempt| {
-            attempt.is_moot |= attempt.request() == request;
-            !(attempt.is_moot && attempt.is_acked())
-        });
+    pub(crate) fn restore(&mut self, line: &Journalled<'_>) {
+        let Some(cause) = line.event.cause() else { return };
+        match line.event.text(SENDER).filter(|_| line.event.text(OUTCOME_FOLLOWS).is_some()) {
+            Some(sender) if self.unended.len() < limits::COMMANDS_IN_FLIGHT => {
+                self.unended.push((sender.to_owned(), cause.to_owned()));
+            }
+            _ if line.event.kind().starts_with("control.") => {}
+            _ => {
+                let sender = line.event.text(SENDER);
+                let is_it = |(from, id): &(String, String)| {
+                    id == cause && sender.is_none_or(|sender| sender == from)
+                };
+                self.unended
+                    .iter()
+                    .position(is_it)
+                    .into_iter()
+                    .for_each(|index| drop(self.unended.remove(index)));
+            }
+        }
+    }
+
+    /// Nothing can prove a command of an earlier start any more.
+    pub(crate) fn give_up_restored(&mut self, scribe: &mut Scribe<'_>) {
+        for (sender, id) in std::mem::take(&mut self.unended) {
+            audit::ended(&sender, &id, Fate::Unknown, scribe);
+        }
     }
 }
 
 fn ends_a_run(moment: &Moment<'_>) -> bool {
     matches!(moment, Moment::Idle { .. } | Moment::SessionEnded)
-}
-
-/// The first whose write is confirmed, or else the first whose write has not failed.
-fn credited<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<&'a Attempt> {
-    attempts
-        .filter(|attempt| attempt.is_acked())
-        .min_by_key(|attempt| (attempt.stage, attempt.guard))
 }

@@ -1,52 +1,61 @@
-//! What the record says of a command: its copy in the journal, and its ack.
+//! What the record says of a command: its copy in the journal, its ack, and an end that is no success.
 
-use super::Refusal;
-use super::judge::{CANCEL, RESPOND, addressed_request};
+use super::judge::{CANCEL, RESPOND, SEND_INPUT};
+use super::{Fate, Refusal};
 use crate::Record;
 use crate::aep::{Capture, Event, Position, Severity, VERSION};
 use crate::capture::Gate;
-use crate::emitter::Emitter;
 use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::attention::Answer;
-use crate::session::{Offer, Session};
+use crate::session::{Offer, Scribe, Session, Sessions, Slot};
 
+pub(super) const INPUT_SENT: &str = "x.tapline.input.sent";
+/// On an ack, that an event will say what came of the command.
+pub(super) const OUTCOME_FOLLOWS: &str = "taplineoutcome";
 /// On an ack, the command's `source`: `cause` alone does not tell two senders with one id apart.
 pub(crate) const SENDER: &str = "taplinesender";
 /// On a journalled command, that its write goes out once the line is on disk.
 pub(crate) const WILL_WRITE: &str = "taplinewrite";
 /// The attributes that the journal keeps of a command, and whose length is therefore limited.
-pub(crate) const RECORDED_ATTRIBUTES: [&str; 10] =
+pub(super) const RECORDED_ATTRIBUTES: [&str; 10] =
     ["id", "type", "time", "source", "agent", "session", "run", "subject", "cause", "severity"];
 
+#[derive(Debug)]
+pub(super) enum Verdict {
+    Accepted,
+    /// The write may or may not have reached the agent.
+    WillTry,
+    Refused(Refusal),
+}
+
 /// The command within the capture ceiling. A payload that breaks its schema is left out.
-pub(crate) fn journal_line(
+pub(super) fn journal_line(
     command: &Event,
-    session: &Session,
+    slot: Slot,
     will_write: bool,
-    emitter: &mut Emitter,
+    sessions: &mut Sessions,
 ) -> Record {
-    let gate = emitter.mapper.gate();
+    let serial = sessions.next_serial();
+    let (session, gate) = (&sessions[slot], sessions.mapper.gate());
     let data = payload(command, session, &gate).filter(|_| gate.ceiling() > Capture::None);
     let mut line = (RECORDED_ATTRIBUTES.into_iter())
         .fold(Object::new().text("aep", VERSION), |line, name| {
             line.maybe_text(name, command.text(name))
         })
-        .text("capture", gate.honoured().as_str());
-    if will_write {
-        line = line.value(WILL_WRITE, &true);
-    }
+        .text("capture", gate.honoured().as_str())
+        .flag(WILL_WRITE, will_write);
     if let Some(data) = data {
         line = line.object("data", &data);
     }
     Record {
         json: line.finish().into(),
-        session: session.origin.session.clone(),
-        channel: session.origin.channel,
+        session: session.name.clone(),
+        channel: session.channel,
         // Whatever the sender says, a journal under pressure must not take it for debug.
         severity: Severity::Notice,
         position: Position::default(),
-        serial: emitter.next_serial(),
+        serial,
     }
 }
 
@@ -65,9 +74,11 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
         RESPOND => {
             let answer = Some(&data["answer"]).filter(|answer| answer.is_object())?;
             let form =
-                addressed_request(command, session).and_then(|request| match &request.offer {
-                    Offer::Form(form) => form.clone(),
-                    _ => None,
+                session.requests.find(command.subject().unwrap_or_default()).and_then(|request| {
+                    match &request.offer {
+                        Offer::Form(form) => form.clone(),
+                        _ => None,
+                    }
                 });
             let answer = Answer {
                 option: answer["option"].as_str().map(str::to_owned),
@@ -76,29 +87,33 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
             };
             Some(Object::new().object("answer", &answer.within(gate)))
         }
+        SEND_INPUT => Some(Object::new().maybe_text("text", gate.text(data["text"].as_str()))),
         _ => None,
     }
 }
 
-pub(crate) fn ack(
-    command: &Event,
-    verdict: Result<(), Refusal>,
-    session: &mut Session,
-    emitter: &mut Emitter,
-) -> Record {
-    let (gate, data) = (emitter.mapper.gate(), Object::new());
+pub(super) fn ack(command: &Event, verdict: Verdict, scribe: &mut Scribe<'_>) -> Record {
+    let accepted =
+        scribe.mapper.notice("control.accepted", Object::new()).marked(OUTCOME_FOLLOWS, "follows");
     let draft = match verdict {
-        Ok(()) => Draft::new("control.accepted", Severity::Notice, data, &gate),
-        Err(Refusal { reason, code, detail }) => {
-            let data = data.text("reason", reason).maybe_text("detail", gate.text(Some(&detail)));
+        Verdict::Accepted => accepted,
+        Verdict::WillTry => accepted.about("will-try"),
+        Verdict::Refused(Refusal { reason, code, detail }) => {
+            let gate = scribe.mapper.gate();
+            let data =
+                Object::new().text("reason", reason).maybe_text("detail", gate.text(Some(&detail)));
             Draft::new("control.rejected", Severity::Notice, data, &gate).about(code)
         }
     };
-    let draft = Draft {
-        run: session.run.as_ref().map(|run| run.id.as_str()),
-        extension: Some((SENDER, command.source())),
-        ..draft.caused_by(Some(command.id()))
+    scribe.insist(draft.caused_by(Some(command.id())).marked(SENDER, command.source()))
+}
+
+pub(super) fn ended(sender: &str, command: &str, fate: Fate, scribe: &mut Scribe<'_>) {
+    let code = match fate {
+        Fate::Unknown => "unknown",
+        Fate::Failed => "failed",
+        Fate::Superseded => "superseded",
     };
-    let id = emitter.new_id();
-    emitter.publish(&mut session.origin, id, draft)
+    let draft = scribe.mapper.notice("x.tapline.command.ended", Object::new());
+    scribe.insist(draft.about(code).caused_by(Some(command)).marked(SENDER, sender));
 }

@@ -4,15 +4,26 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Stage;
+use super::Target;
 use crate::aep::Event;
 use crate::dialect::Action;
+use crate::feed::Abilities;
 use crate::mapping::attention::{Answer, HOOK_OPTIONS, Options, REPLY_OPTIONS};
-use crate::session::{Offer, Powers, Request, Session};
+use crate::session::{Offer, Request, Session};
+use crate::{Config, limits};
 
 pub(super) const RESPOND: &str = "control.attention.respond";
 pub(super) const CANCEL: &str = "control.cancel";
-pub(crate) const ACCEPTED_KINDS: [&str; 2] = [RESPOND, CANCEL];
+pub(super) const SEND_INPUT: &str = "x.tapline.control.send_input";
+/// Agents name the same two answers differently, and either name will do.
+const SYNONYMS: [[&str; 2]; 2] = [["once", "allow"], ["reject", "deny"]];
+
+/// The commands that the hello declares.
+pub(crate) fn accepted_kinds(config: &Config) -> Vec<&'static str> {
+    let (answers, prompts) = (config.takes_answers(), config.takes_prompts());
+    let kinds = [(RESPOND, answers), (CANCEL, answers), (SEND_INPUT, prompts)];
+    kinds.into_iter().filter_map(|(kind, is_taken)| is_taken.then_some(kind)).collect()
+}
 
 /// A `control.rejected`. Its `detail` is free text and usually gated away, so a fixed `code` rides
 /// as the subject.
@@ -40,8 +51,22 @@ impl Refusal {
         Self::new("busy", "too-many-commands", "too many commands are under way");
     const READ_ONLY: Self =
         Self::new("unsupported", "read-only", "the bridge's control gate is off");
+    /// The same, where the hello declares commands for the sake of plugins.
+    const GATE_SHUT: Self = Self::new("refused", "read-only", "the bridge's control gate is off");
+    const PROMPTS_OFF: Self =
+        Self::new("unsupported", "prompts-off", "prompts need --accept-prompts");
+    const NO_TEXT: Self = Self::new("invalid", "no-text", "a prompt needs text");
+    const LONG_TEXT: Self = Self::new("invalid", "text-too-long", "the text is over 128 KiB");
+    const ENDED: Self = Self::new("refused", "session-ended", "the session has been deleted");
+    const NO_REASONS: Self = Self::new(
+        "invalid",
+        "no-reasons",
+        "this agent cannot pass a reason on; refuse without one",
+    );
+    pub(super) const OLD_PLUGIN: Self =
+        Self::new("refused", "old-plugin", "run tapline install again, and restart the agent");
     const UNKNOWN_KIND: Self =
-        Self::new("unsupported", "unknown-command", "only respond and cancel are supported");
+        Self::new("unsupported", "unknown-command", "tapline has no such command");
     const SESSION_SCOPE: Self =
         Self::new("refused", "session-scope", "only a run can be cancelled");
     const NO_SCOPE: Self = Self::new("invalid", "no-scope", "scope must be run or session");
@@ -64,43 +89,61 @@ impl Refusal {
     }
 }
 
-pub(crate) fn judge(
+pub(super) fn judge(
     command: &Event,
     session: &Session,
-    powers: Powers,
-) -> Result<(Action, Answer), Refusal> {
+    abilities: Abilities,
+    config: &Config,
+) -> Result<(Target, Action, Answer), Refusal> {
     let data = command.data();
-    let (request, judged) = match command.kind() {
-        RESPOND | CANCEL if !powers.control => return Err(Refusal::READ_ONLY),
-        CANCEL => (None, (cancel(command, &data, session)?, Answer::default())),
+    let (target, (action, answer)) = match command.kind() {
+        RESPOND | CANCEL if !config.takes_answers() => return Err(Refusal::READ_ONLY),
+        SEND_INPUT if !config.takes_prompts() => return Err(Refusal::PROMPTS_OFF),
+        SEND_INPUT => return Ok((Target::Session, prompt(&data, session)?, Answer::default())),
+        CANCEL => (Target::Run, (cancel(command, &data, session)?, Answer::default())),
         RESPOND => {
-            let request = addressed_request(command, session).ok_or(Refusal::STALE)?;
-            (Some(request.vendor_id.as_str()), respond(&data["answer"], request, powers)?)
+            let request = session
+                .requests
+                .find(command.subject().unwrap_or_default())
+                .ok_or(Refusal::STALE)?;
+            (
+                Target::Request(request.vendor_id.clone()),
+                respond(&data["answer"], request, abilities)?,
+            )
         }
         _ => return Err(Refusal::UNKNOWN_KIND),
     };
-    for earlier in session.attempts.aimed_at(request) {
+    if !abilities.decides {
+        return Err(Refusal::GATE_SHUT);
+    }
+    for earlier in session.attempts.aimed_at(&target) {
         if !earlier.is_acked() {
             return Err(Refusal::IN_FLIGHT);
         }
-        if earlier.stage == Stage::Landed && request.is_some() {
+        // Until the broadcast comes, or fails to, the first answer stands.
+        if earlier.has_landed() && earlier.proof_due.is_some() && target != Target::Run {
             return Err(Refusal::STALE);
         }
     }
-    Ok(judged)
+    Ok((target, action, answer))
 }
 
-pub(super) fn addressed_request<'a>(command: &Event, session: &'a Session) -> Option<&'a Request> {
-    session.requests.iter().find(|request| Some(request.id.as_str()) == command.subject())
+fn prompt(data: &Value, session: &Session) -> Result<Action, Refusal> {
+    match data["text"].as_str().filter(|text| !text.trim().is_empty()) {
+        None => Err(Refusal::NO_TEXT),
+        Some(text) if text.len() > limits::TEXT_BYTES => Err(Refusal::LONG_TEXT),
+        Some(_) if session.about.has_ended => Err(Refusal::ENDED),
+        Some(text) => Ok(Action::Prompt { text: text.to_owned(), settings: Value::Null }),
+    }
 }
 
 /// Aborting an idle session does nothing and answers 200, so accepting that would be a fiction.
 fn cancel(command: &Event, data: &Value, session: &Session) -> Result<Action, Refusal> {
-    match (data["scope"].as_str(), &session.run) {
+    match (data["scope"].as_str(), &session.runs.open) {
         // The only write that ends a session deletes it for good.
         (Some("session"), _) => Err(Refusal::SESSION_SCOPE),
         (Some("run"), None) => Err(Refusal::NO_RUN),
-        (Some("run"), Some(open)) if command.run().is_some_and(|run| run != open.id) => {
+        (Some("run"), Some(open)) if command.run().is_some_and(|run| *run != *open.id) => {
             Err(Refusal::OTHER_RUN)
         }
         (Some("run"), Some(_)) => Ok(Action::Abort),
@@ -108,29 +151,54 @@ fn cancel(command: &Event, data: &Value, session: &Session) -> Result<Action, Re
     }
 }
 
-fn respond(answer: &Value, request: &Request, powers: Powers) -> Result<(Action, Answer), Refusal> {
-    let vendor_id = request.vendor_id.clone();
-    let (options, held) = match &request.offer {
-        Offer::Nothing => return Err(Refusal::NOT_ANSWERABLE),
-        Offer::Form(_) if !powers.questions => return Err(Refusal::NOT_ANSWERABLE),
-        Offer::Form(None) => return Err(Refusal::UNREACHABLE),
+fn respond(
+    answer: &Value,
+    request: &Request,
+    abilities: Abilities,
+) -> Result<(Action, Answer), Refusal> {
+    let (kind, vendor_id) = (request.kind, request.vendor_id.clone());
+    match &request.offer {
+        _ if !abilities.decides => Err(Refusal::GATE_SHUT),
+        Offer::Nothing => Err(Refusal::NOT_ANSWERABLE),
+        Offer::Form(_) if !abilities.answers => Err(Refusal::NOT_ANSWERABLE),
+        Offer::Form(_) if answer["values"].is_null() && means(&answer["option"], "reject") => {
+            let applied = Answer { option: Some("reject".to_owned()), ..Answer::default() };
+            match answer["text"].as_str().is_some_and(|text| !text.trim().is_empty()) {
+                true => Err(Refusal::NO_REASONS),
+                false => Ok((Action::Answer { request: vendor_id, kind, answers: None }, applied)),
+            }
+        }
+        Offer::Form(None) => Err(Refusal::UNREACHABLE),
         Offer::Form(Some(form)) => {
             let values = answer["values"].as_object().ok_or(Refusal::NEEDS_VALUES)?;
             let answers =
                 form.reply(values).map_err(|fault| Refusal::NEEDS_VALUES.because(&fault))?;
             let applied =
                 Answer { values: Some((form.clone(), values.clone())), ..Answer::default() };
-            return Ok((Action::Answer { request: vendor_id, answers }, applied));
+            Ok((Action::Answer { request: vendor_id, kind, answers: Some(answers) }, applied))
         }
-        Offer::Reply => (REPLY_OPTIONS, false),
-        Offer::HeldHook => (HOOK_OPTIONS, true),
-    };
-    let text =
-        answer["text"].as_str().map(str::trim).filter(|text| powers.typed_text && !text.is_empty());
-    let (decision, reason) = decide(options, answer, text)?;
-    let reason = reason.map(str::to_owned);
-    let applied = Answer { option: Some(decision.to_owned()), text: reason.clone(), values: None };
-    Ok((Action::Decide { request: vendor_id, decision, reason, held }, applied))
+        &Offer::Options { is_held: held, takes_reason, needs_person: by_person } => {
+            let text = answer["text"].as_str().map(str::trim).filter(|text| !text.is_empty());
+            let (decision, reason) =
+                decide(if held { HOOK_OPTIONS } else { REPLY_OPTIONS }, answer, text)?;
+            let reason = match reason {
+                Some(_) if !takes_reason => return Err(Refusal::NO_REASONS),
+                Some(reason) if reason.len() > limits::TEXT_BYTES => {
+                    return Err(Refusal::LONG_TEXT);
+                }
+                _ => reason.map(str::to_owned),
+            };
+            let applied =
+                Answer { option: Some(decision.to_owned()), text: reason.clone(), values: None };
+            Ok((Action::Decide { request: vendor_id, decision, reason, held, by_person }, applied))
+        }
+    }
+}
+
+fn means(option: &Value, id: &str) -> bool {
+    let are_alike =
+        |names: &[&str; 2]| names.contains(&id) && names.iter().any(|name| option == name);
+    option == id || SYNONYMS.iter().any(are_alike)
 }
 
 /// The option to apply, and the text that goes with a refusal. Text that names no option never grants.
@@ -146,7 +214,7 @@ fn decide<'a>(
     if !answer["option"].is_null() {
         let (chosen, _) = options
             .iter()
-            .find(|(id, _)| answer["option"] == *id)
+            .find(|(id, _)| means(&answer["option"], id))
             .ok_or(Refusal::UNKNOWN_OPTION)?;
         return Ok((chosen, text.filter(|_| *chosen == refusing)));
     }

@@ -1,4 +1,5 @@
-//! Commands (AEP-0004): each gets one decision within the ack window and at most one write.
+//! Commands (AEP-0004): each gets one decision within the ack window, at most one write, and, if it
+//! was accepted, an end that says whether it was done.
 //!
 //! ```text
 //! judged ─▶ synced to the journal ─▶ written ─▶ acked ─▶ the agent's broadcast is the outcome
@@ -6,10 +7,12 @@
 
 mod attempts;
 mod audit;
+mod desk;
 mod judge;
 mod ledger;
 
-pub(crate) use attempts::{Attempt, Attempts, Stage};
-pub(crate) use audit::{RECORDED_ATTRIBUTES, SENDER, WILL_WRITE, ack, journal_line};
-pub(crate) use judge::{ACCEPTED_KINDS, Refusal, judge};
-pub(crate) use ledger::{Ledger, Remembered};
+pub(crate) use attempts::{Attempt, Attempts, Fate, Target};
+pub(crate) use audit::{SENDER, WILL_WRITE};
+pub(crate) use desk::Desk;
+pub(crate) use judge::{Refusal, accepted_kinds};
+pub(crate) use ledger::Ledger;

@@ -2,80 +2,127 @@
 //! their names, so a shape is told by the fields present.
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::leniently;
+use super::{calls, leniently};
 use crate::form::{Choice, Field, Form, Kind, position_id};
 use crate::moment::{Ask, Carrier, Moment, Permission, Text, Wants};
 
 #[derive(Deserialize)]
 pub(super) struct AskWire<'a> {
-    #[serde(borrow)]
-    id: Text<'a>,
-    #[serde(rename = "sessionID")]
+    id: String,
+    #[serde(borrow, rename = "sessionID")]
     session: Text<'a>,
     #[serde(rename = "callID")]
-    call: Option<Text<'a>>,
+    call: Option<String>,
     #[serde(alias = "source")]
-    tool: Option<CallWire<'a>>,
-    title: Option<Text<'a>>,
+    tool: Option<CallWire>,
+    title: Option<String>,
     metadata: Option<&'a RawValue>,
 
-    permission: Option<Text<'a>>,
-    #[serde(rename = "type", alias = "action")]
-    action: Option<Text<'a>>,
+    /// The name of what is asked: on 1.x and Kilo, on 1.0, and on 2.
+    permission: Option<String>,
+    #[serde(rename = "type")]
+    early_action: Option<String>,
+    action: Option<String>,
     #[serde(alias = "resources")]
-    patterns: Option<Vec<Text<'a>>>,
+    patterns: Option<Vec<String>>,
     #[serde(alias = "save")]
-    always: Option<Vec<Text<'a>>>,
+    always: Option<Vec<String>>,
     /// On 1.0, one pattern or a list: what `always` grants.
     pattern: Option<&'a RawValue>,
 
     questions: Option<Vec<QuestionWire>>,
     fields: Option<Vec<FieldWire>>,
+    /// Of a suggestion.
+    text: Option<String>,
+    actions: Option<Vec<ChoiceWire>>,
 }
 
 #[derive(Default, Deserialize)]
-struct CallWire<'a> {
-    #[serde(borrow, rename = "callID", alias = "id")]
-    call: Option<Text<'a>>,
+struct CallWire {
+    #[serde(rename = "callID", alias = "id")]
+    call: Option<String>,
     #[serde(rename = "messageID")]
-    message: Option<Text<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    command: Option<Text<'a>>,
-    #[serde(alias = "filePath")]
-    filepath: Option<Text<'a>>,
-    kind: Option<Text<'a>>,
+    message: Option<String>,
 }
 
 impl<'a> AskWire<'a> {
     /// The asking session and its ask.
-    pub(super) fn read(self, carrier: Carrier) -> (Text<'a>, Box<Ask<'a>>) {
-        let metadata: Metadata<'a> = leniently(self.metadata);
-        let wants = if let Some(questions) = self.questions {
+    pub(super) fn read(mut self, carrier: Carrier) -> (Text<'a>, Box<Ask>) {
+        let metadata: Value = leniently(self.metadata);
+        let wants = if let Some(questions) = self.questions.take() {
             let fields = questions.into_iter().enumerate().map(QuestionWire::read).collect();
             Wants::Answers(Form { title: None, fields, answerable: true })
-        } else if let Some(fields) = self.fields {
-            let is_question = metadata.kind.as_deref() == Some("question");
-            Wants::Answers(read_form(self.title.filter(|_| !is_question), fields, is_question))
+        } else if let Some(fields) = self.fields.take() {
+            let is_question = metadata["kind"] == "question";
+            Wants::Answers(read_form(
+                self.title.take().filter(|_| !is_question),
+                fields,
+                is_question,
+            ))
+        } else if let Some(actions) = self.actions.take() {
+            Wants::Suggestion(suggestion(self.text.take(), actions))
         } else {
-            let one_pattern: Option<Text<'a>> = leniently(self.pattern);
-            let grants = self.always.or(one_pattern.map(|pattern| vec![pattern]));
-            Wants::Permission(Permission {
-                action: self.permission.or(self.action).unwrap_or_default(),
-                summary: metadata.command.or(self.title).or(metadata.filepath),
-                resources: self.patterns.unwrap_or_default(),
-                grants: grants.unwrap_or_else(|| leniently(self.pattern)),
-                carrier,
-            })
+            Wants::Permission(Box::new(self.permission(&metadata, carrier)))
         };
         let CallWire { call, message } = self.tool.unwrap_or_default();
         (self.session, Box::new(Ask { id: self.id, call: call.or(self.call), message, wants }))
+    }
+
+    fn permission(&mut self, metadata: &Value, carrier: Carrier) -> Permission {
+        let (action, grants_last, settles): (_, _, &[_]) =
+            match (self.permission.take(), self.action.take()) {
+                (Some(action), _) => (
+                    action,
+                    "in all sessions of this project, until the agent restarts",
+                    &["always", "reject"],
+                ),
+                (_, Some(action)) => (action, "in this project, for good", &["always", "reject"]),
+                _ => (self.early_action.take().unwrap_or_default(), "in this session", &["always"]),
+            };
+        let resources = self.patterns.take().unwrap_or_default();
+        let one_pattern = leniently::<Option<String>>(self.pattern).map(|pattern| vec![pattern]);
+        let path = metadata["filepath"].as_str().or(metadata["filePath"].as_str());
+        let facts = calls::of_ask(&action, &resources, metadata);
+        Permission {
+            summary: facts.command.clone().or(self.title.take()).or(path.map(str::to_owned)),
+            grants: self.always.take().or(one_pattern).unwrap_or_else(|| leniently(self.pattern)),
+            grants_last,
+            settles: if carrier == Carrier::Hook { &[] } else { settles },
+            carrier,
+            takes_reason: settles.contains(&"reject"),
+            // Kilo answers 200 to any other allow of these, and goes on waiting.
+            needs_person: metadata["skillShell"] == true || metadata["sandboxEscalation"] == true,
+            read_call: calls::add_call,
+            action,
+            resources,
+            facts,
+        }
+    }
+}
+
+/// Kilo's offer of a next step. The person is shown the prompt that each action would send.
+fn suggestion(text: Option<String>, actions: Vec<ChoiceWire>) -> Form {
+    let numbered = actions.into_iter().enumerate();
+    let actions = numbered.map(|(index, action)| ChoiceWire {
+        value: Some(index.to_string()),
+        description: Some(label(action.description.clone(), action.prompt.clone())),
+        ..action
+    });
+    let kind = Kind::Select { choices: choices(actions.collect()), multi: false, other: false };
+    let field = Field {
+        id: position_id(0),
+        key: None,
+        label: text.unwrap_or_default(),
+        required: true,
+        kind,
+    };
+    Form {
+        title: Some("A suggestion for what to do next".into()),
+        fields: vec![field],
+        answerable: true,
     }
 }
 
@@ -87,14 +134,15 @@ pub(super) struct ReplyWire<'a> {
     request: Text<'a>,
     #[serde(alias = "response", alias = "answers", alias = "answer")]
     reply: Option<Value>,
+    /// Of a suggestion's action.
+    index: Option<u64>,
 }
 
 impl<'a> ReplyWire<'a> {
     pub(super) fn read(self, name: &str) -> (Text<'a>, Moment<'a>) {
-        let moment = match name.ends_with(".replied") {
-            true => {
-                Moment::Replied { request: self.request, reply: self.reply.unwrap_or_default() }
-            }
+        let reply = self.reply.or(self.index.map(|index| json!([[index.to_string()]])));
+        let moment = match name.ends_with(".replied") || name.ends_with(".accepted") {
+            true => Moment::Replied { request: self.request, reply: reply.unwrap_or_default() },
             false => Moment::Declined { request: self.request },
         };
         (self.session, moment)
@@ -146,12 +194,8 @@ struct FieldWire {
     when: Option<Vec<Value>>,
 }
 
-fn read_form(title: Option<Text<'_>>, wire: Vec<FieldWire>, is_question: bool) -> Form {
-    let mut form = Form {
-        title: title.map(|title| title.0.into_owned()),
-        fields: Vec::new(),
-        answerable: true,
-    };
+fn read_form(title: Option<String>, wire: Vec<FieldWire>, is_question: bool) -> Form {
+    let mut form = Form { title, fields: Vec::new(), answerable: true };
     for (index, field) in wire.into_iter().enumerate() {
         let kind = match (field.kind.as_str(), field.options) {
             (kind @ ("string" | "multiselect"), Some(options)) => Kind::Select {
@@ -187,11 +231,15 @@ fn read_form(title: Option<Text<'_>>, wire: Vec<FieldWire>, is_question: bool) -
 struct ChoiceWire {
     label: String,
     value: Option<String>,
+    description: Option<String>,
+    prompt: Option<String>,
 }
 
 fn choices(options: Vec<ChoiceWire>) -> Vec<Choice> {
-    let choices = options.into_iter().enumerate().map(|(index, ChoiceWire { label, value })| {
-        Choice { id: position_id(index), value: value.unwrap_or_else(|| label.clone()), label }
+    let choices = options.into_iter().enumerate().map(|(index, choice)| {
+        let ChoiceWire { label, value, description, .. } = choice;
+        let value = value.unwrap_or_else(|| label.clone());
+        Choice { id: position_id(index), value, label, description }
     });
     choices.collect()
 }

@@ -3,7 +3,9 @@
 //! Nothing outside this module branches on the agent's version.
 
 mod asks;
+mod calls;
 mod envelope;
+pub(crate) mod history;
 pub(crate) mod lists;
 pub(crate) mod plugin;
 mod routes;
@@ -17,9 +19,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 pub(crate) use envelope::decode;
-pub(crate) use routes::{Action, STREAM_ROUTES, Scope, refuses_despite_success};
+pub(crate) use routes::{
+    Action, Address, Read, STREAM_ROUTES, Scope, error_message, refusal_in_success,
+};
 
-use crate::moment::{Exit, Todo, Usage};
+use crate::moment::{Exit, Fault, Text, Todo, Usage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Generation {
@@ -35,6 +39,11 @@ impl Generation {
     /// so what happens just after it, such as the broadcast of a write, is lost.
     pub(crate) fn subscribes_late(self) -> bool {
         self == Self::One
+    }
+
+    /// Whether a prompt has to name the agent and the model, or else gets the defaults.
+    pub(crate) fn forgets_model(self) -> bool {
+        self != Self::Two
     }
 
     pub(crate) fn heartbeat(self) -> Duration {
@@ -76,6 +85,19 @@ pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
 /// Reads what it can from a part whose shape belongs to a tool or a plugin.
 fn leniently<'a, T: Default + Deserialize<'a>>(raw: Option<&'a RawValue>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+fn fault(kind: Option<&Text<'_>>, message: Option<&Text<'_>>, status: Option<u64>) -> Fault {
+    let refusals = ["The user rejected permission", "The user declined", "The user dismissed"];
+    let words = message.map_or("", |message| message.trim_start_matches("Error: "));
+    let is_refusal = kind.is_some_and(|kind| &**kind == "permission.rejected")
+        || refusals.iter().any(|start| words.starts_with(start));
+    Fault {
+        kind: kind.map(Text::to_static),
+        message: message.map(Text::to_static),
+        status,
+        is_refusal,
+    }
 }
 
 #[derive(Default, Deserialize)]

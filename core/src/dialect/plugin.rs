@@ -5,17 +5,23 @@ use serde::de::Error;
 use serde_json::value::RawValue;
 
 use super::asks::AskWire;
-use super::{Action, ToolMetadata, leniently};
+use super::{Action, Address, Generation, Read, ToolMetadata, leniently};
 use crate::Id;
 use crate::json::Object;
-use crate::moment::{Carrier, Frame, Moment, Stage, Text, Tool};
+use crate::moment::{AskKind, Carrier, Frame, Moment, Stage, Text, Tool};
 
 #[derive(Debug)]
 pub(crate) enum Message<'a> {
     /// The agent has loaded the plugin for this directory.
     Serve {
         directory: Text<'a>,
-        answers_questions: bool,
+        routes: Routes,
+    },
+    /// Where a session stands, as a plugin says of each that it knows when it connects.
+    State {
+        session: Text<'a>,
+        is_busy: bool,
+        asks: Vec<Text<'a>>,
     },
     Release {
         directory: Text<'a>,
@@ -31,6 +37,14 @@ pub(crate) enum Message<'a> {
     Unknown,
 }
 
+/// What a plugin can do in one directory, beyond replying to permissions and cancelling.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Routes {
+    pub(crate) questions: bool,
+    /// Whose routes it takes for all else. The first plugins had none.
+    pub(crate) generation: Option<Generation>,
+}
+
 #[derive(Deserialize)]
 struct Line<'a> {
     #[serde(borrow)]
@@ -38,6 +52,12 @@ struct Line<'a> {
     directory: Option<Text<'a>>,
     #[serde(default)]
     questions: bool,
+    generation: Option<u8>,
+    session: Option<Text<'a>>,
+    #[serde(default)]
+    busy: bool,
+    #[serde(default)]
+    asks: Vec<Text<'a>>,
     event: Option<&'a RawValue>,
     permission: Option<AskWire<'a>>,
     input: Option<HookInput<'a>>,
@@ -87,10 +107,18 @@ pub(crate) fn decode(json: &str) -> serde_json::Result<Message<'_>> {
         }
         kind @ ("serve" | "release") => {
             let directory = line.directory.ok_or_else(|| missing("directory"))?;
+            let generation = line
+                .generation
+                .map(|number| if number == 2 { Generation::Two } else { Generation::One });
+            let routes = Routes { questions: line.questions, generation };
             return Ok(match kind {
-                "serve" => Message::Serve { directory, answers_questions: line.questions },
+                "serve" => Message::Serve { directory, routes },
                 _ => Message::Release { directory },
             });
+        }
+        "state" => {
+            let session = line.session.ok_or_else(|| missing("session"))?;
+            return Ok(Message::State { session, is_busy: line.busy, asks: line.asks });
         }
         "result" => {
             return Ok(Message::Result {
@@ -114,7 +142,14 @@ fn tool_hook<'a>(before: bool, input: HookInput<'a>, output: HookOutput<'a>) -> 
         }
     };
     let arguments = output.args.or(input.args);
-    let tool = Tool { call: input.call, message: None, name: Some(input.tool), arguments, stage };
+    let tool = Tool {
+        call: input.call,
+        message: None,
+        name: Some(input.tool),
+        arguments,
+        stage,
+        millis: None,
+    };
     Frame {
         name: name.into(),
         session: Some(input.session),
@@ -123,28 +158,71 @@ fn tool_hook<'a>(before: bool, input: HookInput<'a>, output: HookOutput<'a>) -> 
     }
 }
 
+impl Routes {
+    /// Whether the plugin can carry this write.
+    pub(crate) fn carry(self, action: &Action) -> bool {
+        self.generation.is_some() || named_order(action).is_some()
+    }
+}
+
 /// An order, which the plugin carries out and answers with a `result` of the same id.
-pub(crate) fn order(id: Id, action: &Action, session: &str, directory: Option<&str>) -> String {
-    let kind = |kind| Object::new().text("kind", kind);
-    let order = match action {
+pub(crate) fn order(id: Id, action: &Action, to: Address<'_>, routes: Routes) -> String {
+    let order = match (named_order(action), action, routes.generation) {
+        (Some(order), ..) => order,
+        (_, Action::Prompt { text, .. }, Some(Generation::Two)) => {
+            kind("prompt").text("text", text)
+        }
+        _ => {
+            let (_, path, body) = Generation::One.route(action, to.session);
+            kind("post").text("path", &path).text("body", &body)
+        }
+    };
+    addressed(order, id, to)
+}
+
+/// A read, which is answered like an order.
+pub(crate) fn read(id: Id, read: Read, of: Address<'_>, generation: Generation) -> String {
+    let order = match (generation, read) {
+        (Generation::Two, Read::Session) => kind("session"),
+        (Generation::Two, Read::Messages) => kind("messages"),
+        _ => kind("get").text("path", &generation.path(read, of.session)),
+    };
+    addressed(order, id, of)
+}
+
+/// Asks the plugin to say again what is open, as it does when it connects.
+pub(crate) fn announce() -> String {
+    kind("announce").finish() + "\n"
+}
+
+/// The orders that every plugin knows.
+fn named_order(action: &Action) -> Option<Object> {
+    Some(match action {
         Action::Abort => kind("cancel"),
-        Action::Decide { request, decision, reason, held } => {
+        Action::Decide { request, decision, reason, held, by_person: false } => {
             kind(if *held { "settle" } else { "permission" })
                 .text("request", request)
                 .text("decision", decision)
                 .maybe_text("message", reason.as_ref())
         }
-        Action::Answer { request, answers } => {
+        Action::Answer { request, kind: AskKind::Question, answers: Some(answers) } => {
             kind("answer").text("request", request).value("answers", answers)
         }
-    };
-    order.count("id", id.0).text("session", session).maybe_text("directory", directory).finish()
-        + "\n"
+        _ => return None,
+    })
+}
+
+fn kind(kind: &str) -> Object {
+    Object::new().text("kind", kind)
+}
+
+fn addressed(order: Object, id: Id, to: Address<'_>) -> String {
+    let order = order.count("id", id.0).text("session", to.session);
+    order.maybe_text("directory", to.directory).finish() + "\n"
 }
 
 /// Tells a held hook to go on waiting, which it does not for a silent daemon, or else to give way
 /// to the agent's own prompt.
 pub(crate) fn hold(request: &str, is_held: bool) -> String {
-    let kind = if is_held { "holding" } else { "unhold" };
-    Object::new().text("kind", kind).text("request", request).finish() + "\n"
+    kind(if is_held { "holding" } else { "unhold" }).text("request", request).finish() + "\n"
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Generation;
 use crate::json::Object;
+use crate::moment::AskKind;
+use crate::profile::Family;
 use crate::{Peer, Profile, Request};
 
 /// Tried in this order, each only if the one before is missing. Every 1.x has one of the first two,
@@ -14,6 +16,8 @@ use crate::{Peer, Profile, Request};
 pub(crate) const STREAM_ROUTES: [&str; 3] = ["/global/event", "/event", "/api/event"];
 
 const RECENT_SESSIONS: usize = 100;
+/// How far back a session's history is read after a gap.
+const RECALLED_MESSAGES: usize = 20;
 const RECENT_MILLIS: u64 = 7 * 24 * 60 * 60 * 1000;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
@@ -21,17 +25,39 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 #[derive(Debug, Clone)]
 pub(crate) enum Action {
     Abort,
-    /// `held` when the plugin holds the hook open, and no reply will be broadcast.
     Decide {
         request: String,
         decision: &'static str,
         reason: Option<String>,
+        /// The plugin holds the hook open, and no reply will be broadcast.
         held: bool,
+        /// Tells an agent which insists on it that a person has decided.
+        by_person: bool,
     },
+    /// Without answers it declines.
     Answer {
         request: String,
-        answers: Value,
+        kind: AskKind,
+        answers: Option<Value>,
     },
+    /// `settings` has the members that keep the session's agent and model.
+    Prompt {
+        text: String,
+        settings: Value,
+    },
+}
+
+/// What can be read of one session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Read {
+    Session,
+    Messages,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Address<'a> {
+    pub(crate) session: &'a str,
+    pub(crate) directory: Option<&'a str>,
 }
 
 /// The sessions that one list speaks for.
@@ -75,37 +101,77 @@ impl Request {
 }
 
 impl Generation {
-    pub(crate) fn write(
-        self,
-        profile: &Profile,
-        action: &Action,
-        session: &str,
-        directory: Option<&str>,
-    ) -> Request {
+    pub(crate) fn write(self, profile: &Profile, action: &Action, to: Address<'_>) -> Request {
+        let (method, path, body) = self.route(action, to.session);
+        let headers = vec![("content-type", "application/json".into())];
+        let request = Request { method, headers, body, ..Request::get(path) };
+        request.within(profile, to.directory.filter(|_| self.lists_by_directory()))
+    }
+
+    /// The method, path and body of a write.
+    pub(super) fn route(self, action: &Action, session: &str) -> (&'static str, String, String) {
         let (session, body) = (encode(session), Object::new());
         let (path, body) = match (action, self == Self::Two) {
             (Action::Abort, false) => (format!("/session/{session}/abort"), body),
             (Action::Abort, true) => (format!("/api/session/{session}/interrupt"), body),
-            (Action::Decide { request, decision, .. }, false) => (
+            (Action::Decide { request, decision, reason: None, by_person: false, .. }, false) => (
                 format!("/session/{session}/permissions/{}", encode(request)),
                 body.text("response", decision),
             ),
-            (Action::Decide { request, decision, .. }, true) => (
-                format!("/api/session/{session}/permission/{}/reply", encode(request)),
-                body.text("decision", decision),
+            (Action::Decide { request, decision, reason, by_person, .. }, false) => (
+                format!("/permission/{}/reply", encode(request)),
+                body.text("reply", decision)
+                    .maybe_text("message", reason.as_ref())
+                    .flag("interactive", *by_person),
             ),
-            (Action::Answer { request, answers }, false) => {
-                (format!("/question/{}/reply", encode(request)), body.value("answers", answers))
+            (Action::Decide { request, decision, reason, .. }, true) => (
+                format!("/api/session/{session}/permission/{}/reply", encode(request)),
+                body.text("decision", decision).maybe_text("message", reason.as_ref()),
+            ),
+            (Action::Answer { request, kind, answers }, false) => {
+                let (list, verb, body) = match (kind, answers) {
+                    (AskKind::Suggestion, Some(answers)) => {
+                        let index = answers[0][0].as_str().and_then(|index| index.parse().ok());
+                        ("suggestion", "accept", body.maybe_count("index", index))
+                    }
+                    (AskKind::Suggestion, None) => ("suggestion", "dismiss", body),
+                    (_, Some(answers)) => ("question", "reply", body.value("answers", answers)),
+                    (_, None) => ("question", "reject", body),
+                };
+                (format!("/{list}/{}/{verb}", encode(request)), body)
             }
-            (Action::Answer { request, answers }, true) => (
-                format!("/api/session/{session}/form/{}/reply", encode(request)),
-                body.value("answer", answers),
+            (Action::Answer { request, answers, .. }, true) => {
+                let form = format!("/api/session/{session}/form/{}", encode(request));
+                let Some(answers) = answers else { return ("DELETE", form, String::new()) };
+                (format!("{form}/reply"), body.value("answer", answers))
+            }
+            (Action::Prompt { text, settings }, false) => {
+                let body = ["agent", "model", "variant"].into_iter().fold(body, |body, key| {
+                    if settings[key].is_null() { body } else { body.value(key, &settings[key]) }
+                });
+                let parts = json!([{ "type": "text", "text": text }]);
+                (format!("/session/{session}/prompt_async"), body.value("parts", &parts))
+            }
+            (Action::Prompt { text, .. }, true) => (
+                format!("/api/session/{session}/prompt"),
+                body.text("text", text).text("delivery", "queue"),
             ),
         };
-        let headers = vec![("content-type", "application/json".into())];
-        let request =
-            Request { method: "POST", headers, body: body.finish(), ..Request::get(path) };
-        request.within(profile, directory.filter(|_| self.lists_by_directory()))
+        ("POST", path, body.finish())
+    }
+
+    pub(crate) fn read(self, profile: &Profile, read: Read, of: Address<'_>) -> Request {
+        let request = Request::get(self.path(read, of.session));
+        request.within(profile, of.directory.filter(|_| self.lists_by_directory()))
+    }
+
+    pub(super) fn path(self, read: Read, session: &str) -> String {
+        let (root, order) = if self == Self::Two { ("/api", "&order=desc") } else { ("", "") };
+        let session = format!("{root}/session/{}", encode(session));
+        match read {
+            Read::Session => session,
+            Read::Messages => format!("{session}/message?limit={RECALLED_MESSAGES}{order}"),
+        }
     }
 
     pub(crate) fn lists_by_directory(self) -> bool {
@@ -117,12 +183,19 @@ impl Generation {
         self.lists_by_directory().then(|| Request::get("/path"))
     }
 
-    /// The sessions of every directory that were active in the last week.
-    pub(crate) fn recent(self, unix_millis: u64) -> Option<Request> {
+    /// A page of the sessions of every directory that were active in the last week.
+    pub(crate) fn recent(self, unix_millis: u64, before: Option<u64>) -> Option<Request> {
         let since = unix_millis.saturating_sub(RECENT_MILLIS);
-        (self == Self::One).then(|| {
-            Request::get(format!("/experimental/session?limit={RECENT_SESSIONS}&start={since}"))
-        })
+        let cursor = before.map(|before| format!("&cursor={before}")).unwrap_or_default();
+        let path = format!("/experimental/session?limit={RECENT_SESSIONS}&start={since}{cursor}");
+        (self == Self::One).then(|| Request::get(path))
+    }
+
+    /// Where the page after this one begins. The bound is exclusive, and sessions can share a time.
+    pub(crate) fn next_page(times: &[Option<u64>]) -> Option<u64> {
+        let (first, last) =
+            (times[..].first().copied()??, times.get(RECENT_SESSIONS - 1).copied()??);
+        Some(last.saturating_add(u64::from(first > last)))
     }
 
     pub(crate) fn busy(self, profile: &Profile, scope: &Scope) -> Request {
@@ -134,20 +207,25 @@ impl Generation {
         }
     }
 
-    /// The pending permissions, or else questions. 1.0 can list neither.
+    /// The asks of one kind. 1.0 can list none.
     pub(crate) fn pending(
         self,
         profile: &Profile,
         scope: &Scope,
-        questions: bool,
+        kind: AskKind,
     ) -> Option<Request> {
+        let list = match kind {
+            AskKind::Permission => "permission",
+            AskKind::Question if self == Self::Two => "form",
+            AskKind::Question => "question",
+            AskKind::Suggestion if profile.family == Family::Kilo => "suggestion",
+            AskKind::Suggestion => return None,
+        };
         match (self, scope) {
-            (Self::One, Scope::Directory(directory)) => Some(
-                Request::get(if questions { "/question" } else { "/permission" })
-                    .within(profile, Some(directory)),
-            ),
+            (Self::One, Scope::Directory(directory)) => {
+                Some(Request::get(format!("/{list}")).within(profile, Some(directory)))
+            }
             (Self::Two, Scope::Session(session)) => {
-                let list = if questions { "form" } else { "permission" };
                 Some(Request::get(format!("/api/session/{}/{list}", encode(session))))
             }
             _ => None,
@@ -158,33 +236,26 @@ impl Generation {
     pub(crate) fn message(
         self,
         profile: &Profile,
-        session: &str,
+        of: Address<'_>,
         message: &str,
-        directory: Option<&str>,
     ) -> Option<Request> {
-        let path = format!("/session/{}/message/{}", encode(session), encode(message));
-        (self == Self::One).then(|| Request::get(path).within(profile, directory))
-    }
-
-    /// What tells how a session's last run ended.
-    pub(crate) fn ending(
-        self,
-        profile: &Profile,
-        session: &str,
-        directory: Option<&str>,
-    ) -> Request {
-        match self {
-            Self::Two => Request::get(format!("/api/session/{}", encode(session))),
-            _ => Request::get(format!("/session/{}/message?limit=1", encode(session)))
-                .within(profile, directory),
-        }
+        let path = format!("/session/{}/message/{}", encode(of.session), encode(message));
+        (self == Self::One).then(|| Request::get(path).within(profile, of.directory))
     }
 }
 
 /// Whether the body of a 2xx says that nothing was done.
-pub(crate) fn refuses_despite_success(body: &[u8]) -> bool {
+pub(crate) fn refusal_in_success(body: &[u8]) -> bool {
     serde_json::from_slice::<Value>(body)
         .is_ok_and(|body| body == false || body["interrupted"] == false)
+}
+
+/// The message of an error's body, without JSON's escapes, behind which redaction would miss a secret.
+pub(crate) fn error_message(body: &[u8]) -> String {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let message =
+        [&json, &json["message"], &json["data"]["message"]].into_iter().find_map(Value::as_str);
+    message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned)
 }
 
 fn encode(text: &str) -> PercentEncode<'_> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::asks::{AskWire, ReplyWire};
-use super::{Tokens, ToolMetadata, leniently, usage};
-use crate::moment::{Carrier, Fault, Frame, Moment, SessionInfo, Stage, Text, Todo, Tool};
+use super::{Tokens, ToolMetadata, fault, leniently, usage};
+use crate::moment::{Carrier, Fault, Frame, Moment, Said, SessionInfo, Stage, Text, Todo, Tool};
 
 pub(super) const ABORTED: &str = "MessageAbortedError";
 
@@ -23,21 +23,26 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
         }
         "message.part.updated" => PartUpdate::deserialize(body)?.part.read(),
         "message.updated" => About::<Message<'a>>::deserialize(body)?.info.read(),
-        "session.created" => {
-            let Session { id, directory, parent, version, title } = About::deserialize(body)?.info;
-            frame.directory = directory;
-            (Some(id), Moment::SessionStarted(Box::new(SessionInfo { parent, version, title })))
+        name @ ("session.created" | "session.updated") => {
+            let mut session: Session<'a> = About::deserialize(body)?.info;
+            frame.directory = session.directory.take();
+            let (id, info) = session.read();
+            let moment =
+                if name == "session.created" { Moment::SessionStarted } else { Moment::Described };
+            (Some(id), moment(info))
         }
         "session.deleted" => {
             (Some(About::<Session<'a>>::deserialize(body)?.info.id), Moment::SessionEnded)
         }
-        name @ ("permission.asked" | "permission.updated" | "question.asked") => {
-            let carrier =
-                if name == "permission.updated" { Carrier::AfterHook } else { Carrier::Bus };
-            let (session, ask) = AskWire::deserialize(body)?.read(carrier);
+        "permission.asked" | "permission.updated" | "question.asked" | "suggestion.shown" => {
+            let (session, ask) = AskWire::deserialize(body)?.read(Carrier::Bus);
             (Some(session), Moment::Ask(ask))
         }
-        name @ ("permission.replied" | "question.replied" | "question.rejected") => {
+        name @ ("permission.replied"
+        | "question.replied"
+        | "question.rejected"
+        | "suggestion.accepted"
+        | "suggestion.dismissed") => {
             let (session, moment) = ReplyWire::deserialize(body)?.read(name);
             (Some(session), moment)
         }
@@ -53,7 +58,7 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
             frame.directory = small.directory.take();
             (small.session.take(), small.read(name))
         }
-        name => (Other::deserialize(body)?.session(name), Moment::Machinery),
+        name => (Other::deserialize(body)?.session(name), Moment::Other),
     };
     Ok(())
 }
@@ -64,14 +69,24 @@ pub(super) struct About<T> {
 }
 
 #[derive(Deserialize)]
-struct Session<'a> {
+pub(super) struct Session<'a> {
     #[serde(borrow)]
     id: Text<'a>,
-    directory: Option<Text<'a>>,
+    pub(super) directory: Option<Text<'a>>,
     #[serde(rename = "parentID")]
     parent: Option<Text<'a>>,
     version: Option<Text<'a>>,
     title: Option<Text<'a>>,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn read(self) -> (Text<'a>, Box<SessionInfo<'a>>) {
+        let Self { id, parent, version, title, .. } = self;
+        let is_untitled = title.as_ref().is_some_and(|title| {
+            ["New session - 20", "Child session - 20"].iter().any(|start| title.starts_with(start))
+        });
+        (id, Box::new(SessionInfo { parent, version, title, is_untitled }))
+    }
 }
 
 #[derive(Deserialize)]
@@ -81,7 +96,7 @@ struct Message<'a> {
     #[serde(rename = "sessionID")]
     session: Text<'a>,
     role: Text<'a>,
-    summary: Option<IgnoredAny>,
+    summary: Option<&'a RawValue>,
     tokens: Option<Tokens>,
     cost: Option<f64>,
     error: Option<ErrorWire<'a>>,
@@ -91,13 +106,14 @@ impl<'a> Message<'a> {
     fn read(self) -> (Option<Text<'a>>, Moment<'a>) {
         let moment = match &*self.role {
             // A user's message is broadcast again, even after the idle, once it has a summary.
-            "user" if self.summary.is_none() => Moment::Prompt { id: self.id },
+            "user" if self.summary.is_none() => Moment::Prompt { id: self.id, text: None },
             "assistant" => Moment::Answer {
                 id: self.id,
                 usage: usage(self.tokens, self.cost),
                 aborted: self.error.is_some_and(|error| error.name.as_deref() == Some(ABORTED)),
+                is_summary: self.summary.is_some_and(|summary| summary.get() == "true"),
             },
-            _ => Moment::Machinery,
+            _ => Moment::Other,
         };
         (Some(self.session), moment)
     }
@@ -114,6 +130,15 @@ pub(super) struct ErrorWire<'a> {
 struct ErrorData<'a> {
     #[serde(borrow)]
     message: Option<Text<'a>>,
+    #[serde(rename = "statusCode")]
+    status: Option<u64>,
+}
+
+impl ErrorWire<'_> {
+    pub(super) fn fault(&self) -> Fault {
+        let ErrorData { message, status } = leniently(self.data);
+        fault(self.name.as_ref(), message.as_ref(), status)
+    }
 }
 
 #[derive(Deserialize)]
@@ -123,7 +148,14 @@ struct PartUpdate<'a> {
 }
 
 #[derive(Deserialize)]
-struct Part<'a> {
+pub(super) struct Part<'a> {
+    id: Option<Text<'a>>,
+    #[serde(rename = "type")]
+    kind: Option<Text<'a>>,
+    text: Option<&'a RawValue>,
+    /// Text that the agent or a plugin added, and that the person never sees.
+    synthetic: Option<bool>,
+    time: Option<Times>,
     #[serde(borrow, rename = "sessionID")]
     session: Text<'a>,
     #[serde(rename = "messageID")]
@@ -142,20 +174,30 @@ struct ToolState<'a> {
     output: Option<&'a RawValue>,
     metadata: Option<&'a RawValue>,
     error: Option<&'a RawValue>,
-    time: Option<ToolTimes>,
+    time: Option<Times>,
 }
 
-#[derive(Deserialize)]
-struct ToolTimes {
+#[derive(Default, Deserialize)]
+struct Times {
+    start: Option<f64>,
+    end: Option<f64>,
     compacted: Option<IgnoredAny>,
 }
 
 impl<'a> Part<'a> {
-    fn read(self) -> (Option<Text<'a>>, Moment<'a>) {
+    pub(super) fn read(self) -> (Option<Text<'a>>, Moment<'a>) {
+        if self.kind.as_deref() == Some("text") && self.synthetic != Some(true) {
+            let is_finished = self.time.is_some_and(|time| time.end.is_some());
+            let said = self.id.zip(self.message).zip(self.text).map(|((id, message), text)| {
+                Moment::Said(Box::new(Said { id, message, text, is_finished }))
+            });
+            return (Some(self.session), said.unwrap_or_default());
+        }
         let tool = self.call.zip(self.state).and_then(|(call, state)| {
+            let time = state.time.unwrap_or_default();
             let stage = match &*state.status {
                 // Pruning broadcasts old calls again.
-                _ if state.time.is_some_and(|time| time.compacted.is_some()) => return None,
+                _ if time.compacted.is_some() => return None,
                 "pending" => Stage::Named,
                 "running" => Stage::Running,
                 "completed" => Stage::Completed {
@@ -163,7 +205,9 @@ impl<'a> Part<'a> {
                     exit: leniently::<ToolMetadata<'_>>(state.metadata).exit(),
                     todos: None,
                 },
-                "error" => Stage::Failed(Fault { kind: None, message: leniently(state.error) }),
+                "error" => {
+                    Stage::Failed(fault(None, leniently::<Option<_>>(state.error).as_ref(), None))
+                }
                 _ => return None,
             };
             Some(Tool {
@@ -172,9 +216,10 @@ impl<'a> Part<'a> {
                 name: self.tool,
                 arguments: state.input,
                 stage,
+                millis: time.end.zip(time.start).map(|(end, start)| (end - start) as u64),
             })
         });
-        (Some(self.session), tool.map_or(Moment::Machinery, |tool| Moment::Tool(Box::new(tool))))
+        (Some(self.session), tool.map_or(Moment::Other, |tool| Moment::Tool(Box::new(tool))))
     }
 }
 
@@ -207,16 +252,12 @@ impl<'a> Small<'a> {
                 "busy" => Moment::Busy,
                 "retry" => Moment::Retry { attempt: attempt.unwrap_or_default(), message },
                 "idle" => Moment::Idle { as_status: true, outcome: None },
-                _ => Moment::Machinery,
+                _ => Moment::Other,
             },
             ("session.idle", _) => Moment::Idle { as_status: false, outcome: None },
             ("session.error", _) => {
-                let ErrorWire { name, data } = self.error.unwrap_or_default();
-                let ErrorData { message } = leniently(data);
-                Moment::Error {
-                    aborted: name.as_deref() == Some(ABORTED),
-                    fault: Fault { kind: name, message },
-                }
+                let fault = self.error.unwrap_or_default().fault();
+                Moment::Error { aborted: fault.kind.as_deref() == Some(ABORTED), fault }
             }
             ("session.compacted", _) => {
                 Moment::Compacted { trigger: None, usage: Default::default() }
@@ -227,7 +268,7 @@ impl<'a> Small<'a> {
                 Moment::CommandExecuted { name: self.name, arguments: self.arguments }
             }
             ("server.instance.disposed", _) => Moment::Disposed,
-            _ => Moment::Machinery,
+            _ => Moment::Other,
         }
     }
 }

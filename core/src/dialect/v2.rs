@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use super::asks::{AskWire, ReplyWire};
 use super::envelope::Location;
 use super::v1::Other;
-use super::{Tokens, ToolMetadata, leniently, usage};
+use super::{Tokens, ToolMetadata, fault, leniently, usage};
 use crate::moment::{
-    Canceller, Carrier, Fault, Frame, Moment, Outcome, SessionInfo, Stage, Text, Tool,
+    Canceller, Carrier, Fault, Frame, Moment, Outcome, Said, SessionInfo, Stage, Text, Tool,
 };
 
 pub(super) fn decode<'a, D: Deserializer<'a>>(
@@ -28,7 +28,7 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
                 frame.directory = data.location.take().and_then(|location| location.directory);
                 (data.session.take(), read(data))
             }
-            None => (Other::deserialize(body)?.session(name), Moment::Machinery),
+            None => (Other::deserialize(body)?.session(name), Moment::Other),
         },
     };
     Ok(())
@@ -43,23 +43,37 @@ fn ask(wire: AskWire<'_>) -> (Option<Text<'_>>, Moment<'_>) {
 fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
     Some(match name {
         "created" => |Data { parent, version, title, .. }| {
-            Moment::SessionStarted(Box::new(SessionInfo { parent, version, title }))
+            Moment::SessionStarted(Box::new(SessionInfo {
+                parent,
+                version,
+                title,
+                is_untitled: false,
+            }))
+        },
+        "renamed" => |Data { title, .. }| {
+            Moment::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
         },
         "deleted" => |_| Moment::SessionEnded,
-        "inbox.enqueued" => |data| match data.inbox.zip(data.item.and_then(|item| item.kind)) {
-            Some((id, kind)) if matches!(&*kind, "user" | "compaction") => Moment::Prompt { id },
-            _ => Moment::Machinery,
+        "inbox.enqueued" => |data| match data.inbox.zip(data.item) {
+            Some((id, Item { kind, payload })) if matches!(&*kind, "user" | "compaction") => {
+                Moment::Prompt { id, text: leniently::<Payload<'_>>(payload).text }
+            }
+            _ => Moment::Other,
+        },
+        "text.ended" => |data| match data.message.zip(data.text) {
+            Some((message, text)) => said(message, data.ordinal.unwrap_or_default(), text),
+            None => Moment::Other,
         },
         // There is no status event. A step shows work after a retry, and in a run met mid-life.
         "execution.started" | "step.started" => |_| Moment::Busy,
         "execution.succeeded" => |_| ended(Outcome::Finished),
         "execution.failed" => |data| ended(Outcome::Failed(data.fault())),
         "execution.interrupted" => |data| {
-            ended(Outcome::Cancelled(match data.reason.as_deref() {
-                Some("shutdown") => Canceller::Shutdown,
-                Some("inactivity") => Canceller::Policy,
-                _ => Canceller::User,
-            }))
+            ended(match data.reason.as_deref() {
+                Some("shutdown") => Outcome::Halted,
+                Some("inactivity") => Outcome::Cancelled(Canceller::Policy),
+                _ => Outcome::Cancelled(Canceller::User),
+            })
         },
         "retry.scheduled" => |data| Moment::Retry {
             // The vendor numbers the tries, so its first retry is 2.
@@ -70,6 +84,7 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
             id: data.message.unwrap_or_default(),
             usage: usage(data.tokens, data.cost),
             aborted: false,
+            is_summary: false,
         },
         "compaction.ended" => {
             |data| Moment::Compacted { trigger: data.reason, usage: usage(data.tokens, data.cost) }
@@ -90,7 +105,12 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
     })
 }
 
-fn ended(outcome: Outcome<'_>) -> Moment<'_> {
+pub(super) fn said<'a>(message: Text<'a>, ordinal: u64, text: &'a RawValue) -> Moment<'a> {
+    let id = Text(format!("{}_{ordinal}", &*message).into());
+    Moment::Said(Box::new(Said { id, message, text, is_finished: true }))
+}
+
+fn ended(outcome: Outcome) -> Moment<'static> {
     Moment::Idle { as_status: true, outcome: Some(outcome) }
 }
 
@@ -111,9 +131,11 @@ struct Data<'a> {
     title: Option<Text<'a>>,
     #[serde(rename = "inboxID")]
     inbox: Option<Text<'a>>,
-    item: Option<Typed<'a>>,
+    item: Option<Item<'a>>,
+    text: Option<&'a RawValue>,
+    ordinal: Option<u64>,
     reason: Option<Text<'a>>,
-    error: Option<Typed<'a>>,
+    error: Option<ErrorWire<'a>>,
     attempt: Option<u64>,
     #[serde(rename = "assistantMessageID")]
     message: Option<Text<'a>>,
@@ -127,27 +149,47 @@ struct Data<'a> {
     metadata: Option<&'a RawValue>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-struct Typed<'a> {
+#[derive(Deserialize)]
+struct Item<'a> {
+    #[serde(borrow, default, rename = "type")]
+    kind: Text<'a>,
+    payload: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Payload<'a> {
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ErrorWire<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Text<'a>>,
     message: Option<Text<'a>>,
+    status: Option<u64>,
+}
+
+impl ErrorWire<'_> {
+    pub(super) fn fault(&self) -> Fault {
+        fault(self.kind.as_ref(), self.message.as_ref(), self.status)
+    }
 }
 
 impl<'a> Data<'a> {
-    fn fault(&self) -> Fault<'a> {
-        let Typed { kind, message } = self.error.clone().unwrap_or_default();
-        Fault { kind, message }
+    fn fault(&self) -> Fault {
+        self.error.as_ref().map(ErrorWire::fault).unwrap_or_default()
     }
 
     fn tool(self, stage: Stage<'a>) -> Moment<'a> {
-        let Some(call) = self.call else { return Moment::Machinery };
+        let Some(call) = self.call else { return Moment::Other };
         Moment::Tool(Box::new(Tool {
             call,
             message: self.message,
             name: self.name,
             arguments: self.input,
             stage,
+            millis: None,
         }))
     }
 }

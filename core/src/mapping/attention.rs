@@ -1,12 +1,17 @@
 //! Requests for a person, and their ends.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 
+use super::detail::Setting;
 use super::{Draft, Mapper};
 use crate::aep::Severity;
 use crate::capture::{self, Gate};
-use crate::form::{Field, Form, Kind};
+use crate::facts::{Change, Facts};
+use crate::form::{Choice, Field, Form, Kind};
 use crate::json::Object;
+use crate::limits;
 use crate::moment::{Ask, Carrier, Permission, Wants};
 
 /// The ids and labels of a permission's answers. The last one refuses.
@@ -24,13 +29,6 @@ pub(crate) enum Answering {
     Control,
     /// Only in the agent's own interface.
     Elsewhere,
-}
-
-/// What only the session can add to a permission's prompt.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Detail<'a> {
-    /// The whole command of the call that asks.
-    pub(crate) command: Option<&'a str>,
 }
 
 /// A person's answer, before any gate.
@@ -54,19 +52,34 @@ impl Answer {
     }
 }
 
+/// How a request ended.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Resolution<'a> {
+    /// An option's id, or `allowed`, `answered` or `declined`. `None` if nobody is known to have decided.
+    pub(crate) decision: Option<&'static str>,
+    /// Where the decision was made, if that is known, and by whom.
+    pub(crate) via: Option<&'static str>,
+    pub(crate) by: Option<&'a str>,
+    /// tapline lost sight of it.
+    pub(crate) is_inferred: bool,
+}
+
 impl Mapper {
+    /// Its prompt says in words all that the detail says, for consumers that know only AEP.
     pub(crate) fn request<'a>(
         &self,
-        ask: &'a Ask<'_>,
+        ask: &'a Ask,
         answering: Answering,
-        detail: Option<Detail<'_>>,
+        setting: &Setting<'_>,
     ) -> Draft<'a> {
         let gate = self.attention_gate();
         let (subject, data) = match &ask.wants {
             Wants::Permission(asked) => {
-                (capture::name(&asked.action), self.permission(asked, answering, detail, &gate))
+                (capture::name(&asked.action), self.permission(asked, answering, setting, &gate))
             }
-            Wants::Answers(form) => (&*ask.id, self.form(form, &gate)),
+            Wants::Answers(form) | Wants::Suggestion(form) => {
+                (&*ask.id, self.form(form, setting, &gate))
+            }
         };
         let data = match answering {
             Answering::Undeclared => data,
@@ -85,8 +98,14 @@ impl Mapper {
         Draft::new("attention.answered", Severity::Notice, data, &gate)
     }
 
-    pub(crate) fn resolved(&self, resolution: &str) -> Draft<'static> {
-        let data = Object::new().text("resolution", resolution);
+    pub(crate) fn resolved(&self, resolution: Resolution<'_>) -> Draft<'static> {
+        let is_answered = resolution.decision.is_some_and(|decision| decision != "declined");
+        let data = Object::new()
+            .text("resolution", if is_answered { "answered" } else { "dismissed" })
+            .maybe_text("decision", resolution.decision)
+            .maybe_text("via", resolution.via)
+            .maybe_text("by", resolution.by.map(capture::name))
+            .flag("inferred", resolution.is_inferred);
         Draft::new("attention.resolved", Severity::Notice, data, &self.attention_gate())
     }
 
@@ -96,33 +115,23 @@ impl Mapper {
 
     fn permission(
         &self,
-        asked: &Permission<'_>,
+        asked: &Permission,
         answering: Answering,
-        detail: Option<Detail<'_>>,
+        setting: &Setting<'_>,
         gate: &Gate<'_>,
     ) -> Object {
         let action = capture::name(&asked.action);
-        let summary = asked.summary.as_deref().or(detail.and_then(|detail| detail.command));
-        let unsaid = asked
-            .resources
-            .iter()
-            .filter(|resource| !summary.is_some_and(|all| all.contains(&***resource)));
-        let what = lines(summary.into_iter().chain(unsaid.map(|resource| &**resource)));
-
-        // The parts are gated apart, so that neither a cut nor a redaction in one hides the other.
-        let prompt = match gate.text(Some(&what)) {
-            None => format!("{} requests permission: {action}", self.agent),
-            Some(what) if what.is_empty() => format!("Permission requested: {action}"),
-            Some(what) => format!("Permission requested: {action} — {what}"),
+        let what = in_words(asked, &self.attention_gate().sharing(limits::TEXT_BYTES));
+        let mut prompt = match gate.text(Some("")) {
+            None => format!("{} requests permission: {action}", self.profile.name),
+            Some(_) if what.is_empty() => format!("Permission requested: {action}"),
+            Some(_) => format!("Permission requested: {action} — {what}"),
         };
-        let offers_always =
-            detail.is_some() && asked.carrier != Carrier::Hook && !asked.grants.is_empty();
-        let grants = offers_always
-            .then(|| asked.grants.iter().map(|grant| &**grant).collect::<Vec<_>>().join(", "));
-        let prompt = match gate.text(grants.as_deref()) {
-            Some(grants) => format!("{prompt}\n\"Always allow\" grants: {grants}"),
-            None => prompt,
-        };
+        prompt += &setting.in_words(gate);
+        let offers_always = asked.carrier != Carrier::Hook && !asked.grants.is_empty();
+        if let Some(grants) = gate.text(offers_always.then(|| asked.grants.join(", ")).as_deref()) {
+            prompt += &format!("\n\"Always allow\" grants: {grants}");
+        }
 
         let data = Object::new().text("kind", "permission").text("prompt", &prompt);
         if answering != Answering::Control {
@@ -135,27 +144,62 @@ impl Mapper {
         )
     }
 
-    fn form(&self, form: &Form, gate: &Gate<'_>) -> Object {
-        let count = form.fields.len();
+    fn form(&self, form: &Form, setting: &Setting<'_>, gate: &Gate<'_>) -> Object {
+        let (agent, count) = (self.profile.name, form.fields.len());
         let prompt = gate.text(form.title.as_deref()).unwrap_or_else(|| {
-            format!("{} asks {count} question{}", self.agent, if count == 1 { "" } else { "s" })
-                .into()
+            format!("{agent} asks {count} question{}", if count == 1 { "" } else { "s" }).into()
         });
+        let prompt = prompt.into_owned() + &setting.in_words(gate);
         let fields = form.fields.iter().map(|field| field_spec(field, gate));
         Object::new().text("kind", "form").text("prompt", &prompt).list("fields", fields)
     }
 }
 
-fn lines<'a>(parts: impl Iterator<Item = &'a str>) -> String {
-    parts.collect::<Vec<_>>().join("\n")
+/// The parts are gated apart, so that a redaction in one cannot hide the next.
+fn in_words(asked: &Permission, gate: &Gate<'_>) -> String {
+    let facts @ Facts { command, url, files, arguments, .. } = &asked.facts;
+    let mut lines = Vec::new();
+    let mut say = |lead: &str, text: &str| {
+        if !gate.has_cut() {
+            lines.extend(gate.text(Some(text)).map(|text| format!("{lead}{text}")));
+        }
+    };
+    let summary = asked.summary.as_ref().or(command.as_ref()).or(url.as_ref());
+    let is_unsaid = |resource: &&String| {
+        !summary.is_some_and(|all| all.contains(*resource))
+            && (*resource != "*" || arguments.is_none())
+    };
+    summary
+        .into_iter()
+        .chain(asked.resources.iter().filter(is_unsaid))
+        .for_each(|text| say("", text));
+    if let (Some(access), Some(tool)) = (facts.access(), &facts.tool) {
+        say(&format!("To {access} outside the project, with the tool "), tool);
+    }
+    facts.folder.iter().for_each(|folder| say("Runs in: ", folder));
+    facts.subagent.iter().for_each(|(_, task)| say("Its task: ", task));
+    for file in files {
+        match &file.change {
+            Change::Edit if files.len() == 1 => {}
+            Change::Edit => say("Edits ", &file.path),
+            Change::Add => say("Creates ", &file.path),
+            Change::Delete => say("Deletes ", &file.path),
+            Change::Move(to) => say("Moves ", &format!("{} to {to}", file.path)),
+        }
+        file.diff.iter().chain(&file.content).for_each(|text| say("", text.trim_end()));
+    }
+    lines.extend(arguments.clone().and_then(|value| gate.value(value)).map(|value| match value {
+        Value::String(text) => text,
+        value => value.to_string(),
+    }));
+    lines.join("\n")
 }
 
 fn field_spec(field: &Field, gate: &Gate<'_>) -> Object {
-    let labelled = |id: &str, label: &str| {
-        Object::new().text("id", id).text("label", gate.text(Some(label)).as_deref().unwrap_or(id))
-    };
-    let flag = |spec: Object, key, set: bool| if set { spec.value(key, &true) } else { spec };
-    let spec = flag(labelled(&field.id, &field.label), "required", field.required);
+    let label = gate.text(Some(&field.label));
+    let spec =
+        Object::new().text("id", &field.id).text("label", label.as_deref().unwrap_or(&field.id));
+    let spec = spec.flag("required", field.required);
     match &field.kind {
         Kind::Text => spec.text("type", "string"),
         Kind::Boolean => spec.text("type", "boolean"),
@@ -167,8 +211,34 @@ fn field_spec(field: &Field, gate: &Gate<'_>) -> Object {
             },
         ),
         Kind::Select { choices, multi, other } => {
-            flag(flag(spec.text("type", "select"), "multi", *multi), "other", *other)
-                .list("choices", choices.iter().map(|choice| labelled(&choice.id, &choice.label)))
+            let labelled = choices.iter().zip(labels(choices, gate));
+            let choices = labelled
+                .map(|(choice, label)| Object::new().text("id", &choice.id).text("label", &label));
+            spec.text("type", "select")
+                .flag("multi", *multi)
+                .flag("other", *other)
+                .list("choices", choices)
         }
     }
+}
+
+/// Choices that redaction makes look alike get their number, and an address its two initials.
+fn labels(choices: &[Choice], gate: &Gate<'_>) -> Vec<String> {
+    let gated =
+        |choice: &Choice| gate.text(Some(&choice.label)).map_or(choice.id.clone(), String::from);
+    let labels: Vec<_> = choices.iter().map(gated).collect();
+    let mut counts = BTreeMap::<&str, usize>::new();
+    labels.iter().for_each(|label| *counts.entry(label).or_default() += 1);
+    let distinct = choices.iter().zip(&labels).map(|(choice, label)| {
+        if counts[label.as_str()] == 1 || *label == choice.label {
+            return label.clone();
+        }
+        let address = choice.label.split([' ', '<', '(']).find_map(|word| word.split_once('@'));
+        let initials =
+            address.filter(|_| !label.contains("[REDACTED:secret]")).and_then(|(name, host)| {
+                Some(format!(": {}…@{}…", name.chars().next()?, host.chars().next()?))
+            });
+        format!("{label} (choice {}{})", choice.id, initials.unwrap_or_default())
+    });
+    distinct.collect()
 }

@@ -1,20 +1,19 @@
-//! The pure mapping from one moment to one event. It keeps no state: runs, causes, durations and
-//! suppression are the session's. `docs/events.md` is this module as a table.
+//! How each thing that happens is spelt as an event. It keeps no state: what happens, its cause
+//! and what to suppress are the session's. `docs/reference/events.md` is this module as a table.
 
 pub(crate) mod attention;
-pub(crate) mod runs;
+mod conversation;
+pub(crate) mod detail;
+mod runs;
+mod sessions;
 pub(crate) mod todos;
 pub(crate) mod tools;
-
-#[cfg(test)]
-mod corpora;
 
 use crate::aep::{Capture, Severity};
 use crate::capture::{self, Gate, Redactor};
 use crate::json::Object;
-use crate::moment::{Carrier, Frame, Moment, Outcome, SessionInfo, Stage, Wants};
-use crate::{Channel, Config};
-use attention::Answering;
+use crate::moment::{Frame, Moment};
+use crate::{Config, Profile};
 
 /// An event before it has an identity and a place in its session.
 #[derive(Debug)]
@@ -26,7 +25,7 @@ pub(crate) struct Draft<'a> {
     pub(crate) data: Object,
     pub(crate) run: Option<&'a str>,
     pub(crate) cause: Option<&'a str>,
-    pub(crate) extension: Option<(&'static str, &'a str)>,
+    pub(crate) extensions: [Option<(&'static str, &'a str)>; 2],
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -51,7 +50,7 @@ impl<'a> Draft<'a> {
             data,
             run: None,
             cause: None,
-            extension: None,
+            extensions: [None; 2],
         }
     }
 
@@ -63,6 +62,14 @@ impl<'a> Draft<'a> {
         Self { cause, ..self }
     }
 
+    pub(crate) fn marked(self, attribute: &'static str, value: &'a str) -> Self {
+        Self { extensions: [self.extensions[1], Some((attribute, value))], ..self }
+    }
+
+    pub(crate) fn with(self, members: impl FnOnce(Object) -> Object) -> Self {
+        Self { data: members(self.data), ..self }
+    }
+
     pub(crate) fn timed(self, key: &str, millis: Option<u64>) -> Self {
         Self { data: self.data.maybe_count(key, millis), ..self }
     }
@@ -71,7 +78,8 @@ impl<'a> Draft<'a> {
 /// The agent's name and the capture policy.
 #[derive(Debug)]
 pub(crate) struct Mapper {
-    agent: &'static str,
+    profile: Profile,
+    host: String,
     capture: Capture,
     attention_capture: Capture,
     redactor: Redactor,
@@ -80,7 +88,8 @@ pub(crate) struct Mapper {
 impl Mapper {
     pub(crate) fn new(config: &Config) -> Self {
         Self {
-            agent: config.profile.name,
+            profile: config.profile,
+            host: config.host.clone(),
             capture: config.capture,
             attention_capture: config.attention_capture,
             redactor: Redactor::new(config.redaction.clone()),
@@ -95,69 +104,20 @@ impl Mapper {
         Gate::new(self.attention_capture, &self.redactor)
     }
 
-    /// What a frame maps to on a channel when nothing else is known.
-    pub(crate) fn map<'a>(&self, frame: &'a Frame<'_>, channel: Channel) -> Option<Draft<'a>> {
-        Some(match &frame.moment {
-            Moment::Silent => return None,
-            _ if channel == Channel::Companion => self.machinery(frame),
-            Moment::SessionStarted(info) => self.session_started(info, frame.directory.as_deref()),
-            Moment::SessionEnded => Draft::new(
-                "session.ended",
-                Severity::Notice,
-                Object::new().text("reason", "normal"),
-                &self.gate(),
-            ),
-            Moment::Compacted { trigger, .. } => {
-                let data =
-                    Object::new().maybe_text("trigger", trigger.as_deref().map(capture::name));
-                Draft::new("session.compacted", Severity::Info, data, &self.gate())
-            }
-            Moment::Prompt { .. } => self.run_started(Some("user")),
-            Moment::Busy => self.status("busy", None),
-            Moment::Retry { message, .. } => self.status("retry", message.as_deref()),
-            Moment::Idle { as_status: true, outcome: None } => self.status("idle", None),
-            Moment::Idle { outcome, .. } => {
-                self.run_ended(outcome.as_ref().unwrap_or(&Outcome::Finished), None)
-            }
-            Moment::Tool(tool) => {
-                let call =
-                    tools::Call { id: &tool.call, name: tool.name.as_deref().unwrap_or_default() };
-                match &tool.stage {
-                    Stage::Named => self.machinery(frame),
-                    Stage::Intercepted | Stage::Running => {
-                        self.tool_requested(call, tool.arguments)
-                    }
-                    Stage::Completed { output, exit, .. } => {
-                        self.tool_completed(call, *output, *exit)
-                    }
-                    Stage::Failed(fault) => self.tool_failed(call, fault),
-                }
-            }
-            Moment::Ask(ask) => match (&ask.wants, channel) {
-                // The hook has carried it already.
-                (Wants::Permission(asked), Channel::Plugin)
-                    if asked.carrier == Carrier::AfterHook =>
-                {
-                    return None;
-                }
-                (_, Channel::Plugin) => self.request(ask, Answering::Control, None),
-                _ => self.request(ask, Answering::Undeclared, None),
-            },
-            Moment::Replied { request, .. } => self.resolved("answered").about(request),
-            Moment::Declined { request } => self.resolved("dismissed").about(request),
-            // A snapshot is no transition: see `todos::diff`.
-            Moment::Todos(_) => return None,
-            _ => self.machinery(frame),
-        })
+    /// An event without free text.
+    pub(crate) fn notice(&self, kind: &'static str, data: Object) -> Draft<'static> {
+        Draft::new(kind, Severity::Notice, data, &self.gate())
     }
 
     /// The frame under the vendor's own name.
-    pub(crate) fn machinery<'a>(&self, frame: &'a Frame<'_>) -> Draft<'a> {
+    pub(crate) fn vendor_event<'a>(&self, frame: &'a Frame<'_>) -> Draft<'a> {
         let (gate, data) = (self.gate(), Object::new());
         let (severity, data) = match &frame.moment {
             Moment::Answer { usage, .. } => {
                 (Severity::Debug, runs::with_tokens(data.text("role", "assistant"), usage))
             }
+            // Someone asked for an abort, and the run's end reports it.
+            Moment::Error { fault, aborted: true } => (Severity::Debug, runs::error(fault, &gate)),
             Moment::Error { fault, .. } => (Severity::Error, runs::error(fault, &gate)),
             Moment::FileEdited { path } => {
                 (Severity::Debug, data.maybe_text("file", gate.text(path.as_deref())))
@@ -169,20 +129,5 @@ impl Mapper {
             _ => (Severity::Debug, data),
         };
         Draft { kind: Kind::Vendor(&frame.name), ..Draft::new("", severity, data, &gate) }
-    }
-
-    fn session_started(&self, info: &SessionInfo<'_>, directory: Option<&str>) -> Draft<'static> {
-        let gate = self.gate();
-        let client = Object::new()
-            .text("name", self.agent)
-            .maybe_text("version", info.version.as_deref().map(capture::name));
-        let mut data = Object::new().object("client", &client);
-        if let Some(parent) = &info.parent {
-            data = data.object("parent", &Object::new().text("session", capture::name(parent)));
-        }
-        data = data
-            .maybe_text("label", gate.text(info.title.as_deref()))
-            .maybe_text("cwd", gate.text(directory));
-        Draft::new("session.started", Severity::Info, data, &gate)
     }
 }

@@ -23,32 +23,34 @@ impl Mapper {
     }
 
     /// Endings are `notice` or above, so that pressure never leaves a consumer with an open run.
-    pub(crate) fn run_ended(&self, outcome: &Outcome<'_>, usage: Option<Usage>) -> Draft<'static> {
-        let (gate, mut data) = (self.gate(), Object::new());
-        match outcome {
-            Outcome::Finished => {
-                if let Some(usage) = usage {
-                    // Sums of prices pick up binary noise, such as 0.0013499999999999999.
-                    let dollars = ((usage.dollars * 1e9).round() / 1e9).min(f64::MAX);
-                    let cost = Object::new().text("currency", "USD").value("total", &dollars);
-                    data = with_tokens(data, &usage).object("cost", &cost);
-                }
-                Draft::new("run.finished", Severity::Notice, data, &gate)
-            }
+    pub(crate) fn run_ended(&self, outcome: &Outcome, usage: Option<Usage>) -> Draft<'static> {
+        let (gate, data) = (self.gate(), Object::new());
+        let cancelled = |by| ("run.cancelled", Severity::Notice, Object::new().text("by", by));
+        let (kind, severity, mut data) = match outcome {
+            Outcome::Finished => ("run.finished", Severity::Notice, data),
             Outcome::Failed(fault) => {
                 let data = data.text("reason", "error").object("error", &error(fault, &gate));
-                Draft::new("run.failed", Severity::Error, data, &gate)
+                ("run.failed", Severity::Error, data)
             }
-            Outcome::Cancelled(by) => {
-                let by = match by {
-                    Canceller::User => "user",
-                    Canceller::Control => "control",
-                    Canceller::Policy => "policy",
-                    Canceller::Shutdown => "shutdown",
-                };
-                Draft::new("run.cancelled", Severity::Notice, data.text("by", by), &gate)
+            Outcome::Cancelled(Canceller::User) => cancelled("user"),
+            Outcome::Cancelled(Canceller::Control) => cancelled("control"),
+            Outcome::Cancelled(Canceller::Policy) => cancelled("policy"),
+            Outcome::Cancelled(Canceller::Shutdown) | Outcome::Halted | Outcome::Unknown => {
+                cancelled("shutdown")
             }
+        };
+        if let Some(usage) = usage {
+            // Sums of prices pick up binary noise, such as 0.0013499999999999999.
+            let dollars = ((usage.dollars * 1e9).round() / 1e9).min(f64::MAX);
+            let cost = Object::new().text("currency", "USD").value("total", &dollars);
+            data = with_tokens(data, &usage).object("cost", &cost);
         }
+        Draft::new(
+            kind,
+            severity,
+            data.flag("inferred", matches!(outcome, Outcome::Unknown)),
+            &gate,
+        )
     }
 }
 
@@ -57,8 +59,9 @@ pub(super) fn with_tokens(data: Object, usage: &Usage) -> Object {
         .count("gen_ai.usage.output_tokens", usage.output_tokens)
 }
 
-pub(super) fn error(fault: &Fault<'_>, gate: &Gate<'_>) -> Object {
+pub(super) fn error(fault: &Fault, gate: &Gate<'_>) -> Object {
     Object::new()
         .maybe_text("type", fault.kind.as_deref().map(capture::name))
+        .maybe_count("status", fault.status)
         .maybe_text("message", gate.text(fault.message.as_deref()))
 }

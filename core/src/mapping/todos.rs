@@ -18,6 +18,9 @@ pub(crate) struct Change<'a> {
     completed: bool,
 }
 
+/// Every task's id and status, in the agent's order.
+pub(crate) type List = Vec<(String, &'static str)>;
+
 /// New tasks are planned, and tasks that reach `completed` complete. Nothing else shows.
 ///
 /// A todo without an id gets a digest of its text, salted so that it matches in no other session.
@@ -25,8 +28,8 @@ pub(crate) fn diff<'a>(
     before: &Tasks,
     todos: &'a [Todo<'_>],
     salt: &str,
-) -> (Tasks, Vec<Change<'a>>) {
-    let (mut after, mut changes) = (Tasks::new(), Vec::new());
+) -> (Tasks, List, Vec<Change<'a>>) {
+    let (mut after, mut list, mut changes) = (Tasks::new(), List::new(), Vec::new());
     let mut repeats = BTreeMap::<&str, usize>::new();
     for todo in todos {
         let title = &*todo.content;
@@ -48,12 +51,23 @@ pub(crate) fn diff<'a>(
         if completed && was_completed != Some(&true) {
             changes.push(Change { id: id.clone(), title, completed });
         }
+        let known = ["in_progress", "completed", "cancelled"];
+        let status = known.into_iter().find(|status| *status == &*todo.status);
+        list.push((id.clone(), status.unwrap_or("pending")));
         after.insert(id, completed);
     }
-    (after, changes)
+    (after, list, changes)
 }
 
 impl Mapper {
+    /// AEP's own events cannot say that a task was begun, dropped or moved.
+    pub(crate) fn todo_list(&self, list: &List) -> Draft<'static> {
+        let todos =
+            list.iter().map(|(id, status)| Object::new().text("id", id).text("status", status));
+        let data = Object::new().list("todos", todos);
+        Draft::new("x.tapline.todos.updated", Severity::Info, data, &self.gate())
+    }
+
     pub(crate) fn task<'a>(&self, change: &'a Change<'_>) -> Draft<'a> {
         let (gate, mut data) = (self.gate(), Object::new());
         if let Some(title) = gate.text(Some(change.title)) {

@@ -81,7 +81,7 @@ impl Mapper {
         call.draft("tool.completed", Severity::Info, data, &gate)
     }
 
-    pub(crate) fn tool_failed<'a>(&self, call: Call<'a>, fault: &Fault<'_>) -> Draft<'a> {
+    pub(crate) fn tool_failed<'a>(&self, call: Call<'a>, fault: &Fault) -> Draft<'a> {
         let gate = self.gate();
         let data = call.data().object("error", &runs::error(fault, &gate));
         call.draft("tool.failed", Severity::Warning, data, &gate)

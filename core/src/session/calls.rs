@@ -1,25 +1,26 @@
 //! Tool calls: one request and one terminal each, whether a hook, the bus or both report them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde_json::Value;
 
-use super::Session;
 use super::recent::{Recent, fingerprint};
-use crate::emitter::Emitter;
+use super::runs::Current;
+use super::{Journalled, Scribe};
 use crate::mapping::{Draft, tools};
 use crate::moment::{Fault, Stage, Tool};
 use crate::{capture, limits};
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
-    pub(super) open: Vec<Call>,
-    pub(super) finished: Recent<Maker>,
+    open: Vec<Call>,
+    finished: Recent<Maker>,
 }
 
 /// The message that made a call.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Maker {
+enum Maker {
     /// Only a hook has reported the call so far.
     #[default]
     Unnamed,
@@ -29,21 +30,20 @@ pub(super) enum Maker {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Call {
-    pub(super) id: String,
-    pub(super) name: String,
-    pub(super) run: Option<String>,
+struct Call {
+    id: String,
+    name: String,
+    run: Option<Arc<str>>,
     /// The id and time of its `tool.requested`, once the arguments are whole.
-    pub(super) requested: Option<(String, u64)>,
-    pub(super) expires: Option<Duration>,
-    pub(super) message: Option<u64>,
-    /// OpenCode 2 asks permission for the pieces of a command, and only the call has all of it.
-    pub(super) command: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct ShellArguments {
-    command: String,
+    requested: Option<(String, u64)>,
+    expires: Option<Duration>,
+    message: Option<u64>,
+    /// JSON, kept in case the call asks for permission.
+    arguments: Option<Box<str>>,
+    /// It was open in a gap, so no word of it does not mean that it was cut off.
+    is_unseen: bool,
+    /// It waits on a request that outlives its run.
+    lingers: bool,
 }
 
 impl Calls {
@@ -51,18 +51,158 @@ impl Calls {
         self.open.is_empty()
     }
 
-    pub(super) fn deadline(&self) -> Option<Duration> {
-        self.open.iter().filter_map(|call| call.expires).min()
+    pub(super) fn is_open(&self, call: &str) -> bool {
+        self.find(call).is_some()
+    }
+
+    /// Whether the call has been named, and its arguments are yet to come.
+    pub(super) fn is_being_written(&self, call: &str) -> bool {
+        self.find(call).is_some_and(|index| self.open[index].requested.is_none())
+    }
+
+    /// The tool's name, and the arguments if they are known.
+    pub(super) fn describe(&self, call: &str) -> Option<(&str, Option<Value>)> {
+        let Call { name, arguments, .. } = &self.open[self.find(call)?];
+        Some((name, arguments.as_deref().and_then(|json| serde_json::from_str(json).ok())))
+    }
+
+    /// Opens the call if it is new. Returns whether it has just been requested, or `None` for an
+    /// echo of one that has ended.
+    pub(super) fn request(
+        &mut self,
+        tool: &Tool<'_>,
+        run: Current,
+        scribe: &mut Scribe<'_>,
+    ) -> Option<bool> {
+        let index = self.find(&tool.call).or_else(|| self.admit(tool, run, scribe))?;
+        let has_arguments = !matches!(tool.stage, Stage::Named);
+        if let Some(json) =
+            tool.arguments.filter(|_| has_arguments && self.open[index].arguments.is_none())
+        {
+            let kept = self.open.iter().flat_map(|call| &call.arguments).map(|json| json.len());
+            if kept.sum::<usize>() + json.get().len() <= limits::ARGUMENT_BYTES {
+                self.open[index].arguments = Some(json.get().into());
+            }
+        }
+        let call = &mut self.open[index];
+        call.message = call.message.or(tool.message.as_deref().map(fingerprint));
+        let is_first = call.requested.is_none() && has_arguments;
+        if is_first {
+            let requested = scribe
+                .emit_in(&call.run, scribe.mapper.tool_requested(call.identity(), tool.arguments));
+            call.requested = Some((requested.id.as_str().to_owned(), scribe.unix_millis()));
+        }
+        Some(is_first)
+    }
+
+    /// Returns whether `tool` ends its call. A recalled one ended at some earlier time.
+    pub(super) fn end(
+        &mut self,
+        tool: &Tool<'_>,
+        is_recalled: bool,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        let is_over = matches!(tool.stage, Stage::Completed { .. } | Stage::Failed(_));
+        let Some(index) = self.find(&tool.call).filter(|_| is_over) else { return false };
+        let call = self.open.remove(index);
+        let draft = match &tool.stage {
+            Stage::Completed { output, exit, .. } => {
+                scribe.mapper.tool_completed(call.identity(), *output, *exit)
+            }
+            Stage::Failed(fault) => scribe.mapper.tool_failed(call.identity(), fault),
+            _ => return false,
+        };
+        self.remember(&call);
+        call.emit_end(draft, if is_recalled { tool.millis } else { call.age(scribe) }, scribe);
+        true
+    }
+
+    /// Fails the calls whose grace has ended by `time`; at `Duration::MAX`, all of them.
+    pub(super) fn interrupt(&mut self, time: Duration, scribe: &mut Scribe<'_>) {
+        let is_over = |call: &mut Call| call.expires.unwrap_or(Duration::MAX) <= time;
+        for call in self.open.extract_if(.., is_over).collect::<Vec<_>>() {
+            let kind = if call.is_unseen { "unknown" } else { "interrupted" };
+            let fault = Fault { kind: Some(kind.into()), ..Fault::default() };
+            let draft = scribe.mapper.tool_failed(call.identity(), &fault);
+            let draft = draft.with(|data| data.flag("inferred", call.is_unseen));
+            // An ending that is only a guess gives way if the call shows itself again.
+            if !call.is_unseen {
+                self.remember(&call);
+            }
+            call.emit_end(draft, call.age(scribe).filter(|_| !call.is_unseen), scribe);
+        }
     }
 
     pub(super) fn start_grace(&mut self, until: Duration) {
-        for call in &mut self.open {
+        for call in self.open.iter_mut().filter(|call| !call.lingers) {
             call.expires.get_or_insert(until);
         }
     }
 
-    pub(super) fn command(&self, call: &str) -> Option<&str> {
-        self.open.iter().find(|open| open.id == call)?.command.as_deref()
+    /// Lets exactly the calls that `is_awaited` names outlive their run.
+    pub(super) fn keep_waiting(&mut self, is_awaited: impl Fn(&str) -> bool, grace_ends: Duration) {
+        for call in &mut self.open {
+            match (std::mem::replace(&mut call.lingers, is_awaited(&call.id)), call.lingers) {
+                (_, true) => call.expires = None,
+                (true, false) => call.expires = Some(grace_ends),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn mark_unseen(&mut self) {
+        self.open.iter_mut().for_each(|call| call.is_unseen = true);
+    }
+
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        self.open.iter().filter_map(|call| call.expires).min()
+    }
+
+    pub(super) fn restore(&mut self, line: &Journalled<'_>) {
+        let event = line.event;
+        match (event.kind(), line.data["tool"]["call_id"].as_str()) {
+            ("run.finished" | "run.failed" | "run.cancelled", _) => {
+                self.start_grace(Duration::ZERO)
+            }
+            ("tool.requested", Some(id)) if self.open.len() < limits::CALLS_PER_SESSION => {
+                self.open.push(Call {
+                    id: id.to_owned(),
+                    name: event.subject().unwrap_or_default().to_owned(),
+                    run: event.run().map(Arc::from),
+                    requested: Some((event.id().to_owned(), line.unix_millis)),
+                    is_unseen: true,
+                    ..Call::default()
+                });
+            }
+            ("tool.completed" | "tool.failed", Some(id)) => {
+                self.open.retain(|call| call.id != id);
+                if line.data["inferred"] != true {
+                    self.finished.insert(id, Maker::Forgotten);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn find(&self, call: &str) -> Option<usize> {
+        self.open.iter().position(|open| open.id == call)
+    }
+
+    fn admit(&mut self, tool: &Tool<'_>, run: Current, scribe: &mut Scribe<'_>) -> Option<usize> {
+        // Forking a session broadcasts its history.
+        let is_history =
+            run.is_none() && matches!(tool.stage, Stage::Completed { .. } | Stage::Failed(_));
+        if self.is_echo(tool) || is_history {
+            return None;
+        }
+        if self.open.len() == limits::CALLS_PER_SESSION {
+            scribe.refuse("a tool call", limits::CALLS_PER_SESSION, "open calls in a session");
+            return None;
+        }
+        let name = capture::name(tool.name.as_deref().unwrap_or_default()).to_owned();
+        let (run, expires) = run.map_or((None, None), |(run, expires)| (Some(run), expires));
+        self.open.push(Call { id: tool.call.to_string(), name, run, expires, ..Call::default() });
+        Some(self.open.len() - 1)
     }
 
     /// Whether `tool` reports a call that has ended, and not a new one under the same id.
@@ -77,100 +217,25 @@ impl Calls {
             }
         }
     }
-}
 
-impl Session {
-    /// Returns whether it emitted.
-    pub(super) fn tool(&mut self, tool: &Tool<'_>, emitter: &mut Emitter) -> bool {
-        let known = self.calls.open.iter().position(|call| call.id == *tool.call);
-        let Some(index) = known.or_else(|| self.open_call(tool, emitter)) else { return false };
-        let call = &mut self.calls.open[index];
-        call.message = call.message.or(tool.message.as_deref().map(fingerprint));
-        let is_first = call.requested.is_none() && !matches!(tool.stage, Stage::Named);
-        if is_first {
-            let draft = emitter.mapper.tool_requested(call.identity(), tool.arguments);
-            let requested =
-                emitter.emit(&mut self.origin, Draft { run: call.run.as_deref(), ..draft });
-            call.requested = Some((requested.id.as_str().to_owned(), emitter.unix_millis()));
-            let arguments =
-                tool.arguments.and_then(|arguments| serde_json::from_str(arguments.get()).ok());
-            call.command = arguments.map(|ShellArguments { command }| command);
-        }
-        match &tool.stage {
-            Stage::Named | Stage::Intercepted | Stage::Running => return is_first,
-            Stage::Completed { output, exit, todos } => {
-                if let Some(todos) = todos {
-                    self.plan(todos, emitter);
-                }
-                let call = self.calls.open.remove(index);
-                self.end_call(
-                    &call,
-                    emitter.mapper.tool_completed(call.identity(), *output, *exit),
-                    emitter,
-                );
-            }
-            Stage::Failed(fault) => {
-                let call = self.calls.open.remove(index);
-                self.end_call(&call, emitter.mapper.tool_failed(call.identity(), fault), emitter);
-            }
-        }
-        true
-    }
-
-    /// Fails the calls whose grace has ended by `time`; at `Duration::MAX`, all of them.
-    pub(super) fn interrupt_calls(&mut self, time: Duration, emitter: &mut Emitter) {
-        let is_over = |call: &mut Call| call.expires.unwrap_or(Duration::MAX) <= time;
-        let over: Vec<_> = self.calls.open.extract_if(.., is_over).collect();
-        let fault = Fault { kind: Some("interrupted".into()), message: None };
-        for call in over {
-            self.end_call(&call, emitter.mapper.tool_failed(call.identity(), &fault), emitter);
-        }
-    }
-
-    fn open_call(&mut self, tool: &Tool<'_>, emitter: &mut Emitter) -> Option<usize> {
-        if self.calls.is_echo(tool) {
-            return None;
-        }
-        let trailed = self.previous_run.as_ref().filter(|run| emitter.outside.now < run.grace_ends);
-        let (run, expires) = match (&self.run, trailed, &tool.stage) {
-            (Some(run), ..) => (Some(run.id.clone()), None),
-            (None, Some(run), _) => (Some(run.id.clone()), Some(run.grace_ends)),
-            // Forking a session broadcasts its history.
-            (None, None, Stage::Completed { .. } | Stage::Failed(_)) => return None,
-            (None, None, _) => (None, None),
-        };
-        if self.calls.open.len() == limits::CALLS_PER_SESSION {
-            emitter.outside.refuse(
-                "a tool call",
-                limits::CALLS_PER_SESSION,
-                "open calls in a session",
-            );
-            return None;
-        }
-        let name = capture::name(tool.name.as_deref().unwrap_or_default()).to_owned();
-        self.calls.open.push(Call {
-            id: tool.call.to_string(),
-            name,
-            run,
-            expires,
-            ..Call::default()
-        });
-        Some(self.calls.open.len() - 1)
-    }
-
-    fn end_call(&mut self, call: &Call, draft: Draft<'_>, emitter: &mut Emitter) {
-        self.calls.finished.insert(&call.id, call.message.map_or(Maker::Unnamed, Maker::Message));
-        if let Some((requested, at)) = &call.requested {
-            let draft = draft
-                .timed("duration_ms", Some(emitter.millis_since(*at)))
-                .caused_by(Some(requested));
-            emitter.emit(&mut self.origin, Draft { run: call.run.as_deref(), ..draft });
-        }
+    fn remember(&mut self, call: &Call) {
+        self.finished.insert(&call.id, call.message.map_or(Maker::Unnamed, Maker::Message));
     }
 }
 
 impl Call {
     fn identity(&self) -> tools::Call<'_> {
         tools::Call { id: &self.id, name: &self.name }
+    }
+
+    fn age(&self, scribe: &Scribe<'_>) -> Option<u64> {
+        self.requested.as_ref().map(|(_, at)| scribe.millis_since(*at))
+    }
+
+    fn emit_end(&self, draft: Draft<'_>, millis: Option<u64>, scribe: &mut Scribe<'_>) {
+        if let Some((requested, _)) = &self.requested {
+            scribe
+                .emit_in(&self.run, draft.timed("duration_ms", millis).caused_by(Some(requested)));
+        }
     }
 }

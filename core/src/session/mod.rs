@@ -1,260 +1,374 @@
 //! What is known of one session, and the events that follow from each new frame.
 //!
-//! Guarantees one terminal for each run, tool call and request, whatever repeats or trails.
+//! Each part owns its state, and this file says in which order they hear of a moment. Together they
+//! guarantee one terminal for each run, tool call and request, whatever repeats or trails.
 
+mod about;
 mod calls;
+mod conversation;
 mod recent;
 mod requests;
-mod restore;
 mod runs;
+mod scribe;
+mod sight;
 mod table;
+mod todos;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
-pub(crate) use requests::{BROADCAST_WAIT, Offer, Powers, Request};
+pub(crate) use requests::{BROADCAST_WAIT, Offer, Request};
+pub(crate) use scribe::{Need, Scribe};
 pub(crate) use table::{Sessions, Slot};
 
-use crate::aep::Severity;
+use crate::aep::{Event, Severity};
 use crate::control::Attempts;
-use crate::emitter::{Emitted, Emitter, Origin};
-use crate::mapping::{Draft, todos};
-use crate::moment::{Canceller, Frame, Moment, Outcome, Todo};
-use crate::{Channel, Effect, Id, Record, limits};
+use crate::feed::{Abilities, Link};
+use crate::moment::{Ask, Canceller, Ending, Frame, History, Moment, Outcome, Stage, Tool};
+use crate::{Channel, Record};
+use about::About;
 use calls::Calls;
-use recent::Recent;
-use runs::{ClosedRun, Run, Status};
+use conversation::Conversation;
+use requests::Requests;
+use runs::Runs;
+use sight::Sight;
+use todos::Todos;
 
-/// Whose reports count for a session, and where its commands go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Feed {
-    /// The first to report takes it.
-    Nobody,
-    Stream,
-    Plugin(Id),
+/// One line of a session's own journal, from which its parts are rebuilt.
+pub(crate) struct Journalled<'a> {
+    pub(crate) event: &'a Event,
+    pub(crate) data: serde_json::Value,
+    pub(crate) record: &'a Record,
+    pub(crate) unix_millis: u64,
+    /// How long what is open may wait for its feed to speak for it. `None` if the feed will ask.
+    pub(crate) adoption: Option<Duration>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Session {
-    pub(crate) origin: Origin,
-    pub(crate) feed: Feed,
-    pub(crate) directory: Option<Arc<str>>,
-    pub(crate) run: Option<Run>,
-    pub(crate) requests: Vec<Request>,
+    pub(crate) name: Arc<str>,
+    pub(crate) channel: Channel,
+    /// Whose reports count, and where commands go.
+    pub(crate) link: Link,
+    pub(crate) about: About,
+    pub(crate) runs: Runs,
+    pub(crate) requests: Requests,
     pub(crate) attempts: Attempts,
-    /// The turn of the last idle, which no older list may undo.
-    pub(crate) idle_turn: u64,
-    /// The bridge's companion view, while a plugin owns the session.
-    aside: Option<Origin>,
-    started: bool,
-    ended: bool,
-    is_child: bool,
-    status: Status,
-    previous_run: Option<ClosedRun>,
     calls: Calls,
-    prompts: Recent,
-    settled_requests: Recent,
-    tasks: todos::Tasks,
+    conversation: Conversation,
+    todos: Todos,
+    sight: Sight,
 }
 
 impl Session {
-    fn new(origin: Origin) -> Self {
+    fn new(name: Arc<str>, channel: Channel) -> Self {
         Self {
-            origin,
-            feed: Feed::Nobody,
-            directory: None,
-            run: None,
-            requests: Vec::new(),
+            name,
+            channel,
+            link: Link::None,
+            about: About::default(),
+            runs: Runs::default(),
+            requests: Requests::default(),
             attempts: Attempts::default(),
-            idle_turn: 0,
-            aside: None,
-            started: false,
-            ended: false,
-            is_child: false,
-            status: Status::Unknown,
-            previous_run: None,
             calls: Calls::default(),
-            prompts: Recent::default(),
-            settled_requests: Recent::default(),
-            tasks: todos::Tasks::new(),
+            conversation: Conversation::default(),
+            todos: Todos::default(),
+            sight: Sight::default(),
         }
     }
 
-    pub(crate) fn apply(&mut self, frame: &Frame<'_>, powers: Powers, emitter: &mut Emitter) {
-        if self.origin.channel == Channel::Companion {
-            return self.accompany(frame, emitter);
+    pub(crate) fn apply(
+        &mut self,
+        frame: &Frame<'_>,
+        abilities: Abilities,
+        scribe: &mut Scribe<'_>,
+    ) {
+        if let Some(directory) = frame.directory.as_deref() {
+            self.about.locate(directory, scribe);
         }
-        let is_news = match &frame.moment {
-            _ if self.ended => false,
-            Moment::SessionStarted(info) => {
-                self.is_child = info.parent.is_some();
-                if !std::mem::replace(&mut self.started, true) {
-                    self.emit_mapped(frame, emitter);
+        if self.regain_sight(scribe) {
+            scribe.need(Need::History);
+        }
+        let is_news = match self.channel {
+            Channel::Companion => self.runs.repeats_status(&frame.moment),
+            _ if self.about.has_ended => {
+                if let Moment::Ask(ask) = &frame.moment {
+                    requests::tell_hook(ask, false, scribe);
                 }
-                true
-            }
-            Moment::SessionEnded => {
-                self.abandon(Outcome::Cancelled(Canceller::User), emitter);
-                self.emit_mapped(frame, emitter);
-                self.ended = true;
-                true
-            }
-            Moment::Compacted { usage, .. } => {
-                self.count_compaction(*usage);
-                self.emit_mapped(frame, emitter);
-                true
-            }
-            Moment::Prompt { id } => self.prompted(id, emitter),
-            Moment::Answer { id, usage, aborted } => {
-                self.count_answer(id, *usage, *aborted);
                 false
             }
-            Moment::Error { aborted, .. } => {
-                self.note_work(*aborted);
-                false
-            }
-            Moment::Busy => {
-                self.working(Status::Busy, None, emitter);
-                true
-            }
-            Moment::Retry { attempt, message } => {
-                self.working(Status::Retry(*attempt), message.as_deref(), emitter);
-                true
-            }
-            Moment::Idle { as_status, outcome } => {
-                self.idle(*as_status, outcome.clone(), emitter);
-                true
-            }
-            Moment::Tool(tool) => self.tool(tool, emitter),
-            Moment::Ask(ask) => self.ask(ask, powers, emitter),
-            Moment::Replied { request, reply } => self.replied(request, Some(reply), emitter),
-            Moment::Declined { request } => self.replied(request, None, emitter),
-            Moment::Todos(todos) => {
-                self.plan(todos, emitter);
-                true
-            }
-            _ => false,
+            _ => self.hear(&frame.moment, abilities, scribe),
         };
         if !is_news
-            && (emitter.wants(Severity::Debug) || matches!(frame.moment, Moment::Error { .. }))
+            && (scribe.wants(Severity::Debug) || matches!(frame.moment, Moment::Error { .. }))
         {
-            self.emit(emitter.mapper.machinery(frame), emitter);
+            scribe.emit(scribe.mapper.vendor_event(frame));
         }
     }
 
-    /// Shows the stream's side of a session whose plugin says the same, so all of it is `debug`.
-    pub(crate) fn mirror(&mut self, frame: &Frame<'_>, emitter: &mut Emitter) {
-        if emitter.wants(Severity::Debug) {
-            let Origin { session, next_seq, .. } = &self.origin;
-            let aside = (self.aside).get_or_insert_with(|| {
-                emitter.origin(session.clone(), Channel::Companion, None, *next_seq)
-            });
-            emitter.emit(
-                aside,
-                Draft { severity: Severity::Debug, ..emitter.mapper.machinery(frame) },
-            );
+    /// Returns whether it is dealt with, or else is to go out under the vendor's name.
+    fn hear(&mut self, moment: &Moment<'_>, abilities: Abilities, scribe: &mut Scribe<'_>) -> bool {
+        match moment {
+            Moment::SessionStarted(info) => self.about.start(info, scribe),
+            Moment::Described(info) => {
+                self.about.describe(info, scribe);
+                return false;
+            }
+            Moment::SessionEnded => {
+                self.abandon(Outcome::Cancelled(Canceller::User), scribe);
+                self.about.end(scribe);
+            }
+            Moment::Compacted { trigger, usage } => {
+                self.runs.count_compaction(*usage);
+                scribe.emit(scribe.mapper.session_compacted(trigger.as_deref()));
+            }
+            Moment::Prompt { id, text } => return self.prompted(id, text.as_deref(), scribe),
+            Moment::Said(said) => {
+                let is_live = self.runs.current(scribe.now()).is_some();
+                let typed = self.conversation.said(said, is_live, scribe);
+                typed.iter().for_each(|text| self.attempts.prompt_arrived(text, scribe));
+                return false;
+            }
+            Moment::Answer { id, usage, aborted, is_summary } => {
+                self.conversation.note_answer(id, *is_summary);
+                self.runs.count_answer(id, *usage, *aborted);
+                return false;
+            }
+            Moment::Error { fault, aborted } => {
+                self.runs.note_error(fault, *aborted);
+                return false;
+            }
+            Moment::Busy | Moment::Retry { .. } => {
+                self.about.meet(scribe);
+                self.runs.working(moment, scribe);
+            }
+            Moment::Idle { as_status, outcome } => self.idle(*as_status, outcome.clone(), scribe),
+            Moment::Tool(tool) => return self.tool(tool, false, scribe),
+            Moment::Ask(ask) => return self.ask(ask, abilities, scribe),
+            Moment::Replied { request, reply } => {
+                return self.replied(request, Some(reply), scribe);
+            }
+            Moment::Declined { request } => return self.replied(request, None, scribe),
+            Moment::Todos(todos) => self.todos.update(todos, &self.name, scribe),
+            _ => return false,
         }
+        true
+    }
+
+    /// Returns whether it is new.
+    pub(crate) fn ask(&mut self, ask: &Ask, abilities: Abilities, scribe: &mut Scribe<'_>) -> bool {
+        self.about.meet(scribe);
+        self.runs.note_work();
+        let is_new = self.requests.admit(ask, abilities, &mut self.attempts, scribe);
+        self.requests.raise(scribe.now(), &self.calls, &self.about, scribe);
+        self.keep_awaited_calls(scribe);
+        is_new
+    }
+
+    /// The agent has settled an ask, with `reply` unless it was put aside. Returns whether it was open.
+    pub(crate) fn replied(
+        &mut self,
+        ask: &str,
+        reply: Option<&serde_json::Value>,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        self.requests.raise(Duration::MAX, &self.calls, &self.about, scribe);
+        let was_open = self.requests.replied(ask, reply, &mut self.attempts, scribe);
+        if was_open {
+            self.runs.note_answer(reply.is_none_or(|reply| reply == "reject"));
+            self.keep_awaited_calls(scribe);
+        }
+        was_open
+    }
+
+    /// Takes a list's word that the session is busy.
+    pub(crate) fn found_busy(&mut self, scribe: &mut Scribe<'_>) {
+        if !self.about.has_ended {
+            self.about.meet(scribe);
+            self.runs.found_busy(scribe);
+        }
+    }
+
+    /// Takes from the agent's own record what no frame has told.
+    pub(crate) fn recall(&mut self, history: &History<'_>, scribe: &mut Scribe<'_>) {
+        let since = self.runs.open.as_ref().map_or(u64::MAX, |run| run.started_at);
+        for (completed, moment) in &history.moments {
+            let is_of_this_run = completed.unwrap_or(u64::MAX - 1) >= since;
+            match moment {
+                Moment::Tool(tool) if is_of_this_run || self.calls.is_open(&tool.call) => {
+                    self.tool(tool, true, scribe);
+                }
+                Moment::Prompt { id, text } if is_of_this_run => {
+                    self.conversation.prompted(id, text.as_deref(), scribe);
+                }
+                Moment::Said(said) if is_of_this_run => {
+                    drop(self.conversation.said(said, true, scribe))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Ends the run as the agent's record says that it ended.
+    pub(crate) fn found_idle(&mut self, ending: Ending, scribe: &mut Scribe<'_>) {
+        self.wind_up(scribe);
+        self.runs.go_idle(true, scribe);
+        self.runs.close(Some(ending.outcome), ending.unix_millis, &mut self.attempts, scribe);
     }
 
     /// Closes all that is open, because no more will be heard of it.
-    pub(crate) fn abandon(&mut self, outcome: Outcome<'_>, emitter: &mut Emitter) {
-        self.dismiss_requests(emitter);
-        self.interrupt_calls(Duration::MAX, emitter);
-        self.close_run(Some(outcome), emitter);
-        self.status = Status::Unknown;
+    pub(crate) fn abandon(&mut self, outcome: Outcome, scribe: &mut Scribe<'_>) {
+        let is_unknown = matches!(outcome, Outcome::Unknown);
+        if is_unknown {
+            self.mark_unseen(scribe);
+        }
+        self.requests.raise(Duration::MAX, &self.calls, &self.about, scribe);
+        self.requests.dismiss(|_| true, &mut self.attempts, scribe);
+        self.calls.interrupt(Duration::MAX, scribe);
+        let ended_at = (!is_unknown).then(|| scribe.unix_millis());
+        self.runs.close(Some(outcome), ended_at, &mut self.attempts, scribe);
+        self.runs.forget_status();
     }
 
-    pub(crate) fn locate(&mut self, directory: &str, emitter: &mut Emitter) {
-        if self.directory.as_deref() == Some(directory) {
-            return;
+    /// Its feed is down, and what is open may or may not go on.
+    pub(crate) fn lose_sight(&mut self, scribe: &mut Scribe<'_>) {
+        if self.has_open_work() {
+            self.mark_unseen(scribe);
+            self.sight.lose(scribe);
         }
-        let directory = self.directory.insert(directory.into()).clone();
-        let Origin { channel, session, .. } = &self.origin;
-        if emitter.config.journal && *channel != Channel::Companion {
-            emitter.outside.push(Effect::Locate {
-                channel: *channel,
-                session: session.clone(),
-                directory,
-            });
-        }
+    }
+
+    /// Returns whether there was a gap, in which something that is still open may have ended.
+    pub(crate) fn regain_sight(&mut self, scribe: &mut Scribe<'_>) -> bool {
+        self.sight.regain(scribe) && self.has_open_work()
     }
 
     pub(crate) fn has_open_work(&self) -> bool {
-        self.run.is_some() || !self.requests.is_empty()
-    }
-
-    /// Whether nothing would be left unfinished by forgetting the session.
-    fn is_at_rest(&self) -> bool {
-        !self.has_open_work() && self.calls.is_empty() && self.attempts.is_empty()
+        self.runs.open.is_some() || !self.requests.is_empty()
     }
 
     /// Whether `frame` begins new work, at which point another feed can take over cleanly.
     pub(crate) fn starts_afresh(&self, frame: &Frame<'_>) -> bool {
-        matches!(&frame.moment, Moment::Prompt { id } if !self.has_open_work() && !self.prompts.contains(id))
+        let is_new = |id| !self.conversation.has_prompt(id);
+        matches!(&frame.moment, Moment::Prompt { id, .. } if self.runs.open.is_none() && is_new(id))
     }
 
     /// The events from which a relay learns that the session is ours, and what is open in it.
-    pub(crate) fn claims(&self) -> impl Iterator<Item = &Record> {
-        let requests = self.requests.iter().map(|request| &request.record);
-        self.run.iter().map(|run| &run.record).chain(requests).flatten()
+    /// A session at rest is claimed only if it `takes_prompts`.
+    pub(crate) fn claims(&self, takes_prompts: bool) -> impl Iterator<Item = &Record> {
+        let is_claimed = self.has_open_work() || (takes_prompts && !self.about.has_ended);
+        let records = self.about.record.iter().chain(self.runs.record()).chain(self.sight.record());
+        records.chain(self.requests.records()).filter(move |_| is_claimed)
+    }
+
+    pub(crate) fn expire(&mut self, scribe: &mut Scribe<'_>) {
+        if self.attempts.guard().is_some() {
+            return;
+        }
+        self.requests.raise(scribe.now(), &self.calls, &self.about, scribe);
+        self.requests.expire(&mut self.attempts, scribe);
+        if let Some(outcome) = self.runs.overdue(scribe.now()) {
+            self.abandon(outcome, scribe);
+        }
+        self.keep_awaited_calls(scribe);
+        self.calls.interrupt(scribe.now(), scribe);
+        self.attempts.expire(scribe.now(), scribe);
+    }
+
+    pub(crate) fn restore(&mut self, line: &Journalled<'_>, scribe: &mut Scribe<'_>) {
+        // A session has one owner, and a later log says who.
+        if self.channel != line.record.channel {
+            self.abandon(Outcome::Unknown, scribe);
+        }
+        self.channel = line.record.channel;
+        scribe.adopt(self.channel, line.event.source());
+        self.about.restore(line);
+        self.runs.restore(line, scribe);
+        self.calls.restore(line);
+        self.requests.restore(line);
+        self.attempts.restore(line);
+        self.conversation.restore(line);
+        self.todos.restore(line);
+        self.sight.restore(line);
+    }
+
+    /// The journal has been read, and no feed has spoken yet.
+    pub(crate) fn resume(&mut self, scribe: &mut Scribe<'_>) {
+        self.attempts.give_up_restored(scribe);
+        self.lose_sight(scribe);
+        if self.runs.open.is_none() {
+            self.calls.start_grace(scribe.now());
+            self.keep_awaited_calls(scribe);
+        }
+    }
+
+    fn prompted(&mut self, id: &str, text: Option<&str>, scribe: &mut Scribe<'_>) -> bool {
+        let opens = self.runs.open.is_none() && !self.conversation.has_prompt(id);
+        if opens {
+            self.about.meet(scribe);
+            self.runs.begin(Some(if self.about.is_child() { "agent" } else { "user" }), scribe);
+        }
+        if let (true, Some(text)) = (self.conversation.prompted(id, text, scribe), text) {
+            self.attempts.prompt_arrived(text, scribe);
+        }
+        opens
+    }
+
+    fn tool(&mut self, tool: &Tool<'_>, is_recalled: bool, scribe: &mut Scribe<'_>) -> bool {
+        let Some(is_first) = self.calls.request(tool, self.runs.current(scribe.now()), scribe)
+        else {
+            return false;
+        };
+        if is_first {
+            self.requests.raise(scribe.now(), &self.calls, &self.about, scribe);
+        }
+        self.requests.note_call(tool, scribe);
+        if let Stage::Completed { todos: Some(todos), .. } = &tool.stage {
+            self.todos.update(todos, &self.name, scribe);
+        }
+        self.calls.end(tool, is_recalled, scribe) || is_first
+    }
+
+    fn idle(&mut self, as_status: bool, outcome: Option<Outcome>, scribe: &mut Scribe<'_>) {
+        // After an abort the idle comes twice, and the next prompt can get in between.
+        if outcome.is_none()
+            && self.runs.has_just_turned(scribe.now())
+            && !self.attempts.is_cancelling()
+        {
+            return;
+        }
+        self.wind_up(scribe);
+        self.runs.go_idle(as_status, scribe);
+        self.runs.close(outcome, Some(scribe.unix_millis()), &mut self.attempts, scribe);
+    }
+
+    fn wind_up(&mut self, scribe: &mut Scribe<'_>) {
+        self.requests.raise(Duration::MAX, &self.calls, &self.about, scribe);
+        self.requests.dismiss(|request| !request.outlives_run(), &mut self.attempts, scribe);
+        self.calls.start_grace(scribe.after(runs::GRACE));
+    }
+
+    fn keep_awaited_calls(&mut self, scribe: &Scribe<'_>) {
+        self.calls.keep_waiting(|call| self.requests.awaits(call), scribe.after(runs::GRACE));
+    }
+
+    fn mark_unseen(&mut self, scribe: &mut Scribe<'_>) {
+        self.requests.raise(Duration::MAX, &self.calls, &self.about, scribe);
+        self.requests.mark_unseen();
+        self.calls.mark_unseen();
+    }
+
+    /// Whether something would be left unfinished by forgetting the session.
+    pub(crate) fn has_loose_ends(&self) -> bool {
+        self.has_open_work() || !self.calls.is_empty() || self.attempts.is_under_way()
     }
 
     /// While an ack is awaited its guard is the only timer, so that no outcome can overtake it.
     fn deadline(&self) -> Option<Duration> {
         self.attempts.guard().or_else(|| {
-            let requests = self.requests.iter().filter_map(|request| Some(request.expiry?.0));
-            requests
-                .chain(self.calls.deadline())
-                .chain(self.run.as_ref().and_then(|run| run.expires))
-                .min()
+            let (requests, attempts) = (self.requests.deadline(), self.attempts.deadline());
+            let calls = self.calls.deadline();
+            [requests, attempts, calls, self.runs.deadline()].into_iter().flatten().min()
         })
     }
-
-    pub(crate) fn expire(&mut self, emitter: &mut Emitter) {
-        if self.attempts.guard().is_none() {
-            self.expire_requests(emitter);
-            self.expire_run(emitter);
-            self.interrupt_calls(emitter.outside.now, emitter);
-        }
-    }
-
-    /// Emits within the open run, unless the draft names another.
-    pub(crate) fn emit(&mut self, draft: Draft<'_>, emitter: &mut Emitter) -> Emitted {
-        let run = draft.run.or(self.run.as_ref().map(|run| run.id.as_str()));
-        emitter.emit(&mut self.origin, Draft { run, ..draft })
-    }
-
-    fn emit_mapped(&mut self, frame: &Frame<'_>, emitter: &mut Emitter) {
-        if let Some(draft) = emitter.mapper.map(frame, self.origin.channel) {
-            self.emit(draft, emitter);
-        }
-    }
-
-    fn accompany(&mut self, frame: &Frame<'_>, emitter: &mut Emitter) {
-        let status = match frame.moment {
-            Moment::Busy => Some(Status::Busy),
-            Moment::Retry { attempt, .. } => Some(Status::Retry(attempt)),
-            Moment::Idle { as_status: true, .. } => Some(Status::Idle),
-            _ => None,
-        };
-        if status.is_none_or(|status| std::mem::replace(&mut self.status, status) != status) {
-            self.emit_mapped(frame, emitter);
-        }
-    }
-
-    fn plan(&mut self, todos: &[Todo<'_>], emitter: &mut Emitter) {
-        if todos.len() > limits::TODOS_PER_SESSION {
-            return emitter.outside.refuse("a todo list", limits::TODOS_PER_SESSION, "items");
-        }
-        let (tasks, changes) = todos::diff(&self.tasks, todos, &self.origin.session);
-        self.tasks = tasks;
-        for change in &changes {
-            self.emit(emitter.mapper.task(change), emitter);
-        }
-    }
 }
-
-/// The usual length of the lists that a session keeps.
-type Few<T> = SmallVec<[T; 2]>;

@@ -1,30 +1,42 @@
 //! Open requests for a person: one for each ask, and one end for each request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Feed, Session};
-use crate::dialect::plugin;
-use crate::emitter::Emitter;
+use super::about::About;
+use super::calls::Calls;
+use super::recent::Recent;
+use super::{Journalled, Need, Scribe};
+use crate::control::{Attempt, Attempts, Fate, Target};
+use crate::feed::Abilities;
 use crate::form::Form;
-use crate::mapping::Draft;
-use crate::mapping::attention::{Answering, Detail};
-use crate::moment::{Ask, Carrier, Wants};
+use crate::mapping::attention::{Answering, Resolution};
+use crate::mapping::detail::{DETAIL, Setting};
+use crate::moment::{Ask, AskKind, Exit, Stage, Tool, Wants};
 use crate::{Record, limits};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
-pub(super) const VENDOR_ID: &str = "taplineask";
+const VENDOR_ID: &str = "taplineask";
 /// How far the stream can trail the answer to an HTTP request.
 pub(crate) const BROADCAST_WAIT: Duration = Duration::from_secs(2);
+/// How long an ask waits for the arguments of its call, which can come a frame after it.
+const ARGUMENTS_WAIT: Duration = Duration::from_millis(500);
+/// Replies this close after an `always` or a `reject` of the same kind are its doing.
+const CASCADE: Duration = Duration::from_secs(1);
 
-/// What a session's feed may write.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Powers {
-    pub(crate) control: bool,
-    pub(crate) questions: bool,
-    /// Whether typed text counts as an answer to a permission (AEP-0008).
-    pub(crate) typed_text: bool,
+#[derive(Debug, Default)]
+pub(crate) struct Requests {
+    open: Vec<Request>,
+    /// Asks that are not shown yet, and until when each may wait.
+    unraised: Vec<(Ask, Abilities, Duration)>,
+    /// With whether the ending gives way if the agent asks again.
+    settled: Recent<bool>,
+    /// The last decision that settles others too, until when, and the turn at which it came.
+    cascade: Option<(&'static str, Duration, u64)>,
+    /// While restoring, the detail that precedes a request.
+    detail: Option<(Value, Record)>,
 }
 
 #[derive(Debug)]
@@ -32,180 +44,399 @@ pub(crate) struct Request {
     /// The id of its `attention.requested`.
     pub(crate) id: String,
     pub(crate) vendor_id: String,
+    pub(crate) kind: AskKind,
     pub(crate) offer: Offer,
-    pub(crate) is_question: bool,
     pub(crate) raised_turn: u64,
-    pub(crate) expiry: Option<(Duration, Ending)>,
-    pub(super) raised_at: u64,
-    pub(super) run: Option<String>,
-    pub(super) record: Option<Record>,
+    call: Option<String>,
+    /// When it ends unless there is word of it, and whether that is a timeout.
+    expiry: Option<(Duration, bool)>,
+    /// It was open in a gap, and the agent has not spoken of it since.
+    is_unseen: bool,
+    /// Only a list has told of it. An idle that is older than that list may yet come.
+    is_only_listed: bool,
+    /// What its call shows to have been decided, should the request turn out to be gone.
+    evidence: Option<&'static str>,
+    raised_at: u64,
+    run: Option<Arc<str>>,
+    records: Vec<Record>,
 }
 
 /// Which answers a command can give.
 #[derive(Debug)]
 pub(crate) enum Offer {
     Nothing,
-    Reply,
-    HeldHook,
+    Options {
+        is_held: bool,
+        takes_reason: bool,
+        needs_person: bool,
+    },
     /// `None` after a restart, until the agent says what the redacted labels stand for.
     Form(Option<Form>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Answered,
-    Dismissed,
-    TimedOut,
-}
-
-impl Session {
-    /// Returns whether it emitted.
-    pub(crate) fn ask(&mut self, ask: &Ask<'_>, powers: Powers, emitter: &mut Emitter) -> bool {
-        let (offer, answering) = match &ask.wants {
-            Wants::Answers(form) if powers.questions && form.answerable => {
-                (Offer::Form(Some(form.clone())), Answering::Control)
+impl Offer {
+    fn of(ask: &Ask, abilities: Abilities) -> Self {
+        match (ask.permission(), ask.form()) {
+            (Some(asked), _) if abilities.decides && (abilities.vouches || !asked.needs_person) => {
+                let (takes_reason, needs_person) = (asked.takes_reason, asked.needs_person);
+                Self::Options { is_held: ask.is_held(), takes_reason, needs_person }
             }
-            Wants::Answers(_) => (Offer::Nothing, Answering::Elsewhere),
-            Wants::Permission(_) if !powers.control => (Offer::Nothing, Answering::Undeclared),
-            Wants::Permission(asked) if asked.carrier == Carrier::Hook => {
-                (Offer::HeldHook, Answering::Control)
+            (_, Some(form)) if abilities.answers && form.answerable => {
+                Self::Form(Some(form.clone()))
             }
-            Wants::Permission(_) => (Offer::Reply, Answering::Control),
-        };
-        let timeout = emitter.outside.after(emitter.config.attention_timeout);
-        let expiry = matches!(offer, Offer::HeldHook).then_some((timeout, Ending::TimedOut));
-        self.note_work(false);
-
-        if let Some(index) = self.requests.iter().position(|request| request.vendor_id == *ask.id) {
-            let request = &mut self.requests[index];
-            match (&request.offer, &offer) {
-                // The plugin has stopped holding, and the agent shows its own prompt.
-                (Offer::HeldHook, Offer::Reply | Offer::Nothing) => {
-                    self.end_request(index, Ending::TimedOut, None, emitter);
-                    return true;
-                }
-                // It was raised where nobody could answer it, and an event cannot be amended.
-                (Offer::Nothing, Offer::Reply | Offer::Form(_)) => {
-                    self.end_request(index, Ending::Dismissed, None, emitter)
-                }
-                _ => {
-                    (request.offer, request.expiry) = (offer, expiry);
-                    self.tell_hook(&self.requests[index].offer, &ask.id, true, emitter);
-                    return false;
-                }
-            }
-        } else if self.ended || self.settled_requests.contains(&ask.id) {
-            self.tell_hook(&offer, &ask.id, false, emitter);
-            return false;
-        } else if self.requests.len() == limits::REQUESTS_PER_SESSION {
-            emitter.outside.refuse(
-                "a request",
-                limits::REQUESTS_PER_SESSION,
-                "open requests in a session",
-            );
-            self.tell_hook(&offer, &ask.id, false, emitter);
-            return false;
+            _ => Self::Nothing,
         }
-
-        let command = ask.call.as_deref().and_then(|call| self.calls.command(call));
-        let draft = emitter.mapper.request(ask, answering, Some(Detail { command }));
-        let raised = self.emit(Draft { extension: Some((VENDOR_ID, &ask.id)), ..draft }, emitter);
-        self.tell_hook(&offer, &ask.id, true, emitter);
-        self.requests.push(Request {
-            id: raised.id.as_str().to_owned(),
-            vendor_id: ask.id.to_string(),
-            offer,
-            is_question: matches!(ask.wants, Wants::Answers(_)),
-            raised_turn: emitter.turn,
-            expiry,
-            raised_at: emitter.unix_millis(),
-            run: self.run.as_ref().map(|run| run.id.clone()),
-            record: raised.record,
-        });
-        true
     }
 
-    /// The agent has settled an ask, with `reply` unless it was put aside. Returns whether it emitted.
-    pub(crate) fn replied(
+    fn is_held(&self) -> bool {
+        matches!(self, Self::Options { is_held: true, .. })
+    }
+
+    fn is_nothing(&self) -> bool {
+        matches!(self, Self::Nothing)
+    }
+}
+
+impl Request {
+    pub(super) fn outlives_run(&self) -> bool {
+        self.kind == AskKind::Suggestion
+    }
+
+    fn target(&self) -> Target {
+        Target::Request(self.vendor_id.clone())
+    }
+}
+
+impl Requests {
+    pub(crate) fn find(&self, id: &str) -> Option<&Request> {
+        self.open.iter().find(|request| request.id == id)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.unraised.is_empty()
+    }
+
+    /// Whether a request that outlives its run waits on this call.
+    pub(super) fn awaits(&self, call: &str) -> bool {
+        self.open
+            .iter()
+            .any(|request| request.outlives_run() && request.call.as_deref() == Some(call))
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.open.iter().flat_map(|request| &request.records)
+    }
+
+    /// Returns whether the ask is new, and is to be raised.
+    pub(super) fn admit(
+        &mut self,
+        ask: &Ask,
+        abilities: Abilities,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        let offer = Offer::of(ask, abilities);
+        let is_new = match self.position(&ask.id) {
+            // The plugin has stopped holding, and the agent shows its own prompt.
+            Some(index) if self.open[index].offer.is_held() && !ask.is_held() => {
+                self.end(index, None, None, attempts, scribe);
+                return true;
+            }
+            // Whether it can be answered has changed, and an event cannot be amended.
+            Some(index) if self.open[index].offer.is_nothing() != offer.is_nothing() => {
+                self.end(index, Some(Resolution::default()), None, attempts, scribe);
+                true
+            }
+            Some(index) => {
+                let request = &mut self.open[index];
+                request.expiry = offer.is_held().then(|| (scribe.after(abilities.hold), true));
+                (request.offer, request.is_unseen, request.evidence) = (offer, false, None);
+                tell_hook(ask, true, scribe);
+                return false;
+            }
+            None if self.unraised.iter().any(|(known, ..)| known.id == ask.id) => return false,
+            None if self.open.len() + self.unraised.len() >= limits::REQUESTS_PER_SESSION => {
+                scribe.refuse(
+                    "a request",
+                    limits::REQUESTS_PER_SESSION,
+                    "open requests in a session",
+                );
+                false
+            }
+            None => self.settled.note_mut(&ask.id).is_none_or(|was_inferred| *was_inferred),
+        };
+        tell_hook(ask, is_new, scribe);
+        if is_new {
+            self.unraised.push((ask.clone(), abilities, scribe.after(ARGUMENTS_WAIT)));
+        }
+        is_new
+    }
+
+    /// Shows the asks whose calls are whole, or whose wait is over by `time`.
+    pub(super) fn raise(
+        &mut self,
+        time: Duration,
+        calls: &Calls,
+        about: &About,
+        scribe: &mut Scribe<'_>,
+    ) {
+        let is_ready = |(ask, _, until): &mut (Ask, _, Duration)| {
+            let call = ask.call.as_deref().filter(|_| ask.permission().is_some());
+            *until <= time || !call.is_some_and(|call| calls.is_being_written(call))
+        };
+        for (mut ask, abilities, _) in self.unraised.extract_if(.., is_ready) {
+            let call = ask.call.as_deref().and_then(|call| calls.describe(call));
+            if let (Wants::Permission(asked), Some((tool, arguments))) = (&mut ask.wants, call) {
+                asked.facts.tool = Some(tool.to_owned());
+                arguments
+                    .into_iter()
+                    .for_each(|all| (asked.read_call)(&mut asked.facts, tool, all));
+            }
+            let (offer, kind) = (Offer::of(&ask, abilities), ask.kind());
+            let answering = match offer {
+                Offer::Nothing if kind == AskKind::Permission && !abilities.decides => {
+                    Answering::Undeclared
+                }
+                Offer::Nothing => Answering::Elsewhere,
+                _ => Answering::Control,
+            };
+            let remedy =
+                abilities.remedy(kind).filter(|_| ask.form().is_none_or(|form| form.answerable));
+            let setting = Setting { is_answerable: !offer.is_nothing(), remedy, ..about.setting() };
+            // The detail goes first, so that no consumer ever has a request without it.
+            let id = scribe.new_id();
+            let detail = scribe.emit(scribe.mapper.detail(&ask, &setting).about(id.as_str()));
+            let draft = scribe.mapper.request(&ask, answering, &setting).marked(VENDOR_ID, &ask.id);
+            let raised = scribe.emit_as(id, draft);
+            self.open.push(Request {
+                id: id.as_str().to_owned(),
+                vendor_id: ask.id,
+                kind,
+                raised_turn: scribe.turn,
+                call: ask.call,
+                expiry: offer.is_held().then(|| (scribe.after(abilities.hold), true)),
+                offer,
+                is_unseen: false,
+                is_only_listed: false,
+                evidence: None,
+                raised_at: scribe.unix_millis(),
+                run: scribe.run(),
+                records: detail.record.into_iter().chain(raised.record).collect(),
+            });
+        }
+    }
+
+    pub(super) fn replied(
         &mut self,
         vendor_id: &str,
         reply: Option<&Value>,
-        emitter: &mut Emitter,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
     ) -> bool {
-        let Some(index) = self.requests.iter().position(|request| request.vendor_id == vendor_id)
-        else {
+        let Some(index) = self.position(vendor_id) else {
             // A list that was read before this reply may still name it.
-            self.settled_requests.insert(vendor_id, ());
+            if self.settled.note_mut(vendor_id).map(std::mem::take).is_none() {
+                self.settled.insert(vendor_id, false);
+            }
             return false;
         };
-        if let Some(run) = &mut self.run {
-            run.declined = reply.is_none_or(|reply| reply == "reject");
+        let request = &self.open[index];
+        let options = ["once", "always", "reject", "allow", "deny"];
+        let decision = reply.map_or("declined", |reply| {
+            options.into_iter().find(|option| reply == option).unwrap_or("answered")
+        });
+        let is_cascade = self.cascade.is_some_and(|(first, until, turn)| {
+            first == decision && scribe.now() < until && request.raised_turn <= turn
+        });
+        if !is_cascade && ["always", "reject"].contains(&decision) {
+            self.cascade = Some((decision, scribe.after(CASCADE), scribe.turn));
         }
-        let request = &self.requests[index];
-        let answered = reply.and_then(|reply| self.attempts.answerer(vendor_id, reply)).map(
-            |(command, answer)| {
-                let draft = emitter
-                    .mapper
-                    .answered(answer, command.agent())
-                    .about(&request.id)
-                    .caused_by(Some(command.id()));
-                emitter.emit(&mut self.origin, Draft { run: request.run.as_deref(), ..draft }).id
-            },
-        );
-        let ending = if reply.is_some() { Ending::Answered } else { Ending::Dismissed };
-        self.end_request(index, ending, answered.as_ref().map(|id| id.as_str()), emitter);
+        // Before a restart, a command of ours may have done it.
+        let via = (!request.is_unseen).then_some(if is_cascade { "cascade" } else { "agent" });
+        let resolution = Resolution { decision: Some(decision), via, ..Resolution::default() };
+        self.end(index, Some(resolution), Some(&|attempt| attempt.sent(reply)), attempts, scribe);
         true
     }
 
-    /// The agent no longer has these requests. Unless a broadcast says why, they are dismissed.
-    pub(crate) fn doubt_requests(&mut self, is_gone: impl Fn(&Request) -> bool, emitter: &Emitter) {
-        for request in self.requests.iter_mut().filter(|request| is_gone(request)) {
-            request.expiry = Some((emitter.outside.after(BROADCAST_WAIT), Ending::Dismissed));
-        }
-    }
-
-    pub(super) fn dismiss_requests(&mut self, emitter: &mut Emitter) {
-        while !self.requests.is_empty() {
-            self.end_request(0, Ending::Dismissed, None, emitter);
-        }
-    }
-
-    pub(super) fn expire_requests(&mut self, emitter: &mut Emitter) {
-        let now = emitter.outside.now;
-        let due = |(index, request): (usize, &Request)| {
-            request.expiry.filter(|(at, _)| *at <= now).map(|(_, ending)| (index, ending))
+    /// A call whose request was out of sight tells what was decided.
+    pub(super) fn note_call(&mut self, tool: &Tool<'_>, scribe: &Scribe<'_>) {
+        let is_its = |request: &&mut Request| {
+            request.is_unseen && request.call.as_deref() == Some(&tool.call)
         };
-        while let Some((index, ending)) = self.requests.iter().enumerate().find_map(due) {
-            self.end_request(index, ending, None, emitter);
+        for request in self.open.iter_mut().filter(is_its) {
+            request.evidence = match (&tool.stage, request.kind) {
+                (Stage::Completed { exit: Exit::Killed, .. }, _) => None,
+                (Stage::Completed { .. }, AskKind::Permission) => Some("allowed"),
+                (Stage::Completed { .. }, _) => Some("answered"),
+                (Stage::Failed(fault), AskKind::Permission) if fault.is_refusal => Some("reject"),
+                (Stage::Failed(fault), _) => fault.is_refusal.then_some("declined"),
+                _ => continue,
+            };
+            request.expiry = Some((scribe.after(BROADCAST_WAIT), false));
         }
     }
 
-    fn end_request(
+    /// The agent no longer has these requests. They end, unless a broadcast says first how they did.
+    pub(crate) fn close_soon(&mut self, is_gone: impl Fn(&Request) -> bool, scribe: &Scribe<'_>) {
+        for request in self.open.iter_mut().filter(|request| is_gone(request)) {
+            (request.expiry, request.is_unseen) =
+                (Some((scribe.after(BROADCAST_WAIT), false)), true);
+        }
+    }
+
+    pub(crate) fn mark_listed(&mut self, vendor_id: &str) {
+        self.position(vendor_id)
+            .into_iter()
+            .for_each(|index| self.open[index].is_only_listed = true);
+    }
+
+    pub(super) fn mark_unseen(&mut self) {
+        self.open.iter_mut().for_each(|request| request.is_unseen = true);
+    }
+
+    /// Ends requests of which no answer was broadcast.
+    pub(super) fn dismiss(
+        &mut self,
+        is_over: impl Fn(&Request) -> bool,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) {
+        while let Some(index) = self.open.iter().position(&is_over) {
+            let Request { evidence: decision, is_unseen, .. } = self.open[index];
+            let is_inferred = is_unseen && decision.is_none();
+            let resolution = Resolution { decision, is_inferred, ..Resolution::default() };
+            let did_it =
+                |attempt: &Attempt| decision.is_some_and(|decision| attempt.led_to(decision));
+            self.end(index, Some(resolution), Some(&did_it), attempts, scribe);
+        }
+    }
+
+    pub(super) fn expire(&mut self, attempts: &mut Attempts, scribe: &mut Scribe<'_>) {
+        let now = scribe.now();
+        let is_due = |request: &Request, as_timeout| {
+            request.expiry.is_some_and(|(at, is_timeout)| at <= now && is_timeout == as_timeout)
+        };
+        while let Some(index) = self.open.iter().position(|request| is_due(request, true)) {
+            self.end(index, None, None, attempts, scribe);
+        }
+        self.dismiss(|request| is_due(request, false), attempts, scribe);
+    }
+
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        let expiries = self.open.iter().filter_map(|request| Some(request.expiry?.0));
+        expiries.chain(self.unraised.iter().map(|(.., until)| *until)).min()
+    }
+
+    pub(super) fn restore(&mut self, line: &Journalled<'_>) {
+        let Journalled { event, data, record, .. } = line;
+        let is_meant = |request: &mut Request| Some(request.id.as_str()) == event.subject();
+        match event.kind() {
+            DETAIL => self.detail = Some((data.clone(), (*record).clone())),
+            "attention.requested" if self.open.len() < limits::REQUESTS_PER_SESSION => {
+                let (detail, detail_record) = self.detail.take().unzip();
+                let detail = detail.unwrap_or_default();
+                let kind = match data["kind"] == "form" {
+                    true if detail["optional"] == true => AskKind::Suggestion,
+                    true => AskKind::Question,
+                    false => AskKind::Permission,
+                };
+                let offer = match kind {
+                    _ if data["respond_via"][0] != "control" => Offer::Nothing,
+                    AskKind::Permission => Offer::Options {
+                        is_held: data["options"][0]["id"] == "allow",
+                        takes_reason: detail["reasons"] != false,
+                        needs_person: detail["person_only"] == true,
+                    },
+                    _ => Offer::Form(None),
+                };
+                self.open.push(Request {
+                    id: event.id().to_owned(),
+                    vendor_id: event.text(VENDOR_ID).unwrap_or_default().to_owned(),
+                    kind,
+                    offer,
+                    raised_turn: 0,
+                    call: detail["call_id"].as_str().map(str::to_owned),
+                    expiry: line.adoption.map(|at| (at, false)),
+                    is_unseen: true,
+                    is_only_listed: false,
+                    evidence: None,
+                    raised_at: line.unix_millis,
+                    run: event.run().map(Arc::from),
+                    records: detail_record.into_iter().chain([(*record).clone()]).collect(),
+                });
+            }
+            // The crash may have come between this and its `attention.resolved`.
+            "attention.answered" => {
+                if let Some(request) = self
+                    .open
+                    .iter_mut()
+                    .find(|request| Some(request.id.as_str()) == event.subject())
+                {
+                    (request.expiry, request.evidence) =
+                        (Some((Duration::ZERO, false)), Some("answered"));
+                }
+            }
+            "attention.resolved" | "attention.timeout" => {
+                for request in self.open.extract_if(.., is_meant) {
+                    self.settled.insert(&request.vendor_id, data["inferred"] == true);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn position(&self, vendor_id: &str) -> Option<usize> {
+        self.open.iter().position(|request| request.vendor_id == vendor_id)
+    }
+
+    /// Without a resolution it has timed out. `did_it` tells the commands that can take the credit.
+    fn end(
         &mut self,
         index: usize,
-        ending: Ending,
-        cause: Option<&str>,
-        emitter: &mut Emitter,
+        resolution: Option<Resolution<'_>>,
+        did_it: Option<&dyn Fn(&Attempt) -> bool>,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
     ) {
-        let request = self.requests.remove(index);
-        let waited = Some(emitter.millis_since(request.raised_at));
-        let draft = match ending {
-            Ending::Answered => emitter.mapper.resolved("answered").timed("latency_ms", waited),
-            Ending::Dismissed => emitter.mapper.resolved("dismissed").timed("latency_ms", waited),
-            Ending::TimedOut => emitter.mapper.timed_out().timed("after_ms", waited),
+        let request = self.open.remove(index);
+        let credited = did_it.and_then(|did_it| attempts.credit(&request.target(), did_it));
+        let answered = credited.as_ref().map(|(command, answer)| {
+            let draft = scribe.mapper.answered(answer, command.agent());
+            scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id()))).id
+        });
+        let waited = Some(scribe.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
+        let by = credited.as_ref().map(|(command, _)| command.agent());
+        let draft = match resolution {
+            Some(resolution) => {
+                let via = by.map(|_| "control").or(resolution.via);
+                scribe
+                    .mapper
+                    .resolved(Resolution { via, by, ..resolution })
+                    .timed("latency_ms", waited)
+            }
+            None => scribe.mapper.timed_out().timed("after_ms", waited),
         };
-        let draft = draft.about(&request.id).caused_by(cause.or(Some(&request.id)));
-        emitter.emit(&mut self.origin, Draft { run: request.run.as_deref(), ..draft });
-        self.settled_requests.insert(&request.vendor_id, ());
-        self.attempts.request_closed(&request.vendor_id);
-        if ending != Ending::Answered {
-            self.tell_hook(&request.offer, &request.vendor_id, false, emitter);
+        let cause = answered.as_ref().map_or(request.id.as_str(), |id| id.as_str());
+        scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(cause)));
+
+        let is_inferred = resolution.is_some_and(|resolution| resolution.is_inferred);
+        let is_undecided = resolution.is_some_and(|resolution| resolution.decision.is_none());
+        self.settled
+            .insert(&request.vendor_id, is_inferred || (is_undecided && request.is_only_listed));
+        attempts.retire(
+            &request.target(),
+            if is_inferred { Fate::Unknown } else { Fate::Superseded },
+            scribe,
+        );
+        if request.offer.is_held() && credited.is_none() {
+            scribe.need(Need::Hold { ask: request.vendor_id, is_held: false });
         }
     }
+}
 
-    fn tell_hook(&self, offer: &Offer, vendor_id: &str, is_held: bool, emitter: &mut Emitter) {
-        if let (Offer::HeldHook, Feed::Plugin(link)) = (offer, self.feed) {
-            emitter.outside.send(link, plugin::hold(vendor_id, is_held));
-        }
+/// A hook that raises no request must not keep the agent's own prompt waiting.
+pub(super) fn tell_hook(ask: &Ask, is_held: bool, scribe: &mut Scribe<'_>) {
+    if ask.is_held() {
+        scribe.need(Need::Hold { ask: ask.id.clone(), is_held });
     }
 }

@@ -1,23 +1,39 @@
 //! Runs, which the agent does not name: one opens on a fresh prompt or on work, and the first idle
 //! closes it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::recent::fingerprint;
-use super::{Few, Session};
+use super::{Journalled, Scribe};
 use crate::Record;
-use crate::emitter::Emitter;
-use crate::mapping::Draft;
-use crate::moment::{Canceller, Outcome, Usage};
+use crate::capture;
+use crate::control::{Attempts, Fate, Target};
+use crate::moment::{Canceller, Fault, Moment, Outcome, Usage};
 
 /// A prompt sent with `noReply` is followed by no idle.
 const NO_WORK: Duration = Duration::from_secs(30);
 /// For how long a closed run's updates and second idle can trail it.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
 
+/// The latest answers, whose totals can still grow.
+type Answers = SmallVec<[(u64, Usage); 2]>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Runs {
+    pub(crate) open: Option<Run>,
+    /// The turn of the last idle, which no older list may undo.
+    pub(crate) idle_turn: u64,
+    previous: Option<ClosedRun>,
+    status: Option<Status>,
+    /// The latest start or end.
+    record: Option<Record>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
-    Unknown,
+enum Status {
     Busy,
     Retry(u64),
     Idle,
@@ -25,83 +41,135 @@ pub(super) enum Status {
 
 #[derive(Debug, Default)]
 pub(crate) struct Run {
-    pub(crate) id: String,
+    pub(crate) id: Arc<str>,
     /// The turn of its start or its latest busy status.
     pub(crate) busy_turn: u64,
     pub(crate) has_worked: bool,
-    pub(super) started_event: String,
     pub(super) started_at: u64,
-    pub(super) record: Option<Record>,
-    /// When it closes unless there is word of it.
-    pub(super) expires: Option<Duration>,
+    started_event: String,
+    /// When and how it closes unless there is word of it.
+    expiry: Option<(Duration, Outcome)>,
     /// Absent when a restart has lost a part of the count.
-    pub(super) earlier_usage: Option<Usage>,
-    /// The latest answers, whose totals can still grow.
-    pub(super) answers: Few<(u64, Usage)>,
-    pub(super) aborted: bool,
+    earlier_usage: Option<Usage>,
+    answers: Answers,
+    is_aborted: bool,
+    /// An error with no work after it.
+    fault: Option<Fault>,
     /// Whether the last thing that happened was a person saying no.
-    pub(super) declined: bool,
+    is_declined: bool,
 }
 
 #[derive(Debug)]
-pub(super) struct ClosedRun {
-    pub(super) id: String,
-    pub(super) grace_ends: Duration,
-    answers: Few<(u64, Usage)>,
+struct ClosedRun {
+    id: Arc<str>,
+    grace_ends: Duration,
+    answers: Answers,
 }
 
-impl Session {
-    /// Takes a list's word that the session is busy.
-    pub(crate) fn found_busy(&mut self, emitter: &mut Emitter) {
-        // The list can overtake the session's first frame, and a start must not follow a run.
-        self.started = true;
-        match self.run {
-            _ if self.ended => {}
-            Some(_) => self.note_work(false),
-            None => self.working(Status::Busy, None, emitter),
+/// The run to which an update belongs, and when its grace ends if it has closed.
+pub(super) type Current = Option<(Arc<str>, Option<Duration>)>;
+
+impl Runs {
+    pub(super) fn current(&self, now: Duration) -> Current {
+        let trailed = self.previous.as_ref().filter(|run| now < run.grace_ends);
+        let open = self.open.as_ref().map(|run| (run.id.clone(), None));
+        open.or(trailed.map(|run| (run.id.clone(), Some(run.grace_ends))))
+    }
+
+    /// Whether a run has only just closed, and the open one is no more than a prompt so far.
+    pub(super) fn has_just_turned(&self, now: Duration) -> bool {
+        self.previous.as_ref().is_some_and(|run| now < run.grace_ends)
+            && self.open.as_ref().is_some_and(|run| !run.has_worked)
+    }
+
+    pub(super) fn begin(&mut self, trigger: Option<&str>, scribe: &mut Scribe<'_>) {
+        let id: Arc<str> = format!("run_{}", scribe.new_id().as_str()).into();
+        scribe.set_run(Some(id.clone()));
+        let started = scribe.emit(scribe.mapper.run_started(trigger));
+        self.record = started.record;
+        self.open = Some(Run {
+            id,
+            busy_turn: scribe.turn,
+            started_event: started.id.as_str().to_owned(),
+            started_at: scribe.unix_millis(),
+            expiry: Some((scribe.after(NO_WORK), Outcome::Finished)),
+            earlier_usage: Some(Usage::default()),
+            ..Run::default()
+        });
+    }
+
+    pub(super) fn working(&mut self, moment: &Moment<'_>, scribe: &mut Scribe<'_>) {
+        if self.open.is_none() {
+            self.begin(None, scribe);
+        }
+        self.note_work();
+        if let Some(run) = &mut self.open {
+            (run.busy_turn, run.is_declined, run.fault) = (scribe.turn, false, None);
+        }
+        if !self.repeats_status(moment) {
+            scribe.emit(match moment {
+                Moment::Retry { message, .. } => scribe.mapper.status("retry", message.as_deref()),
+                _ => scribe.mapper.status("busy", None),
+            });
         }
     }
 
-    pub(super) fn prompted(&mut self, prompt: &str, emitter: &mut Emitter) -> bool {
-        if self.prompts.contains(prompt) {
-            return false;
-        }
-        self.prompts.insert(prompt, ());
-        if self.run.is_some() {
-            return false;
-        }
-        self.open_run(Some(if self.is_child { "agent" } else { "user" }), emitter);
-        true
-    }
-
-    pub(super) fn working(&mut self, status: Status, message: Option<&str>, emitter: &mut Emitter) {
-        if self.run.is_none() {
-            self.open_run(None, emitter);
-        }
-        self.note_work(false);
-        if let Some(run) = &mut self.run {
-            (run.busy_turn, run.declined) = (emitter.turn, false);
-        }
-        if std::mem::replace(&mut self.status, status) != status {
-            let word = if status == Status::Busy { "busy" } else { "retry" };
-            self.emit(emitter.mapper.status(word, message), emitter);
+    pub(super) fn found_busy(&mut self, scribe: &mut Scribe<'_>) {
+        match self.open {
+            Some(_) => self.note_work(),
+            None => self.working(&Moment::Busy, scribe),
         }
     }
 
-    pub(super) fn note_work(&mut self, aborted: bool) {
-        if let Some(run) = &mut self.run {
-            (run.has_worked, run.expires) = (true, None);
-            run.aborted |= aborted;
+    /// Notes the status that a moment gives, and returns whether that is no change.
+    pub(super) fn repeats_status(&mut self, moment: &Moment<'_>) -> bool {
+        let status = match moment {
+            Moment::Busy => Status::Busy,
+            Moment::Retry { attempt, .. } => Status::Retry(*attempt),
+            Moment::Idle { as_status: true, .. } => Status::Idle,
+            _ => return false,
+        };
+        self.status.replace(status) == Some(status)
+    }
+
+    pub(super) fn forget_status(&mut self) {
+        self.status = None;
+    }
+
+    pub(super) fn note_work(&mut self) {
+        if let Some(run) = &mut self.open {
+            (run.has_worked, run.expiry) = (true, None);
         }
     }
 
-    pub(super) fn count_answer(&mut self, id: &str, usage: Usage, aborted: bool) {
+    pub(super) fn note_answer(&mut self, is_no: bool) {
+        self.open.iter_mut().for_each(|run| run.is_declined = is_no);
+    }
+
+    /// The agent does not say whether an error ends the turn. It does if the idle comes next.
+    pub(super) fn note_error(&mut self, fault: &Fault, is_abort: bool) {
+        let Some(run) = &mut self.open else { return };
+        (run.has_worked, run.is_aborted) = (true, run.is_aborted || is_abort);
+        if let Some((_, outcome)) = &mut run.expiry {
+            *outcome = if is_abort {
+                Outcome::Cancelled(Canceller::User)
+            } else {
+                Outcome::Failed(fault.clone())
+            };
+        }
+        if !is_abort {
+            run.fault = Some(fault.clone());
+        }
+    }
+
+    pub(super) fn count_answer(&mut self, id: &str, usage: Usage, is_aborted: bool) {
         let id = fingerprint(id);
-        if self.previous_run.iter().flat_map(|run| &run.answers).any(|(known, _)| *known == id) {
+        if self.previous.iter().flat_map(|run| &run.answers).any(|(known, _)| *known == id) {
             return;
         }
-        self.note_work(aborted);
-        let Some(run) = &mut self.run else { return };
+        self.note_work();
+        let Some(run) = &mut self.open else { return };
+        run.is_aborted |= is_aborted;
         if let Some((_, total)) = run.answers.iter_mut().find(|(known, _)| *known == id) {
             *total = usage;
             return;
@@ -114,81 +182,92 @@ impl Session {
     }
 
     pub(super) fn count_compaction(&mut self, usage: Usage) {
-        if let Some(run) = &mut self.run {
-            run.earlier_usage = run.earlier_usage.map(|earlier| earlier.plus(usage));
+        if let Some(run) = &mut self.open {
+            (run.earlier_usage, run.fault) =
+                (run.earlier_usage.map(|earlier| earlier.plus(usage)), None);
         }
     }
 
-    pub(crate) fn idle(
-        &mut self,
-        as_status: bool,
-        outcome: Option<Outcome<'_>>,
-        emitter: &mut Emitter,
-    ) {
-        // After an abort the idle comes twice, and the next prompt can get in between.
-        let trails =
-            self.previous_run.as_ref().is_some_and(|run| emitter.outside.now < run.grace_ends);
-        let is_only_a_prompt = self.run.as_ref().is_some_and(|run| !run.has_worked);
-        if trails && is_only_a_prompt && outcome.is_none() && self.attempts.canceller().is_none() {
-            return;
-        }
-        self.idle_turn = emitter.turn;
-        self.dismiss_requests(emitter);
-        self.calls.start_grace(emitter.outside.after(GRACE));
-        if std::mem::replace(&mut self.status, Status::Idle) != Status::Idle && as_status {
-            self.emit(emitter.mapper.status("idle", None), emitter);
-        }
-        self.close_run(outcome, emitter);
-    }
-
-    pub(super) fn expire_run(&mut self, emitter: &mut Emitter) {
-        let Some(run) = &self.run else { return };
-        if run.expires.is_some_and(|at| at <= emitter.outside.now) {
-            let outcome = run.has_worked.then_some(Outcome::Cancelled(Canceller::Shutdown));
-            self.abandon(outcome.unwrap_or(Outcome::Finished), emitter);
+    pub(super) fn go_idle(&mut self, as_status: bool, scribe: &mut Scribe<'_>) {
+        self.idle_turn = scribe.turn;
+        if self.status.replace(Status::Idle) != Some(Status::Idle) && as_status {
+            scribe.emit(scribe.mapper.status("idle", None));
         }
     }
 
     /// `stated` is how the agent, or its disappearance, says that the run ended.
-    pub(super) fn close_run(&mut self, stated: Option<Outcome<'_>>, emitter: &mut Emitter) {
-        let Some(run) = self.run.take() else { return };
-        let command = self.attempts.canceller();
-        let (outcome, cause) = match (stated, command) {
-            (Some(outcome @ (Outcome::Finished | Outcome::Failed(_))), _) => (outcome, None),
-            (_, Some(command)) => (Outcome::Cancelled(Canceller::Control), Some(command.id())),
-            // OpenCode 2 gives this reason when a plain reject ends the run.
-            (Some(Outcome::Cancelled(Canceller::Shutdown)), None) if run.declined => {
-                (Outcome::Finished, None)
-            }
-            (Some(outcome), None) => (outcome, None),
-            (None, None) if run.aborted => (Outcome::Cancelled(Canceller::User), None),
-            (None, None) => (Outcome::Finished, None),
+    pub(super) fn close(
+        &mut self,
+        stated: Option<Outcome>,
+        ended_at: Option<u64>,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) {
+        let Some(run) = self.open.take() else { return };
+        let stated = stated.or(run.fault.filter(|_| !run.is_aborted).map(Outcome::Failed));
+        let is_unknown = matches!(stated, Some(Outcome::Unknown));
+        let canceller = match stated {
+            Some(Outcome::Finished | Outcome::Failed(_)) => None,
+            _ => attempts.credit(&Target::Run, |attempt| !is_unknown || attempt.has_landed()),
+        };
+        let outcome = match stated {
+            _ if canceller.is_some() => Outcome::Cancelled(Canceller::Control),
+            Some(Outcome::Halted) if run.is_declined => Outcome::Finished,
+            Some(outcome) => outcome,
+            None if run.is_aborted => Outcome::Cancelled(Canceller::User),
+            None => Outcome::Finished,
         };
         let usage = run
             .earlier_usage
             .map(|earlier| run.answers.iter().fold(earlier, |sum, (_, usage)| sum.plus(*usage)));
-        let draft = (emitter.mapper.run_ended(&outcome, usage))
-            .timed("duration_ms", Some(emitter.millis_since(run.started_at)))
-            .caused_by(cause.or(Some(&run.started_event)));
-        emitter.emit(&mut self.origin, Draft { run: Some(&run.id), ..draft });
-        self.attempts.run_closed(&mut emitter.outside);
-        let grace_ends = emitter.outside.after(GRACE);
-        self.previous_run = Some(ClosedRun { id: run.id, grace_ends, answers: run.answers });
+        let command = canceller.as_ref().map(|(command, _)| command);
+        let draft = (scribe.mapper.run_ended(&outcome, usage))
+            .timed("duration_ms", ended_at.and_then(|end| end.checked_sub(run.started_at)))
+            .with(|data| {
+                data.maybe_text(
+                    "requested_by",
+                    command.map(|command| capture::name(command.agent())),
+                )
+            })
+            .caused_by(Some(command.map_or(&run.started_event, |command| command.id())));
+        self.record = scribe.emit(draft).record;
+        attempts.retire(
+            &Target::Run,
+            if is_unknown { Fate::Unknown } else { Fate::Superseded },
+            scribe,
+        );
+        scribe.set_run(None);
+        self.previous =
+            Some(ClosedRun { id: run.id, grace_ends: scribe.after(GRACE), answers: run.answers });
     }
 
-    fn open_run(&mut self, trigger: Option<&str>, emitter: &mut Emitter) {
-        let id = format!("run_{}", emitter.new_id().as_str());
-        let started =
-            self.emit(Draft { run: Some(&id), ..emitter.mapper.run_started(trigger) }, emitter);
-        self.run = Some(Run {
-            id,
-            busy_turn: emitter.turn,
-            started_event: started.id.as_str().to_owned(),
-            started_at: emitter.unix_millis(),
-            record: started.record,
-            expires: Some(emitter.outside.after(NO_WORK)),
-            earlier_usage: Some(Usage::default()),
-            ..Run::default()
-        });
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        Some(self.open.as_ref()?.expiry.as_ref()?.0)
+    }
+
+    /// How the open run ends, if there has been no word of it in time.
+    pub(super) fn overdue(&self, now: Duration) -> Option<Outcome> {
+        self.open.as_ref()?.expiry.clone().filter(|(at, _)| *at <= now).map(|(_, outcome)| outcome)
+    }
+
+    pub(super) fn record(&self) -> Option<&Record> {
+        self.record.as_ref()
+    }
+
+    pub(super) fn restore(&mut self, line: &Journalled<'_>, scribe: &mut Scribe<'_>) {
+        self.open = match line.event.kind() {
+            "run.started" => line.event.run().map(|id| Run {
+                id: id.into(),
+                has_worked: true,
+                started_event: line.event.id().to_owned(),
+                started_at: line.unix_millis,
+                expiry: line.adoption.map(|at| (at, Outcome::Unknown)),
+                ..Run::default()
+            }),
+            "run.finished" | "run.failed" | "run.cancelled" => None,
+            _ => return,
+        };
+        self.record = Some(line.record.clone());
+        scribe.set_run(self.open.as_ref().map(|run| run.id.clone()));
     }
 }

@@ -8,8 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
+use super::scribe::{Log, Need, Scribe};
+use crate::aep::Severity;
+use crate::effects::Effects;
 use crate::emitter::Emitter;
-use crate::{Channel, limits};
+use crate::feed::Link;
+use crate::mapping::Mapper;
+use crate::{Channel, Config, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Slot(usize);
@@ -17,12 +22,19 @@ pub(crate) struct Slot(usize);
 #[derive(Debug)]
 struct Entry {
     session: Session,
+    log: Log,
     used_turn: u64,
     wake_at: Option<Duration>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Sessions {
+    /// Counts frames, so that a list can tell what has changed since it was asked for.
+    pub(crate) turn: u64,
+    pub(crate) mapper: Mapper,
+    /// What sessions have asked of their feeds.
+    pub(crate) needs: Vec<(Slot, Link, Need)>,
+    emitter: Emitter,
     entries: Vec<Entry>,
     slots: BTreeMap<Arc<str>, Slot>,
     timers: BTreeSet<(Duration, Slot)>,
@@ -31,6 +43,27 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
+    pub(crate) fn new(config: &Config, epoch: u64) -> Self {
+        Self {
+            turn: 0,
+            mapper: Mapper::new(config),
+            needs: Vec::new(),
+            emitter: Emitter::new(config, epoch),
+            entries: Vec::new(),
+            slots: BTreeMap::new(),
+            timers: BTreeSet::new(),
+            first_seq: 0,
+        }
+    }
+
+    pub(crate) fn wants(&self, severity: Severity) -> bool {
+        severity >= self.emitter.min_severity
+    }
+
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.emitter.next_serial()
+    }
+
     pub(crate) fn find(&self, name: &str) -> Option<Slot> {
         self.slots.get(name).copied()
     }
@@ -40,18 +73,19 @@ impl Sessions {
         &mut self,
         name: &str,
         channel: Channel,
-        emitter: &mut Emitter,
+        effects: &mut Effects,
     ) -> Option<Slot> {
         if let Some(slot) = self.find(name) {
             return Some(slot);
         }
         let slot = self.vacancy();
         if slot.is_none() {
-            emitter.outside.refuse("a session", limits::SESSIONS, "sessions with open work");
+            effects.refuse("a session", limits::SESSIONS, "sessions with open work");
         }
         let (slot, name) = (slot?, Arc::<str>::from(name));
-        let session = Session::new(emitter.origin(name.clone(), channel, None, self.first_seq));
-        let entry = Entry { session, used_turn: emitter.turn, wake_at: None };
+        let log = Log::new(self.emitter.origin(name.clone(), channel, None, self.first_seq));
+        let session = Session::new(name.clone(), channel);
+        let entry = Entry { session, log, used_turn: self.turn, wake_at: None };
         match self.entries.get_mut(slot.0) {
             Some(vacant) => *vacant = entry,
             None => self.entries.push(entry),
@@ -60,10 +94,20 @@ impl Sessions {
         Some(slot)
     }
 
-    /// Call after any change to a session.
-    pub(crate) fn touch(&mut self, slot: Slot, turn: u64) {
+    /// The way to change a session, since any change can move its timer.
+    pub(crate) fn change<T>(
+        &mut self,
+        slot: Slot,
+        effects: &mut Effects,
+        change: impl FnOnce(&mut Session, &mut Scribe<'_>) -> T,
+    ) -> T {
         let entry = &mut self.entries[slot.0];
-        entry.used_turn = turn;
+        let link = entry.session.link;
+        let mut scribe =
+            Scribe::new(&self.mapper, &mut self.emitter, effects, &mut entry.log, self.turn);
+        let result = change(&mut entry.session, &mut scribe);
+        self.needs.extend(scribe.into_needs().into_iter().map(|need| (slot, link, need)));
+        entry.used_turn = self.turn;
         let deadline = entry.session.deadline();
         if deadline != entry.wake_at {
             if let Some(old) = std::mem::replace(&mut entry.wake_at, deadline) {
@@ -71,6 +115,7 @@ impl Sessions {
             }
             self.timers.extend(deadline.map(|deadline| (deadline, slot)));
         }
+        result
     }
 
     pub(crate) fn earliest(&self) -> Option<(Duration, Slot)> {
@@ -94,11 +139,11 @@ impl Sessions {
             return Some(Slot(self.entries.len()));
         }
         let at_rest =
-            self.entries.iter().enumerate().filter(|(_, entry)| entry.session.is_at_rest());
-        let (index, Entry { session, .. }) = at_rest.min_by_key(|(_, entry)| entry.used_turn)?;
-        let counters = session.aside.iter().chain([&session.origin]).map(|origin| origin.next_seq);
-        self.first_seq = counters.fold(self.first_seq, u64::max);
-        self.slots.remove(&session.origin.session);
+            self.entries.iter().enumerate().filter(|(_, entry)| !entry.session.has_loose_ends());
+        let (index, Entry { session, log, .. }) =
+            at_rest.min_by_key(|(_, entry)| entry.used_turn)?;
+        self.first_seq = self.first_seq.max(log.next_seq());
+        self.slots.remove(&session.name);
         Some(Slot(index))
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::outbox::{Log, Outbox};
 use crate::aep::{Event, Position, Severity};
+use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::Lines;
-use crate::outside::Outside;
 use crate::{Effect, Record};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,11 +26,11 @@ impl Backfill {
         Self { log, wanted, offset: 0, lines: Lines::default(), is_reading: false }
     }
 
-    pub(super) fn read_on(&mut self, outside: &mut Outside) {
+    pub(super) fn read_on(&mut self, effects: &mut Effects) {
         if !std::mem::replace(&mut self.is_reading, true) {
-            let id = outside.expect(Purpose::Backfill, READ_TIMEOUT);
+            let id = effects.expect(Purpose::Backfill, READ_TIMEOUT);
             let (channel, session) = self.log.clone();
-            outside.push(Effect::Read { id, channel, session, offset: self.offset });
+            effects.push(Effect::Read { id, channel, session, offset: self.offset });
         }
     }
 
@@ -39,13 +39,13 @@ impl Backfill {
         &mut self,
         reply: &Reply,
         outbox: &mut Outbox,
-        outside: &mut Outside,
+        effects: &mut Effects,
     ) -> bool {
         self.is_reading = false;
         if let Some(failure) = &reply.failure {
             outbox.dropped += 1;
             let message = format!("cannot re-send events from the journal: {failure}");
-            outside.notice(Severity::Warning, None, &message);
+            effects.notice(Severity::Warning, None, &message);
             return false;
         }
         self.offset += reply.body.len() as u64;

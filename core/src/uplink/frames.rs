@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::aep::{Capture, VERSION};
-use crate::control::ACCEPTED_KINDS;
+use crate::control::accepted_kinds;
 use crate::{ACK_WINDOW, Config, Mode};
 
 #[derive(Debug, Deserialize)]
@@ -28,10 +28,10 @@ impl Incoming {
 }
 
 pub(super) fn hello(config: &Config) -> String {
-    let accepts: &[_] = if config.takes_commands() { &ACCEPTED_KINDS } else { &[] };
+    let accepts = accepted_kinds(config);
     let emits: &[_] = match config.bridge == Some(Mode::Companion) && !config.plugins {
         true => &["x"],
-        false => &["session", "run", "progress", "tool", "attention", "control", "x"],
+        false => &["session", "run", "progress", "tool", "attention", "message", "control", "x"],
     };
     let levels = [Capture::None, Capture::Metadata, Capture::Redacted, Capture::Full];
     let ceiling = config.capture.max(config.attention_capture);

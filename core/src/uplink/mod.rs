@@ -12,8 +12,8 @@ pub(crate) use backfill::is_debug;
 
 use crate::aep::{Severity, VERSION};
 use crate::backoff::Backoff;
+use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::outside::Outside;
 use crate::{Channel, Config, Effect, Failure, Id, Peer, Record, Request, limits};
 use backfill::Backfill;
 use frames::Incoming;
@@ -106,7 +106,7 @@ impl Uplink {
         pause.map_or(self.deadline, |pause| pause.min(self.deadline))
     }
 
-    pub(crate) fn enqueue(&mut self, record: Record, outside: &mut Outside) {
+    fn enqueue(&mut self, record: Record, effects: &mut Effects) {
         let had_dropped = self.outbox.dropped > 0;
         self.outbox.push(record, self.has_journal);
         if !had_dropped && self.outbox.dropped > 0 {
@@ -114,7 +114,7 @@ impl Uplink {
                 "has fallen behind by the outbox limit of {} bytes; debug and info events are dropped, and counted in /healthz",
                 limits::OUTBOX_BYTES
             );
-            outside.notice(Severity::Warning, Some(Peer::Relay), &message);
+            effects.notice(Severity::Warning, Some(Peer::Relay), &message);
         }
     }
 
@@ -127,62 +127,62 @@ impl Uplink {
         self.outbox.rewind(claims);
     }
 
-    pub(crate) fn tick(&mut self, outside: &mut Outside) {
+    pub(crate) fn tick(&mut self, effects: &mut Effects) {
         if let Some(poster) = &mut self.poster {
-            poster.paused_until.take_if(|until| *until <= outside.now);
+            poster.paused_until.take_if(|until| *until <= effects.now);
         }
         match self.socket {
-            _ if outside.now < self.deadline => {}
+            _ if effects.now < self.deadline => {}
             Socket::Down => {
-                let id = outside.next_id();
-                outside.push(Effect::Connect { id });
-                (self.socket, self.deadline) = (Socket::Opening(id), outside.after(HANDSHAKE));
+                let id = effects.next_id();
+                effects.push(Effect::Connect { id });
+                (self.socket, self.deadline) = (Socket::Opening(id), effects.after(HANDSHAKE));
             }
-            Socket::Ready(id) if self.ping_covers.is_none() => self.ping(id, outside),
-            _ => self.fail("has stopped answering; reconnecting".to_owned(), outside),
+            Socket::Ready(id) if self.ping_covers.is_none() => self.ping(id, effects),
+            _ => self.fail("has stopped answering; reconnecting".to_owned(), effects),
         }
     }
 
-    pub(crate) fn opened(&mut self, id: Id, status: u16, outside: &mut Outside) {
+    pub(crate) fn opened(&mut self, id: Id, status: u16, effects: &mut Effects) {
         match status {
             _ if self.socket != Socket::Opening(id) => {}
             101 => {
-                outside.send(id, self.hello.as_str());
+                effects.send(id, self.hello.as_str());
                 self.socket = Socket::Greeting(id);
             }
-            401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), outside),
+            401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), effects),
             _ => self.fail(
                 format!(
                     "is not an AEP relay (HTTP {status} at /socket); check --relay or AEP_RELAY"
                 ),
-                outside,
+                effects,
             ),
         }
     }
 
-    pub(crate) fn hear(&mut self, id: Id, message: &[u8], outside: &mut Outside) -> Heard {
+    pub(crate) fn hear(&mut self, id: Id, message: &[u8], effects: &mut Effects) -> Heard {
         let frame: Incoming = match serde_json::from_slice(message) {
             Ok(frame) => frame,
             Err(error) => {
-                outside.skip_malformed("relay message", error);
+                effects.skip_malformed("relay message", error);
                 return Heard::Nothing;
             }
         };
         match (frame.kind.as_str(), self.socket) {
             ("hello", Socket::Greeting(_)) => {
-                (self.socket, self.deadline) = (Socket::Ready(id), outside.after(KEEPALIVE));
-                self.backoff.succeeded(outside.now);
-                outside.notice(Severity::Info, Some(Peer::Relay), "connected");
+                (self.socket, self.deadline) = (Socket::Ready(id), effects.after(KEEPALIVE));
+                self.backoff.succeeded(effects.now);
+                effects.notice(Severity::Info, Some(Peer::Relay), "connected");
                 return Heard::Hello;
             }
             ("error", Socket::Greeting(_)) => {
-                self.fail(format!("refused the hello: {}", frame.explanation()), outside)
+                self.fail(format!("refused the hello: {}", frame.explanation()), effects)
             }
-            ("error", _) => outside.skip_malformed("event, says the relay", frame.explanation()),
-            ("ping", Socket::Ready(_)) => outside.send(id, frames::pong(&frame.t)),
+            ("error", _) => effects.skip_malformed("event, says the relay", frame.explanation()),
+            ("ping", Socket::Ready(_)) => effects.send(id, frames::pong(&frame.t)),
             ("pong", Socket::Ready(_)) if frame.t == self.pings => {
                 self.outbox.confirm(self.ping_covers.take().unwrap_or_default());
-                self.deadline = outside.after(KEEPALIVE);
+                self.deadline = effects.after(KEEPALIVE);
             }
             (kind, Socket::Ready(_)) if kind.contains('.') => return Heard::Event,
             _ => {}
@@ -190,7 +190,7 @@ impl Uplink {
         Heard::Nothing
     }
 
-    pub(crate) fn closed(&mut self, result: Result<(), Failure<'_>>, outside: &mut Outside) {
+    pub(crate) fn closed(&mut self, result: Result<(), Failure<'_>>, effects: &mut Effects) {
         let cause = match (self.socket, result) {
             (Socket::Ready(_), _) => "has closed the link; reconnecting".to_owned(),
             (_, Err(Failure::Unreachable(reason))) => {
@@ -205,46 +205,50 @@ impl Uplink {
                 "closed the link before its hello; check --relay or AEP_RELAY".to_owned()
             }
         };
-        self.fail(cause, outside);
+        self.fail(cause, effects);
     }
 
-    pub(crate) fn backfilled(&mut self, reply: &Reply, outside: &mut Outside) {
-        self.backfill.take_if(|backfill| !backfill.take(reply, &mut self.outbox, outside));
+    pub(crate) fn backfilled(&mut self, reply: &Reply, effects: &mut Effects) {
+        self.backfill.take_if(|backfill| !backfill.take(reply, &mut self.outbox, effects));
     }
 
-    pub(crate) fn posted(&mut self, reply: &Reply, outside: &mut Outside) {
+    pub(crate) fn posted(&mut self, reply: &Reply, effects: &mut Effects) {
         let Some(poster) = &mut self.poster else { return };
         poster.is_posting = false;
         match reply.status {
             Some(200..300) => {
-                poster.backoff.succeeded(outside.now);
+                poster.backoff.succeeded(effects.now);
                 self.outbox.confirm(self.outbox.in_flight());
             }
             Some(400 | 413) => {
                 self.outbox.discard_in_flight();
-                outside.skip_malformed("batch, says the relay", reply.describe());
+                effects.skip_malformed("batch, says the relay", reply.describe());
             }
             _ => {
                 self.outbox.retry_in_flight();
                 let cause = format!("did not take the events ({}); retrying", reply.describe());
-                poster.paused_until = Some(poster.backoff.failed(cause, outside));
+                poster.paused_until = Some(poster.backoff.failed(cause, effects));
             }
         }
     }
 
     /// Sends what it can. With `hurry`, it asks at once whether that has arrived.
-    pub(crate) fn pump(&mut self, hurry: bool, outside: &mut Outside) {
+    pub(crate) fn pump(&mut self, hurry: bool, effects: &mut Effects) {
+        if let Some(mut records) = effects.for_relay.take() {
+            records.drain(..).for_each(|record| self.enqueue(record, effects));
+            effects.for_relay = Some(records);
+        }
         let Socket::Ready(id) = self.socket else { return };
         if self.poster.is_some() {
-            self.post(outside);
+            self.post(effects);
         } else {
             while let Some(json) = self.outbox.send_next(self.backfill.is_some()) {
-                outside.send(id, json);
+                effects.send(id, json);
             }
             if self.outbox.in_flight() > 0 && self.ping_covers.is_none() {
-                self.deadline = self.deadline.min(outside.after(CONFIRM_AFTER));
+                self.deadline = self.deadline.min(effects.after(CONFIRM_AFTER));
                 if hurry || self.outbox.in_flight_bytes() >= limits::WINDOW_BYTES / 8 {
-                    self.ping(id, outside);
+                    self.ping(id, effects);
                 }
             }
         }
@@ -253,16 +257,16 @@ impl Uplink {
                 self.backfill = self.outbox.spilled.pop_first().map(Backfill::new);
             }
             if let Some(backfill) = &mut self.backfill {
-                backfill.read_on(outside);
+                backfill.read_on(effects);
             }
         }
     }
 
-    pub(crate) fn stop(&mut self, outside: &mut Outside) {
+    pub(crate) fn stop(&mut self, effects: &mut Effects) {
         if let Socket::Ready(id) = self.socket {
-            outside.send(id, frames::CLOSING);
+            effects.send(id, frames::CLOSING);
         }
-        self.hang_up(outside);
+        self.hang_up(effects);
     }
 
     fn id(&self) -> Option<Id> {
@@ -272,14 +276,14 @@ impl Uplink {
         }
     }
 
-    fn ping(&mut self, id: Id, outside: &mut Outside) {
+    fn ping(&mut self, id: Id, effects: &mut Effects) {
         self.pings += 1;
         self.ping_covers = Some(if self.poster.is_some() { 0 } else { self.outbox.in_flight() });
-        self.deadline = outside.after(ANSWER_TIMEOUT);
-        outside.send(id, frames::ping(self.pings));
+        self.deadline = effects.after(ANSWER_TIMEOUT);
+        effects.send(id, frames::ping(self.pings));
     }
 
-    fn post(&mut self, outside: &mut Outside) {
+    fn post(&mut self, effects: &mut Effects) {
         let is_free = |poster: &&mut Poster| !poster.is_posting && poster.paused_until.is_none();
         let Some(poster) = self.poster.as_mut().filter(is_free) else { return };
         let mut body = String::new();
@@ -302,18 +306,18 @@ impl Uplink {
                 body,
                 ..Request::get("/events")
             };
-            outside.request(request, Purpose::Post, ANSWER_TIMEOUT);
+            effects.request(request, Purpose::Post, ANSWER_TIMEOUT);
         }
     }
 
-    fn fail(&mut self, cause: String, outside: &mut Outside) {
-        self.hang_up(outside);
-        self.deadline = self.backoff.failed(cause, outside);
+    fn fail(&mut self, cause: String, effects: &mut Effects) {
+        self.hang_up(effects);
+        self.deadline = self.backoff.failed(cause, effects);
     }
 
-    fn hang_up(&mut self, outside: &mut Outside) {
+    fn hang_up(&mut self, effects: &mut Effects) {
         if let Some(id) = self.id() {
-            outside.close(id);
+            effects.close(id);
         }
         (self.socket, self.ping_covers) = (Socket::Down, None);
         if self.poster.is_none() {

@@ -1,11 +1,16 @@
 //! The machine's guarantees, tested through its public API on a simulated host.
 
 mod acks;
+mod answers;
+mod details;
+mod gaps;
 mod journal;
 mod limits;
 mod outcomes;
 mod ownership;
+mod pins;
 mod plugins;
+mod prompts;
 mod properties;
 mod reconcile;
 mod refusals;

@@ -48,7 +48,7 @@ fn a_directory_without_a_plugin_is_the_bridges_and_keeps_its_gate() {
     host.plug(1);
     host.frame(&bus::within("/srv/blog", bus::busy()));
     host.command(&cancel("c1"));
-    host.expect(["run.started", "control.rejected unsupported read-only"]);
+    host.expect(["run.started", "control.rejected refused read-only"]);
 }
 
 #[test]
@@ -89,4 +89,37 @@ fn after_a_restart_the_plugin_keeps_its_request_though_the_stream_is_back_first(
     host.command(&choose("c1", &host.request(), "once"));
     host.expect(["run.started", "attention.requested"]);
     assert_eq!(host.obey(plugin)["request"], "per_1");
+}
+
+#[test]
+fn a_server_without_the_plugin_is_heard_beside_a_terminal_that_has_it() {
+    let mut host = both();
+    let terminal = host.plug(1);
+    host.forward(terminal, [bus::of("ses_2", bus::busy())]);
+    host.bus([bus::created(), bus::prompt("msg_1"), bus::busy(), bus::ask("per_1")]);
+    host.wait_seconds(2);
+    host.expect(["run.started", "session.started", "run.started", "attention.requested"]);
+    assert!(text(&host.last("attention.requested")["source"]).ends_with("-sse-primary"));
+    assert_eq!(host.last("x.tapline.attention.detail")["data"]["remedy"], "--control");
+}
+
+#[test]
+fn a_session_moves_from_the_terminal_to_a_server_without_the_plugin() {
+    let mut host = both();
+    let terminal = host.plug(1);
+    host.forward(terminal, turn(1));
+    host.expect(TURN);
+    host.bus(turn(2));
+    host.wait_seconds(2);
+    host.expect(TURN);
+}
+
+#[test]
+fn another_process_that_renames_a_running_session_does_not_get_its_orders() {
+    let mut host = both();
+    let (running, other) = (host.plug(1), host.plug(2));
+    host.forward(running, [bus::busy(), bus::ask("per_1")]);
+    host.forward(other, [bus::titled("Renamed")]);
+    host.command(&choose("c1", &host.request(), "once"));
+    assert_eq!(host.obey(running)["request"], "per_1");
 }

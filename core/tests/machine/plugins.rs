@@ -131,12 +131,14 @@ fn with_two_agents_in_one_directory_each_gets_its_own_orders_and_dies_alone() {
 }
 
 #[test]
-fn a_command_in_flight_when_the_agent_dies_is_decided_first() {
+fn a_command_in_flight_when_the_agent_dies_is_decided_first_and_gets_no_credit() {
     let (mut host, plugin) = running();
     host.command(&cancel("c1"));
     host.input(Input::Done { id: plugin, result: Ok(()) });
     host.wait_seconds(120);
-    host.expect(["control.accepted", "run.cancelled control"]);
+    host.expect(["control.accepted", "run.cancelled shutdown"]);
+    assert_eq!(host.last("run.cancelled")["data"]["inferred"], true);
+    assert_eq!(host.fates(), ["c1 unknown"]);
 }
 
 #[test]

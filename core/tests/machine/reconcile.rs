@@ -7,11 +7,11 @@ use tapline_core::Mode;
 use crate::sim::commands::{REPLY, choose};
 use crate::sim::{DIRECTORY, Host, bridge, bus, gated};
 
-const STATUS: &str = "/session/status?directory=%2Fsrv%2Fshop";
-const LAST_MESSAGE: &str = "/session/ses_1/message?limit=1";
+pub(crate) const STATUS: &str = "/session/status?directory=%2Fsrv%2Fshop";
+pub(crate) const LAST_MESSAGE: &str = "/session/ses_1/message?limit=20";
 const ASKING_MESSAGE: &str = "/session/ses_1/message/msg_a";
 
-fn reattached(mut host: Host) -> Host {
+pub(crate) fn reattached(mut host: Host) -> Host {
     host.drop_stream();
     host.attach(&bus::connected());
     host.answer("/path", 200, json!({ "directory": DIRECTORY }));
@@ -19,11 +19,11 @@ fn reattached(mut host: Host) -> Host {
     host
 }
 
-fn list_busy(host: &mut Host) {
+pub(crate) fn list_busy(host: &mut Host) {
     host.answer(STATUS, 200, json!({ "ses_1": { "type": "busy" } }));
 }
 
-fn list_asks(host: &mut Host, ids: &[&str]) {
+pub(crate) fn list_asks(host: &mut Host, ids: &[&str]) {
     let asks = ids.iter().map(|id| bus::ask(id)["properties"].take());
     host.answer("/permission", 200, asks.collect());
 }
@@ -38,6 +38,7 @@ fn a_run_and_ask_that_began_unseen_are_found_once_and_nothing_is_polled() {
     list_busy(&mut host);
     list_asks(&mut host, &["per_1"]);
     host.answer("/question", 200, json!([]));
+    host.answer("/session/ses_1?", 200, json!({ "id": "ses_1" }));
     host.answer(ASKING_MESSAGE, 200, message(json!({})));
     host.bus([bus::ask("per_1")]);
     host.expect(["run.started", "attention.requested"]);
@@ -163,7 +164,7 @@ fn opencode_1_0_is_asked_only_for_routes_that_it_has() {
     list_busy(&mut host);
     host.expect(["run.started"]);
     let paths: Vec<_> = host.requests().map(|request| &request.path).collect();
-    assert_eq!(paths, ["/global/event", "/path", STATUS]);
+    assert_eq!(paths, ["/global/event", "/path", STATUS, "/session/ses_1?directory=%2Fsrv%2Fshop"]);
 }
 
 #[test]
@@ -247,4 +248,26 @@ fn work_that_resumes_while_a_run_is_looked_up_keeps_it_open() {
     host.bus([bus::prompt("msg_2"), bus::busy(), bus::ask("per_1")]);
     host.answer(LAST_MESSAGE, 200, json!([message(json!({}))]));
     host.expect(["attention.requested"]);
+}
+
+#[test]
+fn a_directory_is_found_behind_a_whole_page_of_newer_sessions() {
+    let mut host = Host::attached(gated());
+    let busy_elsewhere =
+        |age: u64| json!({ "directory": "/srv/blog", "time": { "updated": 5000 - age } });
+    host.answer("/experimental/session", 200, (0..100).map(busy_elsewhere).collect());
+    let page = host.answer("/experimental/session", 200, json!([{ "directory": DIRECTORY }]));
+    assert!(page.path.ends_with("&cursor=4902"), "{}", page.path);
+    list_busy(&mut host);
+    host.expect(["run.started"]);
+}
+
+#[test]
+fn an_idle_that_a_list_has_overtaken_does_not_hide_the_next_runs_ask() {
+    let mut host = reattached(Host::running(gated()));
+    list_busy(&mut host);
+    list_asks(&mut host, &["per_1"]);
+    host.answer(ASKING_MESSAGE, 200, message(json!({})));
+    host.bus(bus::idle().into_iter().chain([bus::prompt("msg_2"), bus::busy(), bus::ask("per_1")]));
+    assert_eq!(host.news()[3..], ["run.started", "attention.requested"]);
 }

@@ -64,9 +64,8 @@ fn a_permission_takes_one_of_its_options_and_nothing_else() {
     let mut host = Host::asking(gated());
     let request = host.request();
     for (answer, refusal) in [
-        (json!({ "option": "allow" }), "invalid unknown-option"),
+        (json!({ "option": "yes" }), "invalid unknown-option"),
         (json!({ "option": 1 }), "invalid unknown-option"),
-        (json!({ "text": "once" }), "invalid answer-shape"),
         (json!({ "values": { "1": "once" } }), "invalid answer-shape"),
         (json!({}), "invalid answer-shape"),
         (json!("once"), "invalid answer-shape"),

@@ -114,7 +114,8 @@ fn a_reconnect_sends_again_what_was_unconfirmed_and_a_tail_in_order() {
 #[test]
 fn what_is_open_is_claimed_again_however_old_and_the_tail_is_bounded() {
     let mut host = Host::asking(linked(gated()));
-    let claims = [host.last("run.started"), host.last("attention.requested")];
+    let claims = ["run.started", "x.tapline.attention.detail", "attention.requested"]
+        .map(|kind| host.last(kind));
     host.greet();
     for _ in 0..1001 {
         host.bus([bus::busy(), bus::idle()[1].clone()].map(|event| bus::of("ses_2", event)));
@@ -124,9 +125,9 @@ fn what_is_open_is_claimed_again_however_old_and_the_tail_is_bounded() {
         interrupt(&mut host);
         let socket = host.greet();
         let sent = events_sent(&host, socket);
-        let first = sent[..2].iter().map(|line| serde_json::from_str(line).unwrap());
+        let first = sent[..3].iter().map(|line| serde_json::from_str(line).unwrap());
         assert_eq!(first.collect::<Vec<Value>>(), claims);
-        assert_eq!(sent.len(), 2 + 2 * 1000);
+        assert_eq!(sent.len(), 3 + 2 * 1000 + host.all("x.tapline.feed.lost").len());
         host.confirm_delivery();
     }
 }
@@ -205,4 +206,32 @@ fn a_stop_waits_a_little_for_the_last_events_to_arrive() {
         assert_eq!(host.sent(socket).pop().unwrap()["type"], "closing");
         assert_eq!(host.effects.last(), Some(&Effect::Stopped));
     }
+}
+
+#[test]
+fn an_end_that_a_slow_clock_dated_is_sent_again_with_its_request() {
+    let mut host = Host::asking(linked(gated()));
+    let two_days_ago = (host.unix_millis() - 2 * 24 * 3_600_000).unsigned_abs();
+    let time = std::time::UNIX_EPOCH + std::time::Duration::from_millis(two_days_ago);
+    host.input(tapline_core::Input::WallClock(time));
+    host.bus([bus::replied("per_1", "once")]);
+    host.restart();
+    let socket = host.greet();
+    let sent = events_sent(&host, socket).concat();
+    assert!(sent.contains("attention.requested") && sent.contains("attention.resolved"));
+}
+
+#[test]
+fn every_open_request_reaches_a_new_relay_however_large_they_are() {
+    let mut config = linked(gated());
+    config.attention_capture = tapline_core::aep::Capture::Full;
+    let mut host = Host::running(config);
+    host.bus(
+        (0..150).map(|number| bus::ask_to_run(&format!("per_{number}"), &"x ".repeat(50_000))),
+    );
+    host.restart();
+    let socket = host.greet();
+    host.confirm_delivery();
+    let is_request = |line: &&&str| line.contains(r#""type":"attention.requested""#);
+    assert_eq!(host.sent_text(socket).iter().filter(is_request).count(), 150);
 }

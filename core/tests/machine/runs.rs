@@ -51,12 +51,24 @@ fn an_abort_in_the_terminal_is_the_users_and_its_second_idle_spares_the_next_pro
 }
 
 #[test]
-fn an_error_of_1_x_is_shown_but_fails_no_run() {
+fn an_error_of_1_x_fails_the_run_unless_work_follows_it() {
+    for (sequel, end) in [(None, "run.failed"), (Some(bus::busy()), "run.finished")] {
+        let mut host = Host::running(gated());
+        host.bus([bus::error("APIError")].into_iter().chain(sequel).chain(bus::idle()));
+        host.expect([end]);
+        assert_eq!(host.last("x.opencode.session.error")["severity"], "error");
+    }
+}
+
+#[test]
+fn an_abort_is_no_error_and_its_run_counts_its_tokens() {
     let mut host = Host::running(gated());
-    host.bus([bus::error("APIError")]);
-    host.bus(bus::idle());
-    host.expect(["run.finished"]);
-    assert_eq!(host.last("x.opencode.session.error")["severity"], "error");
+    let answer = json!({ "id": "a", "role": "assistant", "tokens": { "input": 7 } });
+    host.bus(
+        [bus::message(answer), bus::error("MessageAbortedError")].into_iter().chain(bus::idle()),
+    );
+    assert_eq!(host.last("run.cancelled")["data"]["gen_ai.usage.input_tokens"], 7);
+    assert!(host.events.iter().all(|event| event["severity"] != "error"));
 }
 
 #[test]

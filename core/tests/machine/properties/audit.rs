@@ -20,6 +20,9 @@ struct Command {
     written: bool,
     failed: bool,
     accepted: bool,
+    /// An event has said that it is not known to be done.
+    has_ended: bool,
+    is_credited: bool,
 }
 
 #[derive(Debug)]
@@ -59,7 +62,9 @@ impl Audit {
                     let ask = (parts[3] == "permissions").then(|| parts[4]);
                     self.written(parts[2], ask, Write::Http(*id));
                 }
-                Effect::Send { id, text: line } if line.contains(r#""session":"#) => {
+                Effect::Send { id, text: line }
+                    if line.contains(r#""session":"#) && !line.contains(r#""get""#) =>
+                {
                     let order: Value = serde_json::from_str(line).unwrap();
                     let write =
                         Write::Order { plugin: *id, id: order["id"].clone(), sent: host.clock };
@@ -81,8 +86,17 @@ impl Audit {
         assert!(self.requests.is_empty(), "requests without a terminal: {:?}", self.requests);
         assert!(self.calls.is_empty(), "calls without a terminal: {:?}", self.calls);
         assert!(self.undecided.is_empty(), "commands without a decision: {:?}", self.undecided);
+        self.assert_commands_ended();
         for name in delivered {
             assert!(self.commands.contains_key(name), "{name:?} was taken for another command");
+        }
+    }
+
+    pub(super) fn assert_commands_ended(&self) {
+        for (name, command) in &self.commands {
+            let is_over = !self.undecided.contains(name)
+                && (command.has_ended || command.is_credited || !command.accepted);
+            assert!(is_over, "{name:?} is neither done, refused nor said to be unknown");
         }
     }
 
@@ -117,6 +131,10 @@ impl Audit {
 
         let holds = match kind {
             "control.accepted" | "control.rejected" => return self.decided(&event),
+            "x.tapline.command.ended" => {
+                let command = self.command(&(text(&event["taplinesender"]).into(), cause.into()));
+                command.accepted && !std::mem::replace(&mut command.has_ended, true)
+            }
             "run.started" => self.runs.insert(session.into(), run.into()).is_none(),
             "run.finished" | "run.failed" | "run.cancelled" => {
                 if event["data"]["by"] == "control" {
@@ -130,7 +148,7 @@ impl Audit {
                 self.requests.insert(id.into(), text(&event["taplineask"]).into()).is_none()
             }
             "attention.answered" => {
-                self.credited(&event, self.requests.get(subject).map_or("", String::as_str));
+                self.credited(&event, &self.requests.get(subject).cloned().unwrap_or_default());
                 self.answered.insert(subject.into())
             }
             "attention.resolved" | "attention.timeout" => self.requests.remove(subject).is_some(),
@@ -157,6 +175,8 @@ impl Audit {
                 written: false,
                 failed: false,
                 accepted: false,
+                has_ended: false,
+                is_credited: false,
             },
         );
     }
@@ -172,16 +192,19 @@ impl Audit {
         assert!(waited < ACK_WINDOW.as_millis() as i64, "{name:?} waited {waited} ms");
     }
 
-    fn credited(&self, outcome: &Value, target: &str) {
-        let caused_it = |((_, id), command): (&Name, &Command)| {
+    fn credited(&mut self, outcome: &Value, target: &str) {
+        let caused_it = |((_, id), command): &(&Name, &mut Command)| {
             let may_have_landed = command.written && !command.failed && command.accepted;
             let is_named = outcome["cause"] == *id && outcome["session"] == command.session;
             may_have_landed && is_named && command.target == target
         };
+        // Two senders can use one id, and an outcome names only the id.
+        let named: Vec<_> = self.commands.iter_mut().filter(caused_it).collect();
         assert!(
-            self.commands.iter().any(caused_it),
+            !named.is_empty(),
             "credited to a command that was for another target, unacked or failed: {outcome}"
         );
+        named.into_iter().for_each(|(_, command)| command.is_credited = true);
     }
 
     fn command(&mut self, name: &Name) -> &mut Command {

@@ -2,6 +2,7 @@
 //!
 //! To search further: `PROPTEST_CASES=20000 PROPTEST_RNG_SEED=2 cargo test -p tapline-core properties`.
 
+mod agent;
 mod audit;
 mod generate;
 mod model;
@@ -77,6 +78,11 @@ proptest! {
             world.play(step);
         }
         world.wind_down();
+    }
+
+    #[test]
+    fn what_is_pending_is_what_the_agent_waits_on(layout in agent::layout(), acts in vec(agent::act(), 1..60)) {
+        agent::play(layout, &acts);
     }
 
     #[test]

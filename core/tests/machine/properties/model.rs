@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::step::{Happening, Key, Order, Step, WriteResult};
 
 const GUARD: Duration = Duration::from_secs(8);
+const PROOF_WAIT: Duration = Duration::from_secs(6);
 const ACCEPTED: &str = "control.accepted";
 
 #[derive(Debug, Default)]
@@ -26,6 +27,9 @@ struct Session {
     raised: BTreeSet<u8>,
     open: Vec<u8>,
     settled: BTreeSet<u8>,
+    /// The asks that were open in a gap. If one ends without a reply, that is a guess.
+    unseen: BTreeSet<u8>,
+    guessed: BTreeSet<u8>,
     acks: BTreeMap<Key, &'static str>,
     writes: Vec<Write>,
     held: Vec<Happening>,
@@ -38,6 +42,7 @@ struct Write {
     order: Order,
     sent: Duration,
     confirmed: bool,
+    acked: Duration,
 }
 
 impl Model {
@@ -66,9 +71,12 @@ impl Model {
             }
             (Step::Command { key, session, order }, _) => self.command(key, session, order),
             (Step::Finish(result), Some(key)) => {
-                self.sessions[self.received[&key]].finish(key, result)
+                self.sessions[self.received[&key]].finish(key, result, now)
             }
-            (Step::LoseAgent, _) => self.detached = true,
+            (Step::LoseAgent, _) if !self.detached => {
+                self.detached = true;
+                self.sessions.iter_mut().for_each(|session| session.unseen.extend(&session.open));
+            }
             (Step::FindAgent, _) => self.detached = false,
             (Step::Restart, _) => {
                 self.detached = true;
@@ -98,7 +106,9 @@ impl Model {
                 "control.rejected refused stale-request"
             }
             Order::Answer(..)
-                if session.writes.iter().any(|write| write.confirmed && is_rival(write)) =>
+                if session.writes.iter().any(|write| {
+                    write.confirmed && self.now < write.acked + PROOF_WAIT && is_rival(write)
+                }) =>
             {
                 "control.rejected refused stale-request"
             }
@@ -108,7 +118,13 @@ impl Model {
             _ if self.detached => "control.rejected busy agent-unreachable",
             _ if session.held.contains(&Happening::Idle) => "control.rejected busy in-flight",
             _ => {
-                return session.writes.push(Write { key, order, sent: self.now, confirmed: false });
+                return session.writes.push(Write {
+                    key,
+                    order,
+                    sent: self.now,
+                    confirmed: false,
+                    acked: self.now + GUARD,
+                });
             }
         };
         session.ack(key, refusal);
@@ -126,7 +142,7 @@ impl Session {
         self.said.push(format!("{ack} c{}", key.id));
     }
 
-    fn finish(&mut self, key: Key, result: WriteResult) {
+    fn finish(&mut self, key: Key, result: WriteResult, now: Duration) {
         let Some(index) = self.writes.iter().position(|write| write.key == key) else { return };
         let ack = match result {
             WriteResult::Status(500..) => "control.rejected busy agent-error",
@@ -136,6 +152,7 @@ impl Session {
         };
         if !self.acks.contains_key(&key) {
             self.ack(key, ack);
+            self.writes[index].acked = now;
         }
         self.writes[index].confirmed = result == WriteResult::Status(200);
         if result.failed() {
@@ -148,7 +165,8 @@ impl Session {
         self.unacked().for_each(|write| self.ack(write.key, ACCEPTED));
         self.writes.clear();
         self.held.clear();
-        self.settled.retain(|ask| self.raised.contains(ask));
+        self.unseen.extend(&self.open);
+        self.settled.retain(|ask| self.raised.contains(ask) && !self.guessed.contains(ask));
     }
 
     fn release(&mut self) {
@@ -168,7 +186,10 @@ impl Session {
                 self.running = true;
                 self.said.push("run.started".into());
             }
-            Happening::Ask(ask) if !self.settled.contains(&ask) && self.raised.insert(ask) => {
+            Happening::Ask(ask) if self.open.contains(&ask) => drop(self.unseen.remove(&ask)),
+            Happening::Ask(ask) if !self.settled.contains(&ask) => {
+                self.raised.insert(ask);
+                self.guessed.remove(&ask);
                 self.open.push(ask);
                 self.said.push("attention.requested".into());
             }
@@ -199,7 +220,11 @@ impl Session {
             self.said.push(format!("attention.resolved {resolution}"));
         }
         self.open.retain(|open| *open != ask);
-        self.settled.insert(ask);
+        if self.unseen.remove(&ask) && resolution == "dismissed" {
+            self.guessed.insert(ask);
+        } else {
+            self.settled.insert(ask);
+        }
         self.writes.retain(|write| ask_of(write.order) != Some(ask));
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tapline_core::Effect;
 use tapline_core::aep::Capture;
 
-use crate::sim::commands::{command, respond};
+use crate::sim::commands::{command, respond, send};
 use crate::sim::{DIRECTORY, Host, SESSION, bus, gated};
 
 fn frames(text: &str) -> Vec<Value> {
@@ -14,6 +14,7 @@ fn frames(text: &str) -> Vec<Value> {
     let choices = json!([{ "label": text, "description": text }]);
     let field = json!({ "key": text, "type": "string", "description": text, "options": choices });
     let form = json!({ "id": "frm_1", "sessionID": SESSION, "title": text, "fields": [field] });
+    let file = json!({ "filePath": text, "movePath": text, "patch": format!("@@\n+{text}") });
     vec![
         bus::event("session.created", json!({ "info": { "id": SESSION, "title": text } })),
         bus::event("session.status", json!({ "status": { "type": "retry", "message": text } })),
@@ -40,6 +41,27 @@ fn frames(text: &str) -> Vec<Value> {
         bus::event_v2("form.created", json!({ "form": form })),
         bus::event_v2("session.execution.failed", json!({ "error": error })),
         bus::busy(),
+        bus::titled(&format!("{text}.")),
+        bus::prompt("msg_1"),
+        bus::said("msg_1", text, Value::Null),
+        bus::said("msg_2", text, json!({ "end": 1 })),
+        bus::tool_state("call_4", json!({ "status": "running", "input": arguments })),
+        bus::event(
+            "permission.asked",
+            json!({ "id": "per_2", "permission": "db", "always": [text], "tool": { "callID": "call_4" } }),
+        ),
+        bus::event(
+            "permission.asked",
+            json!({ "id": "per_3", "permission": "edit", "metadata": { "files": [file] } }),
+        ),
+        bus::event(
+            "permission.asked",
+            json!({ "id": "per_4", "permission": "webfetch", "metadata": { "url": text } }),
+        ),
+        bus::event(
+            "suggestion.shown",
+            json!({ "id": "sug_1", "text": text, "actions": [{ "label": text, "prompt": text }] }),
+        ),
     ]
 }
 
@@ -47,6 +69,7 @@ fn frames(text: &str) -> Vec<Value> {
 fn leaving(text: &str, secret: &str, capture: Capture, through_plugin: bool) -> Vec<String> {
     let mut config = gated();
     (config.plugins, config.answer_questions) = (through_plugin, true);
+    config.accept_prompts = true;
     (config.capture, config.attention_capture) = (capture, capture);
     config.redaction.secrets.push(secret.to_owned());
     let mut host = Host::attached(config);
@@ -66,11 +89,12 @@ fn leaving(text: &str, secret: &str, capture: Capture, through_plugin: bool) -> 
     host.command(&respond("c2", &host.request(), json!({ "values": { "1": text } })));
     say(
         &mut host,
-        bus::event("question.replied", json!({ "requestID": "que_1", "answers": [[text]] })),
+        bus::event("question.replied", json!({ "requestID": "que_1", "answers": [[text.trim()]] })),
     );
     host.wait_seconds(8);
     assert_eq!(host.all("attention.answered").len(), 2);
 
+    host.command(&send("c4", text));
     host.command(&command("c3", "control.cancel", json!({ "scope": "run", "reason": text })));
     if through_plugin {
         let order = host.sent(plugin).pop().unwrap();

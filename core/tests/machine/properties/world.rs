@@ -233,7 +233,7 @@ pub(super) fn events(happening: Happening, salt: &str) -> Vec<Value> {
             bus::ask_to_run(&ask_id(ask, salt), "touch 日本 🦀")
         }
         Happening::Reply(ask, option) => bus::replied(&ask_id(ask, salt), option),
-        Happening::Tool(call, stage) => bus::tool(&format!("call_{call}{salt}"), stage),
+        Happening::Tool(call, stage) => bus::tool(&format!("unasked_{call}{salt}"), stage),
         Happening::Prompt(prompt) => bus::prompt(&format!("msg_{prompt}{salt}")),
         Happening::Aborted => bus::error("MessageAbortedError"),
         Happening::Deleted => bus::deleted(),

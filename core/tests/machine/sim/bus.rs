@@ -39,6 +39,19 @@ pub(crate) fn created() -> Value {
     event("session.created", json!({ "info": { "id": SESSION } }))
 }
 
+pub(crate) fn titled(title: &str) -> Value {
+    event("session.updated", json!({ "info": { "id": SESSION, "title": title, "version": "1" } }))
+}
+
+/// A piece of text. The agent's has times, and the user's has none.
+pub(crate) fn said(message: &str, text: &str, time: Value) -> Value {
+    let part = json!({
+        "id": format!("prt_{message}"), "type": "text", "sessionID": SESSION,
+        "messageID": message, "text": text, "time": time,
+    });
+    event("message.part.updated", json!({ "part": part }))
+}
+
 pub(crate) fn deleted() -> Value {
     event("session.deleted", json!({ "info": { "id": SESSION } }))
 }

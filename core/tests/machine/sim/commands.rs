@@ -18,6 +18,10 @@ pub(crate) fn cancel(id: &str) -> Value {
     command(id, "control.cancel", json!({ "scope": "run" }))
 }
 
+pub(crate) fn send(id: &str, text: &str) -> Value {
+    command(id, "x.tapline.control.send_input", json!({ "text": text }))
+}
+
 pub(crate) fn respond(id: &str, request: &str, answer: Value) -> Value {
     with(command(id, "control.attention.respond", json!({ "answer": answer })), "subject", request)
 }

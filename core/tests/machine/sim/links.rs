@@ -77,10 +77,21 @@ impl Host {
     }
 
     /// Connects a plugin that serves [`DIRECTORY`].
+    /// It is of the first form, which can only answer and cancel.
     pub(crate) fn plug(&mut self, number: u32) -> Id {
         let id = Id::plugin(number);
         self.input(Input::PluginConnected { id });
         self.tell(id, json!({ "kind": "serve", "directory": DIRECTORY, "questions": true }));
+        id
+    }
+
+    /// Connects a plugin that can also read and prompt.
+    pub(crate) fn plug_with_routes(&mut self, number: u32) -> Id {
+        let id = self.plug(number);
+        self.tell(
+            id,
+            json!({ "kind": "serve", "directory": DIRECTORY, "questions": true, "generation": 1 }),
+        );
         id
     }
 

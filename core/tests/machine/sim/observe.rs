@@ -28,6 +28,12 @@ impl Host {
         event.clone()
     }
 
+    /// Each command that has ended without being done, and how.
+    pub(crate) fn fates(&self) -> Vec<String> {
+        let ends = self.all("x.tapline.command.ended").into_iter();
+        ends.map(|end| format!("{} {}", text(&end["cause"]), text(&end["subject"]))).collect()
+    }
+
     /// The id of the latest `attention.requested`.
     pub(crate) fn request(&self) -> String {
         text(&self.last("attention.requested")["id"]).to_owned()

@@ -1,4 +1,4 @@
-//! What every part of the machine needs to reach the host: the time, ids and the effect queue.
+//! What every part of the machine needs to reach the host: the time, ids and the queue of effects.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -7,30 +7,37 @@ use std::time::Duration;
 
 use crate::aep::Severity;
 use crate::exchange::{Exchanges, Purpose};
-use crate::identity::Chance;
-use crate::{Effect, Id, Notice, Peer, Request};
+use crate::identity::{Random, Ulid, WallClock};
+use crate::{Effect, Id, Notice, Peer, Record, Request, Start};
 
 const NOTICE_CHARACTERS: usize = 400;
 /// After this many faults of a kind, only each doubling of the count is reported.
 const FAULTS_REPORTED: u64 = 16;
 
 #[derive(Debug)]
-pub(crate) struct Outside {
+pub(crate) struct Effects {
     pub(crate) now: Duration,
-    pub(crate) chance: Chance,
-    pub(crate) effects: VecDeque<Effect>,
+    pub(crate) clock: WallClock,
+    pub(crate) random: Random,
+    /// The events that the link to the relay has yet to take. `None` without a relay.
+    pub(crate) for_relay: Option<Vec<Record>>,
+    pub(crate) queue: VecDeque<Effect>,
     pub(crate) exchanges: Exchanges,
     pub(crate) malformed: u64,
     pub(crate) over_limit: u64,
     last_id: u64,
 }
 
-impl Outside {
-    pub(crate) fn new(chance: Chance) -> Self {
+impl Effects {
+    pub(crate) fn new(start: Start, has_relay: bool) -> Self {
+        let mut clock = WallClock::default();
+        clock.set(Duration::ZERO, start.wall_clock);
         Self {
             now: Duration::ZERO,
-            chance,
-            effects: VecDeque::new(),
+            clock,
+            random: Random::new(start.seed, start.epoch),
+            for_relay: has_relay.then(Vec::new),
+            queue: VecDeque::new(),
             exchanges: Exchanges::default(),
             malformed: 0,
             over_limit: 0,
@@ -42,13 +49,29 @@ impl Outside {
         self.now.saturating_add(wait)
     }
 
+    pub(crate) fn unix_millis(&self) -> u64 {
+        self.clock.unix_millis(self.now)
+    }
+
+    pub(crate) fn new_ulid(&mut self) -> Ulid {
+        Ulid::new(self.unix_millis(), &mut self.random)
+    }
+
+    /// Sends an event that the journal has already.
+    pub(crate) fn emit(&mut self, record: Record) {
+        if let Some(records) = &mut self.for_relay {
+            records.push(record.clone());
+        }
+        self.push(Effect::Emit(record));
+    }
+
     pub(crate) fn next_id(&mut self) -> Id {
         self.last_id += 1;
         Id(self.last_id)
     }
 
     pub(crate) fn push(&mut self, effect: Effect) {
-        self.effects.push_back(effect);
+        self.queue.push_back(effect);
     }
 
     /// Expects one answer under the id that it returns.

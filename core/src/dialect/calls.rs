@@ -1,0 +1,109 @@
+//! What OpenCode's and Kilo's asks and tool calls would do.
+
+use serde_json::Value;
+
+use crate::facts::{Change, Facts, File, Kind, hunks, replacement};
+
+/// What an ask tells by itself.
+pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Facts {
+    let mut facts = Facts {
+        kind: kind(action),
+        is_outside: action == "external_directory",
+        ..Facts::default()
+    };
+    let path = text(metadata, &["filepath", "filePath"]);
+    facts.command = text(metadata, &["command"]);
+    // Kilo asks for the commands of a skill all at once.
+    if let Some(commands) = metadata["commands"].as_array() {
+        facts.command = Some(Vec::from_iter(commands.iter().filter_map(Value::as_str)).join("\n"));
+    }
+    match (facts.kind, metadata["files"].as_array()) {
+        (Kind::Edit, Some(files)) => facts.files = files.iter().map(file).collect(),
+        (Kind::Edit, None) => facts.files.extend(path.map(|_| file(metadata))),
+        (Kind::Fetch, _) => facts.url = text(metadata, &["url"]),
+        (kind, _) if kind == Kind::Read || facts.is_outside => {
+            facts.paths = path.map_or_else(|| resources.to_vec(), |path| vec![path]);
+        }
+        _ => {}
+    }
+    facts
+}
+
+pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
+    let argument = |names: &[&str]| text(&arguments, names);
+    if facts.is_outside {
+        facts.kind = kind(tool);
+    }
+    let path = argument(&["filePath", "path"]);
+    let mut says_all = kind(tool) == facts.kind;
+    match facts.kind {
+        _ if !says_all => {}
+        Kind::Command => {
+            facts.command = facts.command.take().or(argument(&["command"]));
+            facts.folder = argument(&["workdir", "cwd"]);
+            facts.description = argument(&["description"]);
+        }
+        Kind::Edit => {
+            let replaced = argument(&["oldString"]).zip(argument(&["newString"]));
+            if facts.files.is_empty() {
+                facts.files.extend(path.map(|path| File { path, ..File::default() }));
+            }
+            if let [file] = &mut facts.files[..] {
+                match argument(&["content"]) {
+                    Some(content) if file.diff.is_none() || file.change == Change::Add => {
+                        (file.content, file.diff) = (Some(content), None);
+                    }
+                    _ if file.diff.is_some() => {}
+                    _ => {
+                        file.diff = replaced.map(|(old, new)| replacement(&old, &new));
+                        says_all = arguments["replaceAll"] != true;
+                    }
+                }
+            }
+        }
+        Kind::Read if tool == "read" => {
+            facts.paths = path.map_or(facts.paths.clone(), |path| vec![path])
+        }
+        Kind::Fetch => facts.url = facts.url.take().or(argument(&["url"])),
+        Kind::Subagent => {
+            facts.description = argument(&["description"]);
+            facts.subagent = argument(&["subagent_type", "agent"]).zip(argument(&["prompt"]));
+        }
+        Kind::Read | Kind::Tool => says_all = false,
+    }
+    if !says_all || !facts.tell_enough() {
+        facts.arguments = Some(arguments);
+    }
+}
+
+/// Of a tool, or of the permission that has its name.
+fn kind(name: &str) -> Kind {
+    match name {
+        "bash" | "shell" | "background_process" => Kind::Command,
+        "edit" | "write" | "patch" | "apply_patch" | "multiedit" => Kind::Edit,
+        "read" | "list" | "glob" | "grep" => Kind::Read,
+        "webfetch" => Kind::Fetch,
+        "task" | "subagent" => Kind::Subagent,
+        _ => Kind::Tool,
+    }
+}
+
+fn file(wire: &Value) -> File {
+    let diff = text(wire, &["patch", "diff"]).as_deref().and_then(hunks);
+    let starts_empty = diff
+        .as_ref()
+        .is_some_and(|diff| diff.starts_with("@@ -0,0 ") || diff.starts_with("@@ -1,0 "));
+    let change = match (text(wire, &["movePath"]), text(wire, &["type", "status"]).as_deref()) {
+        (Some(to), _) => Change::Move(to),
+        (_, Some("add" | "added")) => Change::Add,
+        (_, Some("delete" | "deleted")) => Change::Delete,
+        (_, None) if starts_empty || wire["exists"] == false => Change::Add,
+        _ => Change::Edit,
+    };
+    let path = text(wire, &["filePath", "filepath", "file"]).unwrap_or_default();
+    File { path, change, diff, content: text(wire, &["content"]) }
+}
+
+fn text(object: &Value, names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| object[name].as_str()).map(str::to_owned)
+}

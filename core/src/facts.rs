@@ -1,0 +1,94 @@
+//! What a request would let happen, in terms that are the same for every agent. It is all raw:
+//! nothing here has been redacted or cut.
+
+use serde_json::Value;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Facts {
+    pub(crate) kind: Kind,
+    pub(crate) tool: Option<String>,
+    /// The agent asks because a path is outside the project.
+    pub(crate) is_outside: bool,
+    /// Where the call runs, if it names a folder.
+    pub(crate) folder: Option<String>,
+    pub(crate) command: Option<String>,
+    /// The model's own words for the call.
+    pub(crate) description: Option<String>,
+    pub(crate) paths: Vec<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) files: Vec<File>,
+    /// Its type and its task.
+    pub(crate) subagent: Option<(String, String)>,
+    /// All of them, where the members above do not say it all.
+    pub(crate) arguments: Option<Value>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Command,
+    Edit,
+    Read,
+    Fetch,
+    Subagent,
+    #[default]
+    Tool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct File {
+    pub(crate) path: String,
+    pub(crate) change: Change,
+    /// Unified hunks, without a header.
+    pub(crate) diff: Option<String>,
+    pub(crate) content: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum Change {
+    #[default]
+    Edit,
+    Add,
+    Delete,
+    Move(String),
+}
+
+impl Facts {
+    /// Whether a person could tell from these what they allow.
+    pub(crate) fn tell_enough(&self) -> bool {
+        let is_told = |file: &File| {
+            file.diff.is_some() || file.content.is_some() || file.change == Change::Delete
+        };
+        self.arguments.is_some()
+            || match self.kind {
+                Kind::Command => self.command.is_some(),
+                Kind::Edit => !self.files.is_empty() && self.files.iter().all(is_told),
+                Kind::Read => !self.paths.is_empty(),
+                Kind::Fetch => self.url.is_some(),
+                Kind::Subagent => self.subagent.is_some(),
+                Kind::Tool => false,
+            }
+    }
+
+    pub(crate) fn access(&self) -> Option<&'static str> {
+        match self.kind {
+            _ if !self.is_outside => None,
+            Kind::Read => Some("read"),
+            Kind::Edit => Some("write"),
+            Kind::Command => Some("run"),
+            _ => None,
+        }
+    }
+}
+
+/// A unified diff from its first hunk on. `None` if it has none.
+pub(crate) fn hunks(diff: &str) -> Option<String> {
+    let start = if diff.starts_with("@@") { 0 } else { diff.find("\n@@")? + 1 };
+    Some(diff[start..].to_owned())
+}
+
+/// The hunk of a replacement whose place in the file is not known.
+pub(crate) fn replacement(old: &str, new: &str) -> String {
+    let marked =
+        |mark, text: &str| -> String { text.lines().flat_map(|line| [mark, line, "\n"]).collect() };
+    format!("@@\n{}{}", marked("-", old), marked("+", new))
+}

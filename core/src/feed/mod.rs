@@ -1,0 +1,170 @@
+//! The ways to reach an agent. Each feed owns its links, and says which writes it can carry and
+//! what its loss means. The rest of the machine asks, and never branches on which feed it is.
+
+mod ownership;
+mod plugins;
+mod reconcile;
+mod stream;
+mod survey;
+
+use std::time::Duration;
+
+pub(crate) use ownership::{Contests, Ownership};
+pub(crate) use reconcile::Reconciler;
+pub(crate) use survey::Lookup;
+
+use crate::dialect::{self, Action, Address, Read};
+use crate::effects::Effects;
+use crate::moment::{AskKind, Frame};
+use crate::session::Session;
+use crate::{Channel, Config, Id, Mode};
+use plugins::Plugins;
+use stream::Stream;
+
+/// How long a plugin has to come back and report what its session had open.
+const ADOPTION: Duration = Duration::from_secs(15);
+
+/// One connection of a feed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// The first to report a session takes it.
+    None,
+    Stream,
+    Plugin(Id),
+}
+
+impl Link {
+    /// Reads a frame again that was kept as it came.
+    pub(crate) fn decode(self, json: &str) -> Option<Frame<'_>> {
+        match self {
+            Self::Plugin(_) => match dialect::plugin::decode(json) {
+                Ok(dialect::plugin::Message::Frame(frame)) => Some(frame),
+                _ => None,
+            },
+            _ => dialect::decode(json).ok().map(|(frame, _)| frame),
+        }
+    }
+}
+
+/// Which answers a feed can carry.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Abilities {
+    /// Replies to permissions, and cancels.
+    pub(crate) decides: bool,
+    /// Can tell the agent that a person has decided.
+    pub(crate) vouches: bool,
+    pub(crate) answers: bool,
+    /// How long it may hold a hook open.
+    pub(crate) hold: Duration,
+    /// The flags that would let permissions, and questions, be answered.
+    remedies: [Option<&'static str>; 2],
+}
+
+impl Abilities {
+    pub(crate) fn remedy(self, kind: AskKind) -> Option<&'static str> {
+        self.remedies[usize::from(kind != AskKind::Permission)]
+    }
+}
+
+/// Whether a write can go out. Without its link, its outcome would go unseen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    Now,
+    /// After a read of the session's agent and model.
+    NeedsSettings,
+    Soon,
+    Down,
+    /// The far end is too old for it.
+    Outdated,
+}
+
+trait Feed {
+    fn abilities(&self, directory: Option<&str>) -> Abilities;
+    fn readiness(&self, action: &Action, directory: Option<&str>) -> Readiness;
+    /// The answer comes under `id`, as for a read.
+    fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects);
+    fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects);
+}
+
+#[derive(Debug)]
+pub(crate) struct Feeds {
+    pub(crate) stream: Option<Stream>,
+    pub(crate) plugins: Plugins,
+    mode: Option<Mode>,
+}
+
+impl Feeds {
+    /// A stream that `is_recorded` is never opened, and takes no write.
+    pub(crate) fn new(config: &Config, is_recorded: bool) -> Self {
+        let stream = config.bridge.filter(|_| !is_recorded).map(|_| Stream::new(config));
+        Self { stream, plugins: Plugins::new(config), mode: config.bridge }
+    }
+
+    /// The channel of a session that is first heard of on this link.
+    pub(crate) fn channel(&self, link: Link) -> Channel {
+        match (link, self.mode) {
+            (Link::Plugin(_), _) | (_, None) => Channel::Plugin,
+            (_, Some(Mode::Primary)) => Channel::Primary,
+            (_, Some(Mode::Companion)) => Channel::Companion,
+        }
+    }
+
+    /// What a restart means for open work. A bridge asks the server what is still open, so that has
+    /// no limit. A plugin has to say so in time.
+    pub(crate) fn adoption(channel: Channel) -> Option<Duration> {
+        (channel == Channel::Plugin).then_some(ADOPTION)
+    }
+
+    pub(crate) fn is_attached(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.generation.is_some())
+    }
+
+    /// `directory` is where the session is, if that has only just been said.
+    pub(crate) fn abilities(&self, session: &Session, directory: Option<&str>) -> Abilities {
+        match self.carrier(session) {
+            Some(feed) => feed.abilities(directory.or(session.about.directory.as_deref())),
+            None => self.plugins.expected_abilities(),
+        }
+    }
+
+    pub(crate) fn readiness(&self, session: &Session, action: &Action) -> Readiness {
+        let directory = session.about.directory.as_deref();
+        self.carrier(session).map_or(Readiness::Down, |feed| feed.readiness(action, directory))
+    }
+
+    pub(crate) fn write(&self, session: &Session, id: Id, action: &Action, effects: &mut Effects) {
+        self.carrier(session)
+            .into_iter()
+            .for_each(|feed| feed.write(id, action, address(session), effects));
+    }
+
+    pub(crate) fn read(&self, session: &Session, id: Id, read: Read, effects: &mut Effects) {
+        self.carrier(session)
+            .into_iter()
+            .for_each(|feed| feed.read(id, read, address(session), effects));
+    }
+
+    /// The feed that takes a session's writes. Any process of the agent can continue one at rest.
+    fn carrier(&self, session: &Session) -> Option<&dyn Feed> {
+        let stream = self.stream.as_ref().map(|stream| stream as &dyn Feed);
+        let plugin = |id| Some(self.plugins.get(id)? as &dyn Feed);
+        let serving = || self.plugins.serving(session.about.directory.as_deref()).and_then(plugin);
+        match (session.link, session.channel) {
+            (Link::Stream, _) => stream,
+            (Link::Plugin(id), _) => plugin(id),
+            _ if awaits_plugin(session) => None,
+            (Link::None, Channel::Plugin) => serving().or(stream),
+            (Link::None, _) if self.is_attached() || session.has_open_work() => stream,
+            (Link::None, _) => serving().or(stream),
+        }
+    }
+}
+
+/// Whether it has open work from before the start, which its plugin has yet to speak for.
+fn awaits_plugin(session: &Session) -> bool {
+    session.link == Link::None && session.channel == Channel::Plugin && session.has_open_work()
+}
+
+fn address(session: &Session) -> Address<'_> {
+    Address { session: &session.name, directory: session.about.directory.as_deref() }
+}

@@ -1,0 +1,220 @@
+//! The stream feed: finds the event stream of the agent's server, watches it for silence, and
+//! reconnects. The server outlives a link, so a loss closes nothing.
+
+use std::time::Duration;
+
+use super::survey::Survey;
+use super::{Abilities, Feed, Readiness};
+use crate::aep::Severity;
+use crate::backoff::Backoff;
+use crate::dialect::{Action, Address, Generation, Read, STREAM_ROUTES};
+use crate::effects::Effects;
+use crate::exchange::has_media_type;
+use crate::framing::Frames;
+use crate::{Config, Effect, Failure, Id, Peer, Profile, Request};
+
+/// From the request to the first frame.
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(15);
+const MISSED_HEARTBEATS: u32 = 3;
+/// How long a new stream that stays silent is given to become live. Kilo has taken 0.4 s.
+const SUBSCRIBE_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(crate) struct Stream {
+    pub(super) profile: Profile,
+    pub(super) gate: Abilities,
+    stream: Option<Id>,
+    /// Whether the response has shown itself to be an event stream.
+    is_reading: bool,
+    route: usize,
+    /// When the stream is next tried, or given up on.
+    deadline: Duration,
+    backoff: Backoff,
+    /// Set from the attach until a second frame shows that the stream is live. Lists and writes wait.
+    subscribing_until: Option<Duration>,
+    /// What has changed since it was last asked.
+    news: News,
+    pub(crate) frames: Frames,
+    /// Known from the first frame until the stream is lost.
+    pub(crate) generation: Option<Generation>,
+    pub(super) survey: Survey,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct News {
+    pub(crate) is_lost: bool,
+    /// Writes that waited need wait no longer.
+    pub(crate) has_settled: bool,
+}
+
+impl Stream {
+    pub(super) fn new(config: &Config) -> Self {
+        let (decides, remedies) =
+            (config.gate_is_on(), [Some("--control"), Some("--control --answer-questions")]);
+        let answers = decides && config.answer_questions;
+        Self {
+            profile: config.profile,
+            gate: Abilities { decides, vouches: true, answers, remedies, ..Abilities::default() },
+            stream: None,
+            is_reading: false,
+            route: 0,
+            deadline: Duration::ZERO,
+            backoff: Backoff::new(Peer::Agent),
+            subscribing_until: None,
+            news: News::default(),
+            frames: Frames::default(),
+            generation: None,
+            survey: Survey::default(),
+        }
+    }
+
+    pub(crate) fn owns(&self, id: Id) -> bool {
+        self.stream == Some(id)
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        let waits = self.survey.deadline().into_iter().chain(self.subscribing_until);
+        waits.fold(self.deadline, Duration::min)
+    }
+
+    /// A second frame has come, or has had its time.
+    pub(crate) fn prove_live(&mut self) {
+        self.news.has_settled |= self.subscribing_until.take().is_some();
+    }
+
+    /// Sends the reads that are due.
+    pub(crate) fn pump(&mut self, turn: u64, effects: &mut Effects) {
+        if self.subscribing_until.is_none() {
+            self.survey.pump(turn, effects);
+        }
+    }
+
+    pub(crate) fn take_news(&mut self) -> News {
+        std::mem::take(&mut self.news)
+    }
+
+    pub(crate) fn tick(&mut self, effects: &mut Effects) {
+        if self.subscribing_until.is_some_and(|until| until <= effects.now) {
+            self.prove_live();
+        }
+        match self.stream {
+            _ if effects.now < self.deadline => {}
+            None => self.open(0, effects),
+            Some(_) => self.fail("has gone silent; reconnecting".to_owned(), effects),
+        }
+    }
+
+    pub(crate) fn opened(&mut self, status: u16, content_type: &str, effects: &mut Effects) {
+        let Profile { title, password_variable, variable_prefix, .. } = self.profile;
+        match status {
+            200 if has_media_type(content_type, "text/event-stream") => self.is_reading = true,
+            401 | 403 => self.fail(format!("refused the password (HTTP {status}); set {password_variable} to the server's"), effects),
+            500.. => self.fail(format!("failed with HTTP {status}; retrying"), effects),
+            _ if self.route + 1 < STREAM_ROUTES.len() => {
+                self.hang_up(effects);
+                self.open(self.route + 1, effects);
+            }
+            _ => self.fail(format!("is not {title}: it has no event stream; check the URL, or set {variable_prefix}_URL"), effects),
+        }
+    }
+
+    /// Notes that bytes came. If they are frames, it lends their reader.
+    pub(crate) fn heard(&mut self, effects: &Effects) -> Option<Frames> {
+        self.expect_heartbeat(effects);
+        self.is_reading.then(|| std::mem::take(&mut self.frames))
+    }
+
+    pub(super) fn attach(&mut self, generation: Generation, effects: &mut Effects) {
+        self.generation = Some(generation);
+        self.subscribing_until =
+            generation.subscribes_late().then(|| effects.after(SUBSCRIBE_WAIT));
+        self.expect_heartbeat(effects);
+        self.backoff.succeeded(effects.now);
+        effects.notice(
+            Severity::Info,
+            Some(Peer::Agent),
+            &format!("attached to {}", STREAM_ROUTES[self.route]),
+        );
+    }
+
+    pub(crate) fn closed(&mut self, result: Result<(), Failure<'_>>, effects: &mut Effects) {
+        let Profile { title, program, variable_prefix, .. } = self.profile;
+        let cause = match result {
+            _ if self.generation.is_some() => "has ended its stream; reconnecting".to_owned(),
+            Err(Failure::Unreachable(reason)) => {
+                format!(
+                    "cannot be reached ({reason}); start `{program} serve`, or set {variable_prefix}_URL. Retrying"
+                )
+            }
+            Err(failure) => {
+                format!("does not answer like {title} ({failure}); check the URL. Retrying")
+            }
+            Ok(()) => format!(
+                "does not answer like {title}: its stream had no event; check the URL. Retrying"
+            ),
+        };
+        self.fail(cause, effects);
+    }
+
+    pub(crate) fn hang_up(&mut self, effects: &mut Effects) {
+        if let Some(id) = self.stream.take() {
+            effects.close(id);
+        }
+        self.news.is_lost |= self.generation.is_some();
+        self.prove_live();
+        std::mem::take(&mut self.survey).cancel(effects);
+        (self.is_reading, self.generation, self.frames) = (false, None, Frames::default());
+    }
+
+    fn expect_heartbeat(&mut self, effects: &Effects) {
+        if let Some(generation) = self.generation {
+            self.deadline =
+                effects.after(generation.heartbeat() * MISSED_HEARTBEATS + Duration::from_secs(1));
+        }
+    }
+
+    fn open(&mut self, route: usize, effects: &mut Effects) {
+        let id = effects.next_id();
+        effects.push(Effect::Http { id, request: Request::stream(STREAM_ROUTES[route]) });
+        (self.stream, self.route, self.deadline) = (Some(id), route, effects.after(ATTACH_TIMEOUT));
+    }
+
+    fn fail(&mut self, cause: String, effects: &mut Effects) {
+        self.hang_up(effects);
+        self.deadline = self.backoff.failed(cause, effects);
+    }
+}
+
+impl Feed for Stream {
+    fn abilities(&self, _: Option<&str>) -> Abilities {
+        self.gate
+    }
+
+    fn readiness(&self, action: &Action, _: Option<&str>) -> Readiness {
+        match (self.generation, action) {
+            (None, _) => Readiness::Down,
+            (Some(generation), Action::Prompt { .. }) if self.subscribing_until.is_none() => {
+                if generation.forgets_model() {
+                    Readiness::NeedsSettings
+                } else {
+                    Readiness::Now
+                }
+            }
+            _ if !self.gate.decides && !matches!(action, Action::Prompt { .. }) => Readiness::Down,
+            _ if self.subscribing_until.is_some() => Readiness::Soon,
+            _ => Readiness::Now,
+        }
+    }
+
+    fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) {
+        if let Some(generation) = self.generation {
+            effects.push(Effect::Http { id, request: generation.write(&self.profile, action, to) });
+        }
+    }
+
+    fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects) {
+        if let Some(generation) = self.generation {
+            effects.push(Effect::Http { id, request: generation.read(&self.profile, read, of) });
+        }
+    }
+}

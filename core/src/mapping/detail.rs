@@ -1,0 +1,178 @@
+//! What a request would approve, as structure.
+//!
+//! It rides in an event of its own because AEP takes unknown members of a core payload for metadata,
+//! which a relay lets through a lower ceiling.
+
+use std::collections::BTreeMap;
+
+use super::{Draft, Mapper};
+use crate::aep::Severity;
+use crate::capture::{self, Gate};
+use crate::facts::{self, Change, Facts, File};
+use crate::form::{Form, Kind};
+use crate::json::Object;
+use crate::limits;
+use crate::moment::{Ask, AskKind, Carrier, Permission};
+use crate::profile::Family;
+
+pub(crate) const DETAIL: &str = "x.tapline.attention.detail";
+/// A title or a project's name is a line, however long the agent made it.
+const NAME_BYTES: usize = 1024;
+
+/// Where a request comes from, and what can be done about it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Setting<'a> {
+    pub(crate) directory: Option<&'a str>,
+    pub(crate) title: Option<&'a str>,
+    pub(crate) is_answerable: bool,
+    /// The flags that would make it so.
+    pub(crate) remedy: Option<&'static str>,
+}
+
+impl Setting<'_> {
+    pub(super) fn project(&self) -> Option<&str> {
+        self.directory?.rsplit(['/', '\\']).find(|part| !part.is_empty())
+    }
+
+    /// Lines for the end of a prompt.
+    pub(super) fn in_words(&self, gate: &Gate<'_>) -> String {
+        let line = |(name, text)| {
+            let text = gate.text(text)?.replace(char::is_control, " ");
+            Some(format!("\n{name}: {}", &text[..text.floor_char_boundary(NAME_BYTES)]))
+        };
+        [("Project", self.project()), ("Task", self.title)].into_iter().filter_map(line).collect()
+    }
+}
+
+impl Mapper {
+    pub(crate) fn detail(&self, ask: &Ask, setting: &Setting<'_>) -> Draft<'static> {
+        // What is hidden in a name makes no request incomplete.
+        let names = self.attention_gate().sharing(2 * NAME_BYTES + limits::DIRECTORY_BYTES);
+        let gate = self.attention_gate().sharing(limits::DETAIL_BYTES);
+        let names_no_folder = ask.permission().is_some_and(|asked| asked.facts.folder.is_none());
+        let data = Object::new()
+            .text("host", capture::name(&self.host))
+            .maybe_text("project", names.text(setting.project()))
+            .maybe_text("task", names.text(setting.title))
+            .maybe_text("folder", names.text(setting.directory.filter(|_| names_no_folder)))
+            .maybe_text("call_id", ask.call.as_deref().map(capture::name))
+            .maybe_text("remedy", setting.remedy.filter(|_| !setting.is_answerable));
+        let (data, lacks) = match (ask.permission(), ask.form()) {
+            (Some(asked), _) => {
+                let lacks = match asked.facts.files.len() > limits::FILES_PER_REQUEST {
+                    true => Some("cut"),
+                    false => (!asked.facts.tell_enough()).then_some("arguments"),
+                };
+                (self.permission_detail(data, asked, &gate), lacks)
+            }
+            (_, form) => {
+                let data = data
+                    .text("kind", "question")
+                    .flag("declinable", setting.is_answerable)
+                    .flag("optional", ask.kind() == AskKind::Suggestion);
+                (form.into_iter().fold(data, |data, form| with_choices(data, form, &gate)), None)
+            }
+        };
+        let mut omissions = gate.omissions();
+        omissions.extend(lacks.filter(|lack| !omissions.contains(lack)));
+        let draft = Draft::new(DETAIL, Severity::Notice, data.any("incomplete", &omissions), &gate);
+        Draft { capture: draft.capture.max(names.honoured()), ..draft }
+    }
+
+    fn permission_detail(&self, data: Object, asked: &Permission, gate: &Gate<'_>) -> Object {
+        let facts @ Facts { tool, folder, command, description, paths, url, .. } = &asked.facts;
+        let kind = match facts.kind {
+            facts::Kind::Command => "command",
+            facts::Kind::Edit => "edit",
+            facts::Kind::Read => "read",
+            facts::Kind::Fetch => "fetch",
+            facts::Kind::Subagent => "subagent",
+            facts::Kind::Tool => "tool",
+        };
+        let always = (asked.carrier != Carrier::Hook).then(|| self.always(asked));
+        let paths = paths.iter().take(limits::FILES_PER_REQUEST);
+        let command = command.as_deref().or(asked.summary.as_deref().filter(|_| kind == "command"));
+        // The short texts go first, so that a long one cannot leave them no room.
+        let mut data = data
+            .text("kind", kind)
+            .text("tool", capture::name(tool.as_ref().unwrap_or(&asked.action)))
+            .text("action", capture::name(&asked.action))
+            .maybe_text("access", facts.access())
+            .any("settles", asked.settles)
+            .flag("person_only", asked.needs_person)
+            .maybe_text("folder", gate.text(folder.as_deref()))
+            .maybe_text("always", gate.text(always.as_deref()))
+            .maybe_text("url", gate.text(url.as_deref()))
+            .any("paths", &Vec::from_iter(paths.filter_map(|path| gate.text(Some(path)))))
+            .maybe_text("command", gate.text(command))
+            .maybe_text("description", gate.text(description.as_deref()));
+        if !asked.takes_reason {
+            data = data.value("reasons", &false);
+        }
+        if let Some((kind, task)) = &facts.subagent
+            && let Some((kind, task)) = gate.text(Some(kind)).zip(gate.text(Some(task)))
+        {
+            data =
+                data.object("subagent", &Object::new().text("type", &kind).text("prompt", &task));
+        }
+        data = with_files(data, &facts.files, gate);
+        match facts.arguments.clone().and_then(|arguments| gate.value(arguments)) {
+            Some(arguments) => data.value("arguments", &arguments),
+            None => data,
+        }
+    }
+
+    fn always(&self, asked: &Permission) -> String {
+        let Permission { action, grants, .. } = asked;
+        let lasts = match self.profile.family {
+            Family::Kilo => "in every project, for good",
+            Family::OpenCode => asked.grants_last,
+        };
+        match &grants[..] {
+            [] => "Allows this request. The agent names nothing that it would remember.".to_owned(),
+            _ if grants.iter().any(|grant| grant == "*") => {
+                format!("Allows every `{action}` request, whatever it is for, {lasts}.")
+            }
+            _ => format!(
+                "Allows every `{action}` request that matches `{}`, {lasts}.",
+                grants.join("` or `")
+            ),
+        }
+    }
+}
+
+fn with_files(data: Object, files: &[File], gate: &Gate<'_>) -> Object {
+    let named = files.iter().take(limits::FILES_PER_REQUEST).filter_map(|file| {
+        let (change, to) = match &file.change {
+            Change::Edit => ("edit", None),
+            Change::Add => ("add", None),
+            Change::Delete => ("delete", None),
+            Change::Move(to) => ("move", Some(to.as_str())),
+        };
+        let named =
+            Object::new().text("path", &gate.text(Some(&file.path))?).text("change", change);
+        Some((named.maybe_text("to", gate.text(to)), file))
+    });
+    // Every file is named before any takes room for its text.
+    let named: Vec<_> = named.collect();
+    let whole = |(named, file): (Object, &File)| {
+        let named = named.maybe_text("diff", gate.text(file.diff.as_deref()));
+        named.maybe_text("content", gate.text(file.content.as_deref()))
+    };
+    if named.is_empty() { data } else { data.list("files", named.into_iter().map(whole)) }
+}
+
+fn with_choices(data: Object, form: &Form, gate: &Gate<'_>) -> Object {
+    let mut described = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for field in &form.fields {
+        let Kind::Select { choices, .. } = &field.kind else { continue };
+        for choice in choices {
+            if let Some(text) =
+                gate.text(choice.description.as_deref().filter(|text| !text.is_empty()))
+            {
+                described.entry(&field.id).or_default().insert(&choice.id, text);
+            }
+        }
+    }
+    if described.is_empty() { data } else { data.value("choices", &described) }
+}

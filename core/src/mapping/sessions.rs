@@ -1,0 +1,53 @@
+//! A session's start, name and end.
+
+use super::detail::Setting;
+use super::{Draft, Mapper};
+use crate::aep::Severity;
+use crate::capture;
+use crate::json::Object;
+use crate::moment::SessionInfo;
+
+impl Mapper {
+    pub(crate) fn session_started(
+        &self,
+        info: &SessionInfo<'_>,
+        directory: Option<&str>,
+    ) -> Draft<'static> {
+        let gate = self.gate();
+        let client = Object::new()
+            .text("name", self.profile.name)
+            .maybe_text("version", info.version.as_deref().map(capture::name));
+        let mut data = Object::new().object("client", &client);
+        if let Some(parent) = &info.parent {
+            data = data.object("parent", &Object::new().text("session", capture::name(parent)));
+        }
+        data = data
+            .maybe_text("label", gate.text(info.title.as_deref()))
+            .maybe_text("cwd", gate.text(directory));
+        Draft::new("session.started", Severity::Info, data, &gate)
+    }
+
+    /// All that is known of the session. AEP has no event for a change of it.
+    pub(crate) fn session_updated(
+        &self,
+        setting: &Setting<'_>,
+        parent: Option<&str>,
+    ) -> Draft<'static> {
+        let gate = self.gate();
+        let data = Object::new()
+            .maybe_text("title", gate.text(setting.title))
+            .maybe_text("project", gate.text(setting.project()))
+            .maybe_text("cwd", gate.text(setting.directory))
+            .maybe_text("parent", parent.map(capture::name));
+        Draft::new("x.tapline.session.updated", Severity::Notice, data, &gate)
+    }
+
+    pub(crate) fn session_compacted(&self, trigger: Option<&str>) -> Draft<'static> {
+        let data = Object::new().maybe_text("trigger", trigger.map(capture::name));
+        Draft::new("session.compacted", Severity::Info, data, &self.gate())
+    }
+
+    pub(crate) fn session_ended(&self) -> Draft<'static> {
+        self.notice("session.ended", Object::new().text("reason", "normal"))
+    }
+}

@@ -1,0 +1,77 @@
+//! Prompts and the agent's replies, each told once however often the agent repeats it.
+
+use super::recent::{Recent, fingerprint};
+use super::{Journalled, Scribe};
+use crate::aep::Capture;
+use crate::moment::Said;
+
+#[derive(Debug, Default)]
+pub(super) struct Conversation {
+    prompts: Recent,
+    /// The pieces of text that have gone out.
+    told: Recent,
+    /// The latest message that is a summary.
+    summary: Option<u64>,
+}
+
+impl Conversation {
+    pub(super) fn has_prompt(&self, id: &str) -> bool {
+        self.prompts.contains(id)
+    }
+
+    /// Returns whether it is new.
+    pub(super) fn prompted(
+        &mut self,
+        id: &str,
+        text: Option<&str>,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        let is_new = !self.has_prompt(id);
+        if is_new {
+            self.prompts.insert(id, ());
+            text.into_iter().for_each(|text| self.tell(id, true, text, scribe));
+        }
+        is_new
+    }
+
+    pub(super) fn note_answer(&mut self, id: &str, is_summary: bool) {
+        if is_summary {
+            self.summary = Some(fingerprint(id));
+        }
+    }
+
+    /// Returns the text if the user typed it. Outside a run it is history, which a fork broadcasts.
+    pub(super) fn said(
+        &mut self,
+        said: &Said<'_>,
+        is_live: bool,
+        scribe: &mut Scribe<'_>,
+    ) -> Option<String> {
+        let is_users = self.has_prompt(&said.message);
+        let is_reply = said.is_finished
+            && self.summary != Some(fingerprint(&said.message))
+            && scribe.mapper.gate().ceiling() >= Capture::Redacted;
+        if !(is_live && (is_users || is_reply)) {
+            return None;
+        }
+        let text: String = serde_json::from_str(said.text.get()).ok()?;
+        self.tell(&said.id, is_users, &text, scribe);
+        is_users.then_some(text)
+    }
+
+    pub(super) fn restore(&mut self, line: &Journalled<'_>) {
+        if line.event.kind().starts_with("message.") {
+            self.told.insert(line.event.subject().unwrap_or_default(), ());
+        }
+    }
+
+    fn tell(&mut self, id: &str, is_users: bool, text: &str, scribe: &mut Scribe<'_>) {
+        if !text.trim().is_empty()
+            && !self.told.contains(id)
+            && let Some(draft) = scribe.mapper.message(id, is_users, text)
+        {
+            self.told.insert(id, ());
+            scribe.emit(draft);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! All that the parts of a session may do to the outside: tell the time, write to the session's own
+//! log, and leave word for its feed. They can reach no link and no other session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::aep::Severity;
+use crate::effects::Effects;
+use crate::emitter::{Emitter, Origin};
+use crate::identity::Ulid;
+use crate::mapping::{Draft, Mapper};
+use crate::{Channel, Effect, Id, Record};
+
+/// What a session wants of its feed.
+#[derive(Debug)]
+pub(crate) enum Need {
+    /// Go on holding this ask's hook open, or let the agent's own prompt have it.
+    Hold { ask: String, is_held: bool },
+    /// Its title and parent.
+    Description,
+    /// What happened while it was out of sight.
+    History,
+}
+
+#[derive(Debug)]
+pub(super) struct Log {
+    origin: Origin,
+    /// The bridge's companion view, while a plugin owns the session.
+    mirror: Option<Origin>,
+    /// The open run, to which events belong unless they name another.
+    run: Option<Arc<str>>,
+}
+
+impl Log {
+    pub(super) fn new(origin: Origin) -> Self {
+        Self { origin, mirror: None, run: None }
+    }
+
+    pub(super) fn next_seq(&self) -> u64 {
+        self.origin.next_seq.max(self.mirror.as_ref().map_or(0, |mirror| mirror.next_seq))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Emitted {
+    pub(crate) id: Ulid,
+    /// Absent when its severity is filtered.
+    pub(crate) record: Option<Record>,
+}
+
+pub(crate) struct Scribe<'a> {
+    pub(crate) mapper: &'a Mapper,
+    pub(crate) turn: u64,
+    emitter: &'a mut Emitter,
+    effects: &'a mut Effects,
+    log: &'a mut Log,
+    needs: Vec<Need>,
+}
+
+impl<'a> Scribe<'a> {
+    pub(super) fn new(
+        mapper: &'a Mapper,
+        emitter: &'a mut Emitter,
+        effects: &'a mut Effects,
+        log: &'a mut Log,
+        turn: u64,
+    ) -> Self {
+        Self { mapper, turn, emitter, effects, log, needs: Vec::new() }
+    }
+
+    pub(super) fn into_needs(self) -> Vec<Need> {
+        self.needs
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        self.effects.now
+    }
+
+    pub(crate) fn after(&self, wait: Duration) -> Duration {
+        self.effects.after(wait)
+    }
+
+    pub(super) fn unix_millis(&self) -> u64 {
+        self.effects.unix_millis()
+    }
+
+    pub(super) fn millis_since(&self, unix_millis: u64) -> u64 {
+        self.unix_millis().saturating_sub(unix_millis)
+    }
+
+    pub(super) fn new_id(&mut self) -> Ulid {
+        self.effects.new_ulid()
+    }
+
+    pub(super) fn run(&self) -> Option<Arc<str>> {
+        self.log.run.clone()
+    }
+
+    pub(super) fn set_run(&mut self, run: Option<Arc<str>>) {
+        self.log.run = run;
+    }
+
+    pub(super) fn wants(&self, severity: Severity) -> bool {
+        severity >= self.emitter.min_severity
+    }
+
+    /// Emits within the open run.
+    pub(crate) fn emit(&mut self, draft: Draft<'_>) -> Emitted {
+        let id = self.new_id();
+        self.emit_as(id, draft)
+    }
+
+    pub(super) fn emit_as(&mut self, id: Ulid, draft: Draft<'_>) -> Emitted {
+        Emitted { id, record: self.wants(draft.severity).then(|| self.publish(id, draft)) }
+    }
+
+    /// Emits within a run that may have closed, or within none.
+    pub(super) fn emit_in(&mut self, run: &Option<Arc<str>>, draft: Draft<'_>) -> Emitted {
+        let open = std::mem::replace(&mut self.log.run, run.clone());
+        let emitted = self.emit(draft);
+        self.log.run = open;
+        emitted
+    }
+
+    /// Emits whatever the severity.
+    pub(crate) fn insist(&mut self, draft: Draft<'_>) -> Record {
+        let id = self.new_id();
+        self.publish(id, draft)
+    }
+
+    /// Shows the stream's side of a session whose plugin says the same, so all of it is `debug`.
+    pub(crate) fn mirror(&mut self, draft: Draft<'_>) {
+        let (id, Log { origin, mirror, .. }) = (self.new_id(), &mut *self.log);
+        let mirror = mirror.get_or_insert_with(|| {
+            self.emitter.origin(origin.session.clone(), Channel::Companion, None, origin.next_seq)
+        });
+        self.emitter.publish(
+            mirror,
+            id,
+            Draft { severity: Severity::Debug, ..draft },
+            self.effects,
+        );
+    }
+
+    /// Goes on under the channel and source of an earlier start.
+    pub(super) fn adopt(&mut self, channel: Channel, source: &str) {
+        let Origin { session, next_seq, .. } = &self.log.origin;
+        if !self.log.origin.is(channel, source) {
+            self.log.origin =
+                self.emitter.origin(session.clone(), channel, Some(source), *next_seq);
+        }
+    }
+
+    pub(super) fn store_directory(&mut self, directory: Arc<str>) {
+        let (channel, session) = (self.log.origin.channel, self.log.origin.session.clone());
+        if self.emitter.has_journal && channel != Channel::Companion {
+            self.effects.push(Effect::Locate { channel, session, directory });
+        }
+    }
+
+    pub(crate) fn need(&mut self, need: Need) {
+        self.needs.push(need);
+    }
+
+    /// Abandons a write that is still on its way.
+    pub(crate) fn withdraw(&mut self, write: Id) {
+        self.effects.close(write);
+    }
+
+    pub(super) fn refuse(&mut self, what: &str, limit: usize, unit: &str) {
+        self.effects.refuse(what, limit, unit);
+    }
+
+    fn publish(&mut self, id: Ulid, draft: Draft<'_>) -> Record {
+        let Log { origin, run, .. } = &mut *self.log;
+        self.emitter.publish(origin, id, Draft { run: run.as_deref(), ..draft }, self.effects)
+    }
+}

@@ -1,0 +1,48 @@
+//! Whether a session with open work can be seen, and the marks that a gap leaves in its log.
+
+use super::{Journalled, Scribe};
+use crate::Record;
+use crate::json::Object;
+
+const LOST: &str = "x.tapline.feed.lost";
+const RESTORED: &str = "x.tapline.feed.restored";
+
+#[derive(Debug, Default)]
+pub(super) struct Sight {
+    /// Since when it is lost, and the event that says so.
+    lost: Option<(u64, Option<Record>)>,
+    /// The time of the last line in the journal. After a crash the gap began there.
+    last_journalled: Option<u64>,
+}
+
+impl Sight {
+    pub(super) fn lose(&mut self, scribe: &mut Scribe<'_>) {
+        if self.lost.is_none() {
+            let since = self.last_journalled.unwrap_or(scribe.unix_millis());
+            self.lost =
+                Some((since, scribe.emit(scribe.mapper.notice(LOST, Object::new())).record));
+        }
+    }
+
+    /// Returns whether it was lost.
+    pub(super) fn regain(&mut self, scribe: &mut Scribe<'_>) -> bool {
+        self.last_journalled = None;
+        let Some((since, _)) = self.lost.take() else { return false };
+        let data = Object::new().count("unseen_ms", scribe.millis_since(since));
+        scribe.emit(scribe.mapper.notice(RESTORED, data));
+        true
+    }
+
+    pub(super) fn record(&self) -> Option<&Record> {
+        self.lost.as_ref()?.1.as_ref()
+    }
+
+    pub(super) fn restore(&mut self, line: &Journalled<'_>) {
+        self.last_journalled = Some(line.unix_millis);
+        match line.event.kind() {
+            LOST => self.lost = Some((line.unix_millis, Some(line.record.clone()))),
+            RESTORED => self.lost = None,
+            _ => {}
+        }
+    }
+}
