@@ -5,9 +5,25 @@ if ! git cat-file -e "$released^{commit}" 2>/dev/null && ! git fetch --quiet ori
     return
 fi
 need_cargo cargo-semver-checks 0.51.0
+crates=(core host journal hooks relay tokio blocking)
+work=$(realpath -m "${CARGO_TARGET_DIR:-target}")/released
+mkdir -p "$work"
+git archive "$released" | tar --extract --directory "$work"
+
+# Left to itself, the tool builds every crate's dependencies anew, twice. JSON is an unstable output
+# of rustdoc, and unlocking that for cargo as a whole would rebuild them too.
+printf '#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n' >"$work/rustdoc"
+chmod +x "$work/rustdoc"
+export RUSTDOC=$work/rustdoc
+export RUSTDOCFLAGS="-Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow"
+describe=(cargo doc --quiet --lib --no-deps --all-features --locked "${crates[@]/#/--package=tapline-}")
+"${describe[@]}"
+"${describe[@]}" --manifest-path "$work/Cargo.toml" --target-dir "$work/target"
+
 # Until the version is raised, the tool would take any change for part of a major one.
-for crate in core host journal hooks relay tokio blocking; do
-    crates+=(--package "tapline-$crate")
+for crate in "${crates[@]}"; do
+    "$TAPLINE_TOOLS/cargo-semver-checks/bin/cargo-semver-checks" semver-checks --release-type minor \
+        --baseline-rustdoc "$work/target/doc/tapline_$crate.json" \
+        --current-rustdoc "$work/../doc/tapline_$crate.json" || is_broken=1
 done
-"$TAPLINE_TOOLS/cargo-semver-checks/bin/cargo-semver-checks" semver-checks \
-    --baseline-rev "$released" --release-type minor "${crates[@]}"
+[[ -z ${is_broken-} ]]
