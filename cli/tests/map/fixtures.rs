@@ -72,9 +72,7 @@ fn a_missing_file_and_a_wrong_variable_are_named() {
     );
     let wrong = tapline_map().env("AEP_CAPTURE", "all").output().unwrap();
     assert_eq!(wrong.status.code(), Some(2));
-    assert!(
-        String::from_utf8_lossy(&wrong.stderr).contains("AEP_CAPTURE: \"all\" is not one of none,")
-    );
+    assert!(String::from_utf8_lossy(&wrong.stderr).contains("AEP_CAPTURE: expected one of none,"));
 }
 
 #[test]
