@@ -106,8 +106,9 @@ impl Arguments {
                 _ => continue,
             };
             has_runs |= event.run().is_some();
+            // Requests have a ceiling of their own.
             has_content |=
-                event.kind().starts_with("message.") && event.capture() > Capture::Metadata;
+                !event.kind().contains("attention.") && event.capture() > Capture::Metadata;
             if event.severity() < lowest && !event.is_command() {
                 continue;
             }
