@@ -35,7 +35,16 @@ impl Request {
         let (mut card, detail) = (Card { lines: Vec::new(), fold }, &self.detail);
         if !card.content(detail) {
             let escape = if self.fields.is_empty() { escaped } else { prose };
-            card.lines.extend(self.prompt().split('\n').map(|line| (Role::Quoted, escape(line))));
+            // The prompt repeats these for consumers that have no detail.
+            let is_new = |line: &&str| {
+                let mut known = [("Project: ", "project"), ("Task: ", "task")].into_iter();
+                !known.any(|(lead, key)| {
+                    line.strip_prefix(lead).is_some_and(|rest| detail[key] == rest)
+                })
+            };
+            card.lines.extend(
+                self.prompt().split('\n').filter(is_new).map(|line| (Role::Quoted, escape(line))),
+            );
         }
         card.fact("in", &detail["folder"], escaped);
         card.fact("the agent says:", &detail["description"], prose);

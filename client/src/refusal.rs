@@ -56,6 +56,10 @@ fn meaning(code: &str) -> Option<&'static str> {
         "restarted" => "tapline stopped before it acted on the command; send it again",
         "read-only" => "the bridge's control gate is off; start it with --control",
         "not-answerable" => "the request must be answered in the agent itself",
+        "old-plugin" => {
+            "the plugin is too old for this; run `tapline install`, and restart the agent"
+        }
+        "too-many-commands" => "too many commands are under way; try again",
         "no-reasons" => "this agent cannot take a reason; reject without one",
         "prompts-off" => {
             "the session's emitter takes no prompts; start tapline with --accept-prompts, \

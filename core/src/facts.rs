@@ -21,6 +21,8 @@ pub(crate) struct Facts {
     pub(crate) subagent: Option<(String, String)>,
     /// All of them, where the members above do not say it all.
     pub(crate) arguments: Option<Value>,
+    /// They were due and have not come, so the call may run anywhere.
+    pub(crate) lacks_arguments: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -60,7 +62,7 @@ impl Facts {
         };
         self.arguments.is_some()
             || match self.kind {
-                Kind::Command => self.command.is_some(),
+                Kind::Command => self.command.is_some() && !self.lacks_arguments,
                 Kind::Edit => !self.files.is_empty() && self.files.iter().all(is_told),
                 Kind::Read => !self.paths.is_empty(),
                 Kind::Fetch => self.url.is_some(),

@@ -1,4 +1,4 @@
-//! The bound of every buffer, queue and map. `docs/guarantees.md` states each overflow rule.
+//! The bound of every buffer, queue and map. `docs/reference/limits.md` states each overflow rule.
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;

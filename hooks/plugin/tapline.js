@@ -581,6 +581,37 @@ async function dial() {
 // ---- Observing: OpenCode 1.x and Kilo ----
 
 /**
+ * Kilo keeps the events of its suggestions from plugins, so they are made up from its `suggest`
+ * tool, which goes idle once it has shown one and ends with the answer.
+ * @param {() => Promise<{ data?: any[] }>} list @param {(event: object) => void} forward
+ * @returns {(event: any) => Promise<void>} Takes each event, before that is forwarded.
+ */
+function watchSuggestions(list, forward) {
+  /** @type {Map<string, any>} By running call, what it has shown. */
+  const calls = new Map();
+  return async ({ type, properties }) => {
+    if (type === "session.idle" && calls.size) {
+      for (const shown of (await list()).data ?? []) {
+        if (calls.get(shown.tool?.callID) !== null) continue;
+        calls.set(shown.tool.callID, shown);
+        forward({ type: "suggestion.shown", properties: shown });
+      }
+    }
+    if (properties?.part?.tool !== "suggest") return;
+    const { sessionID, callID, state } = properties.part;
+    const shown = calls.get(callID) ?? null;
+    if (["pending", "running"].includes(state.status)) return bound(calls.set(callID, shown));
+    calls.delete(callID);
+    if (!shown) return;
+    /** @type {{ label: string }[]} */
+    const actions = shown.actions;
+    const index = actions.findIndex(({ label }) => label === state.metadata?.accepted?.label);
+    const reply = { sessionID, requestID: shown.id, ...(index >= 0 && { index }) };
+    forward({ type: `suggestion.${index < 0 ? "dismissed" : "accepted"}`, properties: reply });
+  };
+}
+
+/**
  * None of these hooks throws.
  * @param {ServerContext} context @returns {Hooks}
  */
@@ -646,8 +677,15 @@ function observingHooks(context) {
         // Watching must never stop the work.
       }
     };
+  const noteSuggestions = watchSuggestions(
+    () => inner.get({ ...options(), url: "/suggestion" }),
+    (event) => link.forward(event, directory),
+  );
   return {
-    event: guarded(({ event }) => link.forward(event, directory)),
+    event: guarded(({ event }) => {
+      if (SETTINGS.profile === "kilocode") noteSuggestions(event).catch(() => {});
+      link.forward(event, directory);
+    }),
     "tool.execute.before": guarded((input, output) =>
       link.send({ kind: "tool.before", directory, input, output }),
     ),

@@ -41,6 +41,11 @@ impl Generation {
         self == Self::One
     }
 
+    /// OpenCode 1.0 broadcasts an ask before its call. So does Kilo 7.7.9 when it is slow, by seconds.
+    pub(crate) fn names_calls_late(self, profile: &crate::Profile) -> bool {
+        self == Self::Early || profile.family == crate::profile::Family::Kilo
+    }
+
     /// Whether a prompt has to name the agent and the model, or else gets the defaults.
     pub(crate) fn forgets_model(self) -> bool {
         self != Self::Two

@@ -1,4 +1,4 @@
-//! The lines that the plugin and the daemon exchange. `docs/plugin.md` describes them.
+//! The lines that the plugin and the daemon exchange. `docs/reference/feeds.md` describes their link.
 
 use serde::Deserialize;
 use serde::de::Error;

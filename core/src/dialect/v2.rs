@@ -60,6 +60,10 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
             }
             _ => Moment::Other,
         },
+        "text.started" => |data| {
+            let (id, message) = (Text::default(), data.message.unwrap_or_default());
+            Moment::Said(Box::new(Said { id, message, text: RawValue::NULL, is_finished: false }))
+        },
         "text.ended" => |data| match data.message.zip(data.text) {
             Some((message, text)) => said(message, data.ordinal.unwrap_or_default(), text),
             None => Moment::Other,

@@ -56,6 +56,8 @@ pub(crate) struct Abilities {
     pub(crate) answers: bool,
     /// How long it may hold a hook open.
     pub(crate) hold: Duration,
+    /// An ask can come long before the first word of its call.
+    pub(crate) names_calls_late: bool,
     /// The flags that would let permissions, and questions, be answered.
     remedies: [Option<&'static str>; 2],
 }

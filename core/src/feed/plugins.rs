@@ -124,6 +124,7 @@ impl Feed for Plugin {
             vouches: routes.generation.is_some(),
             answers: routes.questions,
             hold: self.hold,
+            names_calls_late: false,
             remedies: [None, needs_bridge.then_some("--attach --control --answer-questions")],
         }
     }

@@ -187,7 +187,9 @@ impl Stream {
 
 impl Feed for Stream {
     fn abilities(&self, _: Option<&str>) -> Abilities {
-        self.gate
+        let names_calls_late =
+            self.generation.is_some_and(|generation| generation.names_calls_late(&self.profile));
+        Abilities { names_calls_late, ..self.gate }
     }
 
     fn readiness(&self, action: &Action, _: Option<&str>) -> Readiness {

@@ -49,7 +49,9 @@ impl Mapper {
         // What is hidden in a name makes no request incomplete.
         let names = self.attention_gate().sharing(2 * NAME_BYTES + limits::DIRECTORY_BYTES);
         let gate = self.attention_gate().sharing(limits::DETAIL_BYTES);
-        let names_no_folder = ask.permission().is_some_and(|asked| asked.facts.folder.is_none());
+        let names_no_folder = ask
+            .permission()
+            .is_some_and(|asked| asked.facts.folder.is_none() && !asked.facts.lacks_arguments);
         let data = Object::new()
             .text("host", capture::name(&self.host))
             .maybe_text("project", names.text(setting.project()))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::recent::{Recent, fingerprint};
 use super::runs::Current;
@@ -11,6 +12,9 @@ use super::{Journalled, Scribe};
 use crate::mapping::{Draft, tools};
 use crate::moment::{Fault, Stage, Tool};
 use crate::{capture, limits};
+
+/// How long a call waits for the end of the reply that introduces it.
+const REPLY_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Calls {
@@ -36,6 +40,8 @@ struct Call {
     run: Option<Arc<str>>,
     /// The id and time of its `tool.requested`, once the arguments are whole.
     requested: Option<(String, u64)>,
+    /// Until when that event waits behind a reply.
+    postponed: Option<Duration>,
     expires: Option<Duration>,
     message: Option<u64>,
     /// JSON, kept in case the call asks for permission.
@@ -72,6 +78,7 @@ impl Calls {
         &mut self,
         tool: &Tool<'_>,
         run: Current,
+        follows_reply: bool,
         scribe: &mut Scribe<'_>,
     ) -> Option<bool> {
         let index = self.find(&tool.call).or_else(|| self.admit(tool, run, scribe))?;
@@ -87,12 +94,21 @@ impl Calls {
         let call = &mut self.open[index];
         call.message = call.message.or(tool.message.as_deref().map(fingerprint));
         let is_first = call.requested.is_none() && has_arguments;
-        if is_first {
-            let requested = scribe
-                .emit_in(&call.run, scribe.mapper.tool_requested(call.identity(), tool.arguments));
-            call.requested = Some((requested.id.as_str().to_owned(), scribe.unix_millis()));
+        if is_first && follows_reply && call.arguments.is_some() {
+            call.postponed.get_or_insert(scribe.after(REPLY_WAIT));
+        } else if is_first {
+            call.emit_request(tool.arguments, scribe);
         }
         Some(is_first)
+    }
+
+    /// Requests the calls whose wait behind a reply is over by `time`.
+    pub(super) fn release(&mut self, time: Duration, scribe: &mut Scribe<'_>) {
+        for call in self.open.iter_mut().filter(|call| call.postponed.is_some_and(|at| at <= time))
+        {
+            let json = call.arguments.clone().unwrap_or_default();
+            call.emit_request(serde_json::from_str(&json).ok(), scribe);
+        }
     }
 
     /// Returns whether `tool` ends its call. A recalled one ended at some earlier time.
@@ -119,6 +135,7 @@ impl Calls {
 
     /// Fails the calls whose grace has ended by `time`; at `Duration::MAX`, all of them.
     pub(super) fn interrupt(&mut self, time: Duration, scribe: &mut Scribe<'_>) {
+        self.release(time, scribe);
         let is_over = |call: &mut Call| call.expires.unwrap_or(Duration::MAX) <= time;
         for call in self.open.extract_if(.., is_over).collect::<Vec<_>>() {
             let kind = if call.is_unseen { "unknown" } else { "interrupted" };
@@ -155,7 +172,7 @@ impl Calls {
     }
 
     pub(super) fn deadline(&self) -> Option<Duration> {
-        self.open.iter().filter_map(|call| call.expires).min()
+        self.open.iter().flat_map(|call| [call.expires, call.postponed]).flatten().min()
     }
 
     pub(super) fn restore(&mut self, line: &Journalled<'_>) {
@@ -230,6 +247,12 @@ impl Call {
 
     fn age(&self, scribe: &Scribe<'_>) -> Option<u64> {
         self.requested.as_ref().map(|(_, at)| scribe.millis_since(*at))
+    }
+
+    fn emit_request(&mut self, arguments: Option<&RawValue>, scribe: &mut Scribe<'_>) {
+        let draft = scribe.mapper.tool_requested(self.identity(), arguments);
+        let id = scribe.emit_in(&self.run, draft).id.as_str().to_owned();
+        (self.requested, self.postponed) = (Some((id, scribe.unix_millis())), None);
     }
 
     fn emit_end(&self, draft: Draft<'_>, millis: Option<u64>, scribe: &mut Scribe<'_>) {

@@ -3,7 +3,7 @@
 use super::recent::{Recent, fingerprint};
 use super::{Journalled, Scribe};
 use crate::aep::Capture;
-use crate::moment::Said;
+use crate::moment::{Said, Stage};
 
 #[derive(Debug, Default)]
 pub(super) struct Conversation {
@@ -12,6 +12,7 @@ pub(super) struct Conversation {
     told: Recent,
     /// The latest message that is a summary.
     summary: Option<u64>,
+    is_replying: bool,
 }
 
 impl Conversation {
@@ -34,6 +35,13 @@ impl Conversation {
         is_new
     }
 
+    /// Whether a reply that comes before a call at this stage may be untold. Many providers end
+    /// their text only after the calls that follow it, and a hook runs ahead of the bus.
+    pub(super) fn may_precede(&self, stage: &Stage<'_>, scribe: &Scribe<'_>) -> bool {
+        (matches!(stage, Stage::Intercepted) || matches!(stage, Stage::Running) && self.is_replying)
+            && scribe.mapper.gate().ceiling() >= Capture::Redacted
+    }
+
     pub(super) fn note_answer(&mut self, id: &str, is_summary: bool) {
         if is_summary {
             self.summary = Some(fingerprint(id));
@@ -48,6 +56,9 @@ impl Conversation {
         scribe: &mut Scribe<'_>,
     ) -> Option<String> {
         let is_users = self.has_prompt(&said.message);
+        if !is_users {
+            self.is_replying = is_live && !said.is_finished;
+        }
         let is_reply = said.is_finished
             && self.summary != Some(fingerprint(&said.message))
             && scribe.mapper.gate().ceiling() >= Capture::Redacted;

@@ -127,6 +127,10 @@ impl Session {
                 let is_live = self.runs.current(scribe.now()).is_some();
                 let typed = self.conversation.said(said, is_live, scribe);
                 typed.iter().for_each(|text| self.attempts.prompt_arrived(text, scribe));
+                if said.is_finished {
+                    self.calls.release(Duration::MAX, scribe);
+                    self.requests.raise(scribe.now(), &self.calls, &self.about, scribe);
+                }
                 return false;
             }
             Moment::Answer { id, usage, aborted, is_summary } => {
@@ -315,8 +319,9 @@ impl Session {
     }
 
     fn tool(&mut self, tool: &Tool<'_>, is_recalled: bool, scribe: &mut Scribe<'_>) -> bool {
-        let Some(is_first) = self.calls.request(tool, self.runs.current(scribe.now()), scribe)
-        else {
+        let follows_reply = !is_recalled && self.conversation.may_precede(&tool.stage, scribe);
+        let run = self.runs.current(scribe.now());
+        let Some(is_first) = self.calls.request(tool, run, follows_reply, scribe) else {
             return false;
         };
         if is_first {
@@ -343,6 +348,7 @@ impl Session {
     }
 
     fn wind_up(&mut self, scribe: &mut Scribe<'_>) {
+        self.calls.release(Duration::MAX, scribe);
         self.requests.raise(Duration::MAX, &self.calls, &self.about, scribe);
         self.requests.dismiss(|request| !request.outlives_run(), &mut self.attempts, scribe);
         self.calls.start_grace(scribe.after(runs::GRACE));

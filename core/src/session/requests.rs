@@ -23,6 +23,8 @@ const VENDOR_ID: &str = "taplineask";
 pub(crate) const BROADCAST_WAIT: Duration = Duration::from_secs(2);
 /// How long an ask waits for the arguments of its call, which can come a frame after it.
 const ARGUMENTS_WAIT: Duration = Duration::from_millis(500);
+/// The same, on a feed that names calls late.
+const CALL_WAIT: Duration = Duration::from_secs(8);
 /// Replies this close after an `always` or a `reject` of the same kind are its doing.
 const CASCADE: Duration = Duration::from_secs(1);
 
@@ -167,7 +169,8 @@ impl Requests {
         };
         tell_hook(ask, is_new, scribe);
         if is_new {
-            self.unraised.push((ask.clone(), abilities, scribe.after(ARGUMENTS_WAIT)));
+            let wait = if abilities.names_calls_late { CALL_WAIT } else { ARGUMENTS_WAIT };
+            self.unraised.push((ask.clone(), abilities, scribe.after(wait)));
         }
         is_new
     }
@@ -180,17 +183,23 @@ impl Requests {
         about: &About,
         scribe: &mut Scribe<'_>,
     ) {
-        let is_ready = |(ask, _, until): &mut (Ask, _, Duration)| {
-            let call = ask.call.as_deref().filter(|_| ask.permission().is_some());
-            *until <= time || !call.is_some_and(|call| calls.is_being_written(call))
+        let awaits_call = |ask: &Ask, abilities: &Abilities| {
+            ask.call.as_deref().filter(|_| ask.permission().is_some()).is_some_and(|call| {
+                calls.is_being_written(call) || (abilities.names_calls_late && !calls.is_open(call))
+            })
+        };
+        let is_ready = |(ask, abilities, until): &mut (Ask, _, Duration)| {
+            *until <= time || !awaits_call(ask, abilities)
         };
         for (mut ask, abilities, _) in self.unraised.extract_if(.., is_ready) {
             let call = ask.call.as_deref().and_then(|call| calls.describe(call));
-            if let (Wants::Permission(asked), Some((tool, arguments))) = (&mut ask.wants, call) {
-                asked.facts.tool = Some(tool.to_owned());
-                arguments
-                    .into_iter()
-                    .for_each(|all| (asked.read_call)(&mut asked.facts, tool, all));
+            let is_overdue = awaits_call(&ask, &abilities);
+            if let Wants::Permission(asked) = &mut ask.wants {
+                asked.facts.tool = call.as_ref().map(|(tool, _)| (*tool).to_owned());
+                match call {
+                    Some((tool, Some(all))) => (asked.read_call)(&mut asked.facts, tool, all),
+                    _ => asked.facts.lacks_arguments = is_overdue,
+                }
             }
             let (offer, kind) = (Offer::of(&ask, abilities), ask.kind());
             let answering = match offer {

@@ -60,6 +60,7 @@ fn a_reason_goes_by_the_route_that_takes_one_or_is_refused() {
 fn kilo_is_told_that_a_person_decided_where_it_insists_also_after_a_restart() {
     let mut ask = bus::ask("per_1");
     ask["properties"]["metadata"]["skillShell"] = true.into();
+    ask["properties"]["tool"].take();
     let mut host = questioned(Profile::KILOCODE, ask);
     host.restart();
     host.attach(&bus::connected());

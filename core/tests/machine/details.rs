@@ -62,6 +62,23 @@ fn arguments_that_never_come_do_not_hide_the_request() {
 }
 
 #[test]
+fn kilos_ask_waits_for_a_late_call_and_guesses_no_folder() {
+    let mut config = gated();
+    config.profile = Profile::KILOCODE;
+    let (mut late, mut never) = (Host::running(config.clone()), Host::running(config));
+    late.bus([bus::ask("per_1")]);
+    late.wait_seconds(4);
+    let call = json!({ "status": "running", "input": { "workdir": "deploy" } });
+    late.bus([bus::tool_state("call_1", call)]);
+    assert_eq!(shown(&late).0["folder"], "deploy");
+
+    never.bus([bus::ask("per_1")]);
+    never.wait_seconds(8);
+    let (detail, _) = shown(&never);
+    assert_eq!([&detail["folder"], &detail["incomplete"]], [&Value::Null, &json!(["arguments"])]);
+}
+
+#[test]
 fn a_command_shows_the_folder_that_it_runs_in() {
     let (detail, prompt) = shown(&recorded!("command-folder"));
     assert_eq!(detail["command"], "rm -rf cache");
@@ -167,7 +184,9 @@ fn always_says_how_far_it_reaches_in_each_agent() {
     ] {
         let mut config = gated();
         config.profile = profile;
-        let (detail, _) = shown(&Host::asking(config));
+        let mut host = Host::running(config);
+        host.bus([bus::tool("call_1", "running"), bus::ask("per_1")]);
+        let (detail, _) = shown(&host);
         assert!(
             text(&detail["always"]).contains("`touch *`")
                 && text(&detail["always"]).ends_with(reach)

@@ -34,6 +34,19 @@ fn each_prompt_and_reply_is_told_once_and_only_with_content() {
 }
 
 #[test]
+fn a_reply_precedes_the_call_that_began_before_its_end() {
+    let mut host = Host::running(open(gated()));
+    let begun = bus::said("msg_2", "", json!({ "start": 1 }));
+    host.bus([begun.clone(), bus::tool("call_1", "running"), bus::ask("per_1")]);
+    host.bus([bus::said("msg_2", "Looking", json!({ "start": 1, "end": 2 }))]);
+    host.expect(["message.agent.replied", "tool.requested", "attention.requested"]);
+
+    host.bus([begun, bus::tool("call_2", "running")]);
+    host.wait_seconds(1);
+    host.expect(["tool.requested"]);
+}
+
+#[test]
 fn a_long_reply_is_cut_visibly() {
     let mut host = Host::running(open(gated()));
     host.bus([bus::said("msg_2", &"é".repeat(100_000), json!({ "end": 2 }))]);

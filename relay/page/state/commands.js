@@ -51,6 +51,7 @@ const REASONS = {
   "agent-error": "The agent failed. Try again.",
   "journal-unwritable": "tapline could not record the command, so it did not act on it.",
   restarted: "tapline restarted before it acted. Try again.",
+  "old-plugin": "The agent's plugin is too old for this. Run tapline install, and restart the agent.",
   "no-reasons": "This agent cannot take a reason. Reject without one.",
   "prompts-off": "Replies are off. Start tapline with --accept-prompts.",
   "no-text": "The reply is empty.",
