@@ -31,6 +31,23 @@ export async function assertRefused(running, world, session, code) {
   await world.event("control.rejected", { session, subject: code });
 }
 
+/** Checks the account of a call that was allowed out of sight, in a run that was over at `endedBy`. */
+export async function assertAllowedUnseen(world, request, decision, endedBy) {
+  const { session, run } = request;
+  const finished = await world.event("run.finished", { run });
+  const resolved = await world.event("attention.resolved", { subject: request.id });
+  assert.deepEqual([resolved.data.decision, resolved.data.inferred], [decision, undefined]);
+  assert.equal(finished.data.inferred, undefined);
+  assert.deepEqual(world.find("tool.failed", { session }), []);
+  assert.equal(world.find("x.tapline.feed.restored", { session }).length, 1);
+  const [started] = world.find("run.started", { run });
+  for (const { type, data } of [finished, await world.event("tool.completed", { session })]) {
+    // The agent's clock starts a little before tapline hears of the run.
+    const longest = endedBy - Date.parse(started.time) + (type === "run.finished" ? 0 : 1000);
+    assert.ok(data.duration_ms <= longest, `${type} took ${data.duration_ms} of ${longest} ms`);
+  }
+}
+
 /** Declares the tests. `current` gives the world, once it is set up. */
 export function controlsTheAgent(current, { questions = true } = {}) {
   it("runs the tool on once", async () => {

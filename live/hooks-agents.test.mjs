@@ -83,7 +83,7 @@ it("copilot, when only Claude's settings have tapline, is answered in its own fo
 });
 
 it("the manual's recipes work as they are written", async (test) => {
-  const manual = readFileSync(new URL("../docs/context-injection.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../docs/guide/context.md", import.meta.url), "utf8");
   const recipes = [...manual.split("## Recipes")[1].matchAll(/```toml\n(.*?)```/gs)].map(([, text]) => text);
   assert.equal(recipes.length, 3);
   const root = await createProject(test, recipes.join("\n"));

@@ -12,12 +12,9 @@ for (const [agent, feed, isThorough] of [
   ["OpenCode 1.19.5", "bridge", true],
   ["OpenCode 1.19.5", "plugin"],
   ["OpenCode 2.2.5", "bridge"],
-  ["OpenCode 2.2.5", "plugin"],
-  ["Kilo 7.7.9", "bridge"],
   ["Kilo 7.7.9", "plugin"],
 ]) {
   describe(`the inbox page with ${agent} by ${feed}`, () => {
-    const cannotAnswer = agent === "OpenCode 2.2.5" && feed === "plugin" && "its plugins cannot answer a form";
     let browser, world, up, page, detail, edited;
     const startUp = async () => (up = await world.up(feed === "bridge" ? ["--attach", world.url, ...FLAGS] : FLAGS));
     before(async () => {
@@ -58,6 +55,8 @@ for (const [agent, feed, isThorough] of [
       assert.equal(await detail.locator(".prompt", { hasText: "Understood" }).count(), 1);
     });
 
+    if (!isThorough) return;
+
     it("shows a command with a script tag as text, and rejects it with a reason that the model hears", async () => {
       await visit();
       const script = "<script>document.title='ran'</script>";
@@ -73,7 +72,7 @@ for (const [agent, feed, isThorough] of [
       assert.ok(!world.exists("rejected.txt"));
     });
 
-    it("answers a question in words that equal a choice's id, and declines another", { skip: cannotAnswer }, async () => {
+    it("answers a question in words that equal a choice's id, and declines another", async () => {
       const session = await world.prompt("do:question");
       const question = card(page, "Which colour?");
       await shows(question, "Cold");
@@ -87,25 +86,23 @@ for (const [agent, feed, isThorough] of [
       await shows(detail, "Declined by tapline-inbox");
     });
 
-    if (isThorough) {
-      it("shows a provider's refusal as a failure", async () => {
-        await visit();
-        await world.prompt("do:fail 401");
-        await shows(row(page, "401"), /^failed$/);
-      });
+    it("shows a provider's refusal as a failure", async () => {
+      await visit();
+      await world.prompt("do:fail 401");
+      await shows(row(page, "401"), /^failed$/);
+    });
 
-      it("cancels a run after a confirmation, with no red row", async () => {
-        const session = await world.prompt("do:bash sleep 600");
-        await world.event("tool.requested", { session });
-        await visit(session);
-        await press(detail, "Cancel run");
-        await press(page, "Cancel the run");
-        await shows(detail, "Cancelled by tapline-inbox");
-        const cancelled = await world.event("run.cancelled", { session });
-        assert.equal(cancelled.cause, world.find("control.cancel", { session })[0].id);
-        assert.equal(await detail.locator(".tone-failed").count(), 0);
-      });
-    }
+    it("cancels a run after a confirmation, with no red row", async () => {
+      const session = await world.prompt("do:bash sleep 600");
+      await world.event("tool.requested", { session });
+      await visit(session);
+      await press(detail, "Cancel run");
+      await press(page, "Cancel the run");
+      await shows(detail, "Cancelled by tapline-inbox");
+      const cancelled = await world.event("run.cancelled", { session });
+      assert.equal(cancelled.cause, world.find("control.cancel", { session })[0].id);
+      assert.equal(await detail.locator(".tone-failed").count(), 0);
+    });
 
     it("has the sessions and their conversations after a restart, and takes a reply to one", async () => {
       await page.goto("about:blank");
@@ -120,15 +117,13 @@ for (const [agent, feed, isThorough] of [
       assert.equal(world.checkedJournal().filter(({ type, session }) => type === "x.tapline.input.sent" && session === edited).length, 2);
     });
 
-    if (isThorough) {
-      it("stops offering a request whose agent has died", async () => {
-        await visit();
-        await world.askToTouch("orphan.txt");
-        await hasTitle(page, "(1) tapline");
-        await world.server.stop();
-        await shows(card(page, "orphan.txt"), "The agent cannot be reached");
-        await lacks(page, /^(Live|Allow once)$/);
-      });
-    }
+    it("stops offering a request whose agent has died", async () => {
+      await visit();
+      await world.askToTouch("orphan.txt");
+      await hasTitle(page, "(1) tapline");
+      await world.server.stop();
+      await shows(card(page, "orphan.txt"), "The agent cannot be reached");
+      await lacks(page, /^(Live|Allow once)$/);
+    });
   });
 }

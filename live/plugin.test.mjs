@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { answer, assertRefused, cancel, controlsTheAgent } from "./control.mjs";
+import { EXIT_REFUSED, answer, assertRefused, cancel, controlsTheAgent } from "./control.mjs";
 import { World, until } from "./support.mjs";
 
 const CORE_EVENTS = [
@@ -145,15 +145,30 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
     it("closes what was open when the agent dies", async () => {
       const request = await world.askToTouch("orphan.txt");
       await world.server.stop("SIGKILL");
-      assert.equal(
-        (await world.event("attention.resolved", { subject: request.id })).data.resolution,
-        "dismissed",
-      );
-      assert.equal((await world.event("run.cancelled", { run: request.run })).data.by, "shutdown");
+      // The link's end is all that is known, so both are marked as guesses.
+      const resolved = await world.event("attention.resolved", { subject: request.id });
+      const ended = await world.event("run.cancelled", { run: request.run });
+      assert.deepEqual([resolved.data.inferred, ended.data.inferred], [true, true]);
       assert.ok(world.checkedJournal().some((event) => event.type === "control.cancel"));
     });
   });
 }
+
+describe("OpenCode 1.19.5 with the plugin of the first release", () => {
+  it("is answered and cancelled, and names the remedy for what it cannot do", async (test) => {
+    const world = await World.create("OpenCode 1.19.5");
+    test.after(() => world.close());
+    const released = new URL("../fixtures/released/home/.config/opencode/plugin", import.meta.url);
+    cpSync(released, join(world.sandbox.configDir, "plugin"), { recursive: true });
+    await world.up(["--accept-prompts"]);
+    await world.serve();
+    const { session } = await answerWithEachCoreEventOnce(world, "released.txt");
+    const { code, output } = await world.run(["send", session, "More"]);
+    assert.equal(code, EXIT_REFUSED, output);
+    assert.match(output, /tapline install/);
+    await cancel(world, (await world.askToTouch("never.txt")).session);
+  });
+});
 
 describe("OpenCode 1.0.185 by the hold-open hook", () => {
   let world, up;
@@ -228,24 +243,11 @@ describe("OpenCode 1.19.5 in a terminal, with a user's and a project's plugin", 
   });
   after(() => world.close());
 
-  const requestFor = (file) =>
-    until(`the ask for ${file}`, () =>
-      world.find("attention.requested").find((event) => event.data.prompt.includes(file)),
-    );
-  function openTerminal(file) {
-    const command = `stty cols 120 rows 40; exec "$AGENT" --prompt "do:bash touch ${file}"`;
-    return world.start(["-qfc", command, "/dev/null"], {
-      command: "script",
-      stdin: "pipe",
-      env: { AGENT: world.agent.bin },
-    });
-  }
-
   it("has each of two open prompts answered in its own terminal, with no port open", async () => {
-    const terminals = [openTerminal("left.txt")];
-    const left = await requestFor("left.txt");
-    terminals.push(openTerminal("right.txt"));
-    const right = await requestFor("right.txt");
+    const terminals = [world.openTerminal("left.txt")];
+    const left = await world.requestFor("left.txt");
+    terminals.push(world.openTerminal("right.txt"));
+    const right = await world.requestFor("right.txt");
     const listening = execFileSync("ss", ["-Hltnp"], { encoding: "utf8" }).trim().split("\n");
     assert.deepEqual(
       listening.filter((line) => !/"(node|tapline)"/.test(line)),
@@ -261,8 +263,8 @@ describe("OpenCode 1.19.5 in a terminal, with a user's and a project's plugin", 
   });
 
   it("refuses a command as stale once the terminal has answered", async () => {
-    const terminal = openTerminal("typed.txt");
-    const request = await requestFor("typed.txt");
+    const terminal = world.openTerminal("typed.txt");
+    const request = await world.requestFor("typed.txt");
     await until("the terminal's prompt", () => terminal.output.includes("Allow once"));
     await until("Enter to be taken", async () => {
       terminal.child.stdin.write("\r");

@@ -228,19 +228,32 @@ export class World {
   }
 
   /** Sends a prompt, to a new session unless one is given, and returns the session. See the rig's model.mjs. */
-  async prompt(text, { directory = this.sandbox.project, session } = {}) {
+  async prompt(text, { directory = this.sandbox.project, session, agent, model } = {}) {
+    const { providerID } = rig.MODEL;
     if (this.agent.isVersion2) {
-      session ??= (await this.call("POST", "/api/session", { location: { directory } })).data.id;
+      const settings = { location: { directory }, agent, model: model && { providerID, id: model } };
+      session ??= (await this.call("POST", "/api/session", settings)).data.id;
       await this.call("POST", `/api/session/${session}/prompt`, { text });
       return session;
     }
     const within = `?directory=${encodeURIComponent(directory)}`;
     session ??= (await this.call("POST", `/session${within}`, {})).id;
     await this.call("POST", `/session/${session}/prompt_async${within}`, {
-      model: rig.MODEL,
+      agent,
+      model: model ? { providerID, modelID: model } : rig.MODEL,
       parts: [{ type: "text", text }],
     });
     return session;
+  }
+
+  /** Allows a request once in the agent itself, and waits for the session to go idle. */
+  async allowInAgent({ session, taplineask: ask }, directory) {
+    const within = `?directory=${encodeURIComponent(directory)}`;
+    const [reply, body, list] = this.agent.isVersion2
+      ? [`/api/session/${session}/permission/${ask}/reply`, { decision: "once" }, "/api/session/active"]
+      : [`/permission/${ask}/reply${within}`, { reply: "once" }, `/session/status${within}`];
+    await this.call("POST", reply, body);
+    await until("the idle", async () => !JSON.stringify(await this.call("GET", list)).includes(session));
   }
 
   /** Has the agent ask leave to create `file`, and returns the request. */
@@ -250,9 +263,23 @@ export class World {
     });
   }
 
+  /** Starts the agent in a terminal, with a prompt that has it ask leave to create `file`. */
+  openTerminal(file, options) {
+    const command = `stty cols 120 rows 40; exec "$AGENT" --prompt "do:bash touch ${file}"`;
+    const inTerminal = { command: "script", stdin: "pipe", env: { AGENT: this.agent.bin } };
+    return this.start(["-qfc", command, "/dev/null"], { ...inTerminal, ...options });
+  }
+
+  /** Waits for the request, of any session, that names `file`. */
+  requestFor(file) {
+    return until(`the ask for ${file}`, () =>
+      this.find("attention.requested").find((event) => event.data.prompt.includes(file)),
+    );
+  }
+
   /** Has the agent ask while tapline is not watching, and returns the session. */
-  async askUnseen(file, directory = this.sandbox.project) {
-    const session = await this.prompt(`do:bash touch ${file}`, { directory });
+  async askUnseen(file, directory = this.sandbox.project, earlier = undefined) {
+    const session = await this.prompt(`do:bash touch ${file}`, { directory, session: earlier });
     const list = this.agent.isVersion2
       ? async () => (await this.call("GET", `/api/session/${session}/permission`)).data
       : () => this.call("GET", `/permission?directory=${encodeURIComponent(directory)}`);

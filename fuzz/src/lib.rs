@@ -16,6 +16,7 @@ pub fn bridge() -> Config {
     config.bridge = Some(Mode::Primary);
     config.control = true;
     config.answer_questions = true;
+    config.accept_prompts = true;
     config.capture = Capture::Redacted;
     config
 }

@@ -9,7 +9,7 @@
 //!   a [`Job`] does that for many agents. [`Config`] says whether `tapline.toml` is valid.
 //! - [`Dispatch`] stands in for spec-kit's dispatcher.
 //!
-//! `docs/context-injection.md` is the manual.
+//! `docs/reference/hooks.md` is the manual.
 
 mod agent;
 mod config;

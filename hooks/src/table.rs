@@ -1,4 +1,4 @@
-//! Every fact about every agent, as data. `docs/context-injection.md` says which were observed
+//! Every fact about every agent, as data. `docs/agents.md` says which were observed
 //! and which come from an agent's documentation.
 
 use std::time::Duration;

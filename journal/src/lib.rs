@@ -1,6 +1,6 @@
 //! tapline's state folder: one JSONL log per session, a durable epoch, and the relay's token.
 //!
-//! Everything in it is private to the user. `docs/journal.md` describes the layout.
+//! Everything in it is private to the user. `docs/reference/journal.md` describes the layout.
 
 mod error;
 mod history;

@@ -1,5 +1,5 @@
 //! An Agent Event Protocol relay: ingest, fan-out, bounded replay and command routing
-//! (AEP-0003 and AEP-0004), and the inbox page. `docs/relay.md` describes what it serves.
+//! (AEP-0003 and AEP-0004), and the inbox page. `docs/reference/relay.md` describes what it serves.
 //!
 //! ```
 //! use tapline_relay::{Config, Relay};

@@ -51,7 +51,10 @@ fn assert_sound_and_settled(streams: impl Iterator<Item = String>) {
 }
 
 fn assert_no_content(stream: &str, recording: &Path) {
-    for line in stream.lines().filter(|line| !line.contains(r#""type":"attention."#)) {
+    let is_attention = |line: &str| {
+        line.contains(r#""type":"attention."#) || line.contains(r#""type":"x.tapline.attention."#)
+    };
+    for line in stream.lines().filter(|line| !is_attention(line)) {
         assert!(!CONTENT.iter().any(|word| line.contains(word)), "{recording:?}: {line}");
     }
 }
@@ -91,6 +94,8 @@ fn core_events_are_sound_at_every_other_capture_level() {
         stream
             .split_inclusive('\n')
             .filter(|line| !line.contains(r#""data":{}"#) || !line.contains(r#""type":"x."#))
+            // The checker knows only registered types, and AEP-0007's messages are a draft.
+            .filter(|line| !line.contains(r#""type":"message."#))
             .collect()
     }));
 }

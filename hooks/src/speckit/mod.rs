@@ -1,5 +1,5 @@
 //! Projects made with spec-kit: its extensions' handlers, and its dispatcher's command line.
-//! `docs/spec-kit.md` says where tapline differs.
+//! `docs/reference/spec-kit.md` says where tapline differs.
 
 mod declared;
 mod dispatch;

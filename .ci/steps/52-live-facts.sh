@@ -1,0 +1,3 @@
+need_agents
+cargo build --workspace --locked --bins --examples
+run_live live/facts.test.mjs live/gaps.test.mjs
