@@ -40,6 +40,8 @@ fn events(profile: &Profile, mode: Option<Mode>, lines: &[&Value]) -> Vec<Value>
         (line["directory"], seen) = (DIRECTORY.into(), host.events.len());
         if mode.is_some() { host.frame(&line["event"]) } else { host.tell(plugin, line) }
     }
+    // An ask waits for its call, which no pin has.
+    host.wait_seconds(8);
     host.events.split_off(seen)
 }
 
