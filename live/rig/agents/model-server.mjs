@@ -67,13 +67,14 @@ const APIS = {
     path: /\/chat\/completions$/,
     tools: (body) => (body.tools ?? []).map((tool) => tool.function ?? tool),
     results: (body) => body.messages.filter((message) => message.role === 'tool'),
-    reply(res, { body, call, text, n }) {
-      const message = { role: 'assistant', content: call ? null : text };
-      if (call) {
-        const fn = { name: call.name, arguments: JSON.stringify(call.args) };
-        message.tool_calls = [{ index: 0, id: call.id, type: 'function', function: fn }];
+    reply(res, { body, calls, text, n }) {
+      const message = { role: 'assistant', content: calls ? null : text };
+      if (calls) {
+        message.tool_calls = calls.map(({ id, name, args }, index) => (
+          { index, id, type: 'function', function: { name, arguments: JSON.stringify(args) } }
+        ));
       }
-      const finish_reason = call ? 'tool_calls' : 'stop';
+      const finish_reason = calls ? 'tool_calls' : 'stop';
       const usage = { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 };
       const head = { id: `chatcmpl-${n}`, created: 0, model: body.model };
       if (!body.stream) {
@@ -92,25 +93,21 @@ const APIS = {
     path: /\/responses$/,
     tools: (body) => body.tools ?? [],
     results: (body) => [body.input].flat().filter((item) => item.type?.endsWith('_call_output')),
-    reply(res, { body, call, text, n }) {
-      let item;
-      if (!call) {
-        const content = [{ type: 'output_text', text, annotations: [] }];
-        item = { type: 'message', role: 'assistant', content };
-      } else if (typeof call.args === 'string') { // free-form tool, such as apply_patch
-        item = { type: 'custom_tool_call', call_id: call.id, name: call.name, input: call.args };
-      } else {
-        const args = JSON.stringify(call.args);
-        item = { type: 'function_call', call_id: call.id, name: call.name, namespace: call.namespace, arguments: args };
-      }
-      Object.assign(item, { id: `item_${n}`, status: 'completed' });
+    reply(res, { body, calls, text, n }) {
+      const content = [{ type: 'output_text', text, annotations: [] }];
+      const items = calls?.map(({ id: call_id, name, namespace, args }) => (
+        typeof args === 'string' // free-form tool, such as apply_patch
+          ? { type: 'custom_tool_call', call_id, name, input: args }
+          : { type: 'function_call', call_id, name, namespace, arguments: JSON.stringify(args) }
+      )) ?? [{ type: 'message', role: 'assistant', content }];
+      const output = items.map((item, index) => ({ ...item, id: `item_${n}_${index}`, status: 'completed' }));
       const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
       const head = { id: `resp_${n}`, object: 'response', model: body.model };
-      const response = { ...head, status: 'completed', output: [item], usage };
+      const response = { ...head, status: 'completed', output, usage };
       if (!body.stream) return sendJson(res, response);
       sendEvents(res, [
         { type: 'response.created', response: { ...head, status: 'in_progress', output: [] } },
-        { type: 'response.output_item.done', output_index: 0, item },
+        ...output.map((item, output_index) => ({ type: 'response.output_item.done', output_index, item })),
         { type: 'response.completed', response },
       ]);
     },
@@ -121,22 +118,25 @@ const APIS = {
     tools: (body) => body.tools ?? [],
     results: (body) =>
       body.messages.flatMap((message) => message.content).filter((part) => part.type === 'tool_result'),
-    reply(res, { body, call, text, n }) {
-      const stop_reason = call ? 'tool_use' : 'end_turn';
+    reply(res, { body, calls, text, n }) {
+      const stop_reason = calls ? 'tool_use' : 'end_turn';
       const usage = { input_tokens: 1, output_tokens: 1 };
       const head = { id: `msg_${n}`, type: 'message', role: 'assistant', model: body.model, usage };
-      const block = call
-        ? { type: 'tool_use', id: call.id, name: call.name, input: call.args }
-        : { type: 'text', text };
-      if (!body.stream) return sendJson(res, { ...head, content: [block], stop_reason });
-      const [emptyBlock, delta] = call
-        ? [{ ...block, input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(call.args) }]
-        : [{ ...block, text: '' }, { type: 'text_delta', text }];
+      const content = calls?.map(({ id, name, args }) => ({ type: 'tool_use', id, name, input: args })) ?? [{ type: 'text', text }];
+      if (!body.stream) return sendJson(res, { ...head, content, stop_reason });
+      const streamed = (block, index) => {
+        const [content_block, delta] = calls
+          ? [{ ...block, input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(block.input) }]
+          : [{ ...block, text: '' }, { type: 'text_delta', text }];
+        return [
+          { type: 'content_block_start', index, content_block },
+          { type: 'content_block_delta', index, delta },
+          { type: 'content_block_stop', index },
+        ];
+      };
       sendEvents(res, [
         { type: 'message_start', message: { ...head, content: [], stop_reason: null } },
-        { type: 'content_block_start', index: 0, content_block: emptyBlock },
-        { type: 'content_block_delta', index: 0, delta },
-        { type: 'content_block_stop', index: 0 },
+        ...content.flatMap(streamed),
         { type: 'message_delta', delta: { stop_reason }, usage },
         { type: 'message_stop' },
       ]);
@@ -147,10 +147,10 @@ const APIS = {
     path: /:(streamG|g)enerateContent$/,
     tools: (body) => (body.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? []),
     results: (body) => body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
-    reply(res, { call, text, path }) {
-      const part = call ? { functionCall: { name: call.name, args: call.args } } : { text };
+    reply(res, { calls, text, path }) {
+      const parts = calls?.map(({ name, args }) => ({ functionCall: { name, args } })) ?? [{ text }];
       const response = {
-        candidates: [{ index: 0, content: { role: 'model', parts: [part] }, finishReason: 'STOP' }],
+        candidates: [{ index: 0, content: { role: 'model', parts }, finishReason: 'STOP' }],
         usageMetadata: { promptTokenCount: 1, candidatesTokenCount: 1, totalTokenCount: 2 },
       };
       if (path.includes(':stream')) sendEvents(res, [response]);
@@ -164,8 +164,8 @@ const APIS = {
  *
  * `nextStep(body)`, if given, replaces the script. It is called for each request that offers
  * tools, and returns { name, args } (a tool call), { shell } (a command for the agent's shell
- * tool, with any further `args`), { text }, { status } (an HTTP error) or nothing (say "done").
- * Any step may also have `delayMs`.
+ * tool, with any further `args`), { calls } (several such steps in one reply), { text }, { status }
+ * (an HTTP error) or nothing (say "done"). Any step may also have `delayMs`.
  */
 export async function startModelServer(logPath, port = 0, nextStep = null) {
   writeFileSync(logPath, '');
@@ -185,11 +185,12 @@ export async function startModelServer(logPath, port = 0, nextStep = null) {
         const tools = api.tools(entry.body);
         const step = (tools.length > 0 && nextStep?.(entry.body)) || {};
         const call = nextStep ? stepCall(step, tools, entry.n) : nextCall(tools, api.results(entry.body).length);
+        const calls = step.calls?.map((each, index) => stepCall(each, tools, `${entry.n}_${index}`)) ?? (call && [call]);
         const text = step.text ?? FINAL_TEXT;
-        entry.reply = step.status ?? (call ? call.name : text);
+        entry.reply = step.status ?? calls?.map(({ name }) => name).join() ?? text;
         if (step.delayMs) await sleep(step.delayMs, null, { ref: false });
         if (step.status) sendJson(res, { error: { type: 'api_error', message: 'scripted failure' } }, step.status);
-        else api.reply(res, { body: entry.body, call, text, n: entry.n, path });
+        else api.reply(res, { body: entry.body, calls, text, n: entry.n, path });
       } else if (/count_?tokens$/i.test(path)) {
         sendJson(res, { input_tokens: 1, totalTokens: 1 });
       } else {
