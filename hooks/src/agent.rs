@@ -7,9 +7,11 @@ use std::time::Duration;
 use crate::envelope::{Envelope, Limit, Refusal};
 use crate::error::UnknownWord;
 use crate::event::Event;
+use crate::payload::Payload;
 use crate::release::Release;
 use crate::table;
 use crate::tool::ToolKind;
+use crate::watch::Watch;
 
 /// A coding agent that can call `tapline hook`.
 ///
@@ -43,6 +45,7 @@ pub struct Agent {
     pub(crate) quirks: &'static [Quirk],
     pub(crate) guest: Option<Guest>,
     pub(crate) trust_step: Option<&'static str>,
+    pub(crate) watch: Option<&'static Watch>,
     /// Its name in spec-kit, and the file in which spec-kit registers its own hooks.
     pub(crate) spec_kit: (&'static str, &'static str),
 }
@@ -169,6 +172,16 @@ impl Agent {
         self.trust_step
     }
 
+    /// What a person must still do, or should know, after an install for every project.
+    pub fn user_step(&self) -> Option<&'static str> {
+        self.watch.map(|watch| watch.next_step).or(self.trust_step)
+    }
+
+    /// Its name in events, such as `claude-code`, if `tapline up` can watch it.
+    pub fn profile(&self) -> Option<&'static str> {
+        self.watch.map(|watch| watch.profile).or(self.uses_plugin().then_some(self.name))
+    }
+
     /// Its own name for `event`, if it has that event.
     pub fn native_event(&self, event: Event) -> Option<&'static str> {
         self.hook(event).map(|hook| hook.name)
@@ -214,6 +227,16 @@ impl Agent {
             };
             path.extend(parts);
             Some((*pattern, path))
+        })
+    }
+
+    /// The other agent that is running this one's hook, if one is.
+    pub(crate) fn guest_in(&self, payload: &Payload<'_>) -> Option<&'static Self> {
+        Self::all().filter(|_| *self == table::CLAUDE).find(|agent| {
+            agent.guest.is_some_and(|guest| {
+                guest.variable.is_none_or(|variable| env::var_os(variable).is_some())
+                    && guest.payload_field.is_none_or(|field| payload.has(field))
+            })
         })
     }
 

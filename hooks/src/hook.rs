@@ -1,6 +1,5 @@
 //! One call of `tapline hook`: who is calling, for which project, and running its handlers.
 
-use std::env;
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +15,6 @@ use crate::place::{Place, is_registered};
 use crate::process::{self, Ending, Finished, Runner};
 use crate::report::{Outcome, Report, Step};
 use crate::speckit;
-use crate::table::CLAUDE;
 use crate::tool::ToolKind;
 
 const STDIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -90,7 +88,7 @@ impl Hook {
     fn run_handlers(mut self, input: &[u8], payload: Result<Payload<'_>, String>) -> Report {
         let unreadable = payload.as_ref().err().map(|why| format!("unreadable payload: {why}"));
         let payload = payload.unwrap_or_default();
-        let guest = self.guest(&payload);
+        let guest = self.agent.guest_in(&payload);
         self.agent = guest.unwrap_or(self.agent);
         let working = self.directory.join(payload.folder().unwrap_or_default());
         let mut report = Report::new(self.agent, self.place.root_for(&working));
@@ -142,15 +140,6 @@ impl Hook {
     }
 
     /// The agent that is really calling, if another one is running the hook in Claude's settings.
-    fn guest(&self, payload: &Payload<'_>) -> Option<&'static Agent> {
-        Agent::all().filter(|_| *self.agent == CLAUDE).find(|agent| {
-            agent.guest.is_some_and(|guest| {
-                guest.variable.is_none_or(|variable| env::var_os(variable).is_some())
-                    && guest.payload_field.is_none_or(|field| payload.has(field))
-            })
-        })
-    }
-
     fn reason_to_skip(&self, is_guest: bool, payload: &Payload<'_>) -> Option<String> {
         let Self { agent, event, .. } = self;
         if agent.hook(*event).is_none() {

@@ -7,12 +7,14 @@
 //! - [`Hook`] runs an event's handlers and gives a [`Report`] with the agent's reply.
 //! - [`Installer`] registers `tapline hook` with agents, undoes that, and says what is registered;
 //!   a [`Job`] does that for many agents. [`Config`] says whether `tapline.toml` is valid.
+//! - [`Courier`] carries the events of user-wide hooks to `tapline up`, and its answers back.
 //! - [`Dispatch`] stands in for spec-kit's dispatcher.
 //!
 //! `docs/context-injection.md` is the manual.
 
 mod agent;
 mod config;
+mod courier;
 mod envelope;
 mod error;
 mod event;
@@ -28,10 +30,12 @@ mod report;
 mod speckit;
 mod table;
 mod tool;
+mod watch;
 mod worktree;
 
 pub use agent::Agent;
 pub use config::Config;
+pub use courier::Courier;
 pub use envelope::Envelope;
 pub use error::{Error, UnknownWord};
 pub use event::Event;

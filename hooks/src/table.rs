@@ -17,6 +17,7 @@ use crate::event::Event::{
     self, PostToolUse, PreToolUse, SessionEnd, SessionStart, Stop, UserPromptSubmit,
 };
 use crate::tool::ToolKind::{Edit, Patch, Read, Shell, Write};
+use crate::watch;
 
 pub(crate) static AGENTS: [Agent; 11] =
     [CLAUDE, CODEX, GEMINI, TABNINE, QWEN, DEVIN, COPILOT, CURSOR, OPENCODE, KILOCODE, VIBE];
@@ -34,7 +35,7 @@ const MILLISECONDS: Duration = Duration::from_millis(1);
 /// For an agent that showed no limit of its own.
 const GENEROUS: Limit = Characters(100_000);
 
-const GROUPED_JSON: JsonLayout = JsonLayout {
+pub(crate) const GROUPED_JSON: JsonLayout = JsonLayout {
     wrapped: true,
     grouped: true,
     versioned: false,
@@ -97,6 +98,7 @@ pub(crate) const CLAUDE: Agent = Agent {
     quirks: &[Quirk::RejectsComments],
     guest: None,
     trust_step: Some("start it in the project's root and accept its question about trust"),
+    watch: Some(&watch::CLAUDE),
     spec_kit: ("claude", ".claude/settings.json"),
 };
 
@@ -131,6 +133,7 @@ const CODEX: Agent = Agent {
     quirks: &[Quirk::TrustsByPosition, Quirk::ReadsMainCheckout],
     guest: None,
     trust_step: Some("trust the project and review its hooks, or they are skipped"),
+    watch: Some(&watch::CODEX),
     spec_kit: ("codex", ".codex/config.toml"),
 };
 
@@ -168,6 +171,7 @@ const GEMINI: Agent = Agent {
     quirks: &[Quirk::PrefixesPrompt, Quirk::ShowsStderr],
     guest: None,
     trust_step: Some("start it in the project's root and trust the folder"),
+    watch: Some(&watch::GEMINI),
     spec_kit: ("gemini", ".gemini/settings.json"),
 };
 
@@ -178,11 +182,12 @@ const TABNINE: Agent = Agent {
     file: ".tabnine/agent/settings.json",
     user_files: &["~/.tabnine/agent/settings.json"],
     project_variable: Some("TABNINE_PROJECT_DIR"),
+    watch: None,
     spec_kit: ("tabnine", ".tabnine/agent/settings.json"),
     ..GEMINI
 };
 
-const QWEN: Agent = Agent {
+pub(crate) const QWEN: Agent = Agent {
     name: "qwen",
     programs: &["qwen"],
     traces: &[".qwen", "QWEN.md"],
@@ -221,6 +226,7 @@ const QWEN: Agent = Agent {
     quirks: &[Quirk::RepeatsPrompt, Quirk::ShowsStderr],
     guest: None,
     trust_step: Some("start it in the project's root, and trust the folder if it asks"),
+    watch: Some(&watch::QWEN),
     spec_kit: ("qwen", ".qwen/settings.json"),
 };
 
@@ -247,6 +253,7 @@ const DEVIN: Agent = Agent {
     quirks: &[],
     guest: Some(Guest { variable: Some("DEVIN_PROJECT_DIR"), payload_field: None }),
     trust_step: None,
+    watch: None,
     spec_kit: ("devin", ".devin/hooks.v1.json"),
 };
 
@@ -288,6 +295,7 @@ const COPILOT: Agent = Agent {
     quirks: &[Quirk::RejectsComments],
     guest: Some(Guest { variable: Some("COPILOT_CLI"), payload_field: Some("timestamp") }),
     trust_step: Some("trust the folder (or pass --trust-folder), or its hooks are skipped"),
+    watch: Some(&watch::COPILOT),
     spec_kit: ("copilot", ".github/hooks/speckit.json"),
 };
 
@@ -314,6 +322,7 @@ const CURSOR: Agent = Agent {
     quirks: &[],
     guest: Some(Guest { variable: None, payload_field: Some("cursor_version") }),
     trust_step: Some("trust the workspace"),
+    watch: None,
     spec_kit: ("cursor-agent", ".cursor/hooks.json"),
 };
 
@@ -356,6 +365,7 @@ const OPENCODE: Agent = Agent {
     quirks: &[Quirk::OlderPluginShape],
     guest: None,
     trust_step: Some("restart it, so that it loads the plugin"),
+    watch: None,
     spec_kit: ("opencode", ".opencode/plugin/speckit-events.ts"),
 };
 
@@ -404,5 +414,6 @@ const VIBE: Agent = Agent {
     quirks: &[],
     guest: None,
     trust_step: Some("start it in the project's root and trust the folder, or hooks are skipped"),
+    watch: None,
     spec_kit: ("vibe", ".vibe/hooks.toml"),
 };

@@ -75,9 +75,10 @@ impl Arguments {
     }
 }
 
-/// Ends the process for a command line that did not parse, but never with 2 under `tapline hook`.
+/// Ends the process for a command line that did not parse, but never with 2 for an agent.
 pub(crate) fn exit_on_usage(error: &clap::Error) -> ! {
-    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "hook") {
+    let is_hook = |word| word == "hook" || word == "courier";
+    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(is_hook) {
         let _ = error.print();
         std::process::exit(1);
     }

@@ -12,7 +12,8 @@ Examples:
   tapline install                   the agents found in this project or on PATH
   tapline install claude codex --dry-run
   tapline install --check           for CI: fails if anything is missing, outdated or invalid
-  tapline install opencode --user   watch OpenCode in every project";
+  tapline install opencode --user   watch OpenCode in every project
+  tapline install claude codex qwen copilot gemini --user";
 
 const UNINSTALL_EXAMPLES: &str = "\
 Examples:
@@ -54,8 +55,8 @@ struct Selection {
     /// [default: those found]
     #[arg(value_name = "AGENT", value_parser = Agent::named)]
     agents: Vec<&'static Agent>,
-    /// The plugin for every project of yours (opencode and kilocode). It only observes, and never
-    /// runs a repository's tapline.toml
+    /// Watch and answer the agent in every project of yours (claude, codex, qwen, copilot, gemini,
+    /// opencode and kilocode). This never runs a repository's tapline.toml
     #[arg(long)]
     user: bool,
     /// Write nothing, and print the diff

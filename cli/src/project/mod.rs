@@ -1,5 +1,6 @@
 //! The commands that put hooks in place, and that agents call.
 
+mod courier;
 mod dispatch;
 mod hook;
 mod install;
@@ -13,6 +14,7 @@ pub(crate) enum Command {
     Install(install::Install),
     Uninstall(install::Uninstall),
     Hook(hook::Arguments),
+    Courier(courier::Arguments),
     Dispatch(dispatch::Arguments),
 }
 
@@ -22,6 +24,7 @@ impl Command {
             Self::Install(arguments) => arguments.run(),
             Self::Uninstall(arguments) => arguments.run(),
             Self::Hook(arguments) => arguments.run(),
+            Self::Courier(arguments) => Ok(arguments.run()),
             Self::Dispatch(arguments) => arguments.run(),
         }
     }

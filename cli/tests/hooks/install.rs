@@ -141,7 +141,7 @@ fn a_users_plugin_takes_the_shape_that_the_installed_opencode_loads() {
         );
     }
     assert_eq!(project.read("tapline.toml"), None);
-    assert!(project.run("install claude --user").stderr.contains("installed per project"));
+    assert!(project.run("install cursor --user").stderr.contains("installed per project"));
     project.run("uninstall --user");
     assert_eq!(project.read(plugin), None);
 }

@@ -1,6 +1,7 @@
-//! `tapline hook`, `install`, `uninstall` and `dispatch`, run as an agent or a person runs them.
+//! `tapline hook`, `courier`, `install`, `uninstall` and `dispatch`, run as an agent or a person runs them.
 #![cfg(unix)]
 
+mod courier;
 mod dispatch;
 mod explain;
 mod handlers;
@@ -11,3 +12,4 @@ mod places;
 mod processes;
 mod project;
 mod spec_kit;
+mod user_wide;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
 
+use super::mark::Mark;
 use crate::error::Error;
 use crate::files::{self, resolved};
 
@@ -19,6 +20,7 @@ pub struct Change {
     pub(super) before: Option<String>,
     pub(super) after: Option<String>,
     pub(super) warning: Option<String>,
+    pub(super) mark: Option<Mark>,
 }
 
 impl Change {
@@ -27,9 +29,9 @@ impl Change {
         &self.path
     }
 
-    /// Whether the file would stay as it is.
+    /// Whether everything would stay as it is.
     pub fn is_empty(&self) -> bool {
-        self.before == self.after
+        self.before == self.after && self.mark.is_none()
     }
 
     /// What will keep tapline's hooks, or the user's own, from running afterwards, and its remedy.
@@ -54,7 +56,12 @@ impl Change {
     /// Writes the file whole or not at all, keeping its permissions and any link to it. A file
     /// that is removed takes the folders that it leaves empty with it.
     pub fn apply(&self) -> Result<(), Error> {
-        if self.is_empty() {
+        self.write()?;
+        self.mark.as_ref().map_or(Ok(()), Mark::apply)
+    }
+
+    fn write(&self) -> Result<(), Error> {
+        if self.before == self.after {
             return Ok(());
         }
         if files::read_exact(&self.path)? != self.before {
@@ -70,7 +77,14 @@ impl Change {
 
     pub(super) fn read(base: &Path, path: PathBuf) -> Result<Self, Error> {
         let before = files::read_exact(&path)?;
-        Ok(Self { base: base.to_owned(), path, after: before.clone(), before, warning: None })
+        Ok(Self {
+            base: base.to_owned(),
+            path,
+            after: before.clone(),
+            before,
+            warning: None,
+            mark: None,
+        })
     }
 
     pub(super) fn leaves_base(&self) -> bool {

@@ -1,20 +1,69 @@
-//! The command that agents are given, and how it is known again.
+//! The commands that agents are given, and how they are known again.
 
-use crate::agent::{Agent, NativeHook};
+use std::time::Duration;
 
-const GUARD: &str = "command -v tapline >/dev/null && tapline hook ";
+use crate::agent::Agent;
+use crate::courier::EXIT_WAKE;
 
-/// It names no path, and it succeeds in silence when tapline is missing or broken: some agents
-/// take any failure for a refusal.
-pub(super) fn command(agent: &Agent, hook: &NativeHook) -> String {
-    format!("{GUARD}{} {} || true", agent.name, hook.event)
+const HOOK: &str = "command -v tapline >/dev/null && tapline hook ";
+const COURIER: &str = "command -v tapline >/dev/null && tapline courier ";
+const WAITER: &str = " --waiter";
+
+/// All that one install wants in an agent's file.
+pub(super) struct Wanted {
+    /// How each command starts. Entries of the other kind are left alone, like the user's own.
+    start: &'static str,
+    pub(super) hooks: Vec<Hook>,
 }
 
-pub(super) fn is_ours(command: &str) -> bool {
-    command.starts_with(GUARD)
+/// Its command names no path, and succeeds in silence when tapline is missing or broken: some
+/// agents take any failure for a refusal.
+pub(super) struct Hook {
+    pub(super) event: &'static str,
+    pub(super) command: String,
+    /// In the agent's own unit.
+    pub(super) timeout: u128,
 }
 
-/// In the agent's own unit.
-pub(super) fn timeout(agent: &Agent, hook: &NativeHook) -> u128 {
-    hook.timeout.as_millis() / agent.timeout_unit.as_millis()
+impl Wanted {
+    /// Those that run a project's handlers.
+    pub(super) fn handlers(agent: &Agent) -> Self {
+        let hooks = agent.hooks.iter().map(|hook| {
+            let command = format!("{HOOK}{} {} || true", agent.name, hook.event);
+            Hook::new(agent, hook.name, command, hook.timeout)
+        });
+        Self { start: HOOK, hooks: hooks.collect() }
+    }
+
+    /// Those that report to `tapline up`. The shell's parent is the agent.
+    pub(super) fn couriers(agent: &Agent) -> Self {
+        let hooks = agent.watch.iter().flat_map(|watch| watch.calls).map(|call| {
+            let start = format!("{COURIER}{} {} $PPID", agent.name, call.event);
+            let command = match call.is_waiter {
+                true => format!("{start}{WAITER}; [ $? != {EXIT_WAKE} ] || exit 2"),
+                false => format!("{start} || true"),
+            };
+            Hook::new(agent, call.event, command, call.timeout)
+        });
+        Self { start: COURIER, hooks: hooks.collect() }
+    }
+
+    pub(super) fn owns(&self, command: &str) -> bool {
+        command.starts_with(self.start)
+    }
+}
+
+impl Hook {
+    fn new(agent: &Agent, event: &'static str, command: String, timeout: Duration) -> Self {
+        Self { event, command, timeout: timeout.as_millis() / agent.timeout_unit.as_millis() }
+    }
+
+    pub(super) fn is_waiter(&self) -> bool {
+        self.command.contains(WAITER)
+    }
+
+    /// Whether an entry of ours in a file is this one, perhaps as another version wrote it.
+    pub(super) fn is(&self, event: &str, command: &str) -> bool {
+        self.event == event && self.is_waiter() == command.contains(WAITER)
+    }
 }

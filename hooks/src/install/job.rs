@@ -109,7 +109,8 @@ impl Job {
         if let Some(release) = self.installer.release(agent) {
             self.say(" ", release.to_string());
         }
-        if let Some(step) = agent.trust_step.filter(|_| !change.is_empty() && !self.is_dry_run) {
+        let step = if self.is_project() { agent.trust_step } else { agent.user_step() };
+        if let Some(step) = step.filter(|_| !change.is_empty() && !self.is_dry_run) {
             self.say(" ", format!("next: {step}"));
         }
         Ok(())
@@ -160,7 +161,7 @@ impl Job {
     /// The agents named, once each; with none named, those that are `found`.
     fn agents_or(&self, found: impl Fn(&Agent) -> bool) -> Vec<&'static Agent> {
         let is_chosen = |agent: &&'static Agent| match self.named.is_empty() {
-            true => (agent.uses_plugin() || self.is_project()) && found(agent),
+            true => (agent.profile().is_some() || self.is_project()) && found(agent),
             false => self.named.contains(agent),
         };
         Agent::all().filter(is_chosen).collect()

@@ -7,10 +7,11 @@
 use jsonc_parser::ast::{Array, Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::entry;
+use super::Placed;
+use super::entry::{Hook, Wanted};
 use super::jsonc::{Container, Document, enclose, property};
 use super::splice::{line_ending, replace_all};
-use crate::agent::{Agent, JsonLayout, NativeHook};
+use crate::agent::JsonLayout;
 use crate::error::Mistake;
 
 const FOUND_KEY: &str = "tapline_found";
@@ -25,17 +26,17 @@ const BRACKETS: [char; 2] = ['[', ']'];
 
 pub(super) fn install(
     original: Option<&str>,
-    agent: &Agent,
+    wanted: &Wanted,
     layout: JsonLayout,
 ) -> Result<String, Mistake> {
     let mut cleared = None;
     if let Some(original) = original {
         if let Some(text) =
-            Document::parse(original)?.and_then(|file| updated(original, &file, agent, layout))
+            Document::parse(original)?.and_then(|file| updated(original, &file, wanted, layout))
         {
-            return add_missing(text, agent, layout, Vec::new());
+            return add_missing(text, wanted, layout, Vec::new());
         }
-        cleared = uninstall(original, layout)?;
+        cleared = uninstall(original, wanted, layout)?;
     }
 
     let mut found = Vec::new();
@@ -53,28 +54,32 @@ pub(super) fn install(
         found.extend((!is_new).then_some(NO_VERSION));
         text = file.add(&Container::from(&file.root), "\"version\": 1");
     }
-    add_missing(text, agent, layout, found)
+    add_missing(text, wanted, layout, found)
 }
 
 fn add_missing(
     mut text: String,
-    agent: &Agent,
+    wanted: &Wanted,
     layout: JsonLayout,
     mut found: Vec<&str>,
 ) -> Result<String, Mistake> {
-    for hook in in_file_order(&reparse(&text)?, agent, layout)? {
+    for hook in in_file_order(&reparse(&text)?, wanted, layout)? {
         let file = reparse(&text)?;
-        if our_entries(&file, layout).iter().all(|entry| entry.event != hook.name) {
-            text = add_entry(&file, agent, hook, layout, std::mem::take(&mut found))?;
+        if our_entries(&file, wanted, layout).iter().all(|entry| !entry.is(hook, layout)) {
+            text = add_entry(&file, hook, layout, std::mem::take(&mut found))?;
         }
     }
     Ok(text)
 }
 
 /// The text without tapline's entries, or `None` if the file was there only to hold them.
-pub(super) fn uninstall(original: &str, layout: JsonLayout) -> Result<Option<String>, Mistake> {
+pub(super) fn uninstall(
+    original: &str,
+    wanted: &Wanted,
+    layout: JsonLayout,
+) -> Result<Option<String>, Mistake> {
     let Some(file) = Document::parse(original)? else { return Ok(Some(original.to_owned())) };
-    let entries = our_entries(&file, layout);
+    let entries = our_entries(&file, wanted, layout);
     if entries.is_empty() {
         return Ok(Some(original.to_owned()));
     }
@@ -83,7 +88,7 @@ pub(super) fn uninstall(original: &str, layout: JsonLayout) -> Result<Option<Str
     let mut text = original.to_owned();
     for _ in &entries {
         let file = reparse(&text)?;
-        let Some(entry) = our_entries(&file, layout).pop() else { break };
+        let Some(entry) = our_entries(&file, wanted, layout).pop() else { break };
         let stays = |level: Level| match level {
             Level::Group => false,
             Level::EventList => entry.found(EMPTY_LIST),
@@ -110,6 +115,21 @@ pub(super) fn uninstall(original: &str, layout: JsonLayout) -> Result<Option<Str
     Ok(Some(blank.filter(|_| was_found(BLANK_FILE)).unwrap_or(&text).to_owned()))
 }
 
+/// Each grouped hook, with its position.
+pub(super) fn placed(text: &str) -> Vec<Placed> {
+    let Ok(Some(file)) = Document::parse(text) else { return Vec::new() };
+    let mut placed = Vec::new();
+    for event in file.root.get_object("hooks").iter().flat_map(|events| &events.properties) {
+        for (outer, group) in event.value.as_array().into_iter().flat_map(objects) {
+            for (inner, hook) in group.get_array("hooks").into_iter().flat_map(objects) {
+                let command = hook.get_string("command").map_or("", |text| &text.value);
+                placed.push((event.name.as_str().to_owned(), outer, inner, command.to_owned()));
+            }
+        }
+    }
+    placed
+}
+
 pub(super) fn has_comments(text: &str) -> bool {
     let text = text.trim_start_matches(crate::files::BOM);
     Document::parse(text).is_ok_and(|file| file.is_some_and(|file| file.has_comments()))
@@ -123,13 +143,15 @@ fn reparse(text: &str) -> Result<Document<'_>, Mistake> {
 /// must go in first first, for each removal to see the text that its addition saw.
 fn in_file_order<'a>(
     file: &Document<'_>,
-    agent: &'a Agent,
+    wanted: &'a Wanted,
     layout: JsonLayout,
-) -> Result<Vec<&'a NativeHook>, Mistake> {
+) -> Result<Vec<&'a Hook>, Mistake> {
     let events = events(&file.root, layout)?;
-    let mut hooks: Vec<_> = agent.hooks.iter().collect();
+    let mut hooks: Vec<_> = wanted.hooks.iter().collect();
     hooks.sort_by_key(|hook| {
-        events.and_then(|events| property(events, hook.name)).map_or(usize::MAX, |(index, _)| index)
+        events
+            .and_then(|events| property(events, hook.event))
+            .map_or(usize::MAX, |(index, _)| index)
     });
     Ok(hooks)
 }
@@ -141,18 +163,18 @@ fn is_bare(root: &Object<'_>, layout: JsonLayout) -> bool {
 
 /// The text with our entries brought up to date where they stand, so that the user's keep their
 /// order. `None` if there are none, or if they are not as an install left them.
-fn updated(text: &str, file: &Document<'_>, agent: &Agent, layout: JsonLayout) -> Option<String> {
-    let entries = our_entries(file, layout);
-    let mut unseen: Vec<_> = agent.hooks.iter().collect();
+fn updated(text: &str, file: &Document<'_>, wanted: &Wanted, layout: JsonLayout) -> Option<String> {
+    let entries = our_entries(file, wanted, layout);
+    let mut unseen: Vec<_> = wanted.hooks.iter().collect();
     let mut edits = Vec::new();
     for own in &entries {
-        let hook = unseen.swap_remove(unseen.iter().position(|hook| hook.name == own.event)?);
+        let hook = unseen.swap_remove(unseen.iter().position(|hook| own.is(hook, layout))?);
         let span = |key| property(own.object, key).map(|(_, value)| value.start()..value.end());
-        let command = entry::command(agent, hook);
+        let command = &hook.command;
         if own.text(layout.command_key) != command {
             edits.push((span(layout.command_key)?, format!("\"{command}\"")));
         }
-        edits.push((span(layout.timeout_key)?, entry::timeout(agent, hook).to_string()));
+        edits.push((span(layout.timeout_key)?, hook.timeout.to_string()));
     }
     let has_version = !layout.versioned || property(&file.root, "version").is_some();
     (has_version && !entries.is_empty()).then(|| replace_all(text, edits))
@@ -183,13 +205,12 @@ fn event_list<'a, 'b>(
 
 fn add_entry(
     file: &Document<'_>,
-    agent: &Agent,
-    hook: &NativeHook,
+    hook: &Hook,
     layout: JsonLayout,
     mut found: Vec<&str>,
 ) -> Result<String, Mistake> {
     let events = events(&file.root, layout)?;
-    let list = events.map_or(Ok(None), |events| event_list(events, hook.name))?;
+    let list = events.map_or(Ok(None), |events| event_list(events, hook.event))?;
     if layout.wrapped && events.is_some_and(|events| events.properties.is_empty()) {
         found.push(EMPTY_HOOKS);
     }
@@ -199,9 +220,12 @@ fn add_entry(
 
     let mut fields = vec![
         "\"type\": \"command\"".to_owned(),
-        format!("\"{}\": \"{}\"", layout.command_key, entry::command(agent, hook)),
-        format!("\"{}\": {}", layout.timeout_key, entry::timeout(agent, hook)),
+        format!("\"{}\": \"{}\"", layout.command_key, hook.command),
+        format!("\"{}\": {}", layout.timeout_key, hook.timeout),
     ];
+    if hook.is_waiter() {
+        fields.push("\"asyncRewake\": true".to_owned());
+    }
     if !found.is_empty() {
         fields.push(format!("\"{FOUND_KEY}\": \"{}\"", found.join(" ")));
     }
@@ -212,7 +236,7 @@ fn add_entry(
     if let Some(list) = list {
         return Ok(file.add(&list.into(), &member));
     }
-    member = format!("\"{}\": {}", hook.name, enclose(BRACKETS, &[member]));
+    member = format!("\"{}\": {}", hook.event, enclose(BRACKETS, &[member]));
     if let Some(events) = events {
         return Ok(file.add(&events.into(), &member));
     }
@@ -241,16 +265,20 @@ impl Entry<'_> {
         self.object.get_string(key).map_or("", |text| &text.value)
     }
 
+    fn is(&self, hook: &Hook, layout: JsonLayout) -> bool {
+        hook.is(self.event, self.text(layout.command_key))
+    }
+
     fn found(&self, word: &str) -> bool {
         self.text(FOUND_KEY).split(' ').any(|found| found == word)
     }
 }
 
-fn our_entries<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Vec<Entry<'a>> {
+fn our_entries<'a>(file: &'a Document<'a>, wanted: &Wanted, layout: JsonLayout) -> Vec<Entry<'a>> {
     let root = &file.root;
     let Ok(Some(events)) = events(root, layout) else { return Vec::new() };
     let is_ours = |object: &Object<'_>| {
-        object.get_string(layout.command_key).is_some_and(|command| entry::is_ours(&command.value))
+        object.get_string(layout.command_key).is_some_and(|command| wanted.owns(&command.value))
     };
     let path_to = |event_index, list: &Array<'_>, index| {
         let list = (Level::EventList, list.into(), index);

@@ -6,6 +6,7 @@ mod entry;
 mod job;
 mod json;
 mod jsonc;
+mod mark;
 mod plugin;
 pub(crate) mod projects;
 mod splice;
@@ -20,15 +21,22 @@ pub use job::{Job, Line};
 pub use plugin::PluginShape;
 pub use projects::installed_projects;
 
+use self::entry::Wanted;
+use self::mark::Mark;
 use crate::agent::{Agent, Layout, Quirk};
 use crate::config;
 use crate::error::{Error, Mistake};
 use crate::files::{self, BOM, resolved};
 use crate::place::is_registered;
 use crate::release::Release;
+use crate::table::GROUPED_JSON;
+use crate::watch::Watch;
 use crate::worktree::Checkout;
 
 const STARTER: &str = include_str!("starter.toml");
+
+/// A hook in a file: its event, its group, its place in that group, and its command.
+type Placed = (String, usize, usize, String);
 
 /// Plans changes for one project, or for every project of the user's.
 #[derive(Debug, Clone)]
@@ -66,8 +74,8 @@ impl Installer {
     }
 
     /// For the user: the plugin under `XDG_CONFIG_HOME`, or else `~/.config`; OpenCode's in
-    /// `OPENCODE_CONFIG_DIR` if that is set. That copy only observes, and agents without a plugin
-    /// have no such install.
+    /// `OPENCODE_CONFIG_DIR` if that is set. Claude Code, Codex, Qwen, Copilot and Gemini get
+    /// hooks that call the [`Courier`](crate::Courier). Neither runs a project's handlers.
     pub fn user() -> Result<Self, Error> {
         let named = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
         let base = named
@@ -99,10 +107,13 @@ impl Installer {
                 paths.dedup();
                 Ok(paths)
             }
-            (Scope::User, _) => Err(Error::Refused(format!(
-                "{} is installed per project; only opencode and kilocode take --user",
-                agent.name
-            ))),
+            (Scope::User, _) => {
+                let paths = agent.watch.map(user_paths).filter(|paths| !paths.is_empty());
+                paths.ok_or_else(|| Error::Refused(format!(
+                    "{} is installed per project; only claude, codex, qwen, copilot, gemini, opencode and kilocode take --user",
+                    agent.name
+                )))
+            }
         }
     }
 
@@ -119,27 +130,28 @@ impl Installer {
 
     /// What registering `agent` would change. Only tapline's own entries are touched.
     pub fn install(&self, agent: &Agent) -> Result<Change, Error> {
-        let mut change = self.read(self.path(agent)?)?;
+        let mut change = self.read_for(agent, self.path(agent)?, true)?;
+        let (wanted, layout) = self.wanted(agent, change.path());
         if self.scope == Scope::Project {
             self.refuse_if_user_wide(agent, change.path())?;
         }
-        match agent.layout {
+        match layout {
             Layout::Json(layout) => {
-                edit(&mut change, |text| json::install(text, agent, layout).map(Some))?;
+                edit(&mut change, |text| json::install(text, &wanted, layout).map(Some))?;
                 let text = change.after.as_deref().unwrap_or_default();
                 if agent.has(Quirk::RejectsComments) && json::has_comments(text) {
-                    let (name, file) = (agent.name, agent.file);
+                    let (name, file) = (agent.name, self.file_name(agent, &change));
                     change.warning =
                         Some(format!("{name} runs no hooks while {file} has comments"));
                 }
             }
             Layout::TomlGroups | Layout::TomlList => {
-                edit(&mut change, |text| toml::install(text, agent).map(Some))?;
-                change.warning =
-                    moved_hooks(agent, &change).or_else(|| self.unread_in_worktree(agent));
+                edit(&mut change, |text| toml::install(text, &wanted, layout).map(Some))?;
+                change.warning = self.unread_in_worktree(agent);
             }
             Layout::Plugin { .. } => plugin::install(&mut change, agent, self)?,
         }
+        change.warning = self.moved_hooks(agent, &change).or(change.warning.take());
         self.confined(change)
     }
 
@@ -151,17 +163,20 @@ impl Installer {
     }
 
     fn uninstall_from(&self, agent: &Agent, path: PathBuf) -> Result<Change, Error> {
-        let mut change = self.read(path)?;
-        match agent.layout {
+        let mut change = self.read_for(agent, path, false)?;
+        let (wanted, layout) = self.wanted(agent, change.path());
+        match layout {
             Layout::Json(layout) => edit(&mut change, |text| {
-                text.map_or(Ok(None), |text| json::uninstall(text, layout))
+                text.map_or(Ok(None), |text| json::uninstall(text, &wanted, layout))
             })?,
             Layout::TomlGroups | Layout::TomlList => {
-                edit(&mut change, |text| text.map_or(Ok(None), toml::uninstall))?;
-                change.warning = moved_hooks(agent, &change);
+                edit(&mut change, |text| {
+                    text.map_or(Ok(None), |text| toml::uninstall(text, &wanted))
+                })?;
             }
             Layout::Plugin { .. } => _ = change.after.take_if(|text| plugin::is_ours(text)),
         }
+        change.warning = self.moved_hooks(agent, &change);
         self.confined(change)
     }
 
@@ -187,6 +202,52 @@ impl Installer {
         Change::read(named.unwrap_or(&self.base), path.clone())
     }
 
+    /// Also plans whether `tapline up` is to serve the agent's hooks.
+    fn read_for(&self, agent: &Agent, path: PathBuf, is_served: bool) -> Result<Change, Error> {
+        let Some(watch) = agent.watch.filter(|_| self.scope == Scope::User) else {
+            return self.read(path);
+        };
+        let base = watch.folders().find(|(folder, _)| path.starts_with(folder));
+        let mut change = Change::read(base.as_ref().map_or(&self.base, |(_, base)| base), path)?;
+        change.mark = Mark::plan(watch.profile, is_served)?;
+        Ok(change)
+    }
+
+    fn wanted(&self, agent: &Agent, path: &Path) -> (Wanted, Layout) {
+        let layout = match agent.layout {
+            Layout::TomlGroups if path.ends_with("hooks.json") => Layout::Json(GROUPED_JSON),
+            layout => layout,
+        };
+        match self.scope {
+            Scope::Project => (Wanted::handlers(agent), layout),
+            Scope::User => (Wanted::couriers(agent), layout),
+        }
+    }
+
+    fn file_name(&self, agent: &Agent, change: &Change) -> String {
+        match self.scope {
+            Scope::Project => agent.file.to_owned(),
+            Scope::User => change.path().display().to_string(),
+        }
+    }
+
+    fn moved_hooks(&self, agent: &Agent, change: &Change) -> Option<String> {
+        let (wanted, layout) = self.wanted(agent, change.path());
+        let placed = |text: &Option<String>| {
+            let text = text.as_deref().filter(|_| agent.has(Quirk::TrustsByPosition))?;
+            let read = if matches!(layout, Layout::Json(_)) { json::placed } else { toml::placed };
+            Some(read(text.trim_start_matches(BOM)))
+        };
+        let (before, after) = (placed(&change.before)?, placed(&change.after)?);
+        let moved = before.iter().filter(|hook| !wanted.owns(&hook.3) && !after.contains(hook));
+        let moved: Vec<_> =
+            moved.map(|(event, .., command)| format!("{event} {command:?}")).collect();
+        (!moved.is_empty()).then(|| format!(
+            "{} trusts a hook by its position in {}, and will skip these of yours until you review them again in /hooks: {}",
+            agent.name, self.file_name(agent, change), moved.join(", ")
+        ))
+    }
+
     fn release(&self, agent: &Agent) -> Option<&Release> {
         agent
             .has(Quirk::OlderPluginShape)
@@ -207,7 +268,8 @@ impl Installer {
     }
 
     fn unread_in_worktree(&self, agent: &Agent) -> Option<String> {
-        let main = agent.has(Quirk::ReadsMainCheckout).then(|| Checkout::in_main(&self.base))??;
+        let applies = self.scope == Scope::Project && agent.has(Quirk::ReadsMainCheckout);
+        let main = applies.then(|| Checkout::in_main(&self.base))??;
         let (name, folder) = (agent.name, main.display());
         (!is_registered(agent, &main)).then(|| format!(
             "in a linked worktree {name} takes hooks from the main checkout, which has none of tapline's; run `tapline install {name}` in {folder}"
@@ -226,12 +288,21 @@ impl Installer {
     }
 }
 
-fn moved_hooks(agent: &Agent, change: &Change) -> Option<String> {
-    let moved = toml::moved(change.before.as_deref()?, change.after.as_deref()?);
-    (agent.has(Quirk::TrustsByPosition) && !moved.is_empty()).then(|| format!(
-        "{} trusts a hook by its position in {}, and will skip these of yours until you review them again in /hooks: {}",
-        agent.name, agent.file, moved.join(", ")
-    ))
+/// Every file in which the courier may be, and first the one in which it should be. Codex warns of
+/// hooks in both of its files, so that is the one that has it, or else the one that has others.
+fn user_paths(watch: &Watch) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for (folder, _) in watch.folders() {
+        let mut here: Vec<_> = watch.files.iter().map(|file| folder.join(file)).collect();
+        here.sort_by_cached_key(|path| {
+            let text = files::read_clean(path).ok().flatten().unwrap_or_default();
+            let has_none = json::placed(&text).is_empty() && toml::placed(&text).is_empty();
+            (!text.contains("tapline courier "), has_none)
+        });
+        here.retain(|path| !paths.contains(path));
+        paths.extend(here);
+    }
+    paths
 }
 
 fn is_home(folder: &Path) -> bool {

@@ -5,32 +5,38 @@ use std::ops::Range;
 
 use toml_edit::{Array, Document, Item, Table, TableLike};
 
-use super::entry;
+use super::Placed;
+use super::entry::{Hook, Wanted};
 use super::splice::{line_ending, replace_all, strip_line_end};
-use crate::agent::{Agent, Layout, NativeHook};
+use crate::agent::Layout;
 use crate::config::start;
 use crate::error::Mistake;
-use crate::files::BOM;
 
 /// Entries that are there are updated where they stand, and others go last: Codex trusts a hook by
 /// its position.
-pub(super) fn install(original: Option<&str>, agent: &Agent) -> Result<String, Mistake> {
+pub(super) fn install(
+    original: Option<&str>,
+    wanted: &Wanted,
+    layout: Layout,
+) -> Result<String, Mistake> {
     let mut text = original.map(str::to_owned);
     if let Some(text) = &mut text {
-        remove_entries(text, |entries, index| {
+        remove_entries(text, wanted, |entries, index| {
             let event = entries[index].event;
             entries[..index].iter().any(|earlier| earlier.event == event)
-                || agent.hooks.iter().all(|hook| hook.name != event)
+                || wanted.hooks.iter().all(|hook| hook.event != event)
         })?;
     }
-    for hook in agent.hooks {
+    for hook in &wanted.hooks {
         let existing = text.as_deref().unwrap_or_default();
         let document = Document::parse(existing)?;
-        let list = inline_list(&document, agent, hook)?;
-        text = Some(match our_entries(&document).iter().find(|entry| entry.event == hook.name) {
-            Some(entry) => entry.own.updated(existing, agent, hook),
-            None => add_entry(text.as_deref(), list, agent, hook),
-        });
+        let list = inline_list(&document, layout, hook)?;
+        text = Some(
+            match our_entries(&document, wanted).iter().find(|entry| entry.event == hook.event) {
+                Some(entry) => entry.own.updated(existing, hook),
+                None => add_entry(text.as_deref(), list, layout, hook),
+            },
+        );
     }
     let text = text.unwrap_or_default();
     Document::parse(&text)?;
@@ -38,40 +44,37 @@ pub(super) fn install(original: Option<&str>, agent: &Agent) -> Result<String, M
 }
 
 /// The text without tapline's entries, or `None` if the file was there only to hold them.
-pub(super) fn uninstall(original: &str) -> Result<Option<String>, Mistake> {
+pub(super) fn uninstall(original: &str, wanted: &Wanted) -> Result<Option<String>, Mistake> {
     let mut text = original.to_owned();
-    remove_entries(&mut text, |_, _| true)?;
+    remove_entries(&mut text, wanted, |_, _| true)?;
     // In a file that was there before, even an empty one, a blank line comes first.
     Ok(Some(text).filter(|text| !text.is_empty() || !original.starts_with('[')))
 }
 
-/// The commands of the user's own grouped hooks that have another position in `after`.
-pub(super) fn moved(before: &str, after: &str) -> Vec<String> {
-    let [before, after] = [before, after].map(|text| {
-        let document = Document::parse(text.trim_start_matches(BOM)).ok();
-        let events = document.as_ref().and_then(|document| document.get("hooks")?.as_table_like());
-        let mut placed = Vec::new();
-        for (event, groups) in events.into_iter().flat_map(TableLike::iter) {
-            for (outer, group) in members(groups).iter().enumerate() {
-                for (inner, hook) in group.hooks().iter().enumerate() {
-                    placed.push((event.to_owned(), outer, inner, hook.text("command").to_owned()));
-                }
+/// Each grouped hook, with its position.
+pub(super) fn placed(text: &str) -> Vec<Placed> {
+    let document = Document::parse(text).ok();
+    let events = document.as_ref().and_then(|document| document.get("hooks")?.as_table_like());
+    let mut placed = Vec::new();
+    for (event, groups) in events.into_iter().flat_map(TableLike::iter) {
+        for (outer, group) in members(groups).iter().enumerate() {
+            for (inner, hook) in group.hooks().iter().enumerate() {
+                placed.push((event.to_owned(), outer, inner, hook.text("command").to_owned()));
             }
         }
-        placed
-    });
-    let moved = before.into_iter().filter(|hook| !entry::is_ours(&hook.3) && !after.contains(hook));
-    moved.map(|(event, .., command)| format!("{event} {command:?}")).collect()
+    }
+    placed
 }
 
 /// Removes each of our entries whose index is `unwanted`, the last first.
 fn remove_entries(
     text: &mut String,
+    wanted: &Wanted,
     unwanted: impl Fn(&[Entry<'_>], usize) -> bool,
 ) -> Result<(), Mistake> {
     loop {
         let document = Document::parse(text.clone())?;
-        let mut entries = our_entries(&document);
+        let mut entries = our_entries(&document, wanted);
         entries.sort_by_key(|entry| entry.own.span.start);
         let Some(index) = (0..entries.len()).rfind(|index| unwanted(&entries, *index)) else {
             return Ok(());
@@ -100,14 +103,14 @@ fn is_adjacent(text: &str, group: &Member<'_>, entry: &Member<'_>) -> bool {
 /// a file in which something of another type is in the way.
 fn inline_list<'a>(
     root: &'a Table,
-    agent: &Agent,
-    hook: &NativeHook,
+    layout: Layout,
+    hook: &Hook,
 ) -> Result<Option<&'a Array>, Mistake> {
     let Some(hooks) = root.get("hooks") else { return Ok(None) };
     let place = start(root.key("hooks").and_then(|key| key.span()));
-    let (name, list) = match (agent.layout, hooks) {
+    let (name, list) = match (layout, hooks) {
         (Layout::TomlList, _) => ("hooks", Some(hooks)),
-        (_, Item::Table(events)) => (hook.name, events.get(hook.name)),
+        (_, Item::Table(events)) => (hook.event, events.get(hook.event)),
         _ => return Err(Mistake::at(place, "`hooks` must be a table with a [hooks] header")),
     };
     match list {
@@ -120,15 +123,15 @@ fn inline_list<'a>(
     }
 }
 
-fn add_entry(text: Option<&str>, list: Option<&Array>, agent: &Agent, hook: &NativeHook) -> String {
-    let is_grouped = matches!(agent.layout, Layout::TomlGroups);
-    let (event, existing) = (hook.name, text.unwrap_or_default());
+fn add_entry(text: Option<&str>, list: Option<&Array>, layout: Layout, hook: &Hook) -> String {
+    let is_grouped = matches!(layout, Layout::TomlGroups);
+    let (event, existing) = (hook.event, text.unwrap_or_default());
     let mut fields = match is_grouped {
         true => vec!["type = \"command\"".to_owned()],
         false => vec![format!("name = \"tapline-{event}\""), format!("type = \"{event}\"")],
     };
-    fields.push(format!("command = \"{}\"", entry::command(agent, hook)));
-    fields.push(format!("timeout = {}", entry::timeout(agent, hook)));
+    fields.push(format!("command = \"{}\"", hook.command));
+    fields.push(format!("timeout = {}", hook.timeout));
 
     if let Some(list) = list {
         let own = format!("{{ {} }}", fields.join(", "));
@@ -155,7 +158,7 @@ struct Entry<'a> {
     group: Option<Member<'a>>,
 }
 
-fn our_entries(root: &Table) -> Vec<Entry<'_>> {
+fn our_entries<'a>(root: &'a Table, wanted: &Wanted) -> Vec<Entry<'a>> {
     let Some(hooks) = root.get("hooks") else { return Vec::new() };
     let listed = members(hooks).into_iter();
     let mut entries: Vec<_> =
@@ -171,7 +174,7 @@ fn our_entries(root: &Table) -> Vec<Entry<'_>> {
             }));
         }
     }
-    entries.retain(|entry| entry::is_ours(entry.own.text("command")));
+    entries.retain(|entry| wanted.owns(entry.own.text("command")));
     entries
 }
 
@@ -207,8 +210,8 @@ impl<'a> Member<'a> {
     }
 
     /// `text` with this entry's command and timeout as they should be.
-    fn updated(&self, text: &str, agent: &Agent, hook: &NativeHook) -> String {
-        let (command, timeout) = (entry::command(agent, hook), entry::timeout(agent, hook));
+    fn updated(&self, text: &str, hook: &Hook) -> String {
+        let (command, timeout) = (&hook.command, hook.timeout);
         let written = self.table.get("command").and_then(Item::span).unwrap_or_default();
         let mut edits = Vec::new();
         if self.text("command") != command {

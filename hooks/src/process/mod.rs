@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 #[cfg(unix)]
-pub(crate) use unix::{Runner, read_stdin};
+pub(crate) use unix::{Runner, read_stdin, wait};
 #[cfg(not(unix))]
 pub(crate) use unsupported::{Runner, read_stdin};
 

@@ -137,7 +137,7 @@ fn supervise(
 }
 
 /// Whether something became ready before the deadline or a signal.
-fn wait(watched: &mut [PollFd<'_>], deadline: Instant) -> io::Result<bool> {
+pub(crate) fn wait(watched: &mut [PollFd<'_>], deadline: Instant) -> io::Result<bool> {
     let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now()));
     match poll(watched, Some(&timeout.map_err(io::Error::other)?)) {
         Err(Errno::INTR) => Ok(false),

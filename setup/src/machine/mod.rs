@@ -151,7 +151,7 @@ impl Machine {
         }
         change.apply()?;
         let path = change.path().display();
-        match (change.is_empty(), agent.trust_step()) {
+        match (change.is_empty(), agent.user_step()) {
             (true, _) => done.ok(name, format!("already in {path}")),
             (false, Some(step)) => done.ok(name, format!("installed in {path} ({step})")),
             (false, None) => done.ok(name, format!("installed in {path}")),

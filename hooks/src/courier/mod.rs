@@ -1,0 +1,49 @@
+//! One run of a user-wide hook: the agent's payload goes to `tapline up`, and its answer comes back.
+//!
+//! The courier decides nothing and reads no file of a project's. Whatever goes wrong, it ends in
+//! silence, and the agent carries on as if tapline were not installed.
+
+#[cfg(unix)]
+mod link;
+#[cfg(unix)]
+mod trip;
+
+use std::process::ExitCode;
+
+use crate::agent::Agent;
+
+/// A waiter's shell turns this into the 2 that wakes Claude Code. A usage error is 2 already, and
+/// would wake it after every turn.
+pub(crate) const EXIT_WAKE: u8 = 75;
+
+/// One event of one agent, about to be carried. It is meant for a process that does nothing else.
+#[derive(Debug)]
+#[cfg_attr(not(unix), expect(dead_code))]
+pub struct Courier {
+    agent: &'static Agent,
+    event: String,
+    pid: Option<i32>,
+    is_waiter: bool,
+}
+
+impl Courier {
+    /// `event` is the agent's own name for it, and `pid` the agent's process.
+    pub fn new(agent: &'static Agent, event: impl Into<String>, pid: Option<i32>) -> Self {
+        Self { agent, event: event.into(), pid, is_waiter: false }
+    }
+
+    /// Marks it as the hook that Claude Code runs in the background, to be woken by.
+    #[must_use]
+    pub fn waiter(self, is_waiter: bool) -> Self {
+        Self { is_waiter, ..self }
+    }
+
+    /// Reads the payload from stdin, prints the answer, if any, and gives the code to exit with.
+    pub fn run(self) -> ExitCode {
+        #[cfg(unix)]
+        if let Some(code) = trip::Trip::plan(&self).and_then(trip::Trip::make) {
+            return if self.is_waiter && code == 2 { EXIT_WAKE } else { code }.into();
+        }
+        ExitCode::SUCCESS
+    }
+}

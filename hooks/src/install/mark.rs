@@ -1,0 +1,45 @@
+//! The empty file in the state folder that has `tapline up` serve an agent's hooks.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::path::PathBuf;
+
+use tapline_journal::Home;
+
+use crate::error::Error;
+
+/// One that is to be made or removed.
+#[derive(Debug, Clone)]
+pub(super) struct Mark {
+    path: PathBuf,
+    is_wanted: bool,
+}
+
+impl Mark {
+    /// `None` if it is already as wanted.
+    pub(super) fn plan(profile: &str, is_wanted: bool) -> Result<Option<Self>, Error> {
+        let home = Home::from_env().map_err(|error| Error::Refused(error.to_string()))?;
+        let path = home.path().join("agents").join(profile);
+        Ok((path.exists() != is_wanted).then_some(Self { path, is_wanted }))
+    }
+
+    pub(super) fn apply(&self) -> Result<(), Error> {
+        if self.is_wanted { self.make() } else { self.remove() }
+            .map_err(|error| Error::io(&self.path, error))
+    }
+
+    fn make(&self) -> io::Result<()> {
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(self.path.with_file_name(""))?;
+        fs::write(&self.path, "")
+    }
+
+    fn remove(&self) -> io::Result<()> {
+        fs::remove_file(&self.path)?;
+        // Each of these goes only if it is empty.
+        let _ = self.path.ancestors().skip(1).take(2).try_for_each(fs::remove_dir);
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! The user-wide hooks by which an agent is watched and answered: where they go, and which they are.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::files;
+
+/// Just under 2^31 ms. Qwen 0.24 and Gemini 0.72 let a longer timeout expire at once.
+const LONGEST: Duration = Duration::from_secs(2_147_483);
+
+#[derive(Debug)]
+pub(crate) struct Watch {
+    /// The agent's name in events, and its socket's.
+    pub(crate) profile: &'static str,
+    /// The variable that moves its folder, and the way from there.
+    variable: (&'static str, &'static str),
+    /// Its folder, under the user's home.
+    folder: &'static str,
+    /// Where hooks go in that folder.
+    pub(crate) files: &'static [&'static str],
+    pub(crate) calls: &'static [Call],
+    pub(crate) next_step: &'static str,
+}
+
+/// One entry that runs the courier.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Call {
+    pub(crate) event: &'static str,
+    pub(crate) timeout: Duration,
+    /// It runs in the background, and can wake an idle session.
+    pub(crate) is_waiter: bool,
+}
+
+const fn told(event: &'static str) -> Call {
+    Call { event, timeout: Duration::from_secs(30), is_waiter: false }
+}
+
+const fn held(event: &'static str) -> Call {
+    Call { timeout: LONGEST, ..told(event) }
+}
+
+const fn waiter(event: &'static str) -> Call {
+    Call { is_waiter: true, ..held(event) }
+}
+
+impl Watch {
+    /// The folder that the agent uses here, and then the usual one if that is another. Each comes
+    /// with the nearest folder that is not tapline's to remove.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+        let (variable, below) = self.variable;
+        let named = files::named_by(variable).map(|base| (base, below));
+        let usual = env::home_dir().map(|home| (home, self.folder));
+        let folders = named.into_iter().chain(usual);
+        folders.map(|(base, below)| (base.join(below).components().collect(), base))
+    }
+}
+
+const RESTART: &str = "sessions that start from now on are watched";
+
+pub(crate) const CLAUDE: Watch = Watch {
+    profile: "claude-code",
+    variable: ("CLAUDE_CONFIG_DIR", ""),
+    folder: ".claude",
+    files: &["settings.json"],
+    calls: &[
+        told("SessionStart"),
+        waiter("SessionStart"),
+        told("UserPromptSubmit"),
+        told("PreToolUse"),
+        held("PermissionRequest"),
+        told("PostToolUse"),
+        told("PostToolUseFailure"),
+        told("PostToolBatch"),
+        told("Notification"),
+        told("Stop"),
+        waiter("Stop"),
+        told("StopFailure"),
+        told("SubagentStart"),
+        told("SubagentStop"),
+        told("PostCompact"),
+        told("SessionEnd"),
+    ],
+    next_step: RESTART,
+};
+
+pub(crate) const CODEX: Watch = Watch {
+    profile: "codex",
+    variable: ("CODEX_HOME", ""),
+    folder: ".codex",
+    files: &["hooks.json", "config.toml"],
+    calls: &[
+        told("SessionStart"),
+        told("UserPromptSubmit"),
+        told("PreToolUse"),
+        held("PermissionRequest"),
+        told("PostToolUse"),
+        held("Stop"),
+        // It cuts a longer timeout of these two to this one, with a warning.
+        Call { timeout: Duration::from_secs(3), ..told("Interrupt") },
+        Call { timeout: Duration::from_secs(3), ..told("SessionEnd") },
+        told("SubagentStart"),
+        told("SubagentStop"),
+        told("PostCompact"),
+    ],
+    next_step: "at its next start Codex says \"Hooks need review\"; trust those that run `tapline courier`, or it skips them",
+};
+
+pub(crate) const QWEN: Watch = Watch {
+    profile: "qwen-code",
+    variable: ("QWEN_HOME", ""),
+    folder: ".qwen",
+    files: &["settings.json"],
+    calls: &[
+        told("SessionStart"),
+        told("UserPromptSubmit"),
+        told("PreToolUse"),
+        held("PermissionRequest"),
+        told("PostToolUse"),
+        told("PostToolUseFailure"),
+        told("Notification"),
+        told("Stop"),
+        told("StopFailure"),
+        told("SubagentStart"),
+        told("SubagentStop"),
+        told("PostCompact"),
+        told("TodoCreated"),
+        told("TodoCompleted"),
+        told("SessionEnd"),
+    ],
+    next_step: RESTART,
+};
+
+pub(crate) const COPILOT: Watch = Watch {
+    profile: "copilot-cli",
+    variable: ("COPILOT_HOME", ""),
+    folder: ".copilot",
+    files: &["hooks/tapline.json"],
+    calls: &[
+        told("sessionStart"),
+        told("userPromptSubmitted"),
+        told("preToolUse"),
+        held("permissionRequest"),
+        told("postToolUse"),
+        told("postToolUseFailure"),
+        told("notification"),
+        held("agentStop"),
+        told("errorOccurred"),
+        told("subagentStart"),
+        told("subagentStop"),
+        told("sessionEnd"),
+    ],
+    next_step: RESTART,
+};
+
+pub(crate) const GEMINI: Watch = Watch {
+    profile: "gemini-cli",
+    variable: ("GEMINI_CLI_HOME", ".gemini"),
+    folder: ".gemini",
+    files: &["settings.json"],
+    calls: &[
+        told("SessionStart"),
+        told("BeforeAgent"),
+        told("BeforeTool"),
+        told("AfterTool"),
+        told("AfterModel"),
+        told("Notification"),
+        held("AfterAgent"),
+        told("PreCompress"),
+        told("SessionEnd"),
+    ],
+    next_step: RESTART,
+};
