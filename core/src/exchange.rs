@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::feed::Lookup;
+use crate::feed::{Look, Lookup};
 use crate::{Failure, Id, dialect, limits};
 
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub(crate) enum Purpose {
     /// The read or the write that a command to this session makes of the agent.
     Command(Arc<str>),
     Lookup(Lookup),
+    /// A look at the process or a file of this session.
+    Errand(Arc<str>, Look),
     Post,
     Backfill,
 }
@@ -56,6 +58,8 @@ struct Exchange {
     purpose: Purpose,
     deadline: Duration,
     reply: Reply,
+    /// It is no HTTP request, so it has no status.
+    is_plain: bool,
 }
 
 /// Bounded by its users, each of which limits what it has in flight.
@@ -64,7 +68,7 @@ pub(crate) struct Exchanges(BTreeMap<Id, Exchange>);
 
 impl Exchanges {
     pub(crate) fn start(&mut self, id: Id, purpose: Purpose, deadline: Duration) {
-        self.0.insert(id, Exchange { purpose, deadline, reply: Reply::default() });
+        self.0.insert(id, Exchange { purpose, deadline, reply: Reply::default(), is_plain: false });
     }
 
     pub(crate) fn opened(&mut self, id: Id, status: u16, content_type: &str) {
@@ -72,6 +76,10 @@ impl Exchanges {
             reply.status = Some(status);
             reply.is_html = has_media_type(content_type, "text/html");
         }
+    }
+
+    pub(crate) fn succeeds_unless_failed(&mut self, id: Id) {
+        self.0.entry(id).and_modify(|exchange| exchange.is_plain = true);
     }
 
     /// False when the body has passed its limit.
@@ -89,7 +97,8 @@ impl Exchanges {
         id: Id,
         result: Result<(), Failure<'_>>,
     ) -> Option<(Purpose, Reply)> {
-        let Exchange { purpose, mut reply, .. } = self.0.remove(&id)?;
+        let Exchange { purpose, mut reply, is_plain, .. } = self.0.remove(&id)?;
+        reply.status = reply.status.or((is_plain && result.is_ok()).then_some(200));
         reply.failure = result.err().map(|failure| failure.to_string());
         reply.unsent = matches!(result, Err(Failure::Unreachable(_)));
         Some((purpose, reply))

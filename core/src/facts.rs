@@ -19,6 +19,7 @@ pub(crate) struct Facts {
     pub(crate) files: Vec<File>,
     /// Its type and its task.
     pub(crate) subagent: Option<(String, String)>,
+    pub(crate) plan: Option<String>,
     /// All of them, where the members above do not say it all.
     pub(crate) arguments: Option<Value>,
 }
@@ -30,6 +31,7 @@ pub(crate) enum Kind {
     Read,
     Fetch,
     Subagent,
+    Plan,
     #[default]
     Tool,
 }
@@ -65,6 +67,7 @@ impl Facts {
                 Kind::Read => !self.paths.is_empty(),
                 Kind::Fetch => self.url.is_some(),
                 Kind::Subagent => self.subagent.is_some(),
+                Kind::Plan => self.plan.is_some(),
                 Kind::Tool => false,
             }
     }

@@ -79,7 +79,8 @@ impl Intake<'_> {
     pub(crate) fn answered(&mut self, id: Id, purpose: Purpose, reply: &Reply) {
         match purpose {
             Purpose::Sync(session) | Purpose::Command(session) => {
-                self.desk().advance(&session, id, reply)
+                self.desk().advance(&session, id, reply);
+                self.feeds.hooks.iter_mut().for_each(|hooks| hooks.written(&session, id, reply));
             }
             Purpose::Lookup(lookup) => {
                 // Frames that are kept back are older than a list, and go first.
@@ -91,6 +92,7 @@ impl Intake<'_> {
                 }
                 self.reconciler().looked_up(id, lookup, reply);
             }
+            Purpose::Errand(session, look) => self.errand_done(&session, look, reply),
             Purpose::Post | Purpose::Backfill => {}
         }
     }
@@ -216,7 +218,7 @@ impl Intake<'_> {
     }
 
     /// Gives a session to a link, and the frame to the session.
-    fn give(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
+    pub(crate) fn give(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
         self.sessions.turn += 1;
         let Some(slot) = self.sessions.admit(name, self.feeds.channel(link), self.effects) else {
             return self.unhold(link, frame);
@@ -282,7 +284,7 @@ impl Intake<'_> {
     }
 }
 
-fn oversized_name(frame: &Frame<'_>) -> Option<(&'static str, usize)> {
+pub(crate) fn oversized_name(frame: &Frame<'_>) -> Option<(&'static str, usize)> {
     let id = match &frame.moment {
         Moment::Tool(tool) => tool.call.len(),
         Moment::Ask(ask) => ask.id.len(),

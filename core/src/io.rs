@@ -51,7 +51,7 @@ pub enum Input<'a> {
         /// Why it failed, if it did.
         result: Result<(), Failure<'a>>,
     },
-    /// A plugin has connected, and the host has made sure that it belongs to the user.
+    /// A plugin or a hook has connected, and the host has made sure that it belongs to the user.
     PluginConnected {
         /// From [`Id::plugin`].
         id: Id,
@@ -149,6 +149,13 @@ pub enum Effect {
         /// What to send.
         text: Arc<str>,
     },
+    /// Look at, or speak to, something on the agent's machine: at most one `Data`, then `Done`.
+    Local {
+        /// Names the answer.
+        id: Id,
+        /// What to do.
+        errand: Errand,
+    },
     /// Abandon a request or close a connection. No answer is expected.
     Close {
         /// The request or connection.
@@ -158,6 +165,31 @@ pub enum Effect {
     Notice(Notice),
     /// The machine has stopped and will ask for nothing more.
     Stopped,
+}
+
+/// What hooks leave untold, or cannot carry. Only a machine for an agent with hooks asks for these.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Errand {
+    /// Fail as [`Failure::Unreachable`] if this process is not running.
+    Probe {
+        /// Its id.
+        process: u32,
+    },
+    /// Read a part of a regular file, of any size, and empty at its end.
+    Read {
+        /// The file.
+        path: String,
+        /// The first byte to read.
+        offset: u64,
+    },
+    /// Connect to a Unix socket, write, and hang up.
+    Tell {
+        /// The socket.
+        path: String,
+        /// What to write. It may hold a credential.
+        text: String,
+    },
 }
 
 /// One serialised event or command. Cloning it copies no text.

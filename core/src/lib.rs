@@ -1,4 +1,4 @@
-//! A sans-IO machine that turns OpenCode's and Kilo's events into the Agent Event Protocol (AEP),
+//! A sans-IO machine that turns coding agents' events into the Agent Event Protocol (AEP),
 //! and AEP commands into answers and cancellations.
 //!
 //! The machine touches no socket, file, clock, thread or source of chance. A host gives it
@@ -56,6 +56,7 @@ mod feed;
 mod form;
 mod framing;
 mod health;
+mod hook_intake;
 mod identity;
 mod intake;
 mod io;
@@ -72,7 +73,7 @@ mod uplink;
 
 pub use config::{ACK_WINDOW, Channel, Config, Mode, Redaction, Start};
 pub use health::Health;
-pub use io::{Effect, Failure, Id, Input, Notice, Peer, Record, Request};
+pub use io::{Effect, Errand, Failure, Id, Input, Notice, Peer, Record, Request};
 pub use machine::Machine;
 pub use profile::Profile;
 pub use replay::Replay;

@@ -37,5 +37,7 @@ pub(crate) const WINDOW_BYTES: usize = MIB;
 pub(crate) const TAIL_EVENTS: usize = 1000;
 pub(crate) const TAIL_BYTES: usize = 2 * MIB;
 
+/// Hooks that are connected at once, most of them held.
+pub(crate) const HOOKS: usize = 1024;
 pub(crate) const PLUGINS: usize = 256;
 pub(crate) const DIRECTORIES: usize = 1024;

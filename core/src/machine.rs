@@ -6,7 +6,7 @@ use crate::aep::Severity;
 use crate::control::Ledger;
 use crate::effects::Effects;
 use crate::exchange::Purpose;
-use crate::feed::{Contests, Feeds, Link};
+use crate::feed::{Contests, Feeds, Hooks, Link};
 use crate::framing::TooLarge;
 use crate::intake::Intake;
 use crate::restore::Restoration;
@@ -94,6 +94,7 @@ impl Machine {
         let deadlines = [
             phase,
             self.feeds.stream.as_ref().map(|stream| stream.deadline()),
+            self.feeds.hooks.as_ref().and_then(Hooks::deadline),
             self.contests.earliest().map(|(deadline, _)| deadline),
             self.uplink.as_ref().map(Uplink::deadline),
             self.effects.exchanges.earliest().map(|(deadline, _)| deadline),
@@ -167,7 +168,10 @@ impl Machine {
             }
             Input::Data { id, bytes } => self.data(id, bytes),
             Input::Done { id, result } => self.done(id, result),
-            Input::PluginConnected { id } if is_running => self.feeds.plugins.connect(id, effects),
+            Input::PluginConnected { id } if is_running => match &mut self.feeds.hooks {
+                Some(hooks) => hooks.connect(id, effects),
+                None => self.feeds.plugins.connect(id, effects),
+            },
             Input::PluginConnected { id } => effects.close(id),
             Input::Command(json) => self.intake().desk().command(json),
             Input::JournalState(state) => self.journal_state(state),
@@ -182,14 +186,21 @@ impl Machine {
             self.intake().stream_data(bytes);
         } else if let Some(uplink) = self.uplink.as_mut().filter(|uplink| uplink.owns(id)) {
             let takes_prompts = self.config.takes_prompts();
+            let away = self.feeds.hooks.iter().flat_map(Hooks::claim);
             match uplink.hear(id, bytes, &mut self.effects) {
-                Heard::Hello => uplink
-                    .rewind(self.sessions.iter().flat_map(|session| session.claims(takes_prompts))),
+                Heard::Hello => uplink.rewind(
+                    self.sessions
+                        .iter()
+                        .flat_map(|session| session.claims(takes_prompts))
+                        .chain(away),
+                ),
                 Heard::Event => self.intake().desk().command(&String::from_utf8_lossy(bytes)),
                 Heard::Nothing => {}
             }
         } else if self.feeds.plugins.get(id).is_some() {
             self.intake().plugin_data(id, bytes);
+        } else if self.feeds.hooks.as_ref().is_some_and(|hooks| hooks.owns(id)) {
+            self.intake().hook_data(id, bytes);
         } else if !self.effects.exchanges.data(id, bytes) {
             self.effects.refuse("a response", limits::FRAME_BYTES, "bytes");
             self.give_up(id, "the response is too large");
@@ -210,6 +221,8 @@ impl Machine {
             }
         } else if self.feeds.plugins.get(id).is_some() {
             self.intake().plugin_lost(id);
+        } else if self.feeds.hooks.as_ref().is_some_and(|hooks| hooks.owns(id)) {
+            self.intake().hook_gone(id);
         }
     }
 
@@ -248,6 +261,7 @@ impl Machine {
     }
 
     fn pump(&mut self) {
+        self.intake().tend_hooks();
         while !self.sessions.needs.is_empty() {
             self.intake().reconciler().meet_needs();
         }
@@ -284,6 +298,7 @@ impl Machine {
             stream.hang_up(&mut self.effects);
         }
         self.feeds.plugins.disconnect_all(&mut self.effects);
+        self.feeds.hooks.take().into_iter().for_each(|hooks| hooks.hang_up(&mut self.effects));
         self.phase = Phase::Stopping(self.effects.after(STOP_TIMEOUT));
     }
 

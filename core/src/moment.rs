@@ -54,6 +54,14 @@ pub(crate) enum Moment<'a> {
     /// What is now true of a session that began earlier.
     Described(Box<SessionInfo<'a>>),
     SessionEnded,
+    /// The session is in use, even if it has ended before.
+    Resumed,
+    /// A subagent that works within the session begins or ends.
+    Delegated {
+        id: Text<'a>,
+        kind: Option<Text<'a>>,
+        has_stopped: bool,
+    },
     /// The agent has shut down the frame's directory.
     Disposed,
     Compacted {
@@ -116,6 +124,16 @@ pub(crate) struct SessionInfo<'a> {
     pub(crate) title: Option<Text<'a>>,
     /// The title is one that the agent gives every session until it has a better.
     pub(crate) is_untitled: bool,
+    /// Words of the agent's about a start, each under its name in the event.
+    pub(crate) settings: Vec<(&'static str, Text<'a>)>,
+    pub(crate) reach: Option<Reach>,
+}
+
+/// How prompts and cancels get to a session, where that is not at once and as its user's own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Reach {
+    pub(crate) reply: Option<&'static str>,
+    pub(crate) cancel: Option<&'static str>,
 }
 
 /// A piece of the conversation. It is the user's if its message was a prompt.
@@ -231,6 +249,23 @@ pub(crate) struct Ask {
     pub(crate) call: Option<String>,
     pub(crate) message: Option<String>,
     pub(crate) wants: Wants,
+    /// Set if only the terminal can answer it, with what would let the next one be answered.
+    pub(crate) terminal_only: Option<Option<&'static str>>,
+}
+
+/// The ids and labels of a permission's answers. The last one refuses.
+pub(crate) type Options = &'static [(&'static str, &'static str)];
+
+pub(crate) const ONCE_ALWAYS_REJECT: Options =
+    &[("once", "Allow once"), ("always", "Always allow"), ("reject", "Reject")];
+pub(crate) const ALLOW_DENY: Options = &[("allow", "Allow"), ("deny", "Deny")];
+pub(crate) const ALLOW_ALWAYS_DENY: Options =
+    &[("allow", "Allow once"), ("always", "Always allow"), ("deny", "Deny")];
+
+impl Permission {
+    pub(crate) fn offers_always(&self) -> bool {
+        self.options.iter().any(|(id, _)| *id == "always")
+    }
 }
 
 impl Ask {
@@ -252,6 +287,10 @@ impl Ask {
         } else {
             None
         }
+    }
+
+    pub(crate) fn for_terminal(self, remedy: Option<&'static str>) -> Self {
+        Self { terminal_only: Some(remedy), ..self }
     }
 
     pub(crate) fn is_held(&self) -> bool {
@@ -281,9 +320,11 @@ pub(crate) struct Permission {
     pub(crate) summary: Option<String>,
     /// The pieces of it that the agent's rules stopped at.
     pub(crate) resources: Vec<String>,
-    /// What `always` would allow from now on, and where and for how long, in words.
+    pub(crate) options: Options,
+    /// What `always` would allow from now on.
     pub(crate) grants: Vec<String>,
-    pub(crate) grants_last: &'static str,
+    /// Where and for how long, if those are patterns. Without it, each is a clause that says it all.
+    pub(crate) grants_last: Option<&'static str>,
     /// The options that also settle the session's other requests.
     pub(crate) settles: &'static [&'static str],
     pub(crate) carrier: Carrier,

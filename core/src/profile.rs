@@ -1,6 +1,8 @@
-//! What differs between OpenCode and its fork Kilo, as data.
+//! What differs between agents, as data.
 
 /// An agent's names, variables and ports. Its routes and events follow from its version alone.
+///
+/// One that is reached by hooks has no server, so what describes a server is empty or 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Profile {
@@ -37,6 +39,17 @@ pub(crate) enum Family {
     OpenCode,
     /// OpenCode 1.x, with suggestions, and with an `always` that is saved for every project.
     Kilo,
+    Hooks(Hooked),
+}
+
+/// An agent that is reached by its hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hooked {
+    Claude,
+    Codex,
+    Qwen,
+    Copilot,
+    Gemini,
 }
 
 impl Profile {
@@ -74,11 +87,54 @@ impl Profile {
         family: Family::Kilo,
     };
 
-    /// Every profile.
+    /// Every profile that has a server and a plugin.
     pub const ALL: &[Self] = &[Self::OPENCODE, Self::KILOCODE];
+
+    /// Every profile that is reached by hooks. They connect as plugins do.
+    pub const HOOKED: &[Self] = &[
+        Self::with_hooks("claude-code", "Claude Code", "claude", "AEP_CLAUDE_CODE", Hooked::Claude),
+        Self::with_hooks("codex", "Codex", "codex", "AEP_CODEX", Hooked::Codex),
+        Self::with_hooks("qwen-code", "Qwen Code", "qwen", "AEP_QWEN_CODE", Hooked::Qwen),
+        Self::with_hooks(
+            "copilot-cli",
+            "Copilot CLI",
+            "copilot",
+            "AEP_COPILOT_CLI",
+            Hooked::Copilot,
+        ),
+        Self::with_hooks("gemini-cli", "Gemini CLI", "gemini", "AEP_GEMINI_CLI", Hooked::Gemini),
+    ];
 
     /// The profile with this [`name`](Self::name).
     pub fn named(name: &str) -> Option<&'static Self> {
-        Self::ALL.iter().find(|profile| profile.name == name)
+        Self::ALL.iter().chain(Self::HOOKED).find(|profile| profile.name == name)
+    }
+
+    pub(crate) fn hooked(&self) -> Option<Hooked> {
+        if let Family::Hooks(agent) = self.family { Some(agent) } else { None }
+    }
+
+    const fn with_hooks(
+        name: &'static str,
+        title: &'static str,
+        program: &'static str,
+        variable_prefix: &'static str,
+        agent: Hooked,
+    ) -> Self {
+        Self {
+            name,
+            title,
+            program,
+            variable_prefix,
+            password_variable: "",
+            username_variable: "",
+            default_username: "",
+            default_url: "",
+            service_file: None,
+            directory_header: "",
+            bridge_port: 0,
+            daemon_port: 0,
+            family: Family::Hooks(agent),
+        }
     }
 }

@@ -30,7 +30,7 @@ impl Restoration {
         parts: Intake<'_>,
         uplink: Option<&mut Uplink>,
     ) {
-        let Intake { config, ledger, sessions, effects, .. } = parts;
+        let Intake { config, feeds, ledger, sessions, effects, .. } = parts;
         if is_debug(line) || line.trim_ascii().is_empty() {
             return;
         }
@@ -50,6 +50,7 @@ impl Restoration {
             self.unacked.retain(|(_, command)| (command.source(), command.id()) != (source, id));
             ledger.decide(source, id, record.clone());
         }
+        feeds.hooks.iter_mut().for_each(|hooks| hooks.restore(&event, &record));
         let unix_millis = parse_unix_millis(event.time()).unwrap_or_default();
         // Beside a primary bridge, the companion channel only mirrors what a plugin owns.
         if channel != Channel::Companion || config.channels() == [channel] {
@@ -78,15 +79,24 @@ impl Restoration {
         }
     }
 
-    pub(crate) fn directory(session: &str, directory: &str, parts: Intake<'_>) {
-        if let Some(slot) =
+    pub(crate) fn directory(session: &str, place: &str, parts: Intake<'_>) {
+        let (directory, whereabouts) = place.split_once('\0').unwrap_or((place, ""));
+        let Some(slot) =
             parts.sessions.find(session).filter(|_| directory.len() <= limits::DIRECTORY_BYTES)
-        {
-            parts.sessions[slot].about.directory = Some(directory.into());
+        else {
+            return;
+        };
+        let session = &mut parts.sessions[slot];
+        session.about.directory = Some(directory.into());
+        if let Some(hooks) = parts.feeds.hooks.as_mut().filter(|_| !session.about.has_ended) {
+            hooks.adopt(session, whereabouts, parts.effects);
         }
     }
 
     pub(crate) fn finish(self, mut parts: Intake<'_>) {
+        if let Some(hooks) = parts.feeds.hooks.as_mut().filter(|hooks| hooks.claim().is_none()) {
+            hooks.set_away(false, None, parts.sessions, parts.effects);
+        }
         for slot in parts.sessions.select(Session::has_loose_ends) {
             parts.sessions.change(slot, parts.effects, Session::resume);
         }

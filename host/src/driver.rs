@@ -10,6 +10,7 @@ use tapline_core::{
 };
 
 use crate::bell::Bell;
+use crate::errands::Errands;
 use crate::handle::Embedder;
 use crate::journals::Journals;
 use crate::servers::Servers;
@@ -33,6 +34,7 @@ pub struct Driver {
     machine: Machine,
     profile: Profile,
     writer: Option<Writer>,
+    errands: Option<Errands>,
     /// In the machine's order, each with the writer's mark that it waits for.
     /// A request's extensions would otherwise cost `Driver` its `UnwindSafe`.
     held: AssertUnwindSafe<VecDeque<(u64, Held)>>,
@@ -80,6 +82,10 @@ impl Driver {
             machine,
             profile,
             writer: journals.map(|journals| Writer::start(journals, bell.clone())).transpose()?,
+            errands: Profile::HOOKED
+                .contains(&profile)
+                .then(|| Errands::start(bell.clone()))
+                .transpose()?,
             held: AssertUnwindSafe::default(),
             exit_by: None,
             embedder: None,
@@ -115,6 +121,9 @@ impl Driver {
         while let Some(outcome) = self.writer.as_mut().and_then(Writer::next_outcome) {
             self.take_outcome(outcome);
         }
+        while let Some(report) = self.errands.as_ref().and_then(Errands::next_report) {
+            self.input(report.as_input());
+        }
         for command in self.embedder.as_ref().map(Embedder::take_commands).unwrap_or_default() {
             self.input(Input::Command(&command));
         }
@@ -144,8 +153,9 @@ impl Driver {
     pub fn deadline(&self) -> Option<Instant> {
         let timeout =
             self.machine.poll_timeout().and_then(|timeout| self.started.checked_add(timeout));
-        let expects_work =
-            self.embedder.is_some() || self.writer.as_ref().is_some_and(Writer::is_busy);
+        let expects_work = self.embedder.is_some()
+            || self.errands.is_some()
+            || self.writer.as_ref().is_some_and(Writer::is_busy);
         let poll =
             (expects_work && !self.bell.is_connected()).then(|| Instant::now() + POLL_INTERVAL);
         let ack = self.embedder.as_ref().and_then(Embedder::deadline);
@@ -186,6 +196,9 @@ impl Driver {
             Effect::Connect { id } => {
                 let request = self.servers.socket_request();
                 self.start(id, request.map(|request| Task::Connect(id, request.into())));
+            }
+            Effect::Local { id, errand } => {
+                self.errands.iter().for_each(|it| it.ask(id, errand.clone()))
             }
             Effect::Notice(notice) => self.log(&notice),
             Effect::Stopped => {

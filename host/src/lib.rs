@@ -13,6 +13,7 @@ mod config_file;
 mod dial;
 mod driver;
 mod endpoint;
+mod errands;
 mod error;
 mod handle;
 mod health;

@@ -73,7 +73,7 @@ impl Settings {
             home: Some(Home::from_env()?),
             retention: preferences.get("retain_days")?.map(|days: u32| DAY * days),
             bridge_port: port(config.bridge.is_some(), "bridge_port", bridge_port)?,
-            daemon_port: port(config.plugins, "daemon_port", daemon_port)?,
+            daemon_port: port(config.plugins && daemon_port != 0, "daemon_port", daemon_port)?,
             ..Self::new(config)
         })
     }

@@ -2,18 +2,21 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::try_join_all;
+use futures_util::future::{try_join, try_join_all};
 use tapline_client::Notifier;
 use tapline_core::aep::Severity;
 use tapline_core::{Config, Mode, Profile};
-use tapline_host::{Address, Endpoint, Preferences, Settings};
+use tapline_host::{Address, Preferences, Settings};
 use tapline_tokio::{Adapter, stop_signal};
 
 use crate::local_relay::{self, LocalRelay};
 use crate::playback::Playback;
 use crate::{Error, block_on};
+
+const LOOK_FOR_INSTALLS: Duration = Duration::from_secs(1);
 
 /// What [`up`] shows.
 #[derive(Debug, Clone, Copy)]
@@ -47,7 +50,14 @@ pub fn up(
         let stop = stop_signal()?.shared();
         let relay = LocalRelay::bind(preferences, Some(&token), playback.is_none()).await?;
         let endpoint = relay.endpoint.clone();
-        let adapters = open(machines, &endpoint)?;
+        let (hooked, machines): (Vec<_>, _) = (machines.into_iter())
+            .map(|mut settings| {
+                (settings.relay, settings.listeners_optional) =
+                    (Some(endpoint.clone().into()), true);
+                settings
+            })
+            .partition(|settings| Profile::HOOKED.contains(&settings.config.profile));
+        let adapters = open(machines)?;
         let _notifier = notify.map(|run| Notifier::start(&run, &endpoint, started)).transpose()?;
         on_ready(&endpoint.page_link());
 
@@ -60,7 +70,11 @@ pub fn up(
                     () = stop.clone() => {}
                 }
             }
-            try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone()))).await?;
+            let served =
+                try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone())));
+            let hooked =
+                hooked.into_iter().map(|settings| serve_once_installed(settings, stop.clone()));
+            try_join(served, try_join_all(hooked)).await?;
             Ok(())
         };
         // The relay outlives the emitters, so that their last events reach its subscribers.
@@ -87,6 +101,9 @@ fn machines(preferences: &Preferences) -> Result<Vec<Settings>, Error> {
         settings.daemon_port = has_usual_port.then_some(other.daemon_port);
         all.push(settings);
     }
+    for hooked in Profile::HOOKED.iter().filter(|_| cfg!(unix)) {
+        all.push(Settings::from_preferences(base_config(hooked), preferences)?);
+    }
     Ok(all)
 }
 
@@ -97,10 +114,9 @@ fn base_config(profile: &Profile) -> Config {
 }
 
 /// Only the first is needed: another profile may have a daemon of its own running.
-fn open(machines: Vec<Settings>, relay: &Endpoint) -> Result<Vec<Adapter>, Error> {
+fn open(machines: Vec<Settings>) -> Result<Vec<Adapter>, Error> {
     let mut adapters = Vec::new();
-    for mut settings in machines {
-        (settings.relay, settings.listeners_optional) = (Some(relay.clone().into()), true);
+    for settings in machines {
         match Adapter::open(&settings) {
             Ok(adapter) => adapters.push(adapter),
             Err(error) if adapters.is_empty() => return Err(error.into()),
@@ -110,4 +126,23 @@ fn open(machines: Vec<Settings>, relay: &Endpoint) -> Result<Vec<Adapter>, Error
         }
     }
     Ok(adapters)
+}
+
+/// An agent whose hooks are not installed costs no journal, socket or thread.
+async fn serve_once_installed(
+    settings: Settings,
+    stop: impl Future<Output = ()> + Clone,
+) -> Result<(), tapline_host::Error> {
+    let Profile { name, title, .. } = settings.config.profile;
+    let marker = settings.home.as_ref().map(|home| home.path().join("agents").join(name));
+    while !marker.as_ref().is_some_and(|marker| marker.exists()) {
+        if tokio::time::timeout(LOOK_FOR_INSTALLS, stop.clone()).await.is_ok() {
+            return Ok(());
+        }
+    }
+    match Adapter::open(&settings) {
+        Ok(adapter) => adapter.run(stop).await?,
+        Err(error) => tracing::warn!("not serving {title}'s hooks: {error}"),
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! What the record says of a command: its copy in the journal, its ack, and an end that is no success.
 
-use super::judge::{CANCEL, RESPOND, SEND_INPUT};
+use super::judge::{CANCEL, RESPOND, SEND_INPUT, SET_AWAY};
 use super::{Fate, Refusal};
 use crate::Record;
 use crate::aep::{Capture, Event, Position, Severity, VERSION};
@@ -87,6 +87,7 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
             };
             Some(Object::new().object("answer", &answer.within(gate)))
         }
+        SET_AWAY => Some(Object::new().value("away", &data["away"].as_bool()?)),
         SEND_INPUT => Some(Object::new().maybe_text("text", gate.text(data["text"].as_str()))),
         _ => None,
     }

@@ -10,7 +10,7 @@ use crate::aep::Event;
 use crate::dialect::{Action, Read, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::feed::{Feeds, Link, Readiness};
+use crate::feed::{Feeds, Link, Readiness, Sent};
 use crate::moment::Frame;
 use crate::session::{Sessions, Slot};
 use crate::{ACK_WINDOW, Config, Effect, Id, limits};
@@ -23,7 +23,7 @@ const PROOF_WAIT: Duration = Duration::from_secs(6);
 /// The parts of the machine that a command passes through.
 pub(crate) struct Desk<'a> {
     pub(crate) config: &'a Config,
-    pub(crate) feeds: &'a Feeds,
+    pub(crate) feeds: &'a mut Feeds,
     pub(crate) ledger: &'a mut Ledger,
     pub(crate) sessions: &'a mut Sessions,
     pub(crate) effects: &'a mut Effects,
@@ -88,6 +88,9 @@ impl Desk<'_> {
 
     /// Gives a frame to its session, unless a write under way may have caused it.
     pub(crate) fn deliver(&mut self, slot: Slot, from: Link, frame: &Frame<'_>, json: &str) {
+        if !from.can_decode_again() && self.sessions[slot].attempts.must_hold(&frame.moment) {
+            self.settle(slot, Duration::MAX);
+        }
         let session = &mut self.sessions[slot];
         if !session.attempts.must_hold(&frame.moment) {
             let abilities = self.feeds.abilities(session, frame.directory.as_deref());
@@ -133,9 +136,8 @@ impl Desk<'_> {
         let under_way =
             self.effects.exchanges.commands_in_flight().max(session.attempts.list.len());
         let verdict = judge(&command, session, self.feeds.abilities(session, None), self.config)
-            .and_then(|judged| match self.feeds.readiness(session, &judged.1) {
-                Readiness::Down => Err(Refusal::UNREACHABLE),
-                Readiness::Outdated => Err(Refusal::OLD_PLUGIN),
+            .and_then(|judged| match refusal(self.feeds.readiness(session, &judged.1)) {
+                Some(refusal) => Err(refusal),
                 _ if under_way >= limits::COMMANDS_IN_FLIGHT => Err(Refusal::OVERLOADED),
                 _ => Ok(judged),
             });
@@ -176,24 +178,33 @@ impl Desk<'_> {
             (Target::Run | Target::Request(_), _) if session.attempts.holds_an_end => {
                 Some(Refusal::IN_FLIGHT)
             }
-            _ => matches!(readiness, Readiness::Down | Readiness::Outdated)
-                .then_some(Refusal::UNREACHABLE),
+            _ => refusal(readiness),
         };
         if let Some(refusal) = refusal {
             return self.acknowledge(slot, &attempt.command, Verdict::Refused(refusal));
+        }
+        if let (Action::SetAway(is_away), Some(_)) = (&attempt.action, &self.feeds.hooks) {
+            self.acknowledge(slot, &attempt.command, Verdict::Accepted);
+            let hooks = self.feeds.hooks.iter_mut();
+            return hooks.for_each(|hooks| {
+                hooks.set_away(*is_away, Some(&attempt.command), self.sessions, self.effects)
+            });
         }
         attempt.stage = match readiness {
             Readiness::Soon => Stage::Waiting,
             Readiness::NeedsSettings if attempt.stage != Stage::Consulting => Stage::Consulting,
             _ => Stage::Writing,
         };
-        if attempt.stage != Stage::Waiting {
-            let id = self.effects.expect(Purpose::Command(session.name.clone()), WRITE_TIMEOUT);
-            match attempt.stage {
-                Stage::Consulting => self.feeds.read(session, id, Read::Messages, self.effects),
-                _ => self.feeds.write(session, id, &attempt.action, self.effects),
-            }
-            (attempt.exchange, attempt.is_queued) = (Some(id), session.runs.open.is_some());
+        if attempt.stage == Stage::Waiting {
+            return self.keep(slot, attempt);
+        }
+        let id = self.effects.expect(Purpose::Command(session.name.clone()), WRITE_TIMEOUT);
+        (attempt.exchange, attempt.is_queued) = (Some(id), session.runs.open.is_some());
+        if attempt.stage == Stage::Consulting {
+            self.feeds.read(session, id, Read::Messages, self.effects);
+        } else if self.feeds.write(session, id, &attempt.action, self.effects) == Sent::Later {
+            self.effects.exchanges.forget(id);
+            return self.accept(slot, Attempt { exchange: None, ..attempt }, Stage::Unconfirmed);
         }
         self.keep(slot, attempt);
     }
@@ -273,6 +284,16 @@ impl Desk<'_> {
     fn take(&mut self, slot: Slot, is_it: impl Fn(&Attempt) -> bool) -> Option<Attempt> {
         let list = &mut self.sessions[slot].attempts.list;
         Some(list.remove(list.iter().position(is_it)?))
+    }
+}
+
+fn refusal(readiness: Readiness) -> Option<Refusal> {
+    match readiness {
+        Readiness::Now | Readiness::NeedsSettings | Readiness::Soon => None,
+        Readiness::Down => Some(Refusal::UNREACHABLE),
+        Readiness::Outdated => Some(Refusal::OLD_PLUGIN),
+        Readiness::NoWayIn => Some(Refusal::NO_WAY_IN),
+        Readiness::Taken => Some(Refusal::IN_FLIGHT),
     }
 }
 

@@ -8,20 +8,24 @@ use super::Target;
 use crate::aep::Event;
 use crate::dialect::Action;
 use crate::feed::Abilities;
-use crate::mapping::attention::{Answer, HOOK_OPTIONS, Options, REPLY_OPTIONS};
+use crate::mapping::attention::Answer;
+use crate::moment::Options;
 use crate::session::{Offer, Request, Session};
 use crate::{Config, limits};
 
 pub(super) const RESPOND: &str = "control.attention.respond";
 pub(super) const CANCEL: &str = "control.cancel";
 pub(super) const SEND_INPUT: &str = "x.tapline.control.send_input";
+pub(super) const SET_AWAY: &str = "x.tapline.control.set_away";
 /// Agents name the same two answers differently, and either name will do.
 const SYNONYMS: [[&str; 2]; 2] = [["once", "allow"], ["reject", "deny"]];
 
 /// The commands that the hello declares.
 pub(crate) fn accepted_kinds(config: &Config) -> Vec<&'static str> {
     let (answers, prompts) = (config.takes_answers(), config.takes_prompts());
-    let kinds = [(RESPOND, answers), (CANCEL, answers), (SEND_INPUT, prompts)];
+    let has_hooks = config.plugins && config.profile.hooked().is_some();
+    let kinds =
+        [(RESPOND, answers), (CANCEL, answers), (SEND_INPUT, prompts), (SET_AWAY, has_hooks)];
     kinds.into_iter().filter_map(|(kind, is_taken)| is_taken.then_some(kind)).collect()
 }
 
@@ -63,6 +67,9 @@ impl Refusal {
         "no-reasons",
         "this agent cannot pass a reason on; refuse without one",
     );
+    pub(super) const NO_WAY_IN: Self =
+        Self::new("refused", "no-way-in", "nothing of the agent is listening for that now");
+    const NO_STATE: Self = Self::new("invalid", "answer-shape", "away must be true or false");
     pub(super) const OLD_PLUGIN: Self =
         Self::new("refused", "old-plugin", "run tapline install again, and restart the agent");
     const UNKNOWN_KIND: Self =
@@ -100,6 +107,10 @@ pub(super) fn judge(
         RESPOND | CANCEL if !config.takes_answers() => return Err(Refusal::READ_ONLY),
         SEND_INPUT if !config.takes_prompts() => return Err(Refusal::PROMPTS_OFF),
         SEND_INPUT => return Ok((Target::Session, prompt(&data, session)?, Answer::default())),
+        SET_AWAY if accepted_kinds(config).contains(&SET_AWAY) => {
+            let is_away = data["away"].as_bool().ok_or(Refusal::NO_STATE)?;
+            return Ok((Target::Session, Action::SetAway(is_away), Answer::default()));
+        }
         CANCEL => (Target::Run, (cancel(command, &data, session)?, Answer::default())),
         RESPOND => {
             let request = session
@@ -177,10 +188,9 @@ fn respond(
                 Answer { values: Some((form.clone(), values.clone())), ..Answer::default() };
             Ok((Action::Answer { request: vendor_id, kind, answers: Some(answers) }, applied))
         }
-        &Offer::Options { is_held: held, takes_reason, needs_person: by_person } => {
+        &Offer::Options { options, is_held: held, takes_reason, needs_person: by_person } => {
             let text = answer["text"].as_str().map(str::trim).filter(|text| !text.is_empty());
-            let (decision, reason) =
-                decide(if held { HOOK_OPTIONS } else { REPLY_OPTIONS }, answer, text)?;
+            let (decision, reason) = decide(options, answer, text)?;
             let reason = match reason {
                 Some(_) if !takes_reason => return Err(Refusal::NO_REASONS),
                 Some(reason) if reason.len() > limits::TEXT_BYTES => {

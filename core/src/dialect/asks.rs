@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::{calls, leniently};
 use crate::form::{Choice, Field, Form, Kind, position_id};
-use crate::moment::{Ask, Carrier, Moment, Permission, Text, Wants};
+use crate::moment::{
+    ALLOW_DENY, Ask, Carrier, Moment, ONCE_ALWAYS_REJECT, Permission, Text, Wants,
+};
 
 #[derive(Deserialize)]
 pub(super) struct AskWire<'a> {
@@ -68,7 +70,16 @@ impl<'a> AskWire<'a> {
             Wants::Permission(Box::new(self.permission(&metadata, carrier)))
         };
         let CallWire { call, message } = self.tool.unwrap_or_default();
-        (self.session, Box::new(Ask { id: self.id, call: call.or(self.call), message, wants }))
+        (
+            self.session,
+            Box::new(Ask {
+                id: self.id,
+                call: call.or(self.call),
+                message,
+                wants,
+                terminal_only: None,
+            }),
+        )
     }
 
     fn permission(&mut self, metadata: &Value, carrier: Carrier) -> Permission {
@@ -89,7 +100,8 @@ impl<'a> AskWire<'a> {
         Permission {
             summary: facts.command.clone().or(self.title.take()).or(path.map(str::to_owned)),
             grants: self.always.take().or(one_pattern).unwrap_or_else(|| leniently(self.pattern)),
-            grants_last,
+            options: if carrier == Carrier::Hook { ALLOW_DENY } else { ONCE_ALWAYS_REJECT },
+            grants_last: Some(grants_last),
             settles: if carrier == Carrier::Hook { &[] } else { settles },
             carrier,
             takes_reason: settles.contains(&"reject"),

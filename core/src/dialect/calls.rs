@@ -69,7 +69,7 @@ pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
             facts.description = argument(&["description"]);
             facts.subagent = argument(&["subagent_type", "agent"]).zip(argument(&["prompt"]));
         }
-        Kind::Read | Kind::Tool => says_all = false,
+        Kind::Read | Kind::Plan | Kind::Tool => says_all = false,
     }
     if !says_all || !facts.tell_enough() {
         facts.arguments = Some(arguments);
@@ -104,6 +104,6 @@ fn file(wire: &Value) -> File {
     File { path, change, diff, content: text(wire, &["content"]) }
 }
 
-fn text(object: &Value, names: &[&str]) -> Option<String> {
+pub(super) fn text(object: &Value, names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| object[name].as_str()).map(str::to_owned)
 }

@@ -6,6 +6,7 @@ mod asks;
 mod calls;
 mod envelope;
 pub(crate) mod history;
+pub(crate) mod hooks;
 pub(crate) mod lists;
 pub(crate) mod plugin;
 mod routes;

@@ -40,6 +40,8 @@ pub(crate) enum Action {
         kind: AskKind,
         answers: Option<Value>,
     },
+    /// The one that is for the feed itself: whether hooks may be held where that hides the prompt.
+    SetAway(bool),
     /// `settings` has the members that keep the session's agent and model.
     Prompt {
         text: String,
@@ -112,6 +114,7 @@ impl Generation {
     pub(super) fn route(self, action: &Action, session: &str) -> (&'static str, String, String) {
         let (session, body) = (encode(session), Object::new());
         let (path, body) = match (action, self == Self::Two) {
+            (Action::SetAway(_), _) => (String::new(), body),
             (Action::Abort, false) => (format!("/session/{session}/abort"), body),
             (Action::Abort, true) => (format!("/api/session/{session}/interrupt"), body),
             (Action::Decide { request, decision, reason: None, by_person: false, .. }, false) => (

@@ -85,7 +85,10 @@ impl<'a> Session<'a> {
         let is_untitled = title.as_ref().is_some_and(|title| {
             ["New session - 20", "Child session - 20"].iter().any(|start| title.starts_with(start))
         });
-        (id, Box::new(SessionInfo { parent, version, title, is_untitled }))
+        (
+            id,
+            Box::new(SessionInfo { parent, version, title, is_untitled, ..SessionInfo::default() }),
+        )
     }
 }
 

@@ -47,7 +47,7 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
                 parent,
                 version,
                 title,
-                is_untitled: false,
+                ..SessionInfo::default()
             }))
         },
         "renamed" => |Data { title, .. }| {

@@ -1,6 +1,7 @@
 //! The ways to reach an agent. Each feed owns its links, and says which writes it can carry and
 //! what its loss means. The rest of the machine asks, and never branches on which feed it is.
 
+mod hooks;
 mod ownership;
 mod plugins;
 mod reconcile;
@@ -9,6 +10,7 @@ mod survey;
 
 use std::time::Duration;
 
+pub(crate) use hooks::{Hooks, Look};
 pub(crate) use ownership::{Contests, Ownership};
 pub(crate) use reconcile::Reconciler;
 pub(crate) use survey::Lookup;
@@ -31,9 +33,16 @@ pub(crate) enum Link {
     None,
     Stream,
     Plugin(Id),
+    /// Hooks come and go, so they are one link, which lasts as long as the agent's process.
+    Hooks,
 }
 
 impl Link {
+    /// Whether a frame can be kept as it came, and mean the same later.
+    pub(crate) fn can_decode_again(self) -> bool {
+        self != Self::Hooks
+    }
+
     /// Reads a frame again that was kept as it came.
     pub(crate) fn decode(self, json: &str) -> Option<Frame<'_>> {
         match self {
@@ -76,13 +85,24 @@ pub(crate) enum Readiness {
     Down,
     /// The far end is too old for it.
     Outdated,
+    /// The agent is there, and nothing of it listens for this.
+    NoWayIn,
+    /// Another write of its kind is waiting to go out.
+    Taken,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sent {
+    Now,
+    /// When the agent next gives a chance. No answer comes but its outcome.
+    Later,
 }
 
 trait Feed {
     fn abilities(&self, directory: Option<&str>) -> Abilities;
-    fn readiness(&self, action: &Action, directory: Option<&str>) -> Readiness;
+    fn readiness(&self, action: &Action, to: Address<'_>) -> Readiness;
     /// The answer comes under `id`, as for a read.
-    fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects);
+    fn write(&mut self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) -> Sent;
     fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects);
 }
 
@@ -90,6 +110,7 @@ trait Feed {
 pub(crate) struct Feeds {
     pub(crate) stream: Option<Stream>,
     pub(crate) plugins: Plugins,
+    pub(crate) hooks: Option<Hooks>,
     mode: Option<Mode>,
 }
 
@@ -97,13 +118,18 @@ impl Feeds {
     /// A stream that `is_recorded` is never opened, and takes no write.
     pub(crate) fn new(config: &Config, is_recorded: bool) -> Self {
         let stream = config.bridge.filter(|_| !is_recorded).map(|_| Stream::new(config));
-        Self { stream, plugins: Plugins::new(config), mode: config.bridge }
+        Self {
+            stream,
+            plugins: Plugins::new(config),
+            hooks: Hooks::new(config),
+            mode: config.bridge,
+        }
     }
 
     /// The channel of a session that is first heard of on this link.
     pub(crate) fn channel(&self, link: Link) -> Channel {
         match (link, self.mode) {
-            (Link::Plugin(_), _) | (_, None) => Channel::Plugin,
+            (Link::Plugin(_) | Link::Hooks, _) | (_, None) => Channel::Plugin,
             (_, Some(Mode::Primary)) => Channel::Primary,
             (_, Some(Mode::Companion)) => Channel::Companion,
         }
@@ -121,42 +147,67 @@ impl Feeds {
 
     /// `directory` is where the session is, if that has only just been said.
     pub(crate) fn abilities(&self, session: &Session, directory: Option<&str>) -> Abilities {
-        match self.carrier(session) {
+        match self.feed(self.carrier(session)) {
             Some(feed) => feed.abilities(directory.or(session.about.directory.as_deref())),
             None => self.plugins.expected_abilities(),
         }
     }
 
     pub(crate) fn readiness(&self, session: &Session, action: &Action) -> Readiness {
-        let directory = session.about.directory.as_deref();
-        self.carrier(session).map_or(Readiness::Down, |feed| feed.readiness(action, directory))
+        let feed = self.feed(self.carrier(session));
+        feed.map_or(Readiness::Down, |feed| feed.readiness(action, address(session)))
     }
 
-    pub(crate) fn write(&self, session: &Session, id: Id, action: &Action, effects: &mut Effects) {
-        self.carrier(session)
-            .into_iter()
-            .for_each(|feed| feed.write(id, action, address(session), effects));
+    pub(crate) fn write(
+        &mut self,
+        session: &Session,
+        id: Id,
+        action: &Action,
+        effects: &mut Effects,
+    ) -> Sent {
+        let feed = self.feed_mut(self.carrier(session));
+        feed.map_or(Sent::Now, |feed| feed.write(id, action, address(session), effects))
     }
 
     pub(crate) fn read(&self, session: &Session, id: Id, read: Read, effects: &mut Effects) {
-        self.carrier(session)
-            .into_iter()
-            .for_each(|feed| feed.read(id, read, address(session), effects));
+        if let Some(feed) = self.feed(self.carrier(session)) {
+            feed.read(id, read, address(session), effects);
+        }
     }
 
-    /// The feed that takes a session's writes. Any process of the agent can continue one at rest.
-    fn carrier(&self, session: &Session) -> Option<&dyn Feed> {
-        let stream = self.stream.as_ref().map(|stream| stream as &dyn Feed);
-        let plugin = |id| Some(self.plugins.get(id)? as &dyn Feed);
-        let serving = || self.plugins.serving(session.about.directory.as_deref()).and_then(plugin);
+    /// The link that takes a session's writes. Any process of the agent can continue one at rest.
+    fn carrier(&self, session: &Session) -> Link {
+        let serving = || {
+            self.plugins
+                .serving(session.about.directory.as_deref())
+                .map_or(Link::Stream, Link::Plugin)
+        };
         match (session.link, session.channel) {
-            (Link::Stream, _) => stream,
-            (Link::Plugin(id), _) => plugin(id),
-            _ if awaits_plugin(session) => None,
-            (Link::None, Channel::Plugin) => serving().or(stream),
-            (Link::None, _) if self.is_attached() || session.has_open_work() => stream,
-            (Link::None, _) => serving().or(stream),
+            (Link::None, _) if self.hooks.is_some() => Link::Hooks,
+            _ if awaits_plugin(session) => Link::None,
+            (Link::None, Channel::Plugin) => serving(),
+            (Link::None, _) if self.is_attached() || session.has_open_work() => Link::Stream,
+            (Link::None, _) => serving(),
+            (link, _) => link,
         }
+    }
+
+    fn feed(&self, link: Link) -> Option<&dyn Feed> {
+        Some(match link {
+            Link::None => return None,
+            Link::Stream => self.stream.as_ref()?,
+            Link::Plugin(id) => self.plugins.get(id)?,
+            Link::Hooks => self.hooks.as_ref()?,
+        })
+    }
+
+    fn feed_mut(&mut self, link: Link) -> Option<&mut dyn Feed> {
+        Some(match link {
+            Link::None => return None,
+            Link::Stream => self.stream.as_mut()?,
+            Link::Plugin(id) => self.plugins.get_mut(id)?,
+            Link::Hooks => self.hooks.as_mut()?,
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Abilities, Feed, Readiness};
+use super::{Abilities, Feed, Readiness, Sent};
 use crate::dialect::plugin::{self, Routes};
 use crate::dialect::{Action, Address, Generation, Read};
 use crate::effects::Effects;
@@ -128,8 +128,8 @@ impl Feed for Plugin {
         }
     }
 
-    fn readiness(&self, action: &Action, directory: Option<&str>) -> Readiness {
-        let routes = self.routes(directory).unwrap_or_default();
+    fn readiness(&self, action: &Action, to: Address<'_>) -> Readiness {
+        let routes = self.routes(to.directory).unwrap_or_default();
         match action {
             _ if !routes.carry(action) => Readiness::Outdated,
             Action::Prompt { .. } if routes.generation.is_some_and(Generation::forgets_model) => {
@@ -139,9 +139,10 @@ impl Feed for Plugin {
         }
     }
 
-    fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) {
+    fn write(&mut self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) -> Sent {
         let routes = self.routes(to.directory).unwrap_or_default();
         effects.send(self.link, plugin::order(id, action, to, routes));
+        Sent::Now
     }
 
     fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects) {

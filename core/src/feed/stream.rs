@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::survey::Survey;
-use super::{Abilities, Feed, Readiness};
+use super::{Abilities, Feed, Readiness, Sent};
 use crate::aep::Severity;
 use crate::backoff::Backoff;
 use crate::dialect::{Action, Address, Generation, Read, STREAM_ROUTES};
@@ -190,7 +190,7 @@ impl Feed for Stream {
         self.gate
     }
 
-    fn readiness(&self, action: &Action, _: Option<&str>) -> Readiness {
+    fn readiness(&self, action: &Action, _: Address<'_>) -> Readiness {
         match (self.generation, action) {
             (None, _) => Readiness::Down,
             (Some(generation), Action::Prompt { .. }) if self.subscribing_until.is_none() => {
@@ -206,10 +206,11 @@ impl Feed for Stream {
         }
     }
 
-    fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) {
+    fn write(&mut self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) -> Sent {
         if let Some(generation) = self.generation {
             effects.push(Effect::Http { id, request: generation.write(&self.profile, action, to) });
         }
+        Sent::Now
     }
 
     fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects) {

@@ -12,15 +12,7 @@ use crate::facts::{Change, Facts};
 use crate::form::{Choice, Field, Form, Kind};
 use crate::json::Object;
 use crate::limits;
-use crate::moment::{Ask, Carrier, Permission, Wants};
-
-/// The ids and labels of a permission's answers. The last one refuses.
-pub(crate) type Options = &'static [(&'static str, &'static str)];
-
-pub(crate) const REPLY_OPTIONS: Options =
-    &[("once", "Allow once"), ("always", "Always allow"), ("reject", "Reject")];
-/// A hook can only allow or deny: it has no way to say "always".
-pub(crate) const HOOK_OPTIONS: Options = &[("allow", "Allow"), ("deny", "Deny")];
+use crate::moment::{Ask, Permission, Wants};
 
 /// How a request says that it can be answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -128,7 +120,7 @@ impl Mapper {
             Some(_) => format!("Permission requested: {action} — {what}"),
         };
         prompt += &setting.in_words(gate);
-        let offers_always = asked.carrier != Carrier::Hook && !asked.grants.is_empty();
+        let offers_always = asked.offers_always() && !asked.grants.is_empty();
         if let Some(grants) = gate.text(offers_always.then(|| asked.grants.join(", ")).as_deref()) {
             prompt += &format!("\n\"Always allow\" grants: {grants}");
         }
@@ -137,10 +129,12 @@ impl Mapper {
         if answering != Answering::Control {
             return data;
         }
-        let options = if asked.carrier == Carrier::Hook { HOOK_OPTIONS } else { REPLY_OPTIONS };
         data.list(
             "options",
-            options.iter().map(|(id, label)| Object::new().text("id", id).text("label", label)),
+            asked
+                .options
+                .iter()
+                .map(|(id, label)| Object::new().text("id", id).text("label", label)),
         )
     }
 
@@ -178,9 +172,10 @@ fn in_words(asked: &Permission, gate: &Gate<'_>) -> String {
     }
     facts.folder.iter().for_each(|folder| say("Runs in: ", folder));
     facts.subagent.iter().for_each(|(_, task)| say("Its task: ", task));
+    facts.plan.iter().for_each(|plan| say("", plan));
     for file in files {
         match &file.change {
-            Change::Edit if files.len() == 1 => {}
+            Change::Edit if files.len() == 1 && summary.is_some() => {}
             Change::Edit => say("Edits ", &file.path),
             Change::Add => say("Creates ", &file.path),
             Change::Delete => say("Deletes ", &file.path),

@@ -12,7 +12,7 @@ use crate::facts::{self, Change, Facts, File};
 use crate::form::{Form, Kind};
 use crate::json::Object;
 use crate::limits;
-use crate::moment::{Ask, AskKind, Carrier, Permission};
+use crate::moment::{Ask, AskKind, Permission};
 use crate::profile::Family;
 
 pub(crate) const DETAIL: &str = "x.tapline.attention.detail";
@@ -87,9 +87,10 @@ impl Mapper {
             facts::Kind::Read => "read",
             facts::Kind::Fetch => "fetch",
             facts::Kind::Subagent => "subagent",
+            facts::Kind::Plan => "plan",
             facts::Kind::Tool => "tool",
         };
-        let always = (asked.carrier != Carrier::Hook).then(|| self.always(asked));
+        let always = asked.offers_always().then(|| self.always(asked));
         let paths = paths.iter().take(limits::FILES_PER_REQUEST);
         let command = command.as_deref().or(asked.summary.as_deref().filter(|_| kind == "command"));
         // The short texts go first, so that a long one cannot leave them no room.
@@ -115,6 +116,7 @@ impl Mapper {
             data =
                 data.object("subagent", &Object::new().text("type", &kind).text("prompt", &task));
         }
+        data = data.maybe_text("plan", gate.text(facts.plan.as_deref()));
         data = with_files(data, &facts.files, gate);
         match facts.arguments.clone().and_then(|arguments| gate.value(arguments)) {
             Some(arguments) => data.value("arguments", &arguments),
@@ -124,9 +126,10 @@ impl Mapper {
 
     fn always(&self, asked: &Permission) -> String {
         let Permission { action, grants, .. } = asked;
-        let lasts = match self.profile.family {
-            Family::Kilo => "in every project, for good",
-            Family::OpenCode => asked.grants_last,
+        let lasts = match (self.profile.family, asked.grants_last) {
+            (Family::Kilo, _) => "in every project, for good",
+            (_, Some(lasts)) => lasts,
+            (_, None) => return format!("Allows {}.", grants.join(", and ")),
         };
         match &grants[..] {
             [] => "Allows this request. The agent names nothing that it would remember.".to_owned(),

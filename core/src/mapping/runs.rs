@@ -39,7 +39,19 @@ impl Mapper {
                 cancelled("shutdown")
             }
         };
-        if let Some(usage) = usage {
+        if self.profile.hooked().is_some() {
+            // These agents tell no prices, and not always their tokens.
+            let Usage { input_tokens, output_tokens, .. } = usage.unwrap_or_default();
+            data = data
+                .maybe_count(
+                    "gen_ai.usage.input_tokens",
+                    Some(input_tokens).filter(|count| *count > 0),
+                )
+                .maybe_count(
+                    "gen_ai.usage.output_tokens",
+                    Some(output_tokens).filter(|count| *count > 0),
+                );
+        } else if let Some(usage) = usage {
             // Sums of prices pick up binary noise, such as 0.0013499999999999999.
             let dollars = ((usage.dollars * 1e9).round() / 1e9).min(f64::MAX);
             let cost = Object::new().text("currency", "USD").value("total", &dollars);

@@ -5,7 +5,7 @@ use super::{Draft, Mapper};
 use crate::aep::Severity;
 use crate::capture;
 use crate::json::Object;
-use crate::moment::SessionInfo;
+use crate::moment::{Reach, SessionInfo};
 
 impl Mapper {
     pub(crate) fn session_started(
@@ -21,7 +21,8 @@ impl Mapper {
         if let Some(parent) = &info.parent {
             data = data.object("parent", &Object::new().text("session", capture::name(parent)));
         }
-        data = data
+        data = (info.settings.iter())
+            .fold(data, |data, (key, word)| data.text(key, capture::name(word)))
             .maybe_text("label", gate.text(info.title.as_deref()))
             .maybe_text("cwd", gate.text(directory));
         Draft::new("session.started", Severity::Info, data, &gate)
@@ -32,19 +33,34 @@ impl Mapper {
         &self,
         setting: &Setting<'_>,
         parent: Option<&str>,
+        reach: Reach,
     ) -> Draft<'static> {
         let gate = self.gate();
         let data = Object::new()
             .maybe_text("title", gate.text(setting.title))
             .maybe_text("project", gate.text(setting.project()))
             .maybe_text("cwd", gate.text(setting.directory))
-            .maybe_text("parent", parent.map(capture::name));
+            .maybe_text("parent", parent.map(capture::name))
+            .maybe_text("reply", reach.reply)
+            .maybe_text("cancel", reach.cancel);
         Draft::new("x.tapline.session.updated", Severity::Notice, data, &gate)
     }
 
     pub(crate) fn session_compacted(&self, trigger: Option<&str>) -> Draft<'static> {
         let data = Object::new().maybe_text("trigger", trigger.map(capture::name));
         Draft::new("session.compacted", Severity::Info, data, &self.gate())
+    }
+
+    pub(crate) fn delegation<'a>(
+        &self,
+        id: &'a str,
+        kind: Option<&str>,
+        has_stopped: bool,
+    ) -> Draft<'a> {
+        let data = Object::new().maybe_text("agent_type", kind.map(capture::name));
+        let event =
+            if has_stopped { "delegation.subagent.stopped" } else { "delegation.subagent.started" };
+        Draft::new(event, Severity::Info, data, &self.gate()).about(capture::name(id))
     }
 
     pub(crate) fn session_ended(&self) -> Draft<'static> {

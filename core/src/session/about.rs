@@ -7,7 +7,7 @@ use crate::Record;
 use crate::capture::name;
 use crate::json::Object;
 use crate::mapping::detail::Setting;
-use crate::moment::SessionInfo;
+use crate::moment::{Reach, SessionInfo};
 
 #[derive(Debug, Default)]
 pub(crate) struct About {
@@ -17,7 +17,10 @@ pub(crate) struct About {
     pub(super) record: Option<Record>,
     title: Option<String>,
     parent: Option<String>,
+    reach: Reach,
     has_started: bool,
+    /// A session that is resumed can end again, and AEP takes one end.
+    has_told_end: bool,
     /// Whether this start has heard, or has asked, what the session is.
     is_met: bool,
     /// The payload of the last update, or what `session.started` said of the same.
@@ -27,7 +30,7 @@ pub(crate) struct About {
 impl About {
     pub(crate) fn locate(&mut self, directory: &str, scribe: &mut Scribe<'_>) {
         if self.directory.as_deref() != Some(directory) {
-            scribe.store_directory(self.directory.insert(directory.into()).clone());
+            scribe.store_place(self.directory.insert(directory.into()).clone());
         }
     }
 
@@ -35,8 +38,7 @@ impl About {
         if !std::mem::replace(&mut self.has_started, true) {
             self.record =
                 scribe.emit(scribe.mapper.session_started(info, self.directory.as_deref())).record;
-            self.told =
-                scribe.mapper.session_updated(&Setting::default(), info.parent.as_deref()).data;
+            self.told = Object::new().maybe_text("parent", info.parent.as_deref());
         }
         self.describe(info, scribe);
     }
@@ -48,7 +50,9 @@ impl About {
         self.title = title.map(|title| name(title).to_owned()).or(self.title.take());
         self.parent =
             info.parent.as_deref().map(|parent| name(parent).to_owned()).or(self.parent.take());
-        let draft = scribe.mapper.session_updated(&self.setting(), self.parent.as_deref());
+        self.reach = info.reach.unwrap_or(self.reach);
+        let draft =
+            scribe.mapper.session_updated(&self.setting(), self.parent.as_deref(), self.reach);
         if draft.data != self.told {
             self.told = draft.data.clone();
             self.record = scribe.emit(draft).record;
@@ -65,7 +69,9 @@ impl About {
     }
 
     pub(super) fn end(&mut self, scribe: &mut Scribe<'_>) {
-        scribe.emit(scribe.mapper.session_ended());
+        if !std::mem::replace(&mut self.has_told_end, true) {
+            scribe.emit(scribe.mapper.session_ended());
+        }
         self.has_ended = true;
     }
 
@@ -85,8 +91,9 @@ impl About {
         let parent = match line.event.kind() {
             "session.started" => &line.data["parent"]["session"],
             "x.tapline.session.updated" => &line.data["parent"],
-            "run.started" => return self.has_started = true,
-            kind => return self.has_ended |= kind == "session.ended",
+            "run.started" => return (self.has_started, self.has_ended) = (true, false),
+            "session.ended" => return (self.has_ended, self.has_told_end) = (true, true),
+            _ => return,
         };
         self.parent = parent.as_str().map(str::to_owned);
         (self.has_started, self.record) = (true, Some(line.record.clone()));

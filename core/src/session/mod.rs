@@ -89,6 +89,9 @@ impl Session {
         if self.regain_sight(scribe) {
             scribe.need(Need::History);
         }
+        if matches!(frame.moment, Moment::Resumed) {
+            return self.about.has_ended = false;
+        }
         let is_news = match self.channel {
             Channel::Companion => self.runs.repeats_status(&frame.moment),
             _ if self.about.has_ended => {
@@ -117,6 +120,9 @@ impl Session {
             Moment::SessionEnded => {
                 self.abandon(Outcome::Cancelled(Canceller::User), scribe);
                 self.about.end(scribe);
+            }
+            Moment::Delegated { id, kind, has_stopped } => {
+                scribe.emit(scribe.mapper.delegation(id, kind.as_deref(), *has_stopped));
             }
             Moment::Compacted { trigger, usage } => {
                 self.runs.count_compaction(*usage);
@@ -187,6 +193,13 @@ impl Session {
             self.about.meet(scribe);
             self.runs.found_busy(scribe);
         }
+    }
+
+    /// Its agent is still running, so what an earlier start left open stays so.
+    pub(crate) fn found_alive(&mut self, scribe: &mut Scribe<'_>) {
+        self.regain_sight(scribe);
+        self.runs.note_work();
+        self.requests.keep_open();
     }
 
     /// Takes from the agent's own record what no frame has told.

@@ -14,7 +14,10 @@ use crate::feed::Abilities;
 use crate::form::Form;
 use crate::mapping::attention::{Answering, Resolution};
 use crate::mapping::detail::{DETAIL, Setting};
-use crate::moment::{Ask, AskKind, Exit, Stage, Tool, Wants};
+use crate::moment::{
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, Exit, ONCE_ALWAYS_REJECT, Options, Stage, Tool,
+    Wants,
+};
 use crate::{Record, limits};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
@@ -47,6 +50,7 @@ pub(crate) struct Request {
     pub(crate) kind: AskKind,
     pub(crate) offer: Offer,
     pub(crate) raised_turn: u64,
+    settles_others: bool,
     call: Option<String>,
     /// When it ends unless there is word of it, and whether that is a timeout.
     expiry: Option<(Duration, bool)>,
@@ -66,6 +70,7 @@ pub(crate) struct Request {
 pub(crate) enum Offer {
     Nothing,
     Options {
+        options: Options,
         is_held: bool,
         takes_reason: bool,
         needs_person: bool,
@@ -77,9 +82,15 @@ pub(crate) enum Offer {
 impl Offer {
     fn of(ask: &Ask, abilities: Abilities) -> Self {
         match (ask.permission(), ask.form()) {
+            _ if ask.terminal_only.is_some() => Self::Nothing,
             (Some(asked), _) if abilities.decides && (abilities.vouches || !asked.needs_person) => {
                 let (takes_reason, needs_person) = (asked.takes_reason, asked.needs_person);
-                Self::Options { is_held: ask.is_held(), takes_reason, needs_person }
+                Self::Options {
+                    options: asked.options,
+                    is_held: ask.is_held(),
+                    takes_reason,
+                    needs_person,
+                }
             }
             (_, Some(form)) if abilities.answers && form.answerable => {
                 Self::Form(Some(form.clone()))
@@ -202,6 +213,7 @@ impl Requests {
             };
             let remedy =
                 abilities.remedy(kind).filter(|_| ask.form().is_none_or(|form| form.answerable));
+            let remedy = ask.terminal_only.unwrap_or(remedy);
             let setting = Setting { is_answerable: !offer.is_nothing(), remedy, ..about.setting() };
             // The detail goes first, so that no consumer ever has a request without it.
             let id = scribe.new_id();
@@ -210,6 +222,7 @@ impl Requests {
             let raised = scribe.emit_as(id, draft);
             self.open.push(Request {
                 id: id.as_str().to_owned(),
+                settles_others: ask.permission().is_some_and(|asked| !asked.settles.is_empty()),
                 vendor_id: ask.id,
                 kind,
                 raised_turn: scribe.turn,
@@ -241,14 +254,14 @@ impl Requests {
             return false;
         };
         let request = &self.open[index];
-        let options = ["once", "always", "reject", "allow", "deny"];
+        let options = ["once", "always", "reject", "allow", "deny", "allowed"];
         let decision = reply.map_or("declined", |reply| {
             options.into_iter().find(|option| reply == option).unwrap_or("answered")
         });
         let is_cascade = self.cascade.is_some_and(|(first, until, turn)| {
             first == decision && scribe.now() < until && request.raised_turn <= turn
         });
-        if !is_cascade && ["always", "reject"].contains(&decision) {
+        if !is_cascade && request.settles_others && ["always", "reject"].contains(&decision) {
             self.cascade = Some((decision, scribe.after(CASCADE), scribe.turn));
         }
         // Before a restart, a command of ours may have done it.
@@ -288,6 +301,13 @@ impl Requests {
         self.position(vendor_id)
             .into_iter()
             .for_each(|index| self.open[index].is_only_listed = true);
+    }
+
+    pub(super) fn keep_open(&mut self) {
+        self.open
+            .iter_mut()
+            .filter(|request| request.evidence.is_none())
+            .for_each(|request| request.expiry = None);
     }
 
     pub(super) fn mark_unseen(&mut self) {
@@ -340,10 +360,18 @@ impl Requests {
                     true => AskKind::Question,
                     false => AskKind::Permission,
                 };
+                let is_listed =
+                    |options: &Options| (0..2).all(|at| data["options"][at]["id"] == options[at].0);
+                let options = [ALLOW_DENY, ALLOW_ALWAYS_DENY]
+                    .into_iter()
+                    .find(is_listed)
+                    .unwrap_or(ONCE_ALWAYS_REJECT);
                 let offer = match kind {
                     _ if data["respond_via"][0] != "control" => Offer::Nothing,
                     AskKind::Permission => Offer::Options {
-                        is_held: data["options"][0]["id"] == "allow",
+                        options,
+                        is_held: options == ALLOW_DENY
+                            && (detail.is_null() || detail["reasons"] == false),
                         takes_reason: detail["reasons"] != false,
                         needs_person: detail["person_only"] == true,
                     },
@@ -354,6 +382,7 @@ impl Requests {
                     vendor_id: event.text(VENDOR_ID).unwrap_or_default().to_owned(),
                     kind,
                     offer,
+                    settles_others: detail.is_null() || detail["settles"].is_array(),
                     raised_turn: 0,
                     call: detail["call_id"].as_str().map(str::to_owned),
                     expiry: line.adoption.map(|at| (at, false)),

@@ -151,7 +151,8 @@ impl<'a> Scribe<'a> {
         }
     }
 
-    pub(super) fn store_directory(&mut self, directory: Arc<str>) {
+    /// The session's directory and, after a NUL, what its feed needs to find it again.
+    pub(crate) fn store_place(&mut self, directory: Arc<str>) {
         let (channel, session) = (self.log.origin.channel, self.log.origin.session.clone());
         if self.emitter.has_journal && channel != Channel::Companion {
             self.effects.push(Effect::Locate { channel, session, directory });

@@ -31,7 +31,17 @@ pub(super) fn hello(config: &Config) -> String {
     let accepts = accepted_kinds(config);
     let emits: &[_] = match config.bridge == Some(Mode::Companion) && !config.plugins {
         true => &["x"],
-        false => &["session", "run", "progress", "tool", "attention", "message", "control", "x"],
+        false => &[
+            "session",
+            "run",
+            "progress",
+            "tool",
+            "attention",
+            "message",
+            "delegation",
+            "control",
+            "x",
+        ],
     };
     let levels = [Capture::None, Capture::Metadata, Capture::Redacted, Capture::Full];
     let ceiling = config.capture.max(config.attention_capture);

@@ -1,0 +1,198 @@
+//! What the tool calls of the agents with hooks would do.
+
+use serde_json::Value;
+
+use crate::dialect::calls::text;
+use crate::facts::{Change, Facts, File, Kind, hunks, replacement};
+use crate::form::{self, Choice, Field, Form, position_id};
+use crate::moment::{ALLOW_ALWAYS_DENY, ALLOW_DENY, Carrier, Permission, Wants};
+
+const PATHS: [&str; 5] = ["file_path", "filePath", "absolute_path", "notebook_path", "path"];
+
+pub(super) fn is_question(tool: &str) -> bool {
+    ["AskUserQuestion", "ask_user_question", "ask_user", "request_user_input"].contains(&tool)
+}
+
+pub(super) fn is_plan(tool: &str) -> bool {
+    kind(tool) == Kind::Plan
+}
+
+/// What tells a call from another that is open beside it, where hooks give it no id.
+pub(super) fn key(input: &Value) -> String {
+    text(input, &["command"]).or_else(|| text(input, &PATHS)).unwrap_or_else(|| input.to_string())
+}
+
+/// `suggestions` are what Claude Code would save on "always".
+pub(super) fn wants(tool: &str, input: &Value, suggestions: &Value) -> Wants {
+    if is_question(tool) {
+        return Wants::Answers(questions(input));
+    }
+    let facts = facts(tool, input);
+    // "Always" is offered only if all that it would do can be said.
+    let grants =
+        list(suggestions).iter().map(grant).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let summary =
+        facts.command.clone().or(text(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
+    Wants::Permission(Box::new(Permission {
+        action: tool.to_owned(),
+        summary,
+        resources: Vec::new(),
+        options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
+        grants,
+        grants_last: None,
+        settles: &[],
+        carrier: Carrier::Bus,
+        takes_reason: true,
+        needs_person: false,
+        facts,
+        read_call: |_, _, _| {},
+    }))
+}
+
+fn facts(tool: &str, input: &Value) -> Facts {
+    let argument = |names: &[&str]| text(input, names);
+    let mut facts = Facts { kind: kind(tool), tool: Some(tool.to_owned()), ..Facts::default() };
+    match facts.kind {
+        Kind::Command => {
+            facts.command = argument(&["command"]);
+            facts.folder = argument(&["directory", "dir_path", "workdir", "cwd"]);
+            facts.description = argument(&["description"]);
+        }
+        Kind::Edit if tool == "apply_patch" => {
+            facts.files = patch(&argument(&["command", "input"]).unwrap_or_default());
+        }
+        Kind::Edit => facts.files.extend(argument(&PATHS).map(|path| file(path, input))),
+        Kind::Read => facts.paths.extend(argument(&PATHS)),
+        Kind::Fetch => facts.url = argument(&["url"]),
+        Kind::Subagent => {
+            facts.description = argument(&["description"]);
+            let kind = argument(&["subagent_type", "agent_type", "agent_name"]).unwrap_or_default();
+            facts.subagent = argument(&["prompt", "message"]).map(|task| (kind, task));
+        }
+        Kind::Plan => facts.plan = argument(&["plan", "summary"]),
+        Kind::Tool => {}
+    }
+    let changes_its_reach = ["replace_all", "allow_multiple", "dangerouslyDisableSandbox"];
+    if !facts.tell_enough() || changes_its_reach.iter().any(|flag| input[flag] == true) {
+        facts.arguments = Some(input.clone()).filter(|input| !input.is_null());
+    }
+    facts
+}
+
+fn kind(tool: &str) -> Kind {
+    match tool.to_ascii_lowercase().replace('_', "").as_str() {
+        "bash" | "shell" | "powershell" | "monitor" | "runshellcommand" => Kind::Command,
+        "write" | "writefile" | "create" | "edit" | "multiedit" | "replace" | "applypatch" => {
+            Kind::Edit
+        }
+        "read" | "readfile" | "view" => Kind::Read,
+        "webfetch" => Kind::Fetch,
+        "agent" | "task" | "invokeagent" | "spawnagent" => Kind::Subagent,
+        "exitplanmode" => Kind::Plan,
+        _ => Kind::Tool,
+    }
+}
+
+fn file(path: String, input: &Value) -> File {
+    let replaced = |edit: &Value| {
+        let (old, new) =
+            (text(edit, &["old_string", "old_str"])?, text(edit, &["new_string", "new_str"])?);
+        Some(replacement(&old, &new))
+    };
+    let edits = input["edits"].as_array().and_then(|edits| edits.iter().map(replaced).collect());
+    let diff =
+        text(input, &["diff", "fileDiff"]).as_deref().and_then(hunks).or(replaced(input)).or(edits);
+    let is_new = diff
+        .as_ref()
+        .is_some_and(|diff| diff.starts_with("@@ -0,0 ") || diff.starts_with("@@ -1,0 "));
+    let content = text(input, &["content", "file_text"]).filter(|_| diff.is_none());
+    File { path, change: if is_new { Change::Add } else { Change::Edit }, diff, content }
+}
+
+/// Codex's own form of patch.
+pub(crate) fn patch(text: &str) -> Vec<File> {
+    let mut files: Vec<File> = Vec::new();
+    for line in text.lines() {
+        let header = line.trim().strip_prefix("*** ").filter(|_| !line.starts_with(['+', '-']));
+        let change = match header.map(|header| header.split_once(": ").unwrap_or((header, ""))) {
+            Some(("Add File", path)) => (Change::Add, path),
+            Some(("Delete File", path)) => (Change::Delete, path),
+            Some(("Update File", path)) => (Change::Edit, path),
+            Some(("Move to", to)) => {
+                files
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|file| file.change = Change::Move(to.to_owned()));
+                continue;
+            }
+            Some(("Begin Patch" | "End Patch" | "End of File", _)) => continue,
+            _ => {
+                if let Some(file) = files.last_mut() {
+                    let start = if line.starts_with("@@") { "" } else { "@@\n" };
+                    file.diff.get_or_insert_with(|| start.to_owned()).extend([line, "\n"]);
+                }
+                continue;
+            }
+        };
+        files.push(File { path: change.1.to_owned(), change: change.0, ..File::default() });
+    }
+    files
+}
+
+fn questions(input: &Value) -> Form {
+    let field = |(index, asked): (usize, &Value)| {
+        let choice = |(index, option): (usize, &Value)| {
+            let label = text(option, &["label"]).unwrap_or_default();
+            let description = text(option, &["description"]);
+            Choice { id: position_id(index), value: label.clone(), label, description }
+        };
+        let choices = list(&asked["options"]).iter().enumerate().map(choice).collect();
+        let (header, question) = (text(asked, &["header"]), text(asked, &["question"]));
+        let label = Vec::from_iter(header.iter().chain(&question).cloned()).join(": ");
+        let kind = form::Kind::Select { choices, multi: asked["multiSelect"] == true, other: true };
+        Field {
+            id: position_id(index),
+            key: Some(question.unwrap_or_default()),
+            label,
+            required: true,
+            kind,
+        }
+    };
+    let fields = list(&input["questions"]).iter().enumerate().map(field).collect();
+    Form { title: text(input, &["message", "question"]), fields, answerable: true }
+}
+
+/// One of Claude Code's permission updates, as a clause after "Allows".
+fn grant(update: &Value) -> Option<String> {
+    let lasts = match update["destination"].as_str()? {
+        "session" | "cliArg" => "in this session",
+        "localSettings" => "in this project, for good",
+        "projectSettings" => "in this project, for good and for everyone who shares it",
+        "userSettings" => "in every project, for good",
+        _ => return None,
+    };
+    let rule = |rule: &Value| {
+        let tool = rule["toolName"].as_str()?;
+        Some(
+            rule["ruleContent"]
+                .as_str()
+                .map_or(format!("every `{tool}` call"), |only| format!("`{tool}({only})`")),
+        )
+    };
+    let folder = |folder: &Value| Some(format!("access to `{}`", folder.as_str()?));
+    let what: Vec<_> = match (update["type"].as_str()?, update["mode"].as_str()) {
+        ("addRules", _) if update["behavior"] == "allow" => {
+            list(&update["rules"]).iter().map(rule).collect()
+        }
+        ("addDirectories", _) => list(&update["directories"]).iter().map(folder).collect(),
+        ("setMode", Some("acceptEdits")) => {
+            Some(vec!["every edit and file command without asking".to_owned()])
+        }
+        _ => None,
+    }?;
+    Some(format!("{} {lasts}", what.join(" and ")))
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

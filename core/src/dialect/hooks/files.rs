@@ -1,0 +1,143 @@
+//! The files in which agents keep what their hooks leave out. None is documented, so whatever is
+//! missing or has another shape is passed over.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::terminal::Terminal;
+use crate::identity::parse_unix_millis;
+use crate::moment::{Canceller, Moment, Outcome, Said, SessionInfo, Text, Usage};
+use crate::profile::Hooked;
+
+/// A line of Claude Code's or Gemini's transcript, or of Copilot's log of events.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Text<'a>,
+    id: Text<'a>,
+    timestamp: Text<'a>,
+    message: Message<'a>,
+    data: Data<'a>,
+    #[serde(rename = "toolCalls")]
+    calls: Vec<Call<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    usage: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Data<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    output_tokens: u64,
+    result: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Call<'a> {
+    #[serde(borrow)]
+    status: Text<'a>,
+}
+
+impl Terminal {
+    /// Claude Code says there whether it works, waits for a person or rests.
+    pub(crate) fn status_file(&self) -> Option<String> {
+        let (home, process) = (self.whereabouts.home.as_ref()?, self.whereabouts.process?);
+        (self.agent == Hooked::Claude).then(|| format!("{home}/sessions/{process}.json"))
+    }
+
+    pub(crate) fn log_file(&self, session: &str) -> Option<String> {
+        let is_a_name = session.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        match (self.agent, &self.whereabouts.home) {
+            (Hooked::Copilot, Some(home)) if is_a_name => {
+                Some(format!("{home}/session-state/{session}/events.jsonl"))
+            }
+            (Hooked::Claude | Hooked::Gemini, _) => self.whereabouts.transcript.clone(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn read_status(&mut self, session: &str, json: &[u8]) -> Vec<Moment<'static>> {
+        let file: Value = serde_json::from_slice(json).unwrap_or_default();
+        let Some(status) = file["status"].as_str().filter(|_| file["sessionId"] == session) else {
+            return Vec::new();
+        };
+        self.has_status = true;
+        // The file trails the hooks, and a hook may be on its way: only a status that lasts counts.
+        let lasts = self.last_status.replace(status.to_owned()).is_some_and(|last| last == status);
+        let mut moments = Vec::new();
+        match status {
+            "waiting" => self.asks.iter_mut().for_each(|ask| ask.was_shown |= ask.is_prompt_live),
+            "busy" if lasts => {
+                self.settle(|ask| ask.was_shown && !ask.is_denied, true, &mut moments)
+            }
+            "idle" if lasts && self.subagents.is_empty() => {
+                self.end_run(Outcome::Cancelled(Canceller::User), &mut moments)
+            }
+            _ => {}
+        }
+        moments
+    }
+
+    pub(crate) fn read_log<'a>(&mut self, line: &'a [u8]) -> Vec<Moment<'a>> {
+        let entry: Entry<'a> = serde_json::from_slice(line).unwrap_or_default();
+        let mut moments = Vec::new();
+        if parse_unix_millis(&entry.timestamp).is_none_or(|time| time < self.run_began) {
+            return moments;
+        }
+        let answer = |id, input_tokens, output_tokens| Moment::Answer {
+            id,
+            usage: Usage { input_tokens, output_tokens, dollars: 0.0 },
+            aborted: false,
+            is_summary: false,
+        };
+        let stopped = Outcome::Cancelled(Canceller::User);
+        match (self.agent, &*entry.kind) {
+            (Hooked::Claude, "assistant") => {
+                let count = |name: &str| entry.message.usage[name].as_u64().unwrap_or_default();
+                let inputs =
+                    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+                let input = inputs.map(count).into_iter().fold(0, u64::saturating_add);
+                moments.push(answer(entry.message.id.clone(), input, count("output_tokens")));
+            }
+            (Hooked::Copilot, "assistant.message") => {
+                moments.push(answer(entry.id.clone(), 0, entry.data.output_tokens));
+                let said = |text| Said {
+                    id: entry.id.clone(),
+                    message: entry.id,
+                    text,
+                    is_finished: true,
+                };
+                moments.extend(entry.data.content.map(said).map(Box::new).map(Moment::Said));
+            }
+            (Hooked::Copilot, "permission.completed") => {
+                let is_allowed = entry.data.result["kind"]
+                    .as_str()
+                    .is_some_and(|kind| kind.starts_with("approved"));
+                let first =
+                    self.asks.iter().find(|ask| ask.hook.is_none()).map(|ask| ask.ask.id.clone());
+                self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), is_allowed, &mut moments);
+            }
+            (Hooked::Copilot, "abort") => self.end_run(stopped, &mut moments),
+            (Hooked::Gemini, _) if entry.calls.iter().any(|call| &*call.status == "cancelled") => {
+                self.end_run(stopped, &mut moments);
+            }
+            _ => {}
+        }
+        moments
+    }
+}
+
+pub(super) fn titled(title: &str) -> Moment<'static> {
+    let title = Some(Text(title.to_owned().into()));
+    Moment::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
+}

@@ -1,0 +1,179 @@
+//! The hooks of Claude Code, Codex, Qwen Code, Copilot CLI and Gemini CLI.
+//!
+//! They tell less than a bus does: few have ids, and many endings have no hook at all. So each
+//! session has a [`Terminal`], which remembers enough to turn a hook into whole moments.
+
+mod calls;
+mod files;
+mod payloads;
+mod replies;
+mod terminal;
+mod writes;
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub(crate) use replies::Output;
+pub(crate) use terminal::{Held, Setting, Terminal, Whereabouts};
+pub(crate) use writes::Way;
+
+use crate::moment::Text;
+use crate::profile::Hooked;
+
+/// A line from a hook's process. `docs/reference/events.md` describes them.
+#[derive(Deserialize)]
+pub(crate) struct Line<'a> {
+    #[serde(borrow)]
+    pub(crate) kind: Text<'a>,
+    /// A hook's own name for itself, or the number of the order that a result is of.
+    #[serde(default)]
+    pub(crate) id: Value,
+    #[serde(default)]
+    pub(crate) event: Text<'a>,
+    pub(crate) pid: Option<u32>,
+    pub(crate) home: Option<String>,
+    #[serde(default)]
+    pub(crate) waiter: bool,
+    /// It has been told before, to a daemon that has gone.
+    #[serde(default)]
+    pub(crate) again: bool,
+    pub(crate) inbox: Option<Inbox>,
+    #[serde(default)]
+    pub(crate) payload: Payload<'a>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(crate) struct Inbox {
+    pub(crate) socket: String,
+    token: String,
+}
+
+impl std::fmt::Debug for Inbox {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.socket)
+    }
+}
+
+/// The members of every agent's payloads that mean something here.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Payload<'a> {
+    #[serde(borrow, alias = "sessionId")]
+    pub(crate) session_id: Text<'a>,
+    pub(crate) cwd: Option<Text<'a>>,
+    #[serde(alias = "transcriptPath")]
+    transcript_path: Option<String>,
+    source: Option<Text<'a>>,
+    model: Option<&'a RawValue>,
+    permission_mode: Option<Text<'a>>,
+    session_title: Option<Text<'a>>,
+    trigger: Option<Text<'a>>,
+
+    prompt: Option<Text<'a>>,
+    submitted_prompt: Option<Text<'a>>,
+    #[serde(alias = "prompt_response")]
+    last_assistant_message: Option<&'a RawValue>,
+    background_tasks: Value,
+    input_tokens: Option<u64>,
+    llm_response: Option<&'a RawValue>,
+
+    #[serde(alias = "toolName")]
+    tool_name: Text<'a>,
+    #[serde(alias = "toolArgs", alias = "toolInput")]
+    tool_input: Option<&'a RawValue>,
+    tool_use_id: Option<Text<'a>>,
+    #[serde(alias = "toolResult")]
+    tool_response: Option<&'a RawValue>,
+    tool_calls: Value,
+    permission_suggestions: Value,
+    error: Value,
+    error_details: Value,
+    is_interrupt: bool,
+
+    notification_type: Text<'a>,
+    message: Option<Text<'a>>,
+    details: Value,
+    all_todos: Option<&'a RawValue>,
+    phase: Option<Text<'a>>,
+
+    #[serde(alias = "agentId")]
+    agent_id: Option<Text<'a>>,
+    #[serde(alias = "agentType")]
+    agent_type: Option<Text<'a>>,
+    /// Copilot gives a subagent's hooks a session of their own.
+    #[serde(rename = "parentAgentId")]
+    parent: Option<Text<'a>>,
+}
+
+/// What a hook is about, whatever its agent calls it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Event {
+    Start,
+    End,
+    Prompt,
+    BeforeTool,
+    Permission,
+    AfterTool,
+    ToolFailed,
+    AfterBatch,
+    AfterModel,
+    Notification,
+    Stop,
+    Failure,
+    Interrupt,
+    SubagentStart,
+    SubagentStop,
+    Compacted,
+    Todos,
+    Other,
+}
+
+impl Line<'_> {
+    pub(crate) fn event(&self) -> Event {
+        match self.event.to_ascii_lowercase().as_str() {
+            "sessionstart" => Event::Start,
+            "sessionend" => Event::End,
+            "userpromptsubmit" | "userpromptsubmitted" | "beforeagent" => Event::Prompt,
+            "pretooluse" | "beforetool" => Event::BeforeTool,
+            "permissionrequest" => Event::Permission,
+            "posttooluse" | "aftertool" => Event::AfterTool,
+            "posttoolusefailure" => Event::ToolFailed,
+            "posttoolbatch" => Event::AfterBatch,
+            "aftermodel" => Event::AfterModel,
+            "notification" => Event::Notification,
+            "stop" | "agentstop" | "afteragent" => Event::Stop,
+            "stopfailure" | "erroroccurred" => Event::Failure,
+            "interrupt" => Event::Interrupt,
+            "subagentstart" => Event::SubagentStart,
+            "subagentstop" => Event::SubagentStop,
+            "postcompact" | "precompress" => Event::Compacted,
+            "todocreated" | "todocompleted" => Event::Todos,
+            _ => Event::Other,
+        }
+    }
+
+    /// The session that it belongs to: a subagent's is its parent's.
+    pub(crate) fn session(&self) -> &str {
+        self.payload.parent.as_deref().unwrap_or(&self.payload.session_id)
+    }
+
+    /// Its name as a vendor's event: `SomeHook` is `session.some_hook`.
+    pub(crate) fn vendor_name(&self) -> String {
+        let mut name = "session.".to_owned();
+        for (index, letter) in self.event.chars().take(64).enumerate() {
+            name.extend((index > 0 && letter.is_ascii_uppercase()).then_some('_'));
+            name.push(letter.to_ascii_lowercase());
+        }
+        name
+    }
+
+    fn is_subagents(&self) -> bool {
+        self.payload.agent_id.is_some() || self.payload.parent.is_some()
+    }
+
+    /// Whether the terminal shows its prompt while this hook is held.
+    fn leaves_prompt_live(&self, agent: Hooked) -> bool {
+        agent == Hooked::Claude && !self.is_subagents()
+    }
+}

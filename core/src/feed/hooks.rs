@@ -1,0 +1,398 @@
+//! The hooks feed: a short link for each run of a hook, and a watch on each agent's process.
+//!
+//! A hook is let go at once unless it is held for a person. One that hides the terminal's prompt is
+//! held only while the person has said that they are away.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Abilities, Feed, Readiness, Sent};
+use crate::aep::{Capture, Event};
+use crate::dialect::hooks::{Held, Line, Output, Setting, Terminal, Way, Whereabouts};
+use crate::dialect::{Action, Address, Read};
+use crate::effects::Effects;
+use crate::exchange::{Purpose, Reply};
+use crate::framing::Lines;
+use crate::json::Object;
+use crate::moment::Moment;
+use crate::profile::Hooked;
+use crate::session::{Session, Sessions};
+use crate::{Channel, Config, Effect, Errand, Id, Record, capture, limits};
+
+const AWAY_CHANGED: &str = "x.tapline.away.changed";
+/// How often held hooks hear that the daemon lives.
+const PULSE: Duration = Duration::from_secs(1);
+/// How often a session is looked at while it asks, works and rests.
+const LOOK_EVERY: [Duration; 3] =
+    [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(5)];
+const ERRAND_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a hook that has connected to speak, or one that was told something to confirm it.
+const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    Process(u32),
+    Status,
+    Log,
+}
+
+#[derive(Debug)]
+pub(crate) struct Hooks {
+    agent: Hooked,
+    own_session: String,
+    takes_prompts: bool,
+    has_content: bool,
+    is_away: bool,
+    away_record: Option<Record>,
+    hooks: BTreeMap<Id, Hook>,
+    sessions: BTreeMap<Arc<str>, Watched>,
+    /// What has happened in sessions other than by a hook's own word, for them to hear.
+    pub(crate) news: Vec<(Arc<str>, Moment<'static>)>,
+    next_pulse: Option<Duration>,
+}
+
+#[derive(Debug)]
+struct Hook {
+    lines: Lines,
+    session: Option<Arc<str>>,
+    /// The write that it was given.
+    order: Option<Id>,
+    /// When it is hung up on. `None` while it is held.
+    expires: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Watched {
+    pub(crate) terminal: Terminal,
+    pub(crate) log: Lines,
+    pub(crate) log_offset: u64,
+    /// It was open before the start, and nothing has shown yet that its agent lives.
+    pub(crate) is_adopted: bool,
+    next_look: Duration,
+    /// The errands that are under way.
+    looking: Vec<Look>,
+    /// What will have happened once each write has gone out.
+    orders: Vec<(Id, Vec<Moment<'static>>)>,
+    stored: Option<(String, Whereabouts)>,
+}
+
+impl Hooks {
+    pub(super) fn new(config: &Config) -> Option<Self> {
+        Some(Self {
+            agent: config.profile.hooked().filter(|_| config.plugins)?,
+            own_session: format!("tapline-{}", config.profile.name),
+            takes_prompts: config.accept_prompts,
+            has_content: config.capture >= Capture::Redacted,
+            is_away: false,
+            away_record: None,
+            hooks: BTreeMap::new(),
+            sessions: BTreeMap::new(),
+            news: Vec::new(),
+            next_pulse: None,
+        })
+    }
+
+    pub(crate) fn owns(&self, id: Id) -> bool {
+        self.hooks.contains_key(&id)
+    }
+
+    pub(crate) fn connect(&mut self, id: Id, effects: &mut Effects) {
+        if self.hooks.len() == limits::HOOKS {
+            effects.refuse("a hook", limits::HOOKS, "hooks at once");
+            return effects.close(id);
+        }
+        let expires = Some(effects.after(HOOK_TIMEOUT));
+        self.hooks
+            .insert(id, Hook { lines: Lines::default(), session: None, order: None, expires });
+        self.next_pulse.get_or_insert(effects.after(PULSE));
+    }
+
+    pub(crate) fn lines(&mut self, id: Id) -> Option<&mut Lines> {
+        self.hooks.get_mut(&id).map(|hook| &mut hook.lines)
+    }
+
+    pub(crate) fn watched(&mut self, session: &str) -> Option<&mut Watched> {
+        self.sessions.get_mut(session)
+    }
+
+    /// Answers a hook, before anything is journalled for it, and gives its moments.
+    pub(crate) fn hear<'a>(
+        &mut self,
+        id: Id,
+        line: &Line<'a>,
+        effects: &mut Effects,
+    ) -> Vec<Moment<'a>> {
+        let session: Arc<str> = line.session().into();
+        if self.sessions.len() == limits::SESSIONS && !self.sessions.contains_key(&session) {
+            effects.refuse("a session", limits::SESSIONS, "sessions with hooks");
+            self.finish(id, effects);
+            return Vec::new();
+        }
+        let made_up = effects.new_ulid();
+        let name = line.id.as_str().map_or(made_up.as_str(), capture::name);
+        let (setting, agent) = (self.setting(&session, name, effects), self.agent);
+        let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
+            Watched::new(Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis))
+        });
+        let (moments, held) = watched.terminal.hear(id, line, &setting);
+        let wait = if watched.terminal.ending.is_some() { Duration::ZERO } else { LOOK_EVERY[0] };
+        watched.next_look = effects.after(wait);
+        self.hooks.entry(id).and_modify(|hook| hook.session = Some(session.clone()));
+        match held {
+            Held::No => self.finish(id, effects),
+            Held::Yes { replaces } => {
+                self.hooks.entry(id).and_modify(|hook| hook.expires = None);
+                effects.send(id, HOLDING);
+                replaces.into_iter().for_each(|other| self.finish(other, effects));
+            }
+            Held::Told(output, outcome) => {
+                let order = effects.next_id();
+                watched.orders.push((order, outcome));
+                self.tell(id, order, &output, effects);
+            }
+        }
+        moments
+    }
+
+    /// What to store beside a session's log, if that has changed.
+    pub(crate) fn place(&mut self, session: &str, directory: &str) -> Option<Arc<str>> {
+        let Watched { terminal, stored, .. } = self.sessions.get_mut(session)?;
+        let now = (directory.to_owned(), terminal.whereabouts.clone());
+        let is_new = stored.replace(now) != *stored;
+        is_new.then(|| format!("{directory}\0{}", serde_json::json!(terminal.whereabouts)).into())
+    }
+
+    /// A hook has ended. Returns the write that it was given, and its session.
+    pub(crate) fn disconnect(
+        &mut self,
+        id: Id,
+        gave_up: bool,
+        effects: &mut Effects,
+    ) -> Option<(Arc<str>, Id)> {
+        let Hook { session, order, .. } = self.hooks.remove(&id)?;
+        effects.close(id);
+        let session = session?;
+        let moments =
+            self.sessions.get_mut(&session).map(|watched| watched.terminal.lose(id, gave_up));
+        self.news.extend(moments.into_iter().flatten().map(|moment| (session.clone(), moment)));
+        Some((session, order?))
+    }
+
+    /// A write is over, and what it brought about has happened if `reply` says that it went out.
+    pub(crate) fn written(&mut self, session: &Arc<str>, id: Id, reply: &Reply) {
+        let orders = self
+            .sessions
+            .get_mut(session)
+            .into_iter()
+            .flat_map(|watched| watched.orders.extract_if(.., |(order, _)| *order == id));
+        let moments = orders.flat_map(|(_, moments)| moments).filter(|_| reply.succeeded());
+        self.news.extend(moments.map(|moment| (session.clone(), moment)));
+    }
+
+    pub(crate) fn forget(&mut self, session: &str) {
+        self.sessions.remove(session);
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.sessions.values().map(|watched| watched.next_look).chain(self.next_pulse).min()
+    }
+
+    /// Lets go of the hooks that nothing waits on any more, and does what is due.
+    pub(crate) fn tend(&mut self, effects: &mut Effects) {
+        let is_pulse = self.next_pulse.take_if(|at| *at <= effects.now).is_some();
+        let mut over = Vec::new();
+        for (id, hook) in &self.hooks {
+            let watched = hook.session.as_ref().and_then(|session| self.sessions.get(session));
+            match hook.expires {
+                Some(at) if at > effects.now => {}
+                None if watched.is_some_and(|watched| watched.terminal.holds(*id)) => {
+                    is_pulse.then(|| effects.send(*id, HOLDING));
+                }
+                _ => over.push(*id),
+            }
+        }
+        over.into_iter().for_each(|id| self.finish(id, effects));
+        if !self.hooks.is_empty() {
+            self.next_pulse.get_or_insert(effects.after(PULSE));
+        }
+        let now = effects.now;
+        for (session, watched) in
+            self.sessions.iter_mut().filter(|(_, watched)| watched.next_look <= now)
+        {
+            let terminal = &watched.terminal;
+            let rank = if terminal.is_asking() { 0 } else { 2 - usize::from(terminal.is_running) };
+            watched.next_look = effects.after(LOOK_EVERY[rank]);
+            let files = [Look::Status, Look::Log].into_iter().filter(|_| rank < 2);
+            for look in terminal.whereabouts.process.map(Look::Process).into_iter().chain(files) {
+                watched.look(session, look, effects);
+            }
+        }
+    }
+
+    /// Held hooks find the next daemon by themselves.
+    pub(crate) fn hang_up(self, effects: &mut Effects) {
+        self.hooks.into_keys().for_each(|id| effects.close(id));
+    }
+
+    pub(crate) fn set_away(
+        &mut self,
+        is_away: bool,
+        command: Option<&Event>,
+        sessions: &mut Sessions,
+        effects: &mut Effects,
+    ) {
+        self.is_away = is_away;
+        let by = command.map(|command| capture::name(command.agent()));
+        let draft = sessions
+            .mapper
+            .notice(AWAY_CHANGED, Object::new().value("away", &is_away).maybe_text("by", by));
+        if let Some(slot) = sessions.admit(&self.own_session, Channel::Plugin, effects) {
+            let draft = draft.caused_by(command.map(Event::id));
+            self.away_record =
+                Some(sessions.change(slot, effects, |_, scribe| scribe.insist(draft)));
+        }
+        for (session, watched) in self.sessions.iter_mut().filter(|_| !is_away) {
+            self.news.extend(
+                watched.terminal.come_back().into_iter().map(|moment| (session.clone(), moment)),
+            );
+        }
+    }
+
+    /// The event from which a relay learns where to send "away".
+    pub(crate) fn claim(&self) -> Option<&Record> {
+        self.away_record.as_ref()
+    }
+
+    pub(crate) fn restore(&mut self, event: &Event, record: &Record) {
+        if event.kind() == AWAY_CHANGED {
+            (self.is_away, self.away_record) = (event.data()["away"] == true, Some(record.clone()));
+        }
+    }
+
+    /// Watches a session of an earlier start again.
+    pub(crate) fn adopt(&mut self, session: &Session, whereabouts: &str, effects: &Effects) {
+        if let Ok(whereabouts) = serde_json::from_str(whereabouts) {
+            let terminal = Terminal::new(
+                self.agent,
+                whereabouts,
+                session.runs.open.is_some(),
+                effects.unix_millis(),
+            );
+            self.sessions.insert(
+                session.name.clone(),
+                Watched { is_adopted: true, ..Watched::new(terminal) },
+            );
+        }
+    }
+
+    pub(crate) fn finish(&mut self, id: Id, effects: &mut Effects) {
+        let Some(hook) = self.hooks.remove(&id) else { return };
+        effects.send(id, "{\"kind\":\"finish\"}\n");
+        effects.close(id);
+        if let Some((session, order)) = hook.session.zip(hook.order) {
+            self.written(&session, order, &Reply::default());
+        }
+    }
+
+    fn tell(&mut self, id: Id, order: Id, output: &Output, effects: &mut Effects) {
+        let line = Object::new()
+            .text("kind", "finish")
+            .count("id", order.0)
+            .count("code", output.code.into());
+        effects.send(
+            id,
+            line.text("stdout", &output.stdout).text("stderr", &output.stderr).finish() + "\n",
+        );
+        let expires = Some(effects.after(HOOK_TIMEOUT));
+        self.hooks.entry(id).and_modify(|hook| (hook.order, hook.expires) = (Some(order), expires));
+    }
+
+    fn setting<'a>(&self, session: &'a str, name: &'a str, effects: &mut Effects) -> Setting<'a> {
+        let Self { is_away, takes_prompts, has_content, .. } = *self;
+        let (unix_millis, random) =
+            (effects.unix_millis(), [(); 2].map(|()| effects.random.next()));
+        Setting { session, name, unix_millis, random, is_away, takes_prompts, has_content }
+    }
+}
+
+const HOLDING: &str = "{\"kind\":\"holding\"}\n";
+
+impl Watched {
+    fn new(terminal: Terminal) -> Self {
+        Self {
+            terminal,
+            log: Lines::default(),
+            log_offset: 0,
+            is_adopted: false,
+            next_look: Duration::ZERO,
+            looking: Vec::new(),
+            orders: Vec::new(),
+            stored: None,
+        }
+    }
+
+    pub(crate) fn look(&mut self, session: &Arc<str>, look: Look, effects: &mut Effects) {
+        let errand = match look {
+            _ if self.looking.contains(&look) => None,
+            Look::Process(process) => Some(Errand::Probe { process }),
+            Look::Status => {
+                self.terminal.status_file().map(|path| Errand::Read { path, offset: 0 })
+            }
+            Look::Log => self
+                .terminal
+                .log_file(session)
+                .map(|path| Errand::Read { path, offset: self.log_offset }),
+        };
+        if let Some(errand) = errand {
+            let id = effects.expect(Purpose::Errand(session.clone(), look), ERRAND_TIMEOUT);
+            effects.push(Effect::Local { id, errand });
+            self.looking.push(look);
+        }
+    }
+
+    pub(crate) fn looked(&mut self, look: Look) {
+        self.looking.retain(|other| *other != look);
+    }
+}
+
+impl Feed for Hooks {
+    fn abilities(&self, _: Option<&str>) -> Abilities {
+        Abilities { decides: true, answers: true, ..Abilities::default() }
+    }
+
+    fn readiness(&self, action: &Action, to: Address<'_>) -> Readiness {
+        match self
+            .sessions
+            .get(to.session)
+            .map(|watched| watched.terminal.takes(action, self.is_away))
+        {
+            _ if matches!(action, Action::SetAway(_)) => Readiness::Now,
+            None => Readiness::Down,
+            Some(None) => Readiness::Taken,
+            Some(Some(false)) => Readiness::NoWayIn,
+            Some(Some(true)) => Readiness::Now,
+        }
+    }
+
+    fn write(&mut self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) -> Sent {
+        let name = effects.new_ulid();
+        let setting = self.setting(to.session, name.as_str(), effects);
+        let Some(watched) = self.sessions.get_mut(to.session) else { return Sent::Later };
+        let (way, outcome) = watched.terminal.write(action, &setting);
+        watched.next_look = effects.after(LOOK_EVERY[0]);
+        watched.orders.extend((!outcome.is_empty()).then_some((id, outcome)));
+        match way {
+            Way::NextHook => return Sent::Later,
+            Way::Hook(hook, output) => self.tell(hook, id, &output, effects),
+            Way::Errand(errand) => {
+                // It has no status of its own, so only its failure counts against it.
+                effects.exchanges.succeeds_unless_failed(id);
+                effects.push(Effect::Local { id, errand });
+            }
+        }
+        Sent::Now
+    }
+
+    fn read(&self, _: Id, _: Read, _: Address<'_>, _: &mut Effects) {}
+}
