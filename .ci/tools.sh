@@ -61,10 +61,16 @@ need_agents() {
 }
 
 # run_live NODE_ARGUMENT...: runs tests with an empty environment, in a network with only loopback.
+# Under .ci/run, those of the checkout's own binaries are queued for its end.
 run_live() {
     need_apt ip iproute2
-    sh live/rig/isolated.sh env \
-        TAPLINE_BIN="${TAPLINE_BIN:-$PWD/target/debug}" \
-        TAPLINE_SHARED="$TAPLINE_SHARED" TAPLINE_TOOLS="$TAPLINE_TOOLS" \
-        node --test --test-concurrency=1 --test-reporter=spec "$@"
+    local command=(env PATH="$PATH" sh live/rig/isolated.sh env
+        TAPLINE_BIN="${TAPLINE_BIN:-$PWD/target/debug}"
+        TAPLINE_SHARED="$TAPLINE_SHARED" TAPLINE_TOOLS="$TAPLINE_TOOLS"
+        node --test --test-concurrency=1 --test-reporter=spec "$@")
+    if [[ -n ${TAPLINE_LIVE_QUEUE-} && -z ${TAPLINE_BIN-} ]]; then
+        echo "${command[*]@Q}" >>"$TAPLINE_LIVE_QUEUE"
+    else
+        "${command[@]}"
+    fi
 }
