@@ -4,6 +4,7 @@ mod acks;
 mod answers;
 mod details;
 mod gaps;
+mod hook_pins;
 mod hooks;
 mod journal;
 mod limits;

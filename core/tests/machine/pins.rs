@@ -20,7 +20,7 @@ const ADDED: [&str; 7] = [
 ];
 
 #[expect(clippy::disallowed_methods, reason = "the pins may not be copied into this repository")]
-fn fixture(profile: &Profile) -> Value {
+pub(crate) fn fixture(profile: &Profile) -> Value {
     let shared = std::env::var("TAPLINE_SHARED")
         .unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared").into());
     std::fs::read_to_string(format!("{shared}/aep/fixtures/mappings/{}.json", profile.name))
@@ -44,7 +44,7 @@ fn events(profile: &Profile, mode: Option<Mode>, lines: &[&Value]) -> Vec<Value>
 }
 
 #[track_caller]
-fn assert_pinned(events: &[Value], pin: &Value, name: &str) {
+pub(crate) fn assert_pinned(events: &[Value], pin: &Value, name: &str) {
     let Some(kind) = pin["type"].as_str() else {
         let opens = |event: &&Value| {
             ["attention.requested", "progress.task.planned"].contains(&text(&event["type"]))
