@@ -59,11 +59,11 @@ impl Request {
             card.add(Role::Warning, words.to_owned());
         } else if !self.is_answerable() {
             card.add(Role::Fact, "This can be answered only in the agent itself.".to_owned());
-            card.fact(
-                "To answer such requests here, start tapline with",
-                &detail["remedy"],
-                escaped,
-            );
+            let label = match detail["remedy"] == "tapline away on" {
+                true => "To answer the next one here, run",
+                false => "To answer such requests here, start tapline with",
+            };
+            card.fact(label, &detail["remedy"], escaped);
         }
         card.lines
     }

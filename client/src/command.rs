@@ -10,6 +10,8 @@ use crate::refusal::Refusal;
 use crate::{Answer, Error, Feed, Inbox, Survey, Update, text};
 
 pub(crate) const SEND_INPUT: &str = "x.tapline.control.send_input";
+pub(crate) const SET_AWAY: &str = "x.tapline.control.set_away";
+pub(crate) const AWAY_CHANGED: &str = "x.tapline.away.changed";
 const RESEND_INTERVAL: Duration = Duration::from_secs(2);
 /// tapline states an outcome within 10 seconds of its ack.
 const OUTCOME_WINDOW: Duration = Duration::from_secs(15);
@@ -64,6 +66,12 @@ impl Command {
     /// Gives the session a prompt. Its emitter must have been started with `--accept-prompts`.
     pub fn prompt(session: &str, text: &str) -> Self {
         Self { has_text: true, ..Self::new(SEND_INPUT, session, json!({ "text": text })) }
+    }
+
+    /// Tells an emitter whether the person has left their terminals. [`Survey::away`] names the
+    /// sessions that take this.
+    pub fn set_away(session: &str, is_away: bool) -> Self {
+        Self::new(SET_AWAY, session, json!({ "away": is_away }))
     }
 
     /// Sends it to the surveyed relay in the name of `by`, and waits for its outcome. An error means
@@ -170,7 +178,7 @@ impl Command {
     /// What an event that the command caused says of it, if that is final.
     fn outcome(&self, event: &Event, survey: &Survey) -> Option<Outcome> {
         Some(match (event.kind(), event.subject()) {
-            ("attention.answered" | "run.cancelled" | "x.tapline.input.sent", _) => {
+            ("attention.answered" | "run.cancelled" | "x.tapline.input.sent" | AWAY_CHANGED, _) => {
                 match event.data()["inferred"] == true {
                     true => Outcome::Unknown("the emitter lost sight of the agent".to_owned()),
                     false => Outcome::Done(event.clone()),

@@ -87,6 +87,10 @@ pub fn describe(event: &Event) -> String {
             let queued = words("queued").filter(|_| data["queued"] == true);
             vec![labelled("by", member("by")), queued]
         }
+        command::SET_AWAY => vec![labelled("away:", member("away")), sender],
+        command::AWAY_CHANGED => {
+            vec![labelled("away:", member("away")), labelled("by", member("by"))]
+        }
         "x.tapline.feed.lost" => vec![words("the agent is unreachable from here on")],
         "x.tapline.feed.restored" => vec![
             words("a gap: events may be missing before this"),

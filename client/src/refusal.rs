@@ -63,6 +63,7 @@ fn meaning(code: &str) -> Option<&'static str> {
         }
         "no-text" => "the prompt is empty",
         "text-too-long" => "the prompt is longer than 128 KiB",
+        "no-way-in" => "the agent has no way to take a prompt now",
         "session-ended" => "the session has ended",
 
         "no-route" => {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tapline_core::aep::{Event, Position};
 
+use crate::command::AWAY_CHANGED;
 use crate::time;
 
 /// Past this the earliest run is forgotten, though its usage still counts.
@@ -47,6 +48,13 @@ pub struct Session {
     pub cost: BTreeMap<String, f64>,
     /// The time of its latest event.
     pub last_activity: Timestamp,
+    /// What limits a prompt to it: `away` if it takes one only at the end of a turn while the person
+    /// is away, and `notice` if its model is told that the text is not from its user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply: Option<String>,
+    /// `next-hook` if a cancel may have to wait for the agent's next step, and `no` if it takes none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<String>,
     #[serde(skip)]
     pub(crate) busy_since: Timestamp,
 }
@@ -117,12 +125,16 @@ type Latest<T> = Option<(Position, T)>;
 #[derive(Default)]
 pub(crate) struct Facts {
     agent: String,
-    /// False while it has only vendor events, as an emitter's housekeeping session does.
+    /// False while it has only vendor events, and for an emitter's own session.
     pub(crate) is_listed: bool,
     pub(crate) last_activity: Timestamp,
     /// From the snapshot, from the start, and from a request's detail: the first that has one wins.
     names: [Latest<Names>; 3],
     ended: Option<Position>,
+    started: Option<Position>,
+    /// The snapshot's `reply` and `cancel`.
+    limits: Latest<[Option<String>; 2]>,
+    pub(crate) is_away: Latest<bool>,
     feed_is_lost: Latest<bool>,
     runs: BTreeMap<String, Run>,
     usage: (u64, BTreeMap<String, f64>),
@@ -186,7 +198,9 @@ impl Facts {
         let (kind, time) = (event.kind(), time(event).unwrap_or_default());
         event.agent().clone_into(&mut self.agent);
         self.last_activity = self.last_activity.max(time);
-        self.is_listed |= !kind.starts_with("x.") || kind == "x.tapline.session.updated";
+        let name = event.session().and_then(|session| session.strip_prefix("tapline-"));
+        self.is_listed |= name != Some(event.agent())
+            && (!kind.starts_with("x.") || kind == "x.tapline.session.updated");
         if let Some(run) = event.run() {
             self.note_run(run, event, (position, time));
         }
@@ -203,8 +217,16 @@ impl Facts {
             keep(&mut self.names[rank], position, names);
         };
         match kind {
-            "x.tapline.session.updated" => name(0, "title"),
-            "session.started" => name(1, "label"),
+            "x.tapline.session.updated" => {
+                name(0, "title");
+                let data = event.data();
+                keep(&mut self.limits, position, ["reply", "cancel"].map(|key| string(&data[key])));
+            }
+            "session.started" => {
+                name(1, "label");
+                self.started = self.started.max(Some(position));
+            }
+            AWAY_CHANGED => keep(&mut self.is_away, position, event.data()["away"] == true),
             "x.tapline.attention.detail" => name(2, "task"),
             "session.ended" => self.ended = self.ended.max(Some(position)),
             "x.tapline.feed.lost" => keep(&mut self.feed_is_lost, position, true),
@@ -269,14 +291,17 @@ impl Facts {
             _ if start.is_some() && last_run == Some(Ending::Failed) => State::Failed,
             _ => State::Idle,
         };
+        let (_, [reply, cancel]) = self.limits.clone().unwrap_or_default();
         Session {
+            reply,
+            cancel,
             id: id.clone(),
             source: source.clone(),
             agent: self.agent.clone(),
             names: self.names(source),
             state,
             requests: requests.len(),
-            ended: self.ended.is_some() && latest_work.is_none(),
+            ended: self.ended > self.started.max(start) && latest_work.is_none(),
             last_run,
             error: error.flatten(),
             todos: self.todos(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tapline_core::ACK_WINDOW;
 use tapline_host::Address;
 
+use crate::command::SET_AWAY;
 use crate::inbox::RECENT;
 use crate::{Claim, Error, Feed, Inbox, Request, State, prefix, text};
 
@@ -86,6 +87,21 @@ impl Survey {
             format!("{source} is not connected (last heard {heard} ago), and may be asking")
         }));
         doubts
+    }
+
+    /// Each connected emitter that can be told that the person is away, and whether it has been.
+    pub fn away(&self) -> Vec<(&Claim, Option<bool>)> {
+        let own = self.claims().filter(|claim| {
+            claim.session.strip_prefix("tapline-") == Some(&claim.agent)
+                && claim.accepts.iter().any(|command| command == SET_AWAY)
+        });
+        let state = |claim: &Claim| {
+            let namesakes = self.inbox.facts_by_key().filter(|((_, id), _)| *id == claim.session);
+            namesakes.max_by_key(|(_, facts)| facts.last_activity)?.1.is_away.map(|(_, is)| is)
+        };
+        let mut states: Vec<_> = own.map(|claim| (claim, state(claim))).collect();
+        states.sort_by_key(|(claim, _)| &claim.session);
+        states
     }
 
     /// The whole id of the session that `given` names.

@@ -5,6 +5,7 @@ import { Link } from "./link.js";
 import { Commands } from "./state/commands.js";
 import { Inbox } from "./state/inbox.js";
 import { onSignOutElsewhere, recallToken, rememberToken, takeTokenFromAddress, tokenIn } from "./token.js";
+import { Away } from "./view/away.js";
 import { reviewConfirmation } from "./view/confirm.js";
 import { Detail } from "./view/detail.js";
 import { byId } from "./view/dom.js";
@@ -40,6 +41,7 @@ const page = {
 };
 const requests = new RequestList(page);
 const sessions = new SessionList(page);
+const away = new Away(page);
 const detail = new Detail(page);
 
 let drawTimer = 0;
@@ -80,6 +82,7 @@ function draw() {
   page.inbox.trim(detail.session);
   const [rows, now] = [page.inbox.rows(), Date.now()];
   drawFrame(page.linkState, link.token !== "", rows);
+  away.draw();
   detail.draw(rows, now, () => {
     requests.draw(rows, detail.session, now);
     sessions.draw(rows, detail.session, now);

@@ -178,10 +178,11 @@ fn tapline_paths(kind: &str) -> Option<&'static str> {
             "host tool action kind access settles declinable reasons remedy incomplete
              call_id person_only optional"
         }
+        "x.tapline.away.changed" | "x.tapline.control.set_away" => "away by",
         "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
         "x.tapline.feed.restored" => "unseen_ms",
         "x.tapline.input.sent" => "queued by",
-        "x.tapline.session.updated" => "parent model",
+        "x.tapline.session.updated" => "parent model reply cancel",
         "x.tapline.todos.updated" => "todos/id todos/status",
         _ => return None,
     })

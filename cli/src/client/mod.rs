@@ -1,5 +1,6 @@
 //! The commands that watch and answer. All but `log` are ordinary AEP consumers of any relay.
 
+mod away;
 mod cancel;
 mod command;
 mod describe;
@@ -28,6 +29,7 @@ pub(crate) enum Command {
     Respond(respond::Arguments),
     Send(send::Arguments),
     Cancel(cancel::Arguments),
+    Away(away::Arguments),
     Log(log::Arguments),
 }
 
@@ -41,6 +43,7 @@ impl Command {
             Self::Respond(arguments) => arguments.run(),
             Self::Send(arguments) => arguments.run(),
             Self::Cancel(arguments) => arguments.run(),
+            Self::Away(arguments) => arguments.run(),
             Self::Log(arguments) => arguments.run(),
         };
         outcome.unwrap_or_else(|error| {

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
-use tapline_client::{Command, Error};
+use tapline_client::{Command, Error, Outcome};
 use tapline_core::aep::MAX_EVENT_BYTES;
 
 use super::command::{EXIT_CODES, Sender, report};
+use super::output::note;
 
 const EXAMPLES: &str = "\
 The session keeps its agent and model. If it is busy, the prompt waits its turn.
@@ -45,6 +46,17 @@ impl Arguments {
         let survey = self.sender.survey()?;
         let session = survey.session(&self.session)?;
         let outcome = self.sender.send(&Command::prompt(session, &self.text), &survey)?;
-        Ok(report(&outcome, &format!("your prompt to {session}")))
+        let code = report(&outcome, &format!("your prompt to {session}"));
+        let row = survey.inbox.sessions().into_iter().find(|row| row.id == session);
+        match (row.and_then(|row| row.reply).as_deref(), outcome) {
+            (Some("notice"), Outcome::Done(_) | Outcome::Unknown(_)) => {
+                note("this agent tells its model that the text is not from its user");
+            }
+            (Some("away"), Outcome::Refused(_) | Outcome::Unknown(_)) => note(
+                "this agent takes a prompt only as a turn ends while you are away; see `tapline away on`",
+            ),
+            _ => {}
+        }
+        Ok(code)
     }
 }

@@ -12,7 +12,7 @@ use tapline_setup::{Choices, Machine, Status};
 use super::doctor::{exit_code, say, show};
 
 const EXAMPLES: &str = "\
-It writes config.toml in the state folder, installs the plugin for every project of yours, checks the
+It writes config.toml in the state folder, connects each agent for every project of yours, checks the
 result, and prints the inbox page's link, which holds the token. Run it again to change an answer.
 
 Examples:
@@ -32,7 +32,7 @@ Accept prompts?";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// opencode or kilocode [default: those on PATH]
+    /// opencode, kilocode, claude, codex, qwen, copilot or gemini [default: those on PATH]
     #[arg(value_name = "AGENT", value_parser = Agent::named)]
     agents: Vec<&'static Agent>,
     /// Ask nothing. What no flag names stays as it is: at first, no content, prompts or service

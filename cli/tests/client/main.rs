@@ -1,6 +1,7 @@
 //! The commands that watch and answer, run as a user runs them, against a real relay and a
 //! scripted emitter.
 
+mod away;
 mod commands;
 mod completions;
 mod log;

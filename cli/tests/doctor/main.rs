@@ -105,6 +105,20 @@ fn a_new_machine_is_told_what_to_start_and_install() {
 }
 
 #[test]
+fn hooks_count_as_working_only_once_an_event_has_arrived() {
+    let machine = Machine::new("1.19.5");
+    fs::rename(machine.path("opencode"), machine.path("codex")).unwrap();
+    let findings = || examine(&mut machine.tapline(&["doctor"])).1;
+    assert_found(&findings(), "codex hooks", "warn", "tapline install codex --user");
+    assert!(machine.tapline(&["install", "codex", "--user"]).output().unwrap().status.success());
+    fs::create_dir_all(machine.path(".aep/logs/codex")).unwrap();
+    fs::write(machine.path(".aep/logs/codex/tapline-codex.jsonl"), "{}\n").unwrap();
+    assert_found(&findings(), "codex events", "warn", "Hooks need review");
+    fs::write(machine.path(".aep/logs/codex/01a2.jsonl"), "{}\n").unwrap();
+    assert_found(&findings(), "codex events", "ok", "the last arrived");
+}
+
+#[test]
 fn a_working_setup_passes_until_the_token_is_wrong() {
     let mut machine = Machine::new("1.19.5");
     assert!(machine.tapline(&["install", "opencode", "--user"]).output().unwrap().status.success());

@@ -13,7 +13,7 @@ const CONFIG: &str = "home/.aep/config.toml";
 
 #[test]
 fn by_default_it_keeps_no_content_and_undo_leaves_no_trace() {
-    let machine = Machine::with(&["opencode", "kilo", "claude", "systemctl"]);
+    let machine = Machine::with(&["opencode", "kilo", "claude", "codex", "vibe", "systemctl"]);
     let before = machine.snapshot();
     let said = machine.run(&["setup", "--yes"], 0);
     assert_eq!(machine.read(CONFIG), "capture = \"metadata\"\naccept_prompts = false\n");
@@ -25,6 +25,8 @@ fn by_default_it_keeps_no_content_and_undo_leaves_no_trace() {
         said.contains("Start `tapline up`") && said.contains("`tapline install` in each project"),
         "{said}"
     );
+    assert!(machine.read("home/.claude/settings.json").contains("tapline courier claude"));
+    assert!(machine.path("home/.aep/agents/codex").exists() && said.contains("Hooks need review"));
     assert!(said.ends_with(&format!("#token={}", machine.read("home/.aep/token"))), "{said}");
     assert_eq!(machine.calls(), "");
 

@@ -165,7 +165,8 @@ const APIS = {
  * `nextStep(body)`, if given, replaces the script. It is called for each request that offers
  * tools, and returns { name, args } (a tool call), { shell } (a command for the agent's shell
  * tool, with any further `args`), { calls } (several such steps in one reply), { text }, { status }
- * (an HTTP error) or nothing (say "done"). Any step may also have `delayMs`.
+ * (an HTTP error) or nothing (say "done"). Any step may also have `delayMs`, or a
+ * function `gate`, whose promise holds the reply back.
  */
 export async function startModelServer(logPath, port = 0, nextStep = null) {
   writeFileSync(logPath, '');
@@ -188,6 +189,7 @@ export async function startModelServer(logPath, port = 0, nextStep = null) {
         const calls = step.calls?.map((each, index) => stepCall(each, tools, `${entry.n}_${index}`)) ?? (call && [call]);
         const text = step.text ?? FINAL_TEXT;
         entry.reply = step.status ?? calls?.map(({ name }) => name).join() ?? text;
+        await step.gate?.(entry.body);
         if (step.delayMs) await sleep(step.delayMs, null, { ref: false });
         if (step.status) sendJson(res, { error: { type: 'api_error', message: 'scripted failure' } }, step.status);
         else api.reply(res, { body: entry.body, calls, text, n: entry.n, path });

@@ -50,6 +50,7 @@ function copilotHooks(hooks) {
 //   hookFiles   where user-level hooks go, under HOME
 //   dialogs     first-run screens, and the keys that get past each
 //   ready       the empty input box
+//   busy        a turn is under way; `interrupt` are the keys that end it
 //   permission  the terminal's own permission prompt; `allow` and `deny` are the keys that answer it
 export const UIS = {
   claude: {
@@ -57,6 +58,8 @@ export const UIS = {
     hookFiles: (hooks) => ({ '.claude/settings.json': nestedHooks(hooks) }),
     dialogs: [[/Do you want to use this API key/, ['Up', 'Enter']]],
     ready: /for shortcuts|shift\+tab to cycle/,
+    busy: /esc to interrupt/,
+    interrupt: ['Escape'],
     permission: /Do you want to /,
     allow: ['1'],
     deny: ['Escape'],
@@ -79,6 +82,8 @@ export const UIS = {
     hookFiles: (hooks) => ({ '.copilot/hooks/rig.json': copilotHooks(hooks) }),
     dialogs: [],
     ready: /\/ commands/,
+    busy: /esc (to )?(cancel|interrupt|stop)/i,
+    interrupt: ['Escape', 'Escape'],
     permission: /Do you want to /,
     allow: ['1'],
     deny: ['Escape'],
@@ -88,6 +93,8 @@ export const UIS = {
     hookFiles: (hooks) => ({ '.gemini/settings.json': nestedHooks(hooks, 1000) }),
     dialogs: [],
     ready: /Type your message/,
+    busy: /esc to cancel/i,
+    interrupt: ['Escape'],
     permission: /Allow execution|Apply this change/,
     allow: ['1'],
     deny: ['Escape'],
@@ -97,6 +104,8 @@ export const UIS = {
     hookFiles: (hooks) => ({ '.qwen/settings.json': nestedHooks(hooks, 1000) }), // 1000 and up is read as ms
     dialogs: [],
     ready: /Type your message/,
+    busy: /esc to cancel/i,
+    interrupt: ['Escape'],
     permission: /Allow execution|Apply this change/,
     allow: ['1'],
     deny: ['Escape'],
@@ -197,11 +206,16 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
     /** What the model has been sent so far. */
     requests: () => readFileSync(logPath, 'utf8').split('\n').filter(Boolean).map((line) => JSON.parse(line)),
 
+    hasSent: (text) => readFileSync(logPath, 'utf8').includes(text),
+
+    /** Closes the terminal, as a user closing the window would. */
+    hangUp: () => tmux('kill-server').catch(() => {}),
+
     exited: async () => (await tmux('display-message', '-p', '#{pane_dead}')).trim() === '1',
 
-    /** Closes the terminal, as a user closing the window would, then ends what is left of the agent. */
+    /** Closes the terminal, then ends what is left of the agent. */
     async stop() {
-      await tmux('kill-server').catch(() => {});
+      await tui.hangUp();
       for (let tries = 0; tries < 25 && signalGroup(tui.pid, 0); tries++) await sleep(200);
       signalGroup(tui.pid, 'SIGKILL');
       for (const file of (ui.pidFiles ?? []).map((name) => join(home, name)).filter(existsSync)) {

@@ -24,13 +24,14 @@ import { asText, forgetOldest, lookUp } from "./event.js";
 export const RESPOND = "control.attention.respond";
 export const CANCEL = "control.cancel";
 export const SEND_INPUT = "x.tapline.control.send_input";
+export const SET_AWAY = "x.tapline.control.set_away";
 
 const AGENT = "tapline-inbox";
 /** AEP's ack window of 10 s, which is also tapline's for an outcome, and time for either to travel. */
 const PATIENCE_MS = 12_000;
 const REPEAT_MS = 3000;
 const MAX_UNSETTLED = 100;
-const PROOFS = ["attention.answered", "run.cancelled", "x.tapline.input.sent"];
+const PROOFS = ["attention.answered", "run.cancelled", "x.tapline.input.sent", "x.tapline.away.changed"];
 const UNPROVEN = "The agent has not confirmed it, so it may or may not have acted. You can try again.";
 
 const REASONS = {
@@ -55,6 +56,7 @@ const REASONS = {
   "prompts-off": "Replies are off. Start tapline with --accept-prompts.",
   "no-text": "The reply is empty.",
   "text-too-long": "The reply is too long: the limit is 128 KiB.",
+  "no-way-in": "The agent has no way to take a reply now.",
   "session-ended": "The session has ended.",
   busy: "The agent is busy. Try again.",
 };

@@ -75,7 +75,7 @@ export class Inbox {
       if (session === spared) return;
       events += session.events.length;
       if (events > MAX_EVENTS) session.events = [];
-      if (index >= this.room && session.openAsks.length === 0) this.sessions.delete(session.key);
+      if (index >= this.room && session.openAsks.length === 0 && !session.isEmitters) this.sessions.delete(session.key);
     });
   }
 

@@ -22,11 +22,12 @@ const MAX_TASKS = 1000;
 
 export const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
 export const DETAIL = "x.tapline.attention.detail";
+export const AWAY = "x.tapline.away.changed";
 const SNAPSHOT = "x.tapline.session.updated";
 /** Of these types, only the latest event matters to a session's row. */
 const KEPT_LATEST = new Set([
   ...[SNAPSHOT, DETAIL, "session.started", "session.ended", "progress.status", "tool.requested", "message.agent.replied"],
-  ...["x.tapline.todos.updated", "x.tapline.feed.lost", "x.tapline.feed.restored"],
+  ...["x.tapline.todos.updated", "x.tapline.feed.lost", "x.tapline.feed.restored", AWAY],
 ]);
 
 export class Session {
@@ -40,7 +41,7 @@ export class Session {
   asks = new Map();
   /** @type {Run | undefined} */
   latestRun;
-  /** False while it has only vendor events, as an emitter's housekeeping session does. */
+  /** False while it has only vendor events, and for an emitter's own session. */
   isListed = false;
   /** Whether tapline emits it, so that advice about tapline's flags applies. */
   isTaplines = false;
@@ -60,6 +61,7 @@ export class Session {
     this.source = event.source;
     this.name = event.session ?? "";
     this.agent = event.agent;
+    this.isEmitters = this.name === `tapline-${event.agent}`;
     this.host = /^aep:\/\/([^/]+)/.exec(event.source)?.[1] ?? "";
   }
 
@@ -68,7 +70,7 @@ export class Session {
     const { type } = event;
     this.revision += 1;
     this.lastTime = Math.max(this.lastTime, timeOf(event));
-    this.isListed ||= !type.startsWith("x.") || type === SNAPSHOT;
+    this.isListed ||= !this.isEmitters && (!type.startsWith("x.") || type === SNAPSHOT);
     this.isTaplines ||= type.startsWith("x.tapline.");
     this.hasContent ||= hasContent(event) && !type.includes("attention.");
     this.#record(event);
@@ -100,8 +102,10 @@ export class Session {
     return run && !run.end && !this.endedAfter(run.first) ? run : undefined;
   }
 
+  /** An ended session can be resumed. */
   get hasEnded() {
-    return this.#latest.has("session.ended");
+    const beginnings = [this.latest("session.started"), this.latestRun?.first];
+    return this.#latest.has("session.ended") && beginnings.every((event) => !event || this.endedAfter(event));
   }
 
   /** @param {AepEvent} event */
@@ -140,6 +144,11 @@ export class Session {
 
   get model() {
     return this.#text(SNAPSHOT, "model");
+  }
+
+  /** What limits a reply, and a cancel; each is empty if nothing does. */
+  get limits() {
+    return { reply: this.#text(SNAPSHOT, "reply"), cancel: this.#text(SNAPSHOT, "cancel") };
   }
 
   get parentName() {

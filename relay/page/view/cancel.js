@@ -3,7 +3,7 @@
 import { CANCEL, isUnderWay } from "../state/commands.js";
 import { endingOf } from "../state/outcome.js";
 import { confirmed } from "./confirm.js";
-import { button, element, notice, refill } from "./dom.js";
+import { button, element, hint, notice, refill } from "./dom.js";
 import { progressNotice } from "./progress.js";
 import { prose } from "./text.js";
 
@@ -35,7 +35,7 @@ export class Cancel {
     const open = session.openRun;
     const last = cancels.get(session);
     const { run, outcome } = open && last?.during === open && endingOf(last.run) !== "cancelled" ? last : {};
-    this.button.hidden = !open || state === "unreachable" || !this.#page.inbox.roster.accepts(session, CANCEL);
+    this.button.hidden = !open || state === "unreachable" || session.limits.cancel === "no" || !this.#page.inbox.roster.accepts(session, CANCEL);
     this.button.disabled = run === open && isUnderWay(outcome);
     refill(this.status, [outcome?.state, outcome?.reason, run === open], () => [
       run && run !== open ? notice("warning", "Not cancelled. That run has ended, and another has begun.") : progressNotice(outcome, "Not cancelled. "),
@@ -47,8 +47,9 @@ export class Cancel {
     const run = session.openRun;
     if (!run) return;
     const effect = element("p", {}, prose(`${session.agent} stops its work in “${session.label}”. What it has done so far stays done.`));
+    const delay = session.limits.cancel === "next-hook" ? [hint("This agent stops only between steps: a tool or reply that is under way ends first.")] : [];
     const holds = () => session.openRun === run && !this.button.hidden && this.button.isConnected;
-    if (!(await confirmed({ title: "Cancel this run?", body: [effect], action: "Cancel the run", holds }))) return;
+    if (!(await confirmed({ title: "Cancel this run?", body: [effect, ...delay], action: "Cancel the run", holds }))) return;
     this.#page.commands.send({ type: CANCEL, session: session.name, run: run.id, data: { scope: "run" } }, (outcome) => {
       // A deadline that passes after the run has gone is no news.
       if (outcome.state !== "unknown" || session.openRun === run) cancels.set(session, { run, during: session.openRun, outcome });

@@ -138,6 +138,7 @@ export class Card {
 
   #elsewhere() {
     const remedy = asText(this.#asked.facts.remedy);
+    if (remedy === "tapline away on") return hint("This can be answered only in the agent itself. To answer the next one here, switch Away on.");
     return hint("This can be answered only in the agent itself.", ...(remedy ? [" To answer from here, start tapline with ", code(remedy), "."] : []));
   }
 

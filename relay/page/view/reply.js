@@ -1,6 +1,7 @@
 // The box that sends a session its next prompt, or the reason why there is none.
 
 import { SEND_INPUT, isUnderWay } from "../state/commands.js";
+import { awayStates } from "./away.js";
 import { code, element, hint, notice, refill } from "./dom.js";
 import { forgetDraft, keepDraft } from "./kept.js";
 import { progressNotice } from "./progress.js";
@@ -49,15 +50,19 @@ export class Reply {
     if (outcome !== this.#drawn && outcome?.state === "done" && this.#text.value === text) this.#text.value = "";
     this.#drawn = outcome;
     const isConnected = roster.has(session) && state !== "unreachable";
-    const isOffered = isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
-    const obstacle = !isOffered && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
+    const isAccepted = isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
+    const limit = isAccepted && session.limits.reply;
+    const isOffered = isAccepted && (limit !== "away" || awayStates(this.#page.inbox).some((own) => own.isAway && own.session.source === session.source));
+    const obstacle = !isAccepted && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
     const isQueued = outcome?.proof?.data?.queued === true && during !== undefined && during === session.openRun;
     this.#form.hidden = !isOffered && this.#text.value === "";
     this.#text.readOnly = isUnderWay(outcome);
     this.#send.disabled = isUnderWay(outcome) || !isOffered;
-    refill(this.#status, [outcome?.state, outcome?.reason, obstacle, isQueued], () => [
+    refill(this.#status, [outcome?.state, outcome?.reason, obstacle, isQueued, limit, isOffered], () => [
       progressNotice(outcome, outcome?.reason?.startsWith("Not sent") ? "" : "Not sent. "),
       isQueued && notice("success", "Queued. The agent will read it when it is free."),
+      limit === "notice" && hint("The agent tells its model that a reply from here is not from its user, so it may carry less weight."),
+      limit === "away" && hint(`This agent takes a reply only as a turn ends while you are away.${isOffered ? "" : " Switch Away on to reply from here."}`),
       obstacle === "away" && hint("The agent of this session is not connected, so it can take no reply."),
       obstacle === "off" &&
         hint("To reply from here, start tapline with ", code("--accept-prompts"), ", or put ", code("accept_prompts = true"), " in its ", code("config.toml"), "."),

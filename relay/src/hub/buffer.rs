@@ -187,7 +187,8 @@ impl Buffer {
                 }
                 return is_open(self, request).then_some(Pin::Detail(request));
             }
-            "x.tapline.session.updated" => Pin::Names,
+            // An emitter's own session has the second in place of the first.
+            "x.tapline.session.updated" | "x.tapline.away.changed" => Pin::Names,
             "x.tapline.feed.lost" | "x.tapline.feed.restored" => Pin::FeedState,
             _ => return None,
         };

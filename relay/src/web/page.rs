@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = embedded![
     "vendor/LICENSES.txt",
     "vendor/markdown-it.js",
     "view/answers.js",
+    "view/away.js",
     "view/cancel.js",
     "view/capture.js",
     "view/card.js",

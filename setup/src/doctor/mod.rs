@@ -3,6 +3,7 @@
 mod machine;
 mod project;
 mod services;
+mod watched;
 
 use std::path::Path;
 
@@ -25,11 +26,10 @@ pub(crate) fn run(
     let mut findings = Findings::default();
     // Without the settings, there is no telling where anything listens.
     let can_ask = machine::check_config(&mut findings) && should_run;
-    if can_ask {
-        services::check_relay(relay, &mut findings);
-    }
+    let claims = can_ask.then(|| services::check_relay(relay, &mut findings)).flatten();
     let with_plugin = project::check(folder, &mut findings);
-    machine::check_sockets(&with_plugin, &mut findings);
+    let with_hooks = watched::check(claims.as_ref(), &mut findings);
+    machine::check_sockets(&[&with_plugin[..], &with_hooks].concat(), &mut findings);
     if can_ask {
         services::check_adapters(&with_plugin, &mut findings)?;
     }

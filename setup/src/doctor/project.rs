@@ -68,7 +68,7 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
 }
 
 /// Returns whether tapline is in the agent's file.
-fn check_registration(
+pub(super) fn check_registration(
     installer: &Installer,
     agent: &Agent,
     flag: &str,

@@ -14,10 +14,16 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 const ONE_OWNER: &str =
     "use `tapline up --attach` in place of both, or run the bridge without --primary";
 
-pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
+/// Who claims each session.
+pub(super) type Claims = BTreeMap<String, Vec<String>>;
+
+pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) -> Option<Claims> {
     let relay = match options.resolve() {
         Ok(relay) => relay,
-        Err(error) => return findings.error("token", error, "correct it, or unset it"),
+        Err(error) => {
+            findings.error("token", error, "correct it, or unset it");
+            return None;
+        }
     };
     match relay.authorization() {
         Some(_) => findings.ok("token", "found"),
@@ -41,8 +47,10 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
                 );
                 findings.warn("claims", detail, ONE_OWNER);
             }
+            return Some(claims);
         }
     }
+    None
 }
 
 /// A daemon is missed only for an agent in `with_plugin`, and a bridge never.
@@ -98,6 +106,8 @@ pub(crate) fn are_daemons_linked() -> bool {
         |finding: &Finding| finding.status == Status::Ok || !finding.check.ends_with("daemon");
     check_adapters(&[Profile::OPENCODE.name], &mut findings).is_ok()
         && findings.0.iter().all(is_well)
+        && check_relay(&RelayOptions::default(), &mut findings)
+            .is_none_or(|claims| super::watched::are_served(&claims))
 }
 
 fn report(check: &str, health: &Value, when_well: String, findings: &mut Findings) {
@@ -115,7 +125,7 @@ fn report(check: &str, health: &Value, when_well: String, findings: &mut Finding
 }
 
 /// Who claims each session, if the relay keeps a roster.
-fn claims(mut socket: Socket) -> Result<BTreeMap<String, Vec<String>>, tapline_client::Error> {
+fn claims(mut socket: Socket) -> Result<Claims, tapline_client::Error> {
     let mut claims = BTreeMap::<_, Vec<_>>::new();
     for claim in socket.roster()?.into_iter().flatten() {
         claims.entry(claim.session).or_default().push(claim.instance.unwrap_or("?".to_owned()));

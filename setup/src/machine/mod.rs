@@ -156,6 +156,9 @@ impl Machine {
             (false, Some(step)) => done.ok(name, format!("installed in {path} ({step})")),
             (false, None) => done.ok(name, format!("installed in {path}")),
         }
+        if let Some(warning) = change.warning().filter(|_| !agent.uses_plugin()) {
+            done.warn(name, warning, "mend that file");
+        }
         Ok(())
     }
 

@@ -1,0 +1,63 @@
+//! `tapline away`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use tapline_client::Command;
+
+use super::command::{EXIT_CODES, Sender, report};
+use super::output::escaped;
+
+const EXAMPLES: &str = "\
+Some agents hide their own prompt while a hook waits, so tapline takes their requests only while you
+are away: Qwen, Copilot, Codex without its app server, and Claude Code's background subagents. With
+--accept-prompts, Copilot and Gemini then also wait for your reply at the end of a turn. Coming back
+hands all that waits to the terminals.
+
+Examples:
+  tapline away on
+  tapline away off
+  tapline away       Show what each agent has been told";
+
+/// Say that you have left your terminals, or are back
+#[derive(clap::Args)]
+#[command(after_help = format!("{EXIT_CODES}\n{EXAMPLES}"))]
+pub(crate) struct Arguments {
+    /// [default: show the state]
+    state: Option<Switch>,
+    #[command(flatten)]
+    sender: Sender,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+impl Arguments {
+    pub(super) fn run(self) -> Result<ExitCode> {
+        let survey = self.sender.survey()?;
+        let agents = survey.away();
+        ensure!(
+            !agents.is_empty(),
+            "no agent is watched through hooks; run `tapline install AGENT --user`, and `tapline up`"
+        );
+        let word = |is_away| if is_away { "on" } else { "off" };
+        let mut code = ExitCode::SUCCESS;
+        for (claim, is_away) in agents {
+            let Some(wanted) = self.state.map(|state| state == Switch::On) else {
+                let state = is_away.map_or("unknown", word);
+                writeln!(io::stdout(), "{}: away {state}", escaped(&claim.agent))?;
+                continue;
+            };
+            let outcome = self.sender.send(&Command::set_away(&claim.session, wanted), &survey)?;
+            let ended = report(&outcome, &format!("away {} for {}", word(wanted), claim.agent));
+            if ended != ExitCode::SUCCESS {
+                code = ended;
+            }
+        }
+        Ok(code)
+    }
+}
