@@ -27,6 +27,8 @@ pub struct Config {
     pub accept_prompts: bool,
     /// Whether plugins connect. They take commands whatever the gate says.
     pub plugins: bool,
+    /// Whether to join Codex's app server whenever there is one, beside its hooks. Needs `plugins`.
+    pub app_server: bool,
     /// Whether the host has a relay. Without one, commands come as [`Input::Command`](crate::Input::Command).
     pub relay: bool,
     /// Whether the host keeps a journal. Without one, nothing survives a restart.
@@ -57,6 +59,7 @@ impl Config {
             answer_questions: false,
             accept_prompts: false,
             plugins: false,
+            app_server: false,
             relay: false,
             journal: false,
             capture: Capture::Metadata,

@@ -141,6 +141,9 @@ impl Intake<'_> {
 
     fn hook(&mut self, id: Id, line: &Line<'_>) {
         let Some(hooks) = self.feeds.hooks.as_mut().filter(|hooks| hooks.owns(id)) else { return };
+        if self.feeds.app_server.as_ref().is_some_and(|server| server.runs(line.session())) {
+            return hooks.finish(id, self.effects);
+        }
         let (session, moments) = (line.session(), hooks.hear(id, line, self.effects));
         // The agent can change its directory, and the session stays in its project.
         let known = self

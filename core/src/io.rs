@@ -142,7 +142,7 @@ pub enum Effect {
         /// Names the connection.
         id: Id,
     },
-    /// Send one message to the relay, or these bytes to a plugin.
+    /// Send one message on a WebSocket, or these bytes to a plugin.
     Send {
         /// The connection.
         id: Id,
@@ -165,6 +165,12 @@ pub enum Effect {
     Notice(Notice),
     /// The machine has stopped and will ask for nothing more.
     Stopped,
+    /// Open the WebSocket of the agent's app server, as for [`Connect`](Self::Connect). Fail as
+    /// [`Failure::Unreachable`] if none is running.
+    ConnectAppServer {
+        /// Names the connection.
+        id: Id,
+    },
 }
 
 /// What hooks leave untold, or cannot carry. Only a machine for an agent with hooks asks for these.

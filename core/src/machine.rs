@@ -6,7 +6,7 @@ use crate::aep::Severity;
 use crate::control::Ledger;
 use crate::effects::Effects;
 use crate::exchange::Purpose;
-use crate::feed::{Contests, Feeds, Hooks, Link};
+use crate::feed::{AppServer, Contests, Feeds, Hooks, Link};
 use crate::framing::TooLarge;
 use crate::intake::Intake;
 use crate::restore::Restoration;
@@ -95,6 +95,7 @@ impl Machine {
             phase,
             self.feeds.stream.as_ref().map(|stream| stream.deadline()),
             self.feeds.hooks.as_ref().and_then(Hooks::deadline),
+            self.feeds.app_server.as_ref().and_then(AppServer::deadline),
             self.contests.earliest().map(|(deadline, _)| deadline),
             self.uplink.as_ref().map(Uplink::deadline),
             self.effects.exchanges.earliest().map(|(deadline, _)| deadline),
@@ -157,6 +158,11 @@ impl Machine {
     fn take(&mut self, input: Input<'_>) {
         let (is_running, effects) = (matches!(self.phase, Phase::Running), &mut self.effects);
         match input {
+            Input::Opened { id, .. } | Input::Data { id, .. } | Input::Done { id, .. }
+                if self.feeds.app_server.as_ref().is_some_and(|server| server.owns(id)) =>
+            {
+                self.intake().app_server_input(input)
+            }
             Input::Opened { id, status, content_type } => {
                 match (&mut self.feeds.stream, &mut self.uplink) {
                     (Some(stream), _) if stream.owns(id) => {
@@ -261,6 +267,8 @@ impl Machine {
     }
 
     fn pump(&mut self) {
+        self.feeds.app_server.iter_mut().for_each(|server| server.tick(&mut self.effects));
+        self.intake().tend_app_server();
         self.intake().tend_hooks();
         while !self.sessions.needs.is_empty() {
             self.intake().reconciler().meet_needs();
@@ -297,6 +305,7 @@ impl Machine {
         if let Some(mut stream) = self.feeds.stream.take() {
             stream.hang_up(&mut self.effects);
         }
+        self.feeds.app_server.take().iter_mut().for_each(|it| it.hang_up(&mut self.effects));
         self.feeds.plugins.disconnect_all(&mut self.effects);
         self.feeds.hooks.take().into_iter().for_each(|hooks| hooks.hang_up(&mut self.effects));
         self.phase = Phase::Stopping(self.effects.after(STOP_TIMEOUT));

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use tapline_core::aep::{Event, Severity};
@@ -46,6 +47,7 @@ pub struct Driver {
     started: Instant,
     wall_clock_at_start: SystemTime,
     servers: Servers,
+    app_server: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -59,6 +61,7 @@ impl Driver {
     pub fn open(settings: &Settings) -> Result<Self, Error> {
         let mut config = settings.config.clone();
         (config.relay, config.journal) = (settings.relay.is_some(), settings.home.is_some());
+        config.app_server = settings.app_server.is_some();
         if config.bridge.is_some() && settings.agent.is_none() {
             return Err(Error::setting(
                 "agent",
@@ -94,6 +97,7 @@ impl Driver {
             started,
             wall_clock_at_start,
             servers,
+            app_server: settings.app_server.clone(),
         })
     }
 
@@ -196,6 +200,10 @@ impl Driver {
             Effect::Connect { id } => {
                 let request = self.servers.socket_request();
                 self.start(id, request.map(|request| Task::Connect(id, request.into())));
+            }
+            Effect::ConnectAppServer { id } => {
+                let socket = self.app_server.clone().unwrap_or_default();
+                self.hold(Held::Task(Task::ConnectLocal(id, socket)));
             }
             Effect::Local { id, errand } => {
                 self.errands.iter().for_each(|it| it.ask(id, errand.clone()))

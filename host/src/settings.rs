@@ -1,5 +1,6 @@
 //! Everything a runtime is told, and the preferences that it comes from.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tapline_core::{Config, Mode, Profile};
@@ -14,10 +15,12 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The machine's part. Its `relay` and `journal` follow from the fields below.
+    /// The machine's part. Its `app_server`, `relay` and `journal` follow from the fields below.
     pub config: Config,
     /// The agent's server. A bridge needs it.
     pub agent: Option<Address>,
+    /// The Unix socket of the agent's app server, which only the tokio runtime can join.
+    pub app_server: Option<PathBuf>,
     /// The relay.
     pub relay: Option<Address>,
     /// The state folder. Plugins need it, and without it nothing is journalled.
@@ -38,6 +41,7 @@ impl Settings {
         Self {
             config,
             agent: None,
+            app_server: None,
             relay: None,
             home: None,
             retention: None,
@@ -74,6 +78,7 @@ impl Settings {
             retention: preferences.get("retain_days")?.map(|days: u32| DAY * days),
             bridge_port: port(config.bridge.is_some(), "bridge_port", bridge_port)?,
             daemon_port: port(config.plugins && daemon_port != 0, "daemon_port", daemon_port)?,
+            app_server: codex_socket().filter(|_| config.profile.name == "codex"),
             ..Self::new(config)
         })
     }
@@ -118,6 +123,12 @@ impl Settings {
         });
         stored.into_iter().chain(relay.and_then(Endpoint::token).map(str::to_owned))
     }
+}
+
+fn codex_socket() -> Option<PathBuf> {
+    let named = std::env::var_os("CODEX_HOME").filter(|folder| !folder.is_empty());
+    let home = named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
+    Some(home.join("app-server-control/app-server-control.sock"))
 }
 
 /// The file serves every command, so what it says of questions waits for a bridge that can answer.

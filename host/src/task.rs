@@ -1,5 +1,6 @@
 //! The network's part of the machine's effects and inputs, in forms that can cross threads.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tapline_core::{Failure, Id, Input};
@@ -22,6 +23,8 @@ pub enum Task {
     Close(Id),
     /// Return from the runtime.
     Exit,
+    /// As `Connect`, over this Unix socket, and only to a process of the user's own.
+    ConnectLocal(Id, PathBuf),
 }
 
 /// What the network did.

@@ -1,4 +1,4 @@
-//! A TCP or TLS connection to a server.
+//! A TCP, TLS or Unix connection to a server.
 
 use std::io;
 use std::sync::{Arc, LazyLock};
@@ -48,6 +48,25 @@ pub(crate) async fn connect<Body>(
     };
     let outcome = tokio::time::timeout(TIMEOUT, connecting).await;
     outcome.map_err(|elapsed| LinkError::Unreachable(elapsed.into()))?
+}
+
+/// The path is a link into the shared temporary folder, where another user could listen.
+#[cfg(unix)]
+pub(crate) async fn connect_locally(
+    path: &std::path::Path,
+) -> Result<Box<dyn Connection>, LinkError> {
+    use std::os::unix::fs::MetadataExt;
+    let connecting = async {
+        // The link's own path can be too long for a socket.
+        let stream = tokio::net::UnixStream::connect(path.canonicalize()?).await?;
+        Ok((stream.peer_cred()?.uid() == path.symlink_metadata()?.uid(), stream))
+    };
+    match connecting.await.map_err(LinkError::Unreachable)? {
+        (true, stream) => Ok(Box::new(stream)),
+        (false, _) => {
+            Err(LinkError::broken(io::Error::other("another user listens on its socket")))
+        }
+    }
 }
 
 async fn dial(server: &Endpoint) -> Result<TcpStream, LinkError> {

@@ -41,6 +41,10 @@ impl Links {
             }
             Task::Connect(id, request) => self
                 .connect(id, |reports, outgoing| socket::converse(id, *request, reports, outgoing)),
+            #[cfg(unix)]
+            Task::ConnectLocal(id, path) => self.connect(id, |reports, outgoing| {
+                socket::converse_locally(id, path, reports, outgoing)
+            }),
             // A task that has ended has reported that already.
             Task::Send(id, text) => drop(self.open.get(&id).map(|link| link.outgoing.send(text))),
             Task::Close(id) => drop(self.open.remove(&id)),

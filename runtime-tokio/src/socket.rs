@@ -1,4 +1,4 @@
-//! The WebSocket to the relay.
+//! The WebSockets to the relay and to an agent's app server.
 
 use futures_util::{SinkExt, StreamExt};
 use tapline_core::Id;
@@ -20,10 +20,35 @@ pub(crate) async fn converse(
 ) -> Report {
     match connect(&request).await {
         Err(error) => Report::ended(id, Err(error)),
-        Ok(connection) => match pump(id, request, connection, &reports, outgoing).await {
-            Err(Error::Http(response)) => Report::opened(id, &response),
-            outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
-        },
+        Ok(connection) => {
+            ending(id, pump(id, request, connection, 2 * MAX_EVENT_BYTES, &reports, outgoing).await)
+        }
+    }
+}
+
+#[cfg(unix)]
+pub(crate) async fn converse_locally(
+    id: Id,
+    path: std::path::PathBuf,
+    reports: Reports,
+    outgoing: Outgoing,
+) -> Report {
+    /// Above the machine's own limit, at which a message costs only itself.
+    const MESSAGE_BYTES: usize = 64 << 20;
+    let mut request = http::Request::new(());
+    *request.uri_mut() = http::Uri::from_static("ws://localhost/");
+    match crate::connect::connect_locally(&path).await {
+        Err(error) => Report::ended(id, Err(error)),
+        Ok(connection) => {
+            ending(id, pump(id, request, connection, MESSAGE_BYTES, &reports, outgoing).await)
+        }
+    }
+}
+
+fn ending(id: Id, outcome: Result<(), Error>) -> Report {
+    match outcome {
+        Err(Error::Http(response)) => Report::opened(id, &response),
+        outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
     }
 }
 
@@ -31,6 +56,7 @@ async fn pump(
     id: Id,
     request: http::Request<()>,
     connection: Box<dyn Connection>,
+    message_bytes: usize,
     reports: &Reports,
     mut outgoing: Outgoing,
 ) -> Result<(), Error> {
@@ -38,7 +64,8 @@ async fn pump(
     handshake.headers_mut().extend(request.into_parts().0.headers);
     let config = WebSocketConfig::default()
         .read_buffer_size(4096)
-        .max_message_size(Some(2 * MAX_EVENT_BYTES));
+        .max_frame_size(Some(message_bytes))
+        .max_message_size(Some(message_bytes));
     let (socket, response) =
         tokio_tungstenite::client_async_with_config(handshake, connection, Some(config)).await?;
     drop(reports.send(Report::opened(id, &response)).await);

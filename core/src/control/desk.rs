@@ -305,6 +305,7 @@ fn stage_after(reply: &Reply) -> Result<Stage, Refusal> {
     match reply.status {
         None if reply.unsent => Err(explained(Refusal::UNREACHABLE)),
         None => Ok(Stage::Unconfirmed),
+        Some(410) => Err(Refusal::STALE),
         Some(500..) => Err(explained(Refusal::AGENT_ERROR)),
         Some(_) if reply.succeeded() && !refusal_in_success(&reply.body) => Ok(Stage::Landed),
         Some(_) => Err(explained(Refusal::AGENT_REFUSED)),

@@ -4,6 +4,7 @@
 
 mod asks;
 mod calls;
+pub(crate) mod codex;
 mod envelope;
 pub(crate) mod history;
 pub(crate) mod hooks;

@@ -1,6 +1,7 @@
 //! The ways to reach an agent. Each feed owns its links, and says which writes it can carry and
 //! what its loss means. The rest of the machine asks, and never branches on which feed it is.
 
+mod codex;
 mod hooks;
 mod ownership;
 mod plugins;
@@ -10,6 +11,7 @@ mod survey;
 
 use std::time::Duration;
 
+pub(crate) use codex::AppServer;
 pub(crate) use hooks::{Hooks, Look};
 pub(crate) use ownership::{Contests, Ownership};
 pub(crate) use reconcile::Reconciler;
@@ -35,6 +37,7 @@ pub(crate) enum Link {
     Plugin(Id),
     /// Hooks come and go, so they are one link, which lasts as long as the agent's process.
     Hooks,
+    AppServer,
 }
 
 impl Link {
@@ -50,6 +53,7 @@ impl Link {
                 Ok(dialect::plugin::Message::Frame(frame)) => Some(frame),
                 _ => None,
             },
+            Self::AppServer => dialect::codex::decode(json),
             _ => dialect::decode(json).ok().map(|(frame, _)| frame),
         }
     }
@@ -111,6 +115,7 @@ pub(crate) struct Feeds {
     pub(crate) stream: Option<Stream>,
     pub(crate) plugins: Plugins,
     pub(crate) hooks: Option<Hooks>,
+    pub(crate) app_server: Option<AppServer>,
     mode: Option<Mode>,
 }
 
@@ -122,6 +127,7 @@ impl Feeds {
             stream,
             plugins: Plugins::new(config),
             hooks: Hooks::new(config),
+            app_server: (config.app_server && config.plugins).then(AppServer::new),
             mode: config.bridge,
         }
     }
@@ -129,7 +135,7 @@ impl Feeds {
     /// The channel of a session that is first heard of on this link.
     pub(crate) fn channel(&self, link: Link) -> Channel {
         match (link, self.mode) {
-            (Link::Plugin(_) | Link::Hooks, _) | (_, None) => Channel::Plugin,
+            (Link::Plugin(_) | Link::Hooks | Link::AppServer, _) | (_, None) => Channel::Plugin,
             (_, Some(Mode::Primary)) => Channel::Primary,
             (_, Some(Mode::Companion)) => Channel::Companion,
         }
@@ -198,6 +204,7 @@ impl Feeds {
             Link::Stream => self.stream.as_ref()?,
             Link::Plugin(id) => self.plugins.get(id)?,
             Link::Hooks => self.hooks.as_ref()?,
+            Link::AppServer => self.app_server.as_ref()?,
         })
     }
 
@@ -207,6 +214,7 @@ impl Feeds {
             Link::Stream => self.stream.as_mut()?,
             Link::Plugin(id) => self.plugins.get_mut(id)?,
             Link::Hooks => self.hooks.as_mut()?,
+            Link::AppServer => self.app_server.as_mut()?,
         })
     }
 }

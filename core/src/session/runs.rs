@@ -45,7 +45,7 @@ pub(crate) struct Run {
     /// The turn of its start or its latest busy status.
     pub(crate) busy_turn: u64,
     pub(crate) has_worked: bool,
-    pub(super) started_at: u64,
+    pub(crate) started_at: u64,
     started_event: String,
     /// When and how it closes unless there is word of it.
     expiry: Option<(Duration, Outcome)>,

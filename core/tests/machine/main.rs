@@ -2,6 +2,7 @@
 
 mod acks;
 mod answers;
+mod codex;
 mod details;
 mod gaps;
 mod hook_pins;

@@ -1,0 +1,131 @@
+//! Answers, cancels and prompts. An answer has no result of its own: the request's end stands for one.
+
+use serde_json::{Value, json};
+
+use super::thread::{Response, Standing};
+use super::{AppServer, Errand, News};
+use crate::Id;
+use crate::dialect::codex::{Note, Topic, asks, calls, word};
+use crate::dialect::{Action, Address, Read};
+use crate::effects::Effects;
+use crate::feed::{Abilities, Feed, Readiness, Sent};
+
+impl AppServer {
+    fn answer(
+        &mut self,
+        name: &str,
+        request: &str,
+        sent: Response,
+        reason: Option<&str>,
+        result: impl FnOnce(&Value) -> Option<Value>,
+        effects: &mut Effects,
+    ) {
+        let asked = self.threads.get_mut(name).and_then(|thread| thread.open_request(request));
+        let asked = asked.map_or(&Value::Null, |open| &open.message);
+        match (result(asked), reason) {
+            (None, _) => self.news.push(too_late(sent.write)),
+            (Some(result), None) => self.respond(name, request, sent, result, effects),
+            (Some(result), Some(reason)) => {
+                let call = calls::explain(name, word(&asked["params"]["turnId"]), reason);
+                let (thread, request) = (name.to_owned(), request.to_owned());
+                self.call(call, Errand::Explain { thread, request, sent, result }, effects);
+            }
+        }
+    }
+
+    pub(super) fn respond(
+        &mut self,
+        name: &str,
+        request: &str,
+        sent: Response,
+        result: Value,
+        effects: &mut Effects,
+    ) {
+        let open = self.threads.get_mut(name).and_then(|thread| thread.open_request(request));
+        // The server takes the first answer that it reads, also of two that are ours.
+        let Some(open) = open.filter(|open| open.sent.is_none()) else {
+            return self.news.push(too_late(sent.write));
+        };
+        open.sent = Some(sent);
+        let response = json!({ "id": open.message["id"], "result": result });
+        self.send(&response.to_string(), effects);
+    }
+}
+
+impl Feed for AppServer {
+    fn abilities(&self, _: Option<&str>) -> Abilities {
+        Abilities { decides: true, vouches: true, answers: true, ..Abilities::default() }
+    }
+
+    fn readiness(&self, action: &Action, to: Address<'_>) -> Readiness {
+        match (self.threads.get(to.session), action) {
+            (Some(_), Action::Prompt { .. }) => Readiness::Now,
+            (Some(thread), Action::Decide { .. }) if thread.owes_requests => Readiness::Soon,
+            (Some(thread), _) if thread.standing == Standing::Joined => Readiness::Now,
+            _ => Readiness::Down,
+        }
+    }
+
+    fn write(
+        &mut self,
+        write: Id,
+        action: &Action,
+        to: Address<'_>,
+        effects: &mut Effects,
+    ) -> Sent {
+        let name = to.session;
+        match action {
+            Action::Abort => match self.threads.get(name).and_then(|thread| thread.turn.as_deref())
+            {
+                Some(turn) => {
+                    self.call(calls::interrupt(name, turn), Errand::Interrupt(write), effects)
+                }
+                None => {
+                    self.news.push(News::Written(write, 409, "no turn is under way".to_owned()))
+                }
+            },
+            Action::Decide { request, decision, reason, .. } => {
+                let sent = Response { write, reply: Some((*decision).into()) };
+                self.answer(
+                    name,
+                    request,
+                    sent,
+                    reason.as_deref(),
+                    |asked| asks::decision(asked, decision),
+                    effects,
+                );
+            }
+            Action::Answer { request, answers, .. } => {
+                let sent = Response { write, reply: answers.clone() };
+                self.answer(
+                    name,
+                    request,
+                    sent,
+                    None,
+                    |asked| asks::answers(asked, answers.as_ref()),
+                    effects,
+                );
+            }
+            Action::Prompt { text, .. } => {
+                self.join(name, effects);
+                let id = effects.new_ulid();
+                let note =
+                    Note::new(name, Topic::Prompt, json!({ "id": id.as_str(), "text": text }));
+                self.call(
+                    calls::prompt(name, id.as_str(), text),
+                    Errand::Prompt { write, note },
+                    effects,
+                );
+            }
+            Action::SetAway(_) => {}
+        }
+        Sent::Now
+    }
+
+    /// Joining a thread tells all that a read would.
+    fn read(&self, _: Id, _: Read, _: Address<'_>, _: &mut Effects) {}
+}
+
+fn too_late(write: Id) -> News {
+    News::Written(write, 410, "it has been answered already".to_owned())
+}
