@@ -17,6 +17,7 @@ struct Codex {
 }
 
 /// The server's side.
+#[allow(clippy::disallowed_methods, reason = "a test reads its fixtures")]
 fn recording(name: &str) -> Vec<Value> {
     let path = format!("{}/../fixtures/codex-app-server/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     let lines = std::fs::read_to_string(path).unwrap();
