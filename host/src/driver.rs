@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use tapline_core::aep::{Event, Severity};
@@ -10,6 +11,7 @@ use tapline_core::{
 };
 
 use crate::bell::Bell;
+use crate::errands::Errands;
 use crate::handle::Embedder;
 use crate::journals::Journals;
 use crate::servers::Servers;
@@ -33,6 +35,7 @@ pub struct Driver {
     machine: Machine,
     profile: Profile,
     writer: Option<Writer>,
+    errands: Option<Errands>,
     /// In the machine's order, each with the writer's mark that it waits for.
     /// A request's extensions would otherwise cost `Driver` its `UnwindSafe`.
     held: AssertUnwindSafe<VecDeque<(u64, Held)>>,
@@ -44,6 +47,7 @@ pub struct Driver {
     started: Instant,
     wall_clock_at_start: SystemTime,
     servers: Servers,
+    app_server: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -57,6 +61,7 @@ impl Driver {
     pub fn open(settings: &Settings) -> Result<Self, Error> {
         let mut config = settings.config.clone();
         (config.relay, config.journal) = (settings.relay.is_some(), settings.home.is_some());
+        config.app_server = settings.app_server.is_some();
         if config.bridge.is_some() && settings.agent.is_none() {
             return Err(Error::setting(
                 "agent",
@@ -80,6 +85,10 @@ impl Driver {
             machine,
             profile,
             writer: journals.map(|journals| Writer::start(journals, bell.clone())).transpose()?,
+            errands: Profile::HOOKED
+                .contains(&profile)
+                .then(|| Errands::start(bell.clone()))
+                .transpose()?,
             held: AssertUnwindSafe::default(),
             exit_by: None,
             embedder: None,
@@ -88,6 +97,7 @@ impl Driver {
             started,
             wall_clock_at_start,
             servers,
+            app_server: settings.app_server.clone(),
         })
     }
 
@@ -114,6 +124,9 @@ impl Driver {
         }
         while let Some(outcome) = self.writer.as_mut().and_then(Writer::next_outcome) {
             self.take_outcome(outcome);
+        }
+        while let Some(report) = self.errands.as_ref().and_then(Errands::next_report) {
+            self.input(report.as_input());
         }
         for command in self.embedder.as_ref().map(Embedder::take_commands).unwrap_or_default() {
             self.input(Input::Command(&command));
@@ -144,8 +157,9 @@ impl Driver {
     pub fn deadline(&self) -> Option<Instant> {
         let timeout =
             self.machine.poll_timeout().and_then(|timeout| self.started.checked_add(timeout));
-        let expects_work =
-            self.embedder.is_some() || self.writer.as_ref().is_some_and(Writer::is_busy);
+        let expects_work = self.embedder.is_some()
+            || self.errands.is_some()
+            || self.writer.as_ref().is_some_and(Writer::is_busy);
         let poll =
             (expects_work && !self.bell.is_connected()).then(|| Instant::now() + POLL_INTERVAL);
         let ack = self.embedder.as_ref().and_then(Embedder::deadline);
@@ -186,6 +200,13 @@ impl Driver {
             Effect::Connect { id } => {
                 let request = self.servers.socket_request();
                 self.start(id, request.map(|request| Task::Connect(id, request.into())));
+            }
+            Effect::ConnectAppServer { id } => {
+                let socket = self.app_server.clone().unwrap_or_default();
+                self.hold(Held::Task(Task::ConnectLocal(id, socket)));
+            }
+            Effect::Local { id, errand } => {
+                self.errands.iter().for_each(|it| it.ask(id, errand.clone()))
             }
             Effect::Notice(notice) => self.log(&notice),
             Effect::Stopped => {

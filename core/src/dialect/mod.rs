@@ -4,8 +4,10 @@
 
 mod asks;
 mod calls;
+pub(crate) mod codex;
 mod envelope;
 pub(crate) mod history;
+pub(crate) mod hooks;
 pub(crate) mod lists;
 pub(crate) mod plugin;
 mod routes;

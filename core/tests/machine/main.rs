@@ -2,8 +2,11 @@
 
 mod acks;
 mod answers;
+mod codex;
 mod details;
 mod gaps;
+mod hook_pins;
+mod hooks;
 mod journal;
 mod limits;
 mod outcomes;
