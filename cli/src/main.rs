@@ -2,6 +2,7 @@
 
 mod client;
 mod completions;
+mod devices;
 mod project;
 mod serve;
 mod setup;
@@ -25,6 +26,8 @@ enum Command {
     #[command(flatten)]
     Client(client::Command),
     #[command(flatten)]
+    Devices(devices::Command),
+    #[command(flatten)]
     Setup(setup::Command),
     Completions(completions::Arguments),
     #[command(flatten)]
@@ -36,6 +39,7 @@ impl Command {
         match self {
             Self::Serve(command) => command.run(),
             Self::Client(command) => Ok(command.run()),
+            Self::Devices(command) => Ok(client::conclude(command.run())),
             Self::Setup(command) => command.run(),
             Self::Completions(arguments) => arguments.run(Cli::command()),
             Self::Project(command) => command.run(),

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use tapline_core::aep::{Event, VERSION};
 
 use crate::refusal::Refusal;
-use crate::{Answer, Error, Feed, Inbox, Survey, Update, text};
+use crate::{Answer, Error, Feed, Identity, Inbox, Survey, Update, text};
 
 pub(crate) const SEND_INPUT: &str = "x.tapline.control.send_input";
+pub(crate) const CLAIM: &str = "taplineclaim";
 const RESEND_INTERVAL: Duration = Duration::from_secs(2);
 /// tapline states an outcome within 10 seconds of its ack.
 const OUTCOME_WINDOW: Duration = Duration::from_secs(15);
@@ -68,13 +69,19 @@ impl Command {
 
     /// Sends it to the surveyed relay in the name of `by`, and waits for its outcome. An error means
     /// that nothing was sent. `will_try` is called if the emitter is unsure that the agent got it.
+    ///
+    /// A device sends in its own name, and any other `by` is recorded beside that as a claim.
     pub fn send(
         &self,
         survey: &Survey,
         by: &str,
         will_try: impl FnMut(),
     ) -> Result<Outcome, Error> {
-        let command = self.envelope(by)?;
+        let device = survey.identity.as_ref();
+        if let Some(device) = device.filter(|device| !device.role.may_send(self.kind)) {
+            return Ok(Outcome::Refused(device.to_string()));
+        }
+        let command = self.envelope(by, device)?;
         let mut feed = Feed::new(survey.relay.clone(), json!({ "cause": command.id() }));
         feed.skip_history();
         feed.catch_up(|_| Ok::<_, Error>(()))?;
@@ -85,7 +92,7 @@ impl Command {
         Self { kind, session: session.to_owned(), run: None, request: None, data, has_text: false }
     }
 
-    fn envelope(&self, by: &str) -> Result<Event, Error> {
+    fn envelope(&self, by: &str, device: Option<&Identity>) -> Result<Event, Error> {
         let host = gethostname::gethostname().to_string_lossy().into_owned();
         let mut command = json!({
             "aep": VERSION,
@@ -99,6 +106,12 @@ impl Command {
             "capture": if self.has_text { "full" } else { "metadata" },
             "data": self.data,
         });
+        if let Some(Identity { name, source, .. }) = device {
+            (command["source"], command["agent"]) = (json!(format!("{source}/cli")), json!(name));
+            if by != name {
+                command[CLAIM] = by.into();
+            }
+        }
         for (name, id) in [("run", &self.run), ("subject", &self.request), ("cause", &self.request)]
         {
             if let Some(id) = id {

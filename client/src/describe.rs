@@ -15,7 +15,10 @@ pub fn describe(event: &Event) -> String {
     let subject = event.subject().map(str::to_owned);
     let request = labelled("request", subject.clone());
     let run = labelled("run", event.run().map(str::to_owned));
-    let sender = Some(format!("by {}", event.agent()));
+    let claim = event.text(command::CLAIM).map(str::to_owned).or(member("claimed_by"));
+    let claim = claim.map(|name| format!(" (who claims to be {name})")).unwrap_or_default();
+    let by = |name: Option<String>| Some(format!("by {}{claim}", name?));
+    let sender = by(Some(event.agent().to_owned()));
     let words = |words: &str| Some(words.to_owned());
     let usage = || {
         vec![
@@ -38,9 +41,7 @@ pub fn describe(event: &Event) -> String {
         "run.finished" | "run.failed" | "run.cancelled" if is_inferred => vec![unknown],
         "run.finished" => usage(),
         "run.failed" => [vec![fault(&data).or(member("reason"))], usage()].concat(),
-        "run.cancelled" => {
-            [vec![labelled("by", member("requested_by").or(member("by")))], usage()].concat()
-        }
+        "run.cancelled" => [vec![by(member("requested_by").or(member("by")))], usage()].concat(),
         "message.user.submitted" | "message.agent.replied" => {
             vec![member("text").or(labelled("characters not captured:", member("chars")))]
         }
@@ -65,7 +66,7 @@ pub fn describe(event: &Event) -> String {
         }
         "attention.requested" => vec![Some(format!("request {}", event.id())), member("prompt")],
         "attention.answered" => {
-            vec![request, answer(&data["answer"]), labelled("by", member("by"))]
+            vec![request, answer(&data["answer"]), by(member("by"))]
         }
         "attention.resolved" | "attention.timeout" => {
             let mut resolution = Resolution::default();
@@ -85,7 +86,7 @@ pub fn describe(event: &Event) -> String {
         }],
         "x.tapline.input.sent" => {
             let queued = words("queued").filter(|_| data["queued"] == true);
-            vec![labelled("by", member("by")), queued]
+            vec![by(member("by")), queued]
         }
         "x.tapline.feed.lost" => vec![words("the agent is unreachable from here on")],
         "x.tapline.feed.restored" => vec![

@@ -15,10 +15,13 @@ pub enum Error {
     Usage(String),
     /// The caller's: the token is missing or wrong.
     #[error(
-        "the relay at {0} {fault} token; set AEP_TOKEN to the one in its token file",
+        "the relay at {0} {fault} token; set AEP_TOKEN to the one in its token file, or to a device's that has not been revoked",
         fault = if .0.authorization().is_some() { "refused the" } else { "needs a" }
     )]
     Unauthorized(Endpoint),
+    /// The caller's: the token is a machine's, which may not read.
+    #[error("{0}; run this on the hub, or set AEP_TOKEN to a token that may read")]
+    Forbidden(crate::Identity),
     /// The caller's: something else is at this address, as the text shows.
     #[error("{0} is not an AEP relay ({1}); give the relay's base URL in --relay")]
     NotARelay(Endpoint, String),

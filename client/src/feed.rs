@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tapline_core::aep::{Event, Position};
 use tapline_host::Address;
 
-use crate::Error;
 use crate::seen::Seen;
 use crate::socket::{Claim, Incoming, PATIENCE, Socket};
+use crate::{Error, Identity, Machine};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -52,6 +52,8 @@ pub enum Update {
     Missed(String),
     /// An `error` frame, by which the relay refuses a command.
     Refused(Value),
+    /// Every machine that has joined the relay. It comes for each connection, and on each change.
+    Machines(Vec<Machine>),
     /// A message was skipped, for this reason.
     Invalid(String),
 }
@@ -59,6 +61,7 @@ pub enum Update {
 struct Link {
     socket: Socket,
     roster: Option<Vec<Claim>>,
+    machines: Vec<Machine>,
     /// Open requests that the relay had no room for.
     unkept_requests: u64,
     stage: Stage,
@@ -127,6 +130,16 @@ impl Feed {
     /// The claims on sessions when the connection was made (AEP-0003 §4.1), if the relay tells.
     pub fn roster(&self) -> Option<&[Claim]> {
         self.link.as_ref()?.roster.as_deref()
+    }
+
+    /// The device that the relay takes this for, while there is a connection.
+    pub fn identity(&self) -> Option<&Identity> {
+        self.link.as_ref()?.socket.identity()
+    }
+
+    /// The last [`Update::Machines`] of this connection.
+    pub fn machines(&self) -> &[Machine] {
+        self.link.as_ref().map_or(&[], |link| &link.machines)
     }
 
     /// How many events the relay no longer held when the connection was made, if it tells.
@@ -218,7 +231,7 @@ impl Feed {
         }
         socket.send(&json!({ "type": "ping", "t": END_OF_REPLAY }))?;
         let (stage, last_progress) = (Stage::Subscribing, Instant::now());
-        Ok(Link { socket, roster, unkept_requests: 0, stage, last_progress })
+        Ok(Link { socket, roster, machines: Vec::new(), unkept_requests: 0, stage, last_progress })
     }
 
     /// Each known session's position, and the start of every other one in `roster`.
@@ -265,6 +278,14 @@ impl Link {
                     let why = "the relay no longer holds all that came while the link was down";
                     return Ok(Some(Update::Missed(why.to_owned())));
                 }
+            }
+            "machines" => {
+                self.machines =
+                    serde_json::from_value(frame["machines"].clone()).unwrap_or_default();
+                return Ok(Some(Update::Machines(self.machines.clone())));
+            }
+            "closing" if frame["reason"] == "revoked" => {
+                return Err(self.socket.lost("this device's token has been revoked"));
             }
             "closing" if frame["reason"] == "slow-consumer" => {
                 return Ok(Some(Update::Missed("they were read too slowly".to_owned())));

@@ -12,7 +12,7 @@ use tapline_journal::Home;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::socket::PATIENCE;
-use crate::{Error, Inbox, Session, Survey};
+use crate::{Error, Inbox, Machine, Session, Survey};
 
 const PAGE_SESSIONS: usize = 100;
 const MAX_PAGE_BYTES: u64 = 64 << 20;
@@ -29,6 +29,8 @@ pub struct Listing {
     pub has_more: bool,
     /// Each reason, in words, why it may be out of date or incomplete.
     pub doubts: Vec<String>,
+    /// The machines that have joined the relay.
+    pub machines: Vec<Machine>,
 }
 
 /// The events of some sessions, and the cursor of earlier ones.
@@ -44,10 +46,12 @@ impl Listing {
         is_wanted: impl Fn(&Session) -> bool,
     ) -> Result<Self, Error> {
         let endpoint = relay.resolve()?;
+        let (mut machines, mut is_local) = (Vec::new(), endpoint.is_loopback());
         let (mut inbox, mut doubts, mut asks_relay) =
             match Survey::through(relay, json!({ "severity": { "gte": "info" } })) {
                 Ok(survey) => {
                     let doubts = survey.doubts();
+                    machines = survey.machines;
                     (survey.inbox, doubts, true)
                 }
                 Err(Error::Unreachable(..)) if endpoint.is_loopback() => {
@@ -56,6 +60,11 @@ impl Listing {
                     let doubt =
                         format!("no relay runs at {endpoint}, so this is the journal alone");
                     (inbox, vec![doubt], false)
+                }
+                Err(Error::Forbidden(_)) if Home::from_env()?.membership()?.is_some() => {
+                    let doubt = format!("this is the journal alone; the hub at {endpoint} has all");
+                    is_local = true;
+                    (Inbox::default(), vec![doubt], false)
                 }
                 Err(error) => return Err(error),
             };
@@ -66,7 +75,7 @@ impl Listing {
             asks_relay = page.is_some();
             let (events, next) = match page {
                 Some(page) => page,
-                None if endpoint.is_loopback() => local_page(before.as_deref(), since)?,
+                None if is_local => local_page(before.as_deref(), since)?,
                 None => {
                     doubts
                         .push("this relay keeps no history, so older sessions are missing".into());
@@ -86,7 +95,7 @@ impl Listing {
         }
         let has_more = before.is_some() || sessions.len() > limit;
         sessions.truncate(limit);
-        Ok(Self { sessions, has_more, doubts })
+        Ok(Self { sessions, has_more, doubts, machines })
     }
 }
 
@@ -113,17 +122,7 @@ fn served_page(
     }
 
     let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
-    let roots = relay.uses_tls().then(|| rustls_native_certs::load_native_certs().certs);
-    let roots = roots.iter().flatten().map(|root| Certificate::from_der(root).to_owned());
-    #[allow(deprecated, reason = "the other provider needs a large C build")]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-    let agent = ureq::Agent::config_builder()
-        .tls_config(tls.root_certs(RootCerts::from(roots)).build())
-        .proxy(relay.proxy_url().map(ureq::Proxy::new).transpose().map_err(lost)?)
-        .max_redirects(0)
-        .timeout_global(Some(PATIENCE * 3));
-    let mut request = (agent.build().new_agent().get(relay.url("/history/sessions")))
+    let mut request = (http_client(relay)?.get(relay.url("/history/sessions")))
         .query("limit", PAGE_SESSIONS.to_string())
         .query_pairs(before.map(|cursor| ("before", cursor)))
         .query_pairs(since.map(|time| ("since", time.to_string())));
@@ -139,4 +138,19 @@ fn served_page(
         let events = sessions.iter().flat_map(|session| &session.events);
         (events.filter_map(|json| Event::parse(json.get()).ok()).collect(), next)
     }))
+}
+
+pub(crate) fn http_client(relay: &Endpoint) -> Result<ureq::Agent, Error> {
+    let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
+    let roots = relay.uses_tls().then(|| rustls_native_certs::load_native_certs().certs);
+    let roots = roots.iter().flatten().map(|root| Certificate::from_der(root).to_owned());
+    #[allow(deprecated, reason = "the other provider needs a large C build")]
+    let provider = rustls::crypto::ring::default_provider().into();
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
+    let agent = ureq::Agent::config_builder()
+        .tls_config(tls.root_certs(RootCerts::from(roots)).build())
+        .proxy(relay.proxy_url().map(ureq::Proxy::new).transpose().map_err(lost)?)
+        .max_redirects(0)
+        .timeout_global(Some(PATIENCE * 3));
+    Ok(agent.build().new_agent())
 }

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 use tapline_host::{Endpoint, LinkError};
+use tapline_journal::Role;
 use tungstenite::client::IntoClientRequest;
 use tungstenite::http::header;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{HandshakeError, Message, Utf8Bytes, WebSocket};
 
-use crate::Error;
 use crate::session::string;
+use crate::{Error, Identity};
 
 /// For each step that a working relay takes at once.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -33,6 +34,7 @@ pub struct Socket {
     tcp: TcpStream,
     relay: Endpoint,
     capabilities: Value,
+    identity: Option<Identity>,
     last_heard: Instant,
     last_ping: Instant,
 }
@@ -59,6 +61,8 @@ pub struct Claim {
     pub agent: String,
     /// The emitter's name for itself.
     pub instance: Option<String>,
+    /// The source that its token is bound to, if it is a device.
+    pub source: Option<String>,
     /// The types of the commands that it takes.
     pub accepts: Vec<String>,
     /// How long it may take to acknowledge one.
@@ -97,8 +101,15 @@ impl Socket {
 
         let now = Instant::now();
         let capabilities = Value::Null;
-        let mut socket =
-            Self { websocket, tcp, relay, capabilities, last_heard: now, last_ping: now };
+        let mut socket = Self {
+            websocket,
+            tcp,
+            relay,
+            capabilities,
+            identity: None,
+            last_heard: now,
+            last_ping: now,
+        };
         socket.greet(hello)?;
         Ok(socket)
     }
@@ -108,9 +119,17 @@ impl Socket {
         &self.capabilities
     }
 
+    /// The device that the relay takes this for.
+    pub fn identity(&self) -> Option<&Identity> {
+        self.identity.as_ref()
+    }
+
     /// Who claims which session, if the relay keeps a roster. Ask before subscribing: any other
     /// message that comes meanwhile is skipped.
     pub fn roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
+        if let Some(machine) = self.identity.clone().filter(|it| it.role == Role::Agent) {
+            return Err(Error::Forbidden(machine));
+        }
         if !self.capabilities["roster"].is_object() {
             return Ok(None);
         }
@@ -193,7 +212,10 @@ impl Socket {
             _ => Value::Null,
         };
         match (reply["type"].as_str(), reply["code"].as_str()) {
-            (Some("hello"), _) => self.capabilities = reply["capabilities"].clone(),
+            (Some("hello"), _) => {
+                self.capabilities = reply["capabilities"].clone();
+                self.identity = serde_json::from_value(reply["you"].clone()).ok();
+            }
             (Some("error"), Some("unauthorized")) => {
                 return Err(Error::Unauthorized(self.relay.clone()));
             }
@@ -224,6 +246,7 @@ impl Claim {
             session: entry["session"].as_str()?.to_owned(),
             agent: string(&entry["agent"]).unwrap_or_default(),
             instance: string(&entry["instance"]),
+            source: string(&entry["source"]),
             accepts: serde_json::from_value(entry["control"]["accepts"].clone())
                 .unwrap_or_default(),
             ack_window: entry["control"]["ack_window_ms"].as_u64().map(Duration::from_millis),
@@ -262,7 +285,11 @@ fn explain_handshake(relay: &Endpoint, error: tungstenite::Error) -> Error {
             401 | 403 => Error::Unauthorized(relay.clone()),
             status @ (429 | 502..=504) => {
                 let body = serde_json::from_slice(response.body().as_deref().unwrap_or_default());
-                let detail = body.ok().and_then(|body: Value| string(&body["detail"]));
+                let body: Value = body.unwrap_or_default();
+                if body["error"] == "too-many-failures" {
+                    return Error::Unauthorized(relay.clone());
+                }
+                let detail = string(&body["detail"]);
                 Error::Unavailable(relay.clone(), detail.unwrap_or(format!("HTTP {status}")))
             }
             status => not_a_relay(relay, &format!("/socket answers HTTP {status}")),

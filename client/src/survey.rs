@@ -9,7 +9,7 @@ use tapline_core::ACK_WINDOW;
 use tapline_host::Address;
 
 use crate::inbox::RECENT;
-use crate::{Claim, Error, Feed, Inbox, Request, State, prefix, text};
+use crate::{Claim, Error, Feed, Identity, Inbox, Machine, Request, State, prefix, text};
 
 /// An emitter that declares a longer window gets this one.
 const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
@@ -19,6 +19,9 @@ const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
 pub struct Survey {
     /// The sessions and requests.
     pub inbox: Inbox,
+    /// The device whose token is in use, unless that is the owner's.
+    pub identity: Option<Identity>,
+    pub(crate) machines: Vec<Machine>,
     pub(crate) relay: Address,
     roster: Option<Vec<Claim>>,
     has_history: bool,
@@ -51,7 +54,16 @@ impl Survey {
         roster.iter().for_each(|roster| inbox.apply_roster(roster));
         let unkept_requests = feed.unkept_requests() + inbox.forgotten;
         let has_history = feed.has_history();
-        Ok(Self { inbox, relay: relay.clone(), roster, has_history, unkept_requests })
+        let (identity, machines) = (feed.identity().cloned(), feed.machines().to_vec());
+        Ok(Self {
+            inbox,
+            identity,
+            machines,
+            relay: relay.clone(),
+            roster,
+            has_history,
+            unkept_requests,
+        })
     }
 
     /// The open requests. A relay that cannot tell must not pass for one with none.
@@ -59,6 +71,11 @@ impl Survey {
         let fault = "this relay cannot replay what it has seen, so it cannot say what is waiting; \
                      watch for requests with `tapline tail --type 'attention.*'`";
         self.has_history.then(|| self.inbox.requests()).ok_or_else(|| Error::Refused(fault.into()))
+    }
+
+    /// The device, if its role does not let it answer requests.
+    pub fn onlooker(&self) -> Option<&Identity> {
+        self.identity.as_ref().filter(|it| !it.role.may_send("control.attention.respond"))
     }
 
     /// Each reason, in words, why more may be waiting than [`waiting`](Self::waiting) has.
@@ -151,12 +168,14 @@ impl Survey {
         claim.and_then(|claim| claim.ack_window).unwrap_or(ACK_WINDOW).min(LONGEST_ACK_WINDOW)
     }
 
-    /// A roster names no sources. tapline's instance is `HOST/CHANNEL`; others are known by a session.
+    /// A roster names only devices' sources. tapline's instance is `HOST/CHANNEL`; others are known by a session.
     fn connected_sources(&self) -> HashSet<&str> {
         let claimed: HashSet<_> = self.claims().map(|claim| &claim.session).collect();
         let emitters: HashSet<_> = (self.claims())
-            .filter_map(|claim| Some((claim.instance.as_ref()?.split_once('/')?.0, &claim.agent)))
-            .map(|(host, agent)| format!("aep://{host}/agent/{agent}/"))
+            .filter_map(|claim| {
+                let host = format!("aep://{}", claim.instance.as_ref()?.split_once('/')?.0);
+                Some(format!("{}/agent/{}/", claim.source.as_ref().unwrap_or(&host), claim.agent))
+            })
             .collect();
         let keys = self.inbox.facts_by_key().map(|(key, _)| key);
         let connected = keys.filter(|(source, id)| {

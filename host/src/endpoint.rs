@@ -34,8 +34,8 @@ impl Endpoint {
         request.extensions().get().ok_or_else(unaddressed)
     }
 
-    /// Refuses plain http to another host, unless `insecure`.
-    pub(crate) fn guarded(setting: &str, url: &str, insecure: bool) -> Result<Self, Error> {
+    /// Refuses plain http to another host, unless `insecure`. An error names `setting`.
+    pub fn guarded(setting: &str, url: &str, insecure: bool) -> Result<Self, Error> {
         let endpoint = Self::parse(setting, url)?;
         if endpoint.is_exposed() && !insecure {
             let fault = format!("{endpoint} is on another host; use https, or pass --insecure");

@@ -54,6 +54,10 @@ const ACK_GUARD: Kind = Kind {
 };
 const COMMAND: Kind =
     Kind { expected: "a shell command", read: |text| (!text.is_empty()).then(|| text.into()) };
+const FILE: Kind = Kind { expected: "a file's path", read: COMMAND.read };
+const DOMAIN: Kind = Kind { expected: "a domain name, such as agents.example.org", read: domain };
+const EMAIL: Kind =
+    Kind { expected: "an e-mail address", read: |text| text.contains('@').then(|| text.into()) };
 const NAMES: Kind = Kind { expected: "a list of variables' names", read: parses::<String> };
 const EVENTS: Kind = Kind { expected: "a number of events", read: parses::<usize> };
 const DAYS: Kind = Kind { expected: "a number of days, 1 or more", read: parses::<NonZeroU32> };
@@ -62,6 +66,9 @@ const MILLISECONDS: Kind = Kind { expected: "a number of milliseconds", read: pa
 pub(crate) static KEYS: &[Key] = &[
     key("accept_prompts", Some("AEP_ACCEPT_PROMPTS"), SWITCH),
     key("ack_guard_ms", Some("_SSE_ACK_GUARD_MS"), ACK_GUARD),
+    key("acme", None, DOMAIN),
+    key("acme_directory", None, URL),
+    key("acme_email", None, EMAIL),
     key("answer_questions", None, SWITCH),
     key("attach", None, ATTACH),
     key("attention_timeout_ms", Some("AEP_ATTENTION_TIMEOUT_MS"), MILLISECONDS),
@@ -79,10 +86,13 @@ pub(crate) static KEYS: &[Key] = &[
     key("port", Some("AEP_PORT"), PORT),
     key("primary", None, SWITCH),
     key("profile", None, PROFILE),
+    key("public_url", None, URL),
     key("redact_pii", Some("AEP_REDACT_PII"), SWITCH),
     key("relay", Some("AEP_RELAY"), URL),
     key("retain_days", Some("AEP_RETAIN_DAYS"), DAYS),
     key("secret_names", Some("AEP_SECRET_NAMES"), NAMES),
+    key("tls_cert", None, FILE),
+    key("tls_key", None, FILE),
     key("url", Some("_URL"), URL),
 ];
 
@@ -121,6 +131,14 @@ fn host(text: &str) -> Option<String> {
         "localhost" => Some(Ipv4Addr::LOCALHOST.to_string()),
         address => parses::<IpAddr>(address),
     }
+}
+
+fn domain(text: &str) -> Option<String> {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    let name = text.trim_end_matches('.').to_ascii_lowercase();
+    (name.split('.').all(is_label) && name.parse::<IpAddr>().is_err()).then_some(name)
 }
 
 fn url(text: &str) -> Option<String> {

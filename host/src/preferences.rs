@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use tapline_core::Profile;
@@ -73,10 +74,33 @@ impl Preferences {
         Ok(name.as_deref().and_then(Profile::named).unwrap_or(&Profile::OPENCODE))
     }
 
-    /// Where a relay on this host is to listen.
+    /// Where a relay on this host is to listen. With TLS that is every address unless one is
+    /// chosen, and with ACME the port on which an authority looks.
     pub fn listen_address(&self) -> Result<SocketAddr, Error> {
-        let host = self.get("host")?.unwrap_or(Ipv4Addr::LOCALHOST.into());
-        Ok(SocketAddr::new(host, self.get("port")?.unwrap_or(DEFAULT_PORT)))
+        let host = if self.has_tls()? { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
+        let port = if self.choice("acme")?.is_some() { 443 } else { DEFAULT_PORT };
+        let host = self.get("host")?.unwrap_or(host.into());
+        Ok(SocketAddr::new(host, self.get("port")?.unwrap_or(port)))
+    }
+
+    /// Whether a relay on this host is to speak TLS.
+    pub fn has_tls(&self) -> Result<bool, Error> {
+        Ok(self.choice("tls_cert")?.or(self.choice("acme")?).is_some())
+    }
+
+    /// The chosen file. In `config.toml`, a path starts at the state folder or at `~/`.
+    pub fn path(&self, key: &str) -> Result<Option<PathBuf>, Error> {
+        let Some(Choice { layer, text, .. }) = self.choice(key)? else { return Ok(None) };
+        Ok(Some(match text.strip_prefix("~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None if layer == Layer::File => Home::from_env()?.path().join(text),
+            None => text.into(),
+        }))
+    }
+
+    /// Whether a flag chose the value.
+    pub fn is_flag(&self, key: &str) -> bool {
+        self.flags.contains_key(key)
     }
 
     /// Some variables are named for the agent.

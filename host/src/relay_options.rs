@@ -10,7 +10,7 @@ use crate::{Endpoint, Error, Preferences, variables};
 /// The flags that name a relay.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct RelayOptions {
-    /// The relay's base URL [variable: AEP_RELAY] [default: the relay that runs on this host, or http://127.0.0.1:8787]
+    /// The relay's base URL [variable: AEP_RELAY] [default: the relay that runs on this host, the one joined, or http://127.0.0.1:8787]
     #[arg(long, value_name = "URL")]
     relay: Option<String>,
     /// Allow plain http to another host, which shows the token to the network
@@ -25,7 +25,7 @@ impl RelayOptions {
     /// The relay, with the token from `AEP_TOKEN` or else the state folder, if there is one yet.
     ///
     /// It is the first of: `--relay`, `AEP_RELAY`, `AEP_PORT`, `relay` in `config.toml`, a relay
-    /// that runs with this state folder, `port` in `config.toml`, and port 8787.
+    /// that runs with this state folder, the one that this machine has joined, `port` in `config.toml`, and port 8787.
     pub fn resolve(&self) -> Result<Endpoint, Error> {
         let preferences = match self.preferences.get() {
             Some(preferences) => preferences,
@@ -37,7 +37,7 @@ impl RelayOptions {
         let relay = self.locate(preferences)?.with_proxy_from_env()?;
         let token = match variables::text("AEP_TOKEN")? {
             Some(token) => Some(token.trim().to_owned()),
-            None => Home::from_env()?.token()?,
+            None => Self::stored_token(&relay)?,
         };
         match token {
             Some(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
@@ -45,6 +45,15 @@ impl RelayOptions {
             }
             Some(token) => Ok(relay.with_token(&token)),
             None => Ok(relay),
+        }
+    }
+
+    /// A hub gets the token that it gave, and no other relay does.
+    fn stored_token(relay: &Endpoint) -> Result<Option<String>, Error> {
+        let home = Home::from_env()?;
+        match home.membership()?.filter(|hub| hub.url == relay.to_string()) {
+            Some(hub) => Ok(Some(hub.token)),
+            None => Ok(home.token()?),
         }
     }
 
@@ -63,10 +72,19 @@ impl RelayOptions {
         let running = Home::from_env().map_or(Ok(Vec::new()), |home| home.running_relays())?;
         let on_that_port = running.iter().find(|address| address.port() == configured.port());
         let any = if has_port_variable()? { None } else { running.first() };
+        if on_that_port.or(any).is_none()
+            && !has_port_variable()?
+            && let Some(hub) = Home::from_env().map_or(Ok(None), |home| home.membership())?
+        {
+            return Endpoint::guarded("hub.json", &hub.url, insecure || hub.insecure);
+        }
         match on_that_port.or(any) {
             // Whatever its address, it is on this host, so the token crosses no network.
             Some(address) => Endpoint::new(&format!("http://{address}")),
             None if configured.port() == 0 => Endpoint::new("http://127.0.0.1:8787"),
+            None if preferences.has_tls()? => {
+                Endpoint::new(&format!("http://127.0.0.1:{}", configured.port()))
+            }
             None => {
                 Endpoint::guarded("the relay's host", &format!("http://{configured}"), insecure)
             }

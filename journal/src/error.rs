@@ -52,6 +52,24 @@ pub enum Error {
     /// The caller's cursor is not one that a page of history gave.
     #[error("the cursor is not the `next` of an earlier page")]
     Cursor,
+    /// The caller's name for a device cannot be used.
+    #[error(
+        "a device's name has up to {} ASCII letters, digits, dots, dashes and underscores, and starts with a letter or digit",
+        crate::devices::MAX_NAME_BYTES
+    )]
+    DeviceName,
+    /// A device has this name already, or the record uses it.
+    #[error("the name {0} is taken; choose another, or revoke the device that has it")]
+    NameTaken(String),
+    /// No device has this name.
+    #[error("there is no device {0}; `tapline devices` lists them")]
+    NoDevice(String),
+    /// There is no room for another device.
+    #[error("the limit is {} devices; revoke one", crate::devices::MAX_DEVICES)]
+    TooManyDevices,
+    /// The file that `tapline join` wrote is damaged.
+    #[error("{} is damaged; run `tapline join` again, or `tapline join --leave`", .0.display())]
+    Membership(PathBuf),
 }
 
 pub(crate) trait At<T> {

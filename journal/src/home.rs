@@ -75,14 +75,18 @@ impl Home {
             return Ok(token);
         }
         let path = self.root.join("token");
-        let mut secret = [0; 24];
-        getrandom::fill(&mut secret).map_err(io::Error::other).at(&path)?;
-        let token = names::hex(&secret);
+        let token = names::secret().at(&path)?;
         private::create_folder(&self.root)?;
         match private::staged(&self.root, &format!("{token}\n"))?.persist_noclobber(&path) {
             Ok(_) => Ok(token),
             Err(lost) => self.token()?.ok_or(lost.error).at(&path),
         }
+    }
+
+    /// The private folder for ACME's keys and certificates, made now if there is none.
+    pub fn acme_folder(&self) -> Result<PathBuf, Error> {
+        let folder = self.root.join("acme");
+        private::create_folder(&folder).map(|()| folder)
     }
 
     /// Every session log, by session and then by channel.

@@ -38,7 +38,10 @@ pub struct Journal {
 impl Journal {
     /// Takes `channel` for this process.
     pub fn open(home: &Home, channel: &str) -> Result<Self, Error> {
-        let channel = names::encode(channel);
+        Self::open_folder(home, names::encode(channel))
+    }
+
+    pub(crate) fn open_folder(home: &Home, channel: String) -> Result<Self, Error> {
         let lock = home.lock_channel(&channel)?;
         let directories = home.state_folder()?.join(&channel);
         private::create_folder(&directories)?;

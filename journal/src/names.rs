@@ -27,7 +27,19 @@ pub(crate) fn digest(text: &str) -> String {
     hex(&Sha256::digest(text)[..16])
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// What is stored in place of a secret. That has 192 random bits, so it needs no salt.
+pub(crate) fn hash(secret: &str) -> String {
+    hex(&Sha256::digest(secret))
+}
+
+/// A token or a code, in the form that redaction knows.
+pub(crate) fn secret() -> std::io::Result<String> {
+    let mut secret = [0; 24];
+    getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
+    Ok(hex(&secret))
+}
+
+fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

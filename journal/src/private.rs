@@ -23,6 +23,11 @@ pub(crate) fn appending() -> OpenOptions {
     options
 }
 
+/// Waits for a lock, which is held until the file is dropped.
+pub(crate) fn lock(path: &Path) -> Result<std::fs::File, Error> {
+    appending().open(path).and_then(|file| file.lock().map(|()| file)).at(path)
+}
+
 /// A synced file in `folder`, to be renamed into place so that no reader sees it half written.
 pub(crate) fn staged(folder: &Path, content: &str) -> Result<NamedTempFile, Error> {
     let mut file = NamedTempFile::new_in(folder).at(folder)?;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::error::{At, Error};
-use crate::home::entries;
+use crate::home::{entries, if_present, read_value};
 use crate::{Home, names, private};
 
 /// Says that a relay is running, until it is dropped or the process dies.
@@ -44,6 +44,25 @@ impl Home {
         Ok(paths.iter().filter_map(|path| address_of(path).filter(|_| is_held(path))).collect())
     }
 
+    /// Records where other devices reach the relay at `address`, or that they do not.
+    pub fn set_public_url(&self, address: SocketAddr, url: Option<&str>) -> Result<(), Error> {
+        let path = self.public_url_path(address);
+        match url {
+            Some(url) => private::replace(&path, &format!("{url}\n")),
+            None => if_present(fs::remove_file(&path)).map(drop).at(&path),
+        }
+    }
+
+    /// Where other devices reach the running relay, without a final slash.
+    pub fn public_url(&self) -> Option<String> {
+        let mut running = self.running_relays().ok()?.into_iter();
+        running.find_map(|address| read_value(&self.public_url_path(address)).ok()?)
+    }
+
+    fn public_url_path(&self, address: SocketAddr) -> PathBuf {
+        self.relays_folder().join(names::encode(&address.to_string()) + ".url")
+    }
+
     fn relays_folder(&self) -> PathBuf {
         self.path().join("run").join("relays")
     }
@@ -52,6 +71,7 @@ impl Home {
 impl Drop for RelayRecord {
     fn drop(&mut self) {
         drop(fs::remove_file(&self.path));
+        drop(fs::remove_file(self.path.with_extension("url")));
     }
 }
 

@@ -16,9 +16,7 @@ impl Home {
     /// It is never below the Unix time in seconds, so positions still rise if the folder is lost.
     pub fn next_epoch(&self) -> Result<u64, Error> {
         let folder = self.state_folder()?;
-        let lock_path = folder.join("epoch.lock");
-        let lock = private::appending().open(&lock_path).at(&lock_path)?;
-        lock.lock().at(&lock_path)?;
+        let _lock = private::lock(&folder.join("epoch.lock"))?;
 
         let path = folder.join("epoch");
         let unix_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();

@@ -2,8 +2,12 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use tapline_journal::Home;
+
+use crate::tls::{Acme, Certificate};
 
 /// A relay's settings. Printing one hides the token.
 #[derive(Clone)]
@@ -12,6 +16,10 @@ pub struct Config {
     pub(crate) token: Option<String>,
     pub(crate) buffer: usize,
     pub(crate) history: Option<Home>,
+    pub(crate) devices: Option<Home>,
+    pub(crate) retention: Option<Duration>,
+    pub(crate) certificate: Option<Certificate>,
+    pub(crate) public_url: Option<String>,
 }
 
 impl Config {
@@ -21,12 +29,51 @@ impl Config {
 
     /// A watch-only relay at `address`, which must be a loopback one until there is a token.
     pub fn new(address: SocketAddr) -> Self {
-        Self { address, token: None, buffer: Self::DEFAULT_BUFFER, history: None }
+        Self {
+            address,
+            token: None,
+            buffer: Self::DEFAULT_BUFFER,
+            history: None,
+            devices: None,
+            retention: None,
+            certificate: None,
+            public_url: None,
+        }
     }
 
     /// Demands this bearer token of every client, and routes commands.
     pub fn with_token(self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self }
+    }
+
+    /// Also admits this state folder's devices, and takes its pairing codes, if there is a token.
+    /// With [`with_history`](Self::with_history), their sessions are copied to its journal.
+    pub fn with_devices(self, home: Home) -> Self {
+        Self { devices: Some(home), ..self }
+    }
+
+    /// Deletes the copy of a device's session once that has been quiet for this long.
+    pub fn with_retention(self, age: Duration) -> Self {
+        Self { retention: Some(age), ..self }
+    }
+
+    /// Speaks TLS with these PEM files, which are read again when they change. Plain HTTP is then
+    /// for loopback alone, where the relay listens too.
+    pub fn with_certificate(self, chain: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self {
+            certificate: Some(Certificate::Files { chain: chain.into(), key: key.into() }),
+            ..self
+        }
+    }
+
+    /// As [`with_certificate`](Self::with_certificate), with one that the relay orders and renews.
+    pub fn with_acme(self, acme: Acme) -> Self {
+        Self { certificate: Some(Certificate::Acme(acme)), ..self }
+    }
+
+    /// The base URL at which other devices reach the relay. A page from there may use it.
+    pub fn with_public_url(self, url: &str) -> Self {
+        Self { public_url: Some(url.trim_end_matches('/').to_owned()), ..self }
     }
 
     /// Keeps this many events of each session for replay. The memory for all sessions together
@@ -50,6 +97,8 @@ impl fmt::Debug for Config {
             .field("token", &self.token.as_ref().map(|_| "hidden"))
             .field("buffer", &self.buffer)
             .field("history", &self.history)
-            .finish()
+            .field("certificate", &self.certificate)
+            .field("public_url", &self.public_url)
+            .finish_non_exhaustive()
     }
 }

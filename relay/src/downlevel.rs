@@ -167,10 +167,11 @@ fn metadata_paths(kind: &str) -> Option<&'static str> {
 /// A type in neither list loses its payload.
 fn tapline_paths(kind: &str) -> Option<&'static str> {
     Some(match kind {
+        "attention.answered" => "claimed_by",
         "attention.resolved" => "decision via by inferred",
         "message.agent.replied" | "message.user.submitted" => "message_id chars truncated",
         "run.cancelled" | "run.failed" | "run.finished" => {
-            "inferred requested_by error/status cost
+            "inferred requested_by claimed_by error/status cost
              gen_ai.usage.input_tokens gen_ai.usage.output_tokens"
         }
         "tool.failed" => "inferred",
@@ -180,7 +181,7 @@ fn tapline_paths(kind: &str) -> Option<&'static str> {
         }
         "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
         "x.tapline.feed.restored" => "unseen_ms",
-        "x.tapline.input.sent" => "queued by",
+        "x.tapline.input.sent" => "queued by claimed_by",
         "x.tapline.session.updated" => "parent model",
         "x.tapline.todos.updated" => "todos/id todos/status",
         _ => return None,

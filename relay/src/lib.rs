@@ -15,12 +15,15 @@
 //! # }
 //! ```
 
+mod archive;
+mod caller;
 mod config;
 mod downlevel;
 mod filter;
 mod hub;
 mod server;
 mod strangers;
+mod tls;
 mod web;
 
 #[cfg(test)]
@@ -28,3 +31,4 @@ mod testing;
 
 pub use config::Config;
 pub use server::{Error, Relay};
+pub use tls::Acme;

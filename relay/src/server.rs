@@ -3,9 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::pin;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use axum::Router;
+use futures_util::future::{FutureExt, select_all};
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -17,9 +19,11 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 
 use crate::Config;
 use crate::strangers::{Seat, Strangers};
+use crate::tls::{self, Tls};
 use crate::web::{self, Shared};
 
 /// Small, so that a slow reader's backlog sits where the backpressure rule sees it.
@@ -30,10 +34,17 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(200);
 
 /// A relay that holds its port. Connections wait until [`serve`](Self::serve) is awaited.
-#[derive(Debug)]
 pub struct Relay {
-    listener: TcpListener,
+    listeners: Vec<TcpListener>,
     config: Config,
+    /// Nothing that a panic could leave half changed is read again.
+    tls: std::panic::AssertUnwindSafe<Option<Tls>>,
+}
+
+impl std::fmt::Debug for Relay {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Relay").field("config", &self.config).finish_non_exhaustive()
+    }
 }
 
 /// Why a relay cannot start.
@@ -58,6 +69,9 @@ pub enum Error {
         /// The operating system's reason.
         cause: io::Error,
     },
+    /// The certificate or its key cannot be used, for this reason.
+    #[error("{0}")]
+    Certificate(String),
 }
 
 impl Relay {
@@ -73,9 +87,25 @@ impl Relay {
             ErrorKind::AddrInUse => Error::InUse(address),
             _ => Error::Listen { address, cause },
         };
-        let listener = listen(address).map_err(failed)?;
-        config.address = listener.local_addr().map_err(failed)?;
-        Ok(Self { listener, config })
+        let tls = config.certificate.as_ref().map(Tls::new).transpose()?;
+        let mut listeners = vec![listen(address).map_err(failed)?];
+        config.address = listeners[0].local_addr().map_err(failed)?;
+        if let Some(tls) = &tls {
+            let (ip, port) = (address.ip(), config.address.port());
+            if !ip.is_loopback() && !ip.is_unspecified() {
+                listeners.push(listen((Ipv4Addr::LOCALHOST, port).into()).map_err(failed)?);
+            }
+            let named = tls.name.as_ref().map(|name| format!("{name}:{port}"));
+            let host = named.or((!ip.is_unspecified()).then(|| config.address.to_string()));
+            let url = host.map(|host| format!("https://{}", host.trim_end_matches(":443")));
+            config.public_url = config.public_url.or(url);
+        }
+        Ok(Self { listeners, config, tls: std::panic::AssertUnwindSafe(tls) })
+    }
+
+    /// The base URL for other devices: the one given, or else that of the certificate's name.
+    pub fn public_url(&self) -> Option<&str> {
+        self.config.public_url.as_deref()
     }
 
     /// The address that the relay listens on.
@@ -87,6 +117,7 @@ impl Relay {
     pub fn url(&self) -> String {
         let mut address = self.config.address;
         match address {
+            _ if self.listeners.len() > 1 => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             _ if !address.ip().is_unspecified() => {}
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
@@ -111,20 +142,30 @@ impl Relay {
         let shared = Shared::new(self.config, stop_notice);
         let router = web::router(shared.clone());
         let (mut connections, mut strangers) = (JoinSet::new(), Strangers::new());
-        let mut stop = pin!(stop);
+        let (acceptor, upkeep) = self.tls.0.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
+        let mut upkeep = upkeep
+            .map_or(std::future::pending().boxed(), |upkeep| {
+                upkeep.into_inner().unwrap_or_else(PoisonError::into_inner)
+            })
+            .fuse();
+        let (mut stop, mut watch) = (pin!(stop), Box::pin(shared.watch_devices()));
         loop {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => {}
-                stream = accept(&self.listener, &mut strangers) => strangers.add(|seat| {
-                    connections.spawn(converse(stream, seat, router.clone(), stopping.subscribe()))
+                () = &mut watch => {}
+                () = &mut upkeep => {}
+                accepted = accept(&self.listeners, &mut strangers) => strangers.add(|seat| {
+                    let (tls, router) = (acceptor.clone(), router.clone());
+                    connections.spawn(converse(accepted, tls, seat, router, stopping.subscribe()))
                 }),
             }
         }
 
         shared.hub().stop();
         stopping.send_replace(());
-        drop((self.listener, router, shared));
+        drop(watch);
+        drop((self.listeners, router, shared));
         // Every connection holds a receiver, WebSockets included.
         if timeout(STOP_GRACE, stopping.closed()).await.is_err() {
             tracing::debug!("the relay stops with clients still connected");
@@ -148,11 +189,14 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Failing to accept, as when file descriptors run out, passes once a connection ends.
-async fn accept(listener: &TcpListener, strangers: &mut Strangers) -> TcpStream {
+async fn accept(listeners: &[TcpListener], strangers: &mut Strangers) -> (TcpStream, SocketAddr) {
     loop {
         strangers.make_room().await;
-        match listener.accept().await {
-            Ok((stream, _)) if stream.set_nodelay(true).is_ok() => return stream,
+        match select_all(listeners.iter().map(|it| Box::pin(it.accept())))
+            .map(|(first, ..)| first)
+            .await
+        {
+            Ok((stream, peer)) if stream.set_nodelay(true).is_ok() => return (stream, peer),
             Ok(_) => {}
             Err(_) if strangers.count() > 0 => {
                 strangers.close_oldest();
@@ -167,14 +211,24 @@ async fn accept(listener: &TcpListener, strangers: &mut Strangers) -> TcpStream 
 }
 
 async fn converse(
-    stream: TcpStream,
+    (stream, peer): (TcpStream, SocketAddr),
+    acceptor: Option<TlsAcceptor>,
     seat: Seat,
     router: Router,
     mut stop_notice: watch::Receiver<()>,
 ) {
+    let opened = tokio::select! {
+        opened = timeout(web::PATIENCE, tls::open(stream, peer, acceptor)) => opened,
+        _ = stop_notice.changed() => return,
+    };
+    let stream = match opened.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+        Ok(stream) => stream,
+        Err(error) => return tracing::debug!("a connection to the relay did not start: {error}"),
+    };
     let routes = TowerToHyperService::new(router);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(seat.clone());
+        request.extensions_mut().insert(peer);
         routes.call(request)
     });
     let connection = http1::Builder::new()

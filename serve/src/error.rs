@@ -33,10 +33,14 @@ impl From<tapline_journal::Error> for Error {
 }
 
 fn remedy(error: &tapline_relay::Error) -> &'static str {
-    use tapline_relay::Error::{ExposedWithoutToken, InUse, UnusableToken};
+    use tapline_relay::Error::{Certificate, ExposedWithoutToken, InUse, Listen, UnusableToken};
 
     match error {
         InUse(_) => "stop the tapline or other program there, or choose another --port",
+        Certificate(_) => "check --tls-cert and --tls-key",
+        Listen { cause, .. } if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+            "a port below 1024 needs privileges, so choose another --port and forward to it"
+        }
         ExposedWithoutToken(_) => "leave out --no-token, or use --host 127.0.0.1",
         UnusableToken => "change or unset AEP_TOKEN",
         _ => "check --host and --port",

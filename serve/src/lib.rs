@@ -3,6 +3,7 @@
 //! [`up`], [`relay`] and [`adapter`] each block their thread until SIGINT or SIGTERM.
 
 mod error;
+mod joined;
 mod local_relay;
 mod playback;
 mod recording;

@@ -1,16 +1,19 @@
 //! A relay that belongs to the state folder: it has its token and history, and is recorded in it.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use tapline_host::{Endpoint, Preferences};
 use tapline_journal::{Home, RelayRecord};
-use tapline_relay::{Config, Relay};
+use tapline_relay::{Acme, Config, Relay};
 
 use crate::Error;
 
 pub(crate) struct LocalRelay {
     relay: Relay,
     pub(crate) endpoint: Endpoint,
+    /// Where other devices reach it.
+    pub(crate) public_url: Option<String>,
     record: Option<RelayRecord>,
 }
 
@@ -25,8 +28,14 @@ impl LocalRelay {
         let config = token.into_iter().fold(Config::new(address), Config::with_token);
         let history = home.clone().filter(|_| has_history);
         let config = history.into_iter().fold(config.with_buffer(buffer), Config::with_history);
+        let config = home.clone().into_iter().fold(config, Config::with_devices);
+        let retention =
+            preferences.get("retain_days")?.map(|days: u64| Duration::from_hours(24 * days));
+        let config =
+            with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)?;
         let relay = Relay::bind(config).await.map_err(Error::Relay)?;
-        if !address.ip().is_loopback() {
+        let public_url = relay.public_url().map(str::to_owned);
+        if !address.ip().is_loopback() && !preferences.has_tls()? {
             let address = relay.local_addr();
             tracing::warn!(
                 "the relay speaks plain HTTP on {address}; reach it only through TLS or a VPN"
@@ -36,24 +45,57 @@ impl LocalRelay {
         let endpoint = token.into_iter().fold(Endpoint::new(&relay.url())?, Endpoint::with_token);
         let reached_at = endpoint.host().parse().unwrap_or(address.ip());
         let record = home.and_then(|home| {
-            let record = home.record_relay(SocketAddr::new(reached_at, endpoint.port()));
+            let address = SocketAddr::new(reached_at, endpoint.port());
+            let record = home.record_relay(address).and_then(|record| {
+                home.set_public_url(address, public_url.as_deref()).map(|()| record)
+            });
             record
                 .inspect_err(|error| {
                     tracing::warn!("{error}; commands may need --relay {endpoint}")
                 })
                 .ok()
         });
-        Ok(Self { relay, endpoint, record })
+        Ok(Self { relay, endpoint, public_url, record })
     }
 
     pub(crate) async fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { relay, record, .. } = self;
+        let Self { relay, record, public_url, .. } = self;
+        if let Some(url) = public_url {
+            tracing::info!("other devices reach the relay at {url}; `tapline pair` signs one in");
+        }
         // The record goes before the port does.
         let stop = async {
             stop.await;
             drop(record);
         };
         relay.serve(stop).await;
+    }
+}
+
+/// Adds how other devices reach the relay. A flag for one kind of certificate hides the file's other.
+fn with_reach(mut config: Config, preferences: &Preferences) -> Result<Config, Error> {
+    let wrong = |name, fault| Err(tapline_host::Error::setting(name, fault).into());
+    if let Some(url) = preferences.get::<String>("public_url")? {
+        let url = Endpoint::new(&url)?;
+        if !url.uses_tls() && !url.is_loopback() {
+            tracing::warn!("{url} is plain HTTP, which shows tokens to the network");
+        }
+        config = config.with_public_url(&url.to_string());
+    }
+    let domain = preferences.get::<String>("acme")?.filter(|_| !preferences.is_flag("tls_cert"));
+    let files = (preferences.path("tls_cert")?, preferences.path("tls_key")?);
+    match (domain, files) {
+        (Some(domain), files) if files == (None, None) || preferences.is_flag("acme") => {
+            let mut acme = Acme::new(domain, Home::from_env()?.acme_folder()?);
+            acme.directory = preferences.get("acme_directory")?.unwrap_or(acme.directory);
+            acme.email = preferences.get("acme_email")?;
+            Ok(config.with_acme(acme))
+        }
+        (Some(_), _) => wrong("acme", "choose either it, or tls_cert and tls_key"),
+        (None, (Some(chain), Some(key))) => Ok(config.with_certificate(chain, key)),
+        (None, (Some(_), None)) => wrong("--tls-cert", "needs --tls-key too"),
+        (None, (None, Some(_))) => wrong("--tls-key", "needs --tls-cert too"),
+        (None, (None, None)) => Ok(config),
     }
 }
 

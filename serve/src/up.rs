@@ -13,7 +13,7 @@ use tapline_tokio::{Adapter, stop_signal};
 
 use crate::local_relay::{self, LocalRelay};
 use crate::playback::Playback;
-use crate::{Error, block_on};
+use crate::{Error, block_on, joined};
 
 /// What [`up`] shows.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +25,8 @@ pub enum Watched<'a> {
     Recording(&'a Path),
 }
 
-/// Runs it all. `on_ready` gets the page's link.
+/// Runs it all. `on_ready` gets the page's link. A machine that has joined a hub reports to that,
+/// and runs no relay.
 pub fn up(
     preferences: &Preferences,
     watched: Watched<'_>,
@@ -41,6 +42,9 @@ pub fn up(
             (Some(Playback::load(file, config)?), Vec::new())
         }
     };
+    if let Some(hub) = joined::hub()?.filter(|_| playback.is_none()) {
+        return joined::report(&hub, machines, preferences, on_ready);
+    }
     let (token, notify) = (local_relay::token()?, preferences.get::<String>("notify")?);
 
     block_on(async {
@@ -97,7 +101,7 @@ fn base_config(profile: &Profile) -> Config {
 }
 
 /// Only the first is needed: another profile may have a daemon of its own running.
-fn open(machines: Vec<Settings>, relay: &Endpoint) -> Result<Vec<Adapter>, Error> {
+pub(crate) fn open(machines: Vec<Settings>, relay: &Endpoint) -> Result<Vec<Adapter>, Error> {
     let mut adapters = Vec::new();
     for mut settings in machines {
         (settings.relay, settings.listeners_optional) = (Some(relay.clone().into()), true);

@@ -19,7 +19,7 @@ if the outcome is unknown. An emitter other than tapline may only accept: that i
 /// Who sends commands, and through which relay.
 #[derive(clap::Args)]
 pub(super) struct Sender {
-    /// The name to record as the sender [default: your user name]
+    /// The name to record as the sender; with a device's token, beside that device's name [default: your user name]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     by: Option<String>,
     #[command(flatten)]
@@ -32,7 +32,8 @@ impl Sender {
     }
 
     pub(super) fn send(&self, command: &Command, survey: &Survey) -> Result<Outcome> {
-        let user = self.by.clone().or_else(|| whoami::username().ok());
+        let device = survey.identity.as_ref().map(|device| device.name.clone());
+        let user = self.by.clone().or(device).or_else(|| whoami::username().ok());
         let will_try = || note("will try: the agent may not have got it; waiting for a sign");
         Ok(command.send(survey, user.as_deref().unwrap_or("tapline"), will_try)?)
     }

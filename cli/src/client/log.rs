@@ -19,7 +19,8 @@ use super::output::{self, FAINT, escaped, escaped_json};
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 const EXAMPLES: &str = "\
-The journal is under AEP_HOME (~/.aep), on the machine where the bridge or daemon ran.
+The journal is under AEP_HOME (~/.aep), on the machine where the bridge or daemon ran. A hub also
+has the sessions of the machines that joined it, in channels named CHANNEL@MACHINE.
 
 Examples:
   tapline log                                List the sessions, the latest last
@@ -93,7 +94,11 @@ impl Arguments {
         let lowest =
             self.severity.unwrap_or(if self.json { Severity::Debug } else { Severity::Info });
         let channels = transcript.channels();
-        let width = channels.iter().map(|name| name.len()).max().filter(|_| channels.len() > 1);
+        let width = channels
+            .iter()
+            .map(|name| name.len())
+            .max()
+            .filter(|_| channels.len() > 1 || channels.iter().any(|name| name.contains('@')));
         let (mut has_runs, mut has_content) = (false, false);
         let mut out = anstream::stdout().lock();
         for entry in transcript {

@@ -32,7 +32,6 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// Reports its own failure, which may quote a relay and so has to be escaped.
     pub(crate) fn run(self) -> ExitCode {
         let outcome = match self {
             Self::Sessions(arguments) => arguments.run(),
@@ -43,16 +42,21 @@ impl Command {
             Self::Cancel(arguments) => arguments.run(),
             Self::Log(arguments) => arguments.run(),
         };
-        outcome.unwrap_or_else(|error| {
-            if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) {
-                return ExitCode::SUCCESS;
-            }
-            output::note(format_args!("{error:#}"));
-            match error.downcast_ref() {
-                Some(Error::Usage(_)) => EXIT_USAGE.into(),
-                Some(Error::Setting(error)) => error.exit_code(),
-                _ => error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code),
-            }
-        })
+        conclude(outcome)
     }
+}
+
+/// Reports a failure, which may quote a relay and so has to be escaped.
+pub(crate) fn conclude(outcome: anyhow::Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        output::note(format_args!("{error:#}"));
+        match error.downcast_ref() {
+            Some(Error::Usage(_)) => EXIT_USAGE.into(),
+            Some(Error::Setting(error)) => error.exit_code(),
+            _ => error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code),
+        }
+    })
 }

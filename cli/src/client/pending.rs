@@ -53,15 +53,20 @@ impl Arguments {
                 writeln!(out)?;
             }
             show(request, if self.full { usize::MAX } else { FOLDED_LINES }, &mut out)?;
-            show_answers(request, &mut out)?;
+            show_answers(
+                request,
+                request.is_answerable() && survey.onlooker().is_none(),
+                &mut out,
+            )?;
         }
+        survey.onlooker().filter(|_| !waiting.is_empty()).into_iter().for_each(output::note);
         output::doubts(&doubts);
         Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Ids are printed whole: those made close in time share their start.
-fn show_answers(request: &Request, out: &mut impl Write) -> io::Result<()> {
+fn show_answers(request: &Request, may_answer: bool, out: &mut impl Write) -> io::Result<()> {
     for field in &request.fields {
         let (id, label) = (escaped(&field.id), prose(&field.label));
         writeln!(out, "  field {id}: {label} {FAINT}({}){FAINT:#}", field.takes())?;
@@ -73,11 +78,11 @@ fn show_answers(request: &Request, out: &mut impl Write) -> io::Result<()> {
             writeln!(out, "    choices: {}", list(&field.choices))?;
         }
     }
-    if !request.options.is_empty() && request.is_answerable() {
+    if !request.options.is_empty() && may_answer {
         writeln!(out, "  options: {}", list(&request.options))?;
     }
     let (session, id) = (quoted(request.session()), quoted(request.event.id()));
-    if !request.is_answerable() {
+    if !may_answer {
         return writeln!(out, "  request {id}");
     }
     let answer = match (request.fields.is_empty(), request.options.is_empty()) {

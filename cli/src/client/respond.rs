@@ -62,6 +62,9 @@ impl Arguments {
             return Err(Error::Usage(needs.to_owned()).into());
         }
         let survey = self.sender.survey()?;
+        if let Some(device) = survey.onlooker() {
+            return Ok(report(&Outcome::Refused(device.to_string()), ""));
+        }
         let Some(id) = self.id else { return walk::run(&self.sender, survey, None) };
         match survey.target(&id, self.request.as_deref())? {
             None => Ok(refuse(&survey, format!("no request or session is known as {id}"))),

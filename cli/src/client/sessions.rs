@@ -69,6 +69,11 @@ impl Arguments {
                 output::note(format_args!("some tasks have no name; {}", output::CAPTURE_REMEDY));
             }
         }
+        for machine in listing.machines.iter().filter(|machine| machine.away) {
+            let left = machine.since.as_ref().and_then(|time| time.parse().ok());
+            let left = left.map(|time| format!(", last seen {} ago", duration(since(time))));
+            output::note(format_args!("{} is away{}", machine.name, left.unwrap_or_default()));
+        }
         output::doubts(&listing.doubts);
         if listing.has_more {
             let remedy = if self.all { "narrow it with --since" } else { "--all lists them" };

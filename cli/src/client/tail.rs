@@ -67,6 +67,7 @@ impl Arguments {
         output::note(format_args!("following {}", relay.resolve()?));
 
         let (mut is_down, mut last_fault) = (false, String::new());
+        let mut known = feed.machines().to_vec();
         loop {
             match feed.next(Instant::now() + READER_CHECK) {
                 Some(Update::Event(event)) => self.show(&event)?,
@@ -87,6 +88,13 @@ impl Arguments {
                 Some(Update::Missed(why)) => output::note(format_args!(
                     "some events may be missing here: {why}; see `tapline log`"
                 )),
+                Some(Update::Machines(machines)) => {
+                    for machine in machines.iter().filter(|machine| !known.contains(machine)) {
+                        let state = if machine.away { "away" } else { "connected" };
+                        output::note(format_args!("{} is {state}", machine.name));
+                    }
+                    known = machines;
+                }
                 Some(Update::Invalid(fault)) => {
                     output::note(format_args!("skipped a message that is not an event: {fault}"));
                 }

@@ -23,7 +23,8 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let relay = self.relay.resolve()?;
-        Socket::open(relay.clone())?;
+        // A machine's token has no page to open.
+        Socket::open(relay.clone())?.roster()?;
         Ok(writeln!(io::stdout(), "{}", relay.page_link())?)
     }
 }

@@ -35,6 +35,24 @@ pub(crate) struct Listener {
     /// How many events of each session the relay keeps for replay [variable: AEP_BUFFER] [default: 10000]
     #[arg(long, value_name = "EVENTS")]
     buffer: Option<usize>,
+    /// Speak TLS with this PEM certificate chain, read again when it changes. The relay then listens on 0.0.0.0, and keeps plain HTTP for loopback
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<String>,
+    /// The certificate's PEM key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<String>,
+    /// Speak TLS with a certificate from Let's Encrypt, accepting its terms. The domain's port 443, which is then the default --port, must lead here
+    #[arg(long, value_name = "DOMAIN", conflicts_with_all = ["tls_cert", "tls_key"])]
+    acme: Option<String>,
+    /// The directory of another ACME authority
+    #[arg(long, value_name = "URL")]
+    acme_directory: Option<String>,
+    /// The ACME account's e-mail address
+    #[arg(long, value_name = "ADDRESS")]
+    acme_email: Option<String>,
+    /// Where other devices reach the relay, as through a proxy or tunnel [default: from the certificate]
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
 }
 
 impl Arguments {
@@ -50,5 +68,11 @@ impl Listener {
             .with_flag("host", self.host)
             .with_flag("port", self.port)
             .with_flag("buffer", self.buffer)
+            .with_flag("tls_cert", self.tls_cert)
+            .with_flag("tls_key", self.tls_key)
+            .with_flag("acme", self.acme)
+            .with_flag("acme_directory", self.acme_directory)
+            .with_flag("acme_email", self.acme_email)
+            .with_flag("public_url", self.public_url)
     }
 }

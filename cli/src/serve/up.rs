@@ -20,6 +20,8 @@ Examples:
                                           Also read their conversations, and reply
   tapline up --attach --control           Also a running `opencode serve`, with no plugin
   tapline up --attach http://127.0.0.1:4097 --profile kilocode
+  tapline up --acme agents.example.org    Serve other devices over TLS; then `tapline pair`
+  tapline up --tls-cert hub.crt --tls-key hub.key
   tapline up --notify ~/bin/alert         Run a script when an agent waits or is done
   tapline up --replay session.sse         Play a recording, read-only";
 

@@ -91,7 +91,10 @@ impl Arguments {
             (false, true) => "\nThe inbox is at this link, which `tapline open` prints again:",
             (false, false) => "\nNothing is watching yet. Start `tapline up`, and open:",
         });
-        say(&relay.resolve()?.page_link());
+        let (relay, hub) = (relay.resolve()?, tapline_journal::Home::from_env()?.membership()?);
+        // A joined machine's token cannot read the hub's page.
+        let reports = hub.is_some_and(|hub| hub.url == relay.to_string());
+        say(&if reports { relay.url("/") } else { relay.page_link() });
         Ok(exit_code(&findings))
     }
 

@@ -208,6 +208,7 @@ impl Attempts {
         let Attempt { command, is_queued, .. } = self.list.remove(index);
         let data =
             Object::new().text("by", capture::name(command.agent())).flag("queued", is_queued);
+        let data = data.maybe_text("claimed_by", command.text(audit::CLAIM));
         scribe.emit(scribe.mapper.notice(audit::INPUT_SENT, data).caused_by(Some(command.id())));
     }
 

@@ -17,9 +17,13 @@ pub(super) const OUTCOME_FOLLOWS: &str = "taplineoutcome";
 pub(crate) const SENDER: &str = "taplinesender";
 /// On a journalled command, that its write goes out once the line is on disk.
 pub(crate) const WILL_WRITE: &str = "taplinewrite";
+/// On a command, a name that the sender gives beside the one that the relay has verified.
+pub(crate) const CLAIM: &str = "taplineclaim";
 /// The attributes that the journal keeps of a command, and whose length is therefore limited.
-pub(super) const RECORDED_ATTRIBUTES: [&str; 10] =
-    ["id", "type", "time", "source", "agent", "session", "run", "subject", "cause", "severity"];
+pub(super) const RECORDED_ATTRIBUTES: [&str; 11] = [
+    "id", "type", "time", "source", "agent", "session", "run", "subject", "cause", "severity",
+    CLAIM,
+];
 
 #[derive(Debug)]
 pub(super) enum Verdict {

@@ -12,7 +12,7 @@ mod judge;
 mod ledger;
 
 pub(crate) use attempts::{Attempt, Attempts, Fate, Target};
-pub(crate) use audit::{SENDER, WILL_WRITE};
+pub(crate) use audit::{CLAIM, SENDER, WILL_WRITE};
 pub(crate) use desk::Desk;
 pub(crate) use judge::{Refusal, accepted_kinds};
 pub(crate) use ledger::Ledger;

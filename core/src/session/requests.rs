@@ -402,6 +402,8 @@ impl Requests {
         let credited = did_it.and_then(|did_it| attempts.credit(&request.target(), did_it));
         let answered = credited.as_ref().map(|(command, answer)| {
             let draft = scribe.mapper.answered(answer, command.agent());
+            let claim = command.text(crate::control::CLAIM);
+            let draft = draft.with(|data| data.maybe_text("claimed_by", claim));
             scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id()))).id
         });
         let waited = Some(scribe.millis_since(request.raised_at)).filter(|_| !request.is_unseen);

@@ -228,6 +228,7 @@ impl Runs {
                     "requested_by",
                     command.map(|command| capture::name(command.agent())),
                 )
+                .maybe_text("claimed_by", command.and_then(|it| it.text(crate::control::CLAIM)))
             })
             .caused_by(Some(command.map_or(&run.started_event, |command| command.id())));
         self.record = scribe.emit(draft).record;

@@ -1,11 +1,13 @@
 //! The WebSocket frames of AEP-0003 that an emitter sends and reads.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::aep::{Capture, VERSION};
 use crate::control::accepted_kinds;
-use crate::{ACK_WINDOW, Config, Mode};
+use crate::{ACK_WINDOW, Config, Mode, limits};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Incoming {
@@ -17,9 +19,18 @@ pub(super) struct Incoming {
     pub(super) code: Value,
     #[serde(default, alias = "reason")]
     pub(super) detail: Value,
+    #[serde(default)]
+    you: Value,
 }
 
 impl Incoming {
+    /// The `source` that a hello binds this link's token to.
+    pub(super) fn bound_source(&self) -> Option<String> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b":/._-".contains(&byte);
+        let source = self.you["source"].as_str().filter(|it| it.len() <= limits::ID_BYTES)?;
+        source.bytes().all(is_plain).then(|| source.to_owned())
+    }
+
     pub(super) fn explanation(&self) -> String {
         let parts: Vec<_> =
             [&self.code, &self.detail].into_iter().filter_map(Value::as_str).collect();
@@ -52,6 +63,16 @@ pub(super) fn hello(config: &Config) -> String {
     });
     hello.sort_all_objects();
     hello.to_string()
+}
+
+/// An event with `bound` in place of the scheme and host of its `source`. This is done as it is
+/// sent, since it may have been journalled before the relay was known.
+pub(super) fn under(bound: Option<&str>, event: Arc<str>) -> Arc<str> {
+    let moved = bound.and_then(|bound| {
+        let (before, source) = event.split_once(r#""source":"aep://"#)?;
+        Some(format!(r#"{before}"source":"{bound}/{}"#, source.split_once('/')?.1))
+    });
+    moved.map_or(event, Arc::from)
 }
 
 pub(super) fn ping(number: u64) -> String {

@@ -58,6 +58,7 @@ pub(crate) struct Uplink {
     poster: Option<Poster>,
     has_journal: bool,
     hello: String,
+    bound_source: Option<String>,
 }
 
 #[derive(Debug)]
@@ -82,6 +83,7 @@ impl Uplink {
             poster: (config.channels() == [Channel::Companion]).then_some(poster),
             has_journal: config.journal,
             hello: frames::hello(config),
+            bound_source: None,
         }
     }
 
@@ -151,6 +153,9 @@ impl Uplink {
                 self.socket = Socket::Greeting(id);
             }
             401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), effects),
+            429 => {
+                self.fail(format!("is limiting this host (HTTP 429), or {REFUSED_TOKEN}"), effects)
+            }
             _ => self.fail(
                 format!(
                     "is not an AEP relay (HTTP {status} at /socket); check --relay or AEP_RELAY"
@@ -172,6 +177,7 @@ impl Uplink {
             ("hello", Socket::Greeting(_)) => {
                 (self.socket, self.deadline) = (Socket::Ready(id), effects.after(KEEPALIVE));
                 self.backoff.succeeded(effects.now);
+                self.bound_source = frame.bound_source();
                 effects.notice(Severity::Info, Some(Peer::Relay), "connected");
                 return Heard::Hello;
             }
@@ -243,7 +249,7 @@ impl Uplink {
             self.post(effects);
         } else {
             while let Some(json) = self.outbox.send_next(self.backfill.is_some()) {
-                effects.send(id, json);
+                effects.send(id, frames::under(self.bound_source.as_deref(), json));
             }
             if self.outbox.in_flight() > 0 && self.ping_covers.is_none() {
                 self.deadline = self.deadline.min(effects.after(CONFIRM_AFTER));
@@ -290,7 +296,7 @@ impl Uplink {
         while body.len() < POST_BYTES
             && let Some(json) = self.outbox.send_next(self.backfill.is_some())
         {
-            body.push_str(&json);
+            body.push_str(&frames::under(self.bound_source.as_deref(), json));
             body.push('\n');
         }
         if !body.is_empty() {
@@ -326,5 +332,4 @@ impl Uplink {
     }
 }
 
-const REFUSED_TOKEN: &str =
-    "refused the token; set AEP_TOKEN to the relay's, or give both the same AEP_HOME";
+const REFUSED_TOKEN: &str = "refused the token; set AEP_TOKEN to the relay's, or give both the same AEP_HOME; a revoked machine must `tapline join` again";

@@ -7,20 +7,21 @@ use super::{
     Hub, MAX_NAME_BYTES, MAX_SUBSCRIPTIONS, Outgoing, PeerId, Refusal, Resume, Subscription,
     read_event,
 };
+use crate::caller::Caller;
 
 /// A hello's declarations are repeated in the roster for each session that it claims.
 const MAX_DECLARATION_BYTES: usize = 2048;
 
 /// What a connection declared in its hello.
 pub(super) struct Greeting {
-    emits: bool,
+    pub(super) emits: bool,
     consumes: bool,
     /// The members of its roster entries, verbatim.
     declared: Map<String, Value>,
 }
 
 impl Greeting {
-    fn parse(hello: &Value) -> Result<Self, Refusal> {
+    fn parse(hello: &Value, caller: &Caller) -> Result<Self, Refusal> {
         let versions = hello["versions"].as_array();
         if !versions.is_some_and(|versions| versions.iter().any(|version| version == VERSION)) {
             return Err(Refusal::new("version-unsupported", "no version in common"));
@@ -32,6 +33,9 @@ impl Greeting {
             Some("both") => (true, true),
             _ => return invalid("role must be emitter, consumer or both"),
         };
+        if !consumes {
+            caller.may_emit()?;
+        }
         if emits && !hello["identity"]["agent"].is_string() {
             return invalid("an emitter's hello needs identity.agent");
         }
@@ -41,14 +45,15 @@ impl Greeting {
             ("capabilities", "control"),
             ("capabilities", "emits"),
         ];
-        let declared: Map<String, Value> = members
+        let mut declared: Map<String, Value> = members
             .into_iter()
             .filter_map(|(group, name)| Some((name.to_owned(), hello[group].get(name)?.clone())))
             .collect();
         if json!(declared).to_string().len() > MAX_DECLARATION_BYTES {
             return Err(Refusal::limit(MAX_DECLARATION_BYTES, "bytes of declarations"));
         }
-        Ok(Self { emits, consumes, declared })
+        declared.extend(caller.device().map(|device| ("source".into(), device.source().into())));
+        Ok(Self { emits: emits && caller.may_emit().is_ok(), consumes, declared })
     }
 
     pub(super) fn accepts(&self, command: &str) -> bool {
@@ -68,8 +73,9 @@ impl Hub {
         let Some(peer) = self.peers.get(&id) else { return };
         let Some(greeting) = &peer.greeting else { return self.greet(id, &read_frame(text)) };
         let (emits, consumes) = (greeting.emits, greeting.consumes);
+        let caller = peer.caller.clone();
         let not_an_event = match read_event(text) {
-            Ok(event) => return self.receive_event(id, &event, emits),
+            Ok(event) => return self.receive_event(id, &caller, &event, emits),
             Err(refusal) => refusal,
         };
 
@@ -79,9 +85,11 @@ impl Hub {
             Some("subscribe" | "roster") if !consumes => {
                 Err(Refusal::new("unauthorized", "an emitter may not watch; use the role both"))
             }
-            Some("subscribe") => self.receive_subscribe(id, &frame),
+            Some("subscribe") => {
+                caller.may_read().and_then(|()| self.receive_subscribe(id, &frame))
+            }
             Some("unsubscribe") => return self.receive_unsubscribe(id, &frame),
-            Some("roster") => return self.send_roster(id, &frame),
+            Some("roster") => caller.may_read().map(|()| self.send_roster(id, &frame)),
             Some("ping") => {
                 return self.send(id, echo(json!({ "type": "pong" }), "t", frame.get("t")));
             }
@@ -114,13 +122,14 @@ impl Hub {
     }
 
     fn greet(&mut self, id: PeerId, frame: &Value) {
-        let greeting = match frame["type"].as_str() {
-            Some("hello") => Greeting::parse(frame),
-            _ => Err(Refusal::new("hello-required", "the first frame must be hello")),
-        };
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| peer.outbox.is_open()) else {
             return;
         };
+        let greeting = match frame["type"].as_str() {
+            Some("hello") => Greeting::parse(frame, &peer.caller),
+            _ => Err(Refusal::new("hello-required", "the first frame must be hello")),
+        };
+        let you = peer.caller.describe();
         match greeting {
             Ok(greeting) => {
                 peer.outbox.hides_commands =
@@ -133,7 +142,7 @@ impl Hub {
                     "identity": { "agent": "tapline-relay" },
                     "capabilities": self.capabilities(),
                 });
-                self.send(id, hello);
+                self.send(id, echo(hello, "you", you.as_ref()));
             }
             Err(refusal) => {
                 self.send(id, echo(error_frame(&refusal), "versions", Some(&json!([VERSION]))));
@@ -142,14 +151,20 @@ impl Hub {
         }
     }
 
-    fn receive_event(&mut self, id: PeerId, event: &Event, may_claim: bool) {
-        if event.is_command() {
-            if let Err(refusal) = self.route(event) {
-                tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
-                self.send(id, echo(error_frame(&refusal), "cause", Some(&event.id().into())));
+    fn receive_event(&mut self, id: PeerId, caller: &Caller, event: &Event, may_claim: bool) {
+        let taken = match event.is_command() {
+            true => caller.may_send(event).and_then(|()| self.route(event)),
+            false => {
+                self.check_emission(caller, event).map(|()| self.emit_from(id, event, may_claim))
             }
-            return;
+        };
+        if let Err(refusal) = taken {
+            tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
+            self.send(id, echo(error_frame(&refusal), "cause", Some(&event.id().into())));
         }
+    }
+
+    fn emit_from(&mut self, id: PeerId, event: &Event, may_claim: bool) {
         self.publish(event);
         if let (true, Some(session), Some(_)) = (may_claim, event.session(), event.position()) {
             self.claims.note(id, event.source(), session);
@@ -177,6 +192,9 @@ impl Hub {
         }
         peer.outbox.track_positions(name);
         self.send(id, json!({ "type": "subscribed", "id": name }));
+        if !self.machines.is_empty() {
+            self.send(id, self.machines.frame());
+        }
         self.subscribe(id, subscription, from);
         Ok(())
     }

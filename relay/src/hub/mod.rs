@@ -5,6 +5,7 @@
 
 mod buffer;
 mod claims;
+mod devices;
 mod frames;
 mod losses;
 mod outbox;
@@ -19,15 +20,20 @@ use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 
 use self::claims::Claims;
+use self::devices::Machines;
 use self::frames::Greeting;
 use self::outbox::Outbox;
 pub(crate) use self::outbox::{Outgoing, Shortfall};
 use self::store::Store;
 use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
+use crate::archive::Archive;
+use crate::caller::Caller;
 use crate::downlevel;
 
 const MAX_PEERS: usize = 256;
+/// So that no device can take the room of all the others.
+const MAX_PEERS_OF_DEVICE: usize = 32;
 const MAX_SUBSCRIPTIONS: usize = 64;
 /// Sessions, sources and subscription ids are kept as keys, outside the budget for events.
 const MAX_NAME_BYTES: usize = 1024;
@@ -35,6 +41,9 @@ const MAX_NAME_BYTES: usize = 1024;
 pub(crate) struct Hub {
     store: Store,
     claims: Claims,
+    machines: Machines,
+    /// There is one if the relay has devices.
+    pub(crate) archive: Option<Archive>,
     peers: BTreeMap<PeerId, Peer>,
     last_peer: PeerId,
     /// Whether clients had to show a token, without which no command is routed.
@@ -46,8 +55,8 @@ pub(crate) struct Hub {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PeerId(u64);
 
-#[derive(Default)]
 struct Peer {
+    caller: Caller,
     /// Only a WebSocket has one, once it has said hello.
     greeting: Option<Greeting>,
     subscriptions: Vec<Arc<Subscription>>,
@@ -67,6 +76,8 @@ impl Hub {
         Self {
             store: Store::new(depth),
             claims: Claims::default(),
+            machines: Machines::default(),
+            archive: None,
             peers: BTreeMap::new(),
             last_peer: PeerId(0),
             is_authenticated,
@@ -88,15 +99,21 @@ impl Hub {
         capabilities
     }
 
-    pub(crate) fn connect(&mut self) -> Result<PeerId, Refusal> {
+    pub(crate) fn connect(&mut self, caller: Caller) -> Result<PeerId, Refusal> {
         if self.is_stopping {
             return Err(Refusal::new("stopping", "the relay is stopping"));
         }
         if self.peers.len() >= MAX_PEERS {
             return Err(Refusal::limit(MAX_PEERS, "streams and sockets"));
         }
+        let its_own = self.connected_devices().filter(|(_, it)| Some(&*it.name) == caller.name());
+        if its_own.count() >= MAX_PEERS_OF_DEVICE {
+            return Err(Refusal::limit(MAX_PEERS_OF_DEVICE, "streams and sockets of one device"));
+        }
         self.last_peer.0 += 1;
-        self.peers.insert(self.last_peer, Peer::default());
+        let (greeting, subscriptions, outbox) = Default::default();
+        let peer = Peer { caller, greeting, subscriptions, outbox, invalid_frames: 0 };
+        self.peers.insert(self.last_peer, peer);
         Ok(self.last_peer)
     }
 
@@ -163,10 +180,10 @@ impl Hub {
     /// Keeps and fans out an event that came from [`read_event`] and is not a command.
     pub(crate) fn publish(&mut self, event: &Event) {
         match (event.session(), event.position()) {
-            (Some(session), Some(_)) => self.store.admit(event.source(), session, event),
+            (Some(session), Some(_)) => self.keep(event.source(), session, event),
             (Some(session), None) => {
                 if let Some(owner) = self.store.owner(session).map(str::to_owned) {
-                    self.store.admit(&owner, session, event);
+                    self.keep(&owner, session, event);
                 }
             }
             (None, _) => {}
@@ -197,9 +214,17 @@ impl Hub {
             return Err(Refusal::new("unsupported", detail));
         }
         target.outbox.send(Outgoing::Text(command.json().clone()));
-        self.store.admit(&claim.source, session, command);
+        let source = claim.source.clone();
+        self.keep(&source, session, command);
         self.fan_out(command);
         Ok(())
+    }
+
+    fn keep(&mut self, source: &str, session: &str, event: &Event) {
+        self.store.admit(source, session, event);
+        if let Some(archive) = &mut self.archive {
+            archive.keep(source, event);
+        }
     }
 
     /// A repeat is forwarded too: the second ack of a retried command must get through.
@@ -227,6 +252,10 @@ impl Hub {
 impl Refusal {
     pub(crate) fn new(code: &'static str, detail: impl ToString) -> Self {
         Self { code, detail: detail.to_string() }
+    }
+
+    pub(crate) fn unauthorized(detail: impl ToString) -> Self {
+        Self::new("unauthorized", detail)
     }
 
     pub(crate) fn invalid_filter(detail: impl ToString) -> Self {

@@ -112,6 +112,12 @@ impl Outbox {
         self.wake();
     }
 
+    /// As [`close`](Self::close), but what is queued is dropped.
+    pub(super) fn abort(&mut self, reason: &'static str) {
+        self.queue = VecDeque::new();
+        self.close(reason);
+    }
+
     /// The next messages, which may be none while a replay is filtered. `None` is the end.
     pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
         if !self.queue.is_empty() {
@@ -154,8 +160,7 @@ impl Outbox {
         }
         if self.live_bytes >= DISCONNECT_BYTES {
             tracing::warn!("a client of the relay reads too slowly; closing its connection");
-            self.queue = VecDeque::new();
-            return self.close("slow-consumer");
+            return self.abort("slow-consumer");
         }
         self.live_bytes += item.weight();
         self.queue.push_back(item);

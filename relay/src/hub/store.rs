@@ -102,6 +102,10 @@ impl Store {
         Some(&latest.source)
     }
 
+    pub(super) fn sources(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.by_name.get(name).into_iter().flatten().map(|session| &*session.source)
+    }
+
     pub(super) fn has_open_request(&self, name: &str) -> bool {
         self.by_name.get(name).into_iter().flatten().any(Session::has_open_request)
     }

@@ -1,8 +1,9 @@
-//! Who may speak to the relay: holders of the token, and no web page but its own.
+//! Who may speak to the relay: holders of a token, and no web page but its own.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Query, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
@@ -13,6 +14,7 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Rejection, Shared};
+use crate::caller::Caller;
 use crate::hub::Refusal;
 use crate::strangers::{MAX_ADMITTED, Seat};
 
@@ -33,24 +35,55 @@ const EVERY_RESPONSE: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
+/// Tells the routes who their [`Caller`] is.
 pub(super) async fn require_token(
     State(shared): State<Arc<Shared>>,
+    Extension(peer): Extension<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Rejection> {
+    let shown = shown_token(&request);
+    let Some(caller) = identify(&shared, shown.as_deref())? else {
+        return Ok(match shown {
+            Some(_) => shared.failures.refuse(peer.ip(), unauthorized()).await,
+            None => unauthorized(),
+        });
+    };
+    if !request.extensions().get().is_none_or(Seat::take) {
+        let refusal = Refusal::limit(MAX_ADMITTED, "connections, and the relay has that many");
+        return Err(Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal));
+    }
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+pub(super) async fn require_reader(
+    Extension(caller): Extension<Caller>,
     request: Request,
     next: Next,
-) -> Response {
-    let is_admitted = shared.token.as_ref().is_none_or(|token| {
-        shown_token(&request).is_some_and(|shown| shown.as_bytes().ct_eq(token.as_bytes()).into())
-    });
-    if is_admitted && !request.extensions().get().is_none_or(Seat::take) {
-        let refusal = Refusal::limit(MAX_ADMITTED, "connections, and the relay has that many");
-        return Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal).into_response();
-    }
-    if is_admitted {
-        return next.run(request).await;
-    }
+) -> Result<Response, Rejection> {
+    caller.may_read().map_err(Rejection::forbidden)?;
+    Ok(next.run(request).await)
+}
+
+pub(super) fn unauthorized() -> Response {
     let detail = "send the relay's token as \"Authorization: Bearer TOKEN\"";
     let rejection = Rejection::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
     ([(header::WWW_AUTHENTICATE, "Bearer")], rejection).into_response()
+}
+
+fn identify(shared: &Shared, shown: Option<&str>) -> Result<Option<Caller>, Rejection> {
+    let Some(owners) = &shared.token else { return Ok(Some(Caller::Anyone)) };
+    if shown.is_some_and(|shown| shown.as_bytes().ct_eq(owners.as_bytes()).into()) {
+        return Ok(Some(Caller::Owner));
+    }
+    let (Some(shown), Some(home)) = (shown, &shared.devices) else { return Ok(None) };
+    // Not 401, which would make a page forget a token that may be right.
+    let device = home.device_with_token(shown).map_err(|_| {
+        let detail = "the relay cannot read the devices in its state folder";
+        Rejection::new(StatusCode::SERVICE_UNAVAILABLE, "devices", detail)
+    })?;
+    Ok(device.inspect(|it| super::devices::note_use(home, it)).map(|it| Caller::Device(it.into())))
 }
 
 pub(super) async fn require_own_origin(
@@ -58,7 +91,7 @@ pub(super) async fn require_own_origin(
     request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match check_origin(request.headers(), shared.token.is_some()) {
+    let mut response = match check_origin(request.headers(), &shared) {
         Ok(()) => next.run(request).await,
         Err(detail) => Rejection::new(StatusCode::FORBIDDEN, "forbidden", detail).into_response(),
     };
@@ -87,15 +120,19 @@ fn shown_token(request: &Request) -> Option<String> {
     in_header.or_else(in_subprotocol).or_else(in_query)
 }
 
-fn check_origin(headers: &HeaderMap, has_token: bool) -> Result<(), &'static str> {
+fn check_origin(headers: &HeaderMap, shared: &Shared) -> Result<(), &'static str> {
+    let is_public = |origin: &HeaderValue| {
+        let public = shared.public_origin.as_ref().filter(|_| shared.token.is_some());
+        public.is_some_and(|public| public.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+    };
     // A page cannot forge either header: a WebSocket sets none, and a fetch needs a preflight.
     let hosts = || list(headers, "host").chain(list(headers, "x-forwarded-host"));
     // A page whose own name is made to resolve to 127.0.0.1 passes the origin test below.
-    if !has_token && !hosts().all(is_loopback) {
+    if shared.token.is_none() && !hosts().all(is_loopback) {
         return Err("a relay without a token answers only to localhost and loopback addresses");
     }
     match headers.get(header::ORIGIN) {
-        Some(origin) if !hosts().any(|host| is_origin_of(origin, host)) => {
+        Some(origin) if !is_public(origin) && !hosts().any(|host| is_origin_of(origin, host)) => {
             Err("pages of other origins are refused; a proxy must pass Host or X-Forwarded-Host")
         }
         _ => Ok(()),

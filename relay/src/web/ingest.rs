@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde_json::json;
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 use tokio::time::timeout;
 
 use super::{EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, Rejection, Shared};
+use crate::caller::Caller;
 use crate::hub::{self, Refusal};
 
 pub(super) async fn post(
     State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Rejection> {
@@ -24,6 +26,11 @@ pub(super) async fn post(
         .await
         .map_err(|_| Rejection::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body stalled"))?
         .map_err(|_| too_large("a request", MAX_MESSAGE_BYTES))?;
+
+    if shared.is_revoked(&caller) {
+        return Ok(super::access::unauthorized());
+    }
+    caller.may_emit().map_err(Rejection::forbidden)?;
 
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let no_version =
@@ -36,6 +43,9 @@ pub(super) async fn post(
 
     let events = read_body(header("content-type").unwrap_or_default(), &body)?;
     drop(body);
+    let check = |event| shared.hub().check_emission(&caller, event);
+    events.iter().try_for_each(check).map_err(Rejection::forbidden)?;
+    caller.device().inspect(|device| shared.hub().note_post(device));
     for turn in events.chunks(EVENTS_PER_TURN) {
         turn.iter().for_each(|event| shared.hub().publish(event));
         tokio::task::yield_now().await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, header};
@@ -24,6 +25,7 @@ use super::{
     Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Rejection, Shared,
     access,
 };
+use crate::caller::Caller;
 use crate::hub::{Outgoing, Refusal, Shortfall};
 
 const SUBPROTOCOL: &str = "aep";
@@ -35,6 +37,7 @@ type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
 pub(super) async fn upgrade(
     State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
     request: Request,
 ) -> Result<Response, Rejection> {
     let mut response = create_response_with_body(&request, Body::empty)
@@ -43,7 +46,7 @@ pub(super) async fn upgrade(
         let chosen = HeaderValue::from_static(SUBPROTOCOL);
         response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, chosen);
     }
-    let connection = Connection::open(shared)?;
+    let connection = Connection::open(shared, caller)?;
     tokio::spawn(async move {
         let Ok(upgraded) = hyper::upgrade::on(request).await else { return };
         let config = WebSocketConfig::default()
@@ -75,7 +78,8 @@ async fn converse(socket: Socket, connection: Connection) {
 }
 
 /// Returns when the peer has gone. When the relay is the one to close, `write` ends instead.
-async fn read(source: &mut SplitStream<Socket>, Connection { shared, id }: &Connection) {
+async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
+    let Connection { shared, id, .. } = connection;
     let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
     pings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut last_heard = Instant::now();
@@ -93,6 +97,7 @@ async fn read(source: &mut SplitStream<Socket>, Connection { shared, id }: &Conn
         };
         last_heard = Instant::now();
         match message {
+            Some(Ok(_)) if !connection.is_admitted() => break "revoked",
             Some(Ok(Message::Text(text))) => shared.hub().receive(*id, &text),
             Some(Ok(Message::Binary(_))) => {
                 let refusal = Refusal::invalid_event("binary frames are reserved; send text");

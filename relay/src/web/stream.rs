@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, HeaderValue, Uri};
@@ -15,6 +16,7 @@ use tapline_core::aep::Position;
 use tokio::time::timeout;
 
 use super::{Connection, PING_INTERVAL, Rejection, Shared};
+use crate::caller::Caller;
 use crate::hub::{Outgoing, Refusal, Resume, Shortfall, Subscription};
 
 const PING: &str = ": ping\n\n";
@@ -29,6 +31,7 @@ struct Parameters {
 
 pub(super) async fn get(
     State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Rejection> {
@@ -51,7 +54,7 @@ pub(super) async fn get(
         Some(_) => return Err(Refusal::invalid_filter("live must be 0 or 1").into()),
     };
 
-    let connection = Connection::open(shared.clone())?;
+    let connection = Connection::open(shared.clone(), caller)?;
     let mut hub = shared.hub();
     hub.subscribe(connection.id, subscription, from);
     if !is_live {

@@ -2,8 +2,10 @@
 
 mod access;
 mod corpora;
+mod devices;
 mod history;
 mod http;
 mod lowering;
+mod roles;
 mod socket;
 mod support;

@@ -28,6 +28,10 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) {
     }
     let name = relay.to_string();
     match Socket::open(relay).and_then(claims) {
+        Err(tapline_client::Error::Forbidden(machine)) => {
+            findings
+                .ok("relay", format!("{name} takes this machine's reports as {}", machine.name));
+        }
         Err(error) => findings.error("relay", error, "start `tapline up`"),
         Ok(claims) => {
             findings.ok("relay", format!("{name} answers, with {} sessions claimed", claims.len()));

@@ -14,7 +14,7 @@ use crate::testing::event;
 
 impl Hub {
     fn join(&mut self, role: &str, accepts: &[&str]) -> PeerId {
-        let id = self.connect().unwrap();
+        let id = self.connect(crate::caller::Caller::Owner).unwrap();
         let hello = json!({
             "type": "hello", "versions": ["0.1"], "role": role, "identity": { "agent": "a" },
             "capabilities": { "control": { "accepts": accepts } },

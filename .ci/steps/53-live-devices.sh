@@ -1,0 +1,6 @@
+need_agents
+need_apt openssl openssl
+need_apt pebble pebble
+need_npm qr jsqr@1.4.0
+cargo build --workspace --locked --bins --examples
+run_live live/devices.test.mjs

@@ -1,0 +1,103 @@
+//! `tapline devices`: works on the state folder, which a running relay follows.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
+use tapline_client::text::{duration, since};
+use tapline_journal::{Device, Home, Role};
+
+use crate::client::output::note;
+
+const EXAMPLES: &str = "\
+Run it where the relay runs. Changes take effect at once. A token goes in AEP_TOKEN, or in the
+page's link after #token=; `tapline pair` hands one over without showing it.
+
+Examples:
+  tapline devices                          Who has a token, and when it was last used
+  tapline devices add ada --role approver
+  tapline devices add ci --role viewer --json | jq -r .token
+  tapline devices revoke ada";
+
+/// List, add or revoke the named tokens of other devices and people
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print each device as JSON, one a line
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the devices; the default
+    List,
+    /// Make a token, which is printed only now
+    Add {
+        /// The name that the record gives whatever it does
+        name: String,
+        /// What it may do
+        #[arg(long, value_parser = super::role_parser())]
+        role: Role,
+    },
+    /// End a device's token and its connections
+    Revoke {
+        /// The device's name
+        name: String,
+    },
+}
+
+impl Arguments {
+    pub(super) fn run(self) -> Result<()> {
+        let home = Home::from_env()?;
+        let line = match self.action.unwrap_or(Action::List) {
+            Action::List => return list(&home.devices()?, self.json),
+            Action::Add { name, role } => {
+                let (device, token) = home.add_device(&name, role)?;
+                let mut entry = entry(&device);
+                entry["token"] = token.as_str().into();
+                if self.json {
+                    entry.to_string()
+                } else {
+                    note(format_args!("{name} may {}; its token is shown only now", role.powers()));
+                    token
+                }
+            }
+            Action::Revoke { name } => match home.revoke_device(&name)? {
+                device if self.json => entry(&device).to_string(),
+                device => format!("Revoked {}.", device.name),
+            },
+        };
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+}
+
+fn list(devices: &[Device], as_json: bool) -> Result<()> {
+    let mut out = io::stdout().lock();
+    if as_json {
+        return Ok(devices.iter().try_for_each(|device| writeln!(out, "{}", entry(device)))?);
+    }
+    if devices.is_empty() {
+        return Ok(writeln!(out, "No devices yet; `tapline pair` signs one in.")?);
+    }
+    let mut table = TabWriter::new(out);
+    writeln!(table, "NAME\tROLE\tLAST USED")?;
+    for device in devices {
+        let used = last_used(device).map_or("never".into(), |time| duration(since(time)) + " ago");
+        writeln!(table, "{}\t{}\t{used}", device.name, device.role)?;
+    }
+    Ok(table.flush()?)
+}
+
+fn entry(device: &Device) -> Value {
+    let used = last_used(device).map(|time| format!("{time:.0}"));
+    json!({ "name": device.name, "role": device.role, "source": device.source(), "last_used": used })
+}
+
+fn last_used(device: &Device) -> Option<Timestamp> {
+    device.last_used?.try_into().ok()
+}

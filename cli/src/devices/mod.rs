@@ -1,0 +1,37 @@
+//! The commands that let other devices and machines in.
+
+mod join;
+mod manage;
+mod pair;
+
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tapline_journal::{Error, Role};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Pair(pair::Arguments),
+    Join(join::Arguments),
+    Devices(manage::Arguments),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let outcome = match self {
+            Self::Pair(arguments) => arguments.run(),
+            Self::Join(arguments) => arguments.run(),
+            Self::Devices(arguments) => arguments.run(),
+        };
+        outcome.map(|()| ExitCode::SUCCESS).map_err(|error| match error.downcast_ref() {
+            Some(Error::DeviceName) => tapline_client::Error::Usage(error.to_string()).into(),
+            _ => error,
+        })
+    }
+}
+
+fn role_parser() -> impl TypedValueParser<Value = Role> {
+    let value =
+        |role: Role| PossibleValue::new(role.as_str()).help(format!("May {}", role.powers()));
+    PossibleValuesParser::new(Role::ALL.map(value)).try_map(|name| name.parse::<Role>())
+}

@@ -1,0 +1,154 @@
+//! Named tokens. Each is a file in `devices`, named for the token's hash and dated by its last use.
+//!
+//! A relay keeps no copy of them, so adding or deleting one takes effect at once.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::error::{At, Error};
+use crate::home::{entries, if_present, read_value};
+use crate::{Home, Role, names, private};
+
+pub(crate) const MAX_DEVICES: usize = 256;
+pub(crate) const MAX_NAME_BYTES: usize = 48;
+/// The record gives these names to the owner's token, and to an alert's button.
+const RESERVED_NAMES: [&str; 2] = ["owner", "ntfy"];
+
+/// The holder of a named token.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Device {
+    /// The hash of its token.
+    #[serde(skip)]
+    pub id: String,
+    /// What the record calls it.
+    pub name: String,
+    /// What it may do.
+    pub role: Role,
+    /// When a relay last took its token.
+    #[serde(skip)]
+    pub last_used: Option<SystemTime>,
+}
+
+impl Device {
+    /// All that it sends has this `source`, or one below it.
+    pub fn source(&self) -> String {
+        format!("aep://{}/device", self.name)
+    }
+
+    /// The name of the device that `source` belongs to. Any other source is the owner's.
+    pub fn name_in(source: &str) -> Option<&str> {
+        let mut parts = source.strip_prefix("aep://")?.split('/');
+        parts.next().filter(|_| parts.next() == Some("device"))
+    }
+}
+
+impl Home {
+    /// Makes a device and its token, which is not stored and cannot be had again.
+    pub fn add_device(&self, name: &str, role: Role) -> Result<(Device, String), Error> {
+        let _lock = self.lock_devices()?;
+        self.check_new_name(name)?;
+        self.store_device(name, role)
+    }
+
+    /// Every device, by name. A file that cannot be understood admits nobody, and is left out.
+    pub fn devices(&self) -> Result<Vec<Device>, Error> {
+        let mut devices = Vec::new();
+        for path in entries(&self.devices_folder())? {
+            devices.extend(read_device(&path)?);
+        }
+        devices.sort_by(|first, second| first.name.cmp(&second.name));
+        Ok(devices)
+    }
+
+    /// The device whose token this is.
+    pub fn device_with_token(&self, token: &str) -> Result<Option<Device>, Error> {
+        read_device(&self.device_path(&names::hash(token)))
+    }
+
+    /// Whether the device with this [`id`](Device::id) has not been revoked.
+    pub fn has_device(&self, id: &str) -> bool {
+        self.device_path(id).exists()
+    }
+
+    /// Notes that the device is in use now.
+    pub fn note_use(&self, device: &Device) -> Result<(), Error> {
+        let path = self.device_path(&device.id);
+        let file = if_present(File::options().write(true).open(&path)).at(&path)?;
+        file.map_or(Ok(()), |file| file.set_modified(SystemTime::now())).at(&path)
+    }
+
+    /// Deletes a device, and returns it.
+    pub fn revoke_device(&self, name: &str) -> Result<Device, Error> {
+        let device = self.devices()?.into_iter().find(|it| it.name.eq_ignore_ascii_case(name));
+        let device = device.ok_or_else(|| Error::NoDevice(name.to_owned()))?;
+        let path = self.device_path(&device.id);
+        if_present(fs::remove_file(&path)).at(&path)?;
+        private::sync_folder(&self.devices_folder())?;
+        Ok(device)
+    }
+
+    /// Held while a name is checked and taken.
+    pub(crate) fn lock_devices(&self) -> Result<File, Error> {
+        private::lock(&self.state_folder()?.join("devices.lock"))
+    }
+
+    pub(crate) fn check_new_name(&self, name: &str) -> Result<(), Error> {
+        if !is_name(name) {
+            return Err(Error::DeviceName);
+        }
+        let devices = self.devices()?;
+        let mut taken = devices.iter().map(|device| &*device.name).chain(RESERVED_NAMES);
+        if taken.any(|other| other.eq_ignore_ascii_case(name)) {
+            return Err(Error::NameTaken(name.to_owned()));
+        }
+        if devices.len() >= MAX_DEVICES { Err(Error::TooManyDevices) } else { Ok(()) }
+    }
+
+    pub(crate) fn store_device(&self, name: &str, role: Role) -> Result<(Device, String), Error> {
+        let folder = self.devices_folder();
+        private::create_folder(&folder)?;
+        let token = names::secret().at(&folder)?;
+        let device = Device { id: names::hash(&token), name: name.into(), role, last_used: None };
+        let path = self.device_path(&device.id);
+        let file = private::staged(&folder, &format!("{}\n", json!(device)))?;
+        file.as_file().set_modified(SystemTime::UNIX_EPOCH).at(&path)?;
+        file.persist(&path).map_err(|failed| failed.error).at(&path)?;
+        private::sync_folder(&folder)?;
+        Ok((device, token))
+    }
+
+    fn device_path(&self, id: &str) -> PathBuf {
+        self.devices_folder().join(names::encode(id) + ".json")
+    }
+
+    fn devices_folder(&self) -> PathBuf {
+        self.path().join("devices")
+    }
+}
+
+/// A name is the host of a `source`, and a word on a command line.
+fn is_name(name: &str) -> bool {
+    name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(is_name_character)
+}
+
+pub(crate) fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "._-".contains(character)
+}
+
+fn read_device(path: &Path) -> Result<Option<Device>, Error> {
+    let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
+    let Some(id) = id else { return Ok(None) };
+    let device = read_value(path)?.and_then(|text| serde_json::from_str::<Device>(&text).ok());
+    Ok(device.filter(|device| is_name(&device.name)).map(|device| {
+        let modified = fs::metadata(path).and_then(|file| file.modified()).ok();
+        let last_used = modified.filter(|time| *time > SystemTime::UNIX_EPOCH);
+        Device { id: id.to_owned(), last_used, ..device }
+    }))
+}

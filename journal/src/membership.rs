@@ -1,0 +1,61 @@
+//! The relay that this machine has joined, kept in `hub.json`.
+
+use std::path::PathBuf;
+use std::{fmt, fs};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::error::{At, Error};
+use crate::home::{if_present, read_value};
+use crate::{Home, Role, private};
+
+/// This machine's place at another's relay. Printing one hides the token.
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Membership {
+    /// The relay's base URL.
+    #[serde(default)]
+    pub url: String,
+    /// What the relay calls this machine.
+    pub name: String,
+    /// What it may do there.
+    pub role: Role,
+    /// Its token.
+    pub token: String,
+    /// Whether plain http to another host was allowed when it joined.
+    #[serde(default)]
+    pub insecure: bool,
+}
+
+impl Home {
+    /// The relay that this machine has joined, if any.
+    pub fn membership(&self) -> Result<Option<Membership>, Error> {
+        let path = self.membership_path();
+        let read = read_value(&path)?.map(|text| serde_json::from_str(&text));
+        read.transpose().map_err(|_| Error::Membership(path))
+    }
+
+    /// Records a membership, in place of any other.
+    pub fn join(&self, membership: &Membership) -> Result<(), Error> {
+        private::create_folder(self.path())?;
+        private::replace(&self.membership_path(), &format!("{:#}\n", json!(membership)))
+    }
+
+    /// Forgets the membership, and returns whether there was one.
+    pub fn leave(&self) -> Result<bool, Error> {
+        let path = self.membership_path();
+        Ok(if_present(fs::remove_file(&path)).at(&path)?.is_some())
+    }
+
+    fn membership_path(&self) -> PathBuf {
+        self.path().join("hub.json")
+    }
+}
+
+impl fmt::Debug for Membership {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Membership");
+        fields.field("url", &self.url).field("name", &self.name).finish_non_exhaustive()
+    }
+}

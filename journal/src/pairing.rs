@@ -1,0 +1,93 @@
+//! Pairing codes. Each is a file in `pairing`, named for the code's hash, until it is used.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::devices::{MAX_DEVICES, MAX_NAME_BYTES, is_name_character};
+use crate::error::{At, Error};
+use crate::home::{entries, read_value};
+use crate::{Device, Home, Role, names, private};
+
+/// How long a pairing code works.
+pub const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Serialize, Deserialize)]
+struct Offer {
+    name: Option<String>,
+    role: Option<Role>,
+    /// Unix time in seconds.
+    expires: i64,
+}
+
+impl Home {
+    /// Makes a code that one device can trade for a token, within [`CODE_LIFETIME`].
+    pub fn offer_pairing(&self, name: Option<&str>, role: Option<Role>) -> Result<String, Error> {
+        let _lock = self.lock_devices()?;
+        name.map(|name| self.check_new_name(name)).transpose()?;
+        let folder = self.path().join("pairing");
+        private::create_folder(&folder)?;
+        for path in entries(&folder)? {
+            if read_offer(&path)?.is_none() {
+                fs::remove_file(&path).at(&path)?;
+            }
+        }
+        let code = names::secret().at(&folder)?;
+        let expires = Timestamp::now().as_second() + CODE_LIFETIME.as_secs().cast_signed();
+        let offer = Offer { name: name.map(str::to_owned), role, expires };
+        private::replace(&self.offer_path(&code), &format!("{}\n", json!(offer)))?;
+        Ok(code)
+    }
+
+    /// Trades a code for a device and its token. `None` if the code is wrong, used or too old.
+    ///
+    /// Where the offer left them open, the name is made from `suggestion`, and the role is agent
+    /// for a machine and approver for anything else.
+    pub fn redeem_pairing(
+        &self,
+        code: &str,
+        suggestion: &str,
+        is_machine: bool,
+    ) -> Result<Option<(Device, String)>, Error> {
+        let path = self.offer_path(code);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let _lock = self.lock_devices()?;
+        let Some(offer) = read_offer(&path)? else { return Ok(None) };
+        let name = offer.name.unwrap_or_else(|| self.free_name(suggestion));
+        self.check_new_name(&name)?;
+        fs::remove_file(&path).at(&path)?;
+        private::sync_folder(path.parent().unwrap_or(&path))?;
+        let usual = if is_machine { Role::Agent } else { Role::Approver };
+        self.store_device(&name, offer.role.unwrap_or(usual)).map(Some)
+    }
+
+    fn free_name(&self, suggestion: &str) -> String {
+        let words = suggestion.split(|it| !is_name_character(it)).filter(|word| !word.is_empty());
+        let stem = words.collect::<Vec<_>>().join("-");
+        let stem = match stem.trim_start_matches(['.', '_', '-']) {
+            "" => "device",
+            stem => &stem[..stem.len().min(MAX_NAME_BYTES - 4)],
+        };
+        let numbered = (2..MAX_DEVICES + 2).map(|number| format!("{stem}-{number}"));
+        let mut names = [stem.to_owned()].into_iter().chain(numbered);
+        let free = names.find(|it| !matches!(self.check_new_name(it), Err(Error::NameTaken(_))));
+        free.unwrap_or_else(|| stem.to_owned())
+    }
+
+    fn offer_path(&self, code: &str) -> PathBuf {
+        self.path().join("pairing").join(names::hash(code) + ".json")
+    }
+}
+
+/// `None` once it has expired, or if the clock has been set far back since.
+fn read_offer(path: &Path) -> Result<Option<Offer>, Error> {
+    let offer = read_value(path)?.and_then(|text| serde_json::from_str::<Offer>(&text).ok());
+    let left = |offer: &Offer| offer.expires.saturating_sub(Timestamp::now().as_second());
+    Ok(offer.filter(|offer| (1..=2 * CODE_LIFETIME.as_secs().cast_signed()).contains(&left(offer))))
+}

@@ -1,0 +1,109 @@
+//! The state folder's record of devices' sessions: who has which, and a copy of their events.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use tapline_core::aep::{Capture, Event, Severity};
+use tapline_journal::{Device, GuestLogs, Home};
+use tokio::sync::watch;
+
+use crate::downlevel;
+
+/// With this much waiting for the disk, further events are left out of the copy.
+const BACKLOG_BYTES: usize = 16 << 20;
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+/// A session's source, and an event of it.
+type Line = (String, Event);
+
+pub(crate) struct Archive {
+    home: Home,
+    lines: Option<Sender<Line>>,
+    backlog: Arc<AtomicUsize>,
+    is_behind: bool,
+}
+
+impl Archive {
+    /// Keeps no copy until it is [`writing`](Self::writing).
+    pub(crate) fn new(home: Home) -> Self {
+        Self { home, lines: None, backlog: Arc::default(), is_behind: false }
+    }
+
+    /// Starts the thread that writes. It holds `running` until it has written all.
+    pub(crate) fn writing(self, retention: Option<Duration>, running: watch::Receiver<()>) -> Self {
+        let ((lines, waiting), home) = (mpsc::channel(), self.home.clone());
+        let backlog = self.backlog.clone();
+        let started = std::thread::Builder::new().name("archive".into()).spawn(move || {
+            write(GuestLogs::new(home), &waiting, &backlog, retention);
+            drop(running);
+        });
+        let started = started.inspect_err(warn_of_loss);
+        Self { lines: started.ok().map(|_| lines), ..self }
+    }
+
+    /// Copies an event of the session that `source` emits, if that is a device.
+    pub(crate) fn keep(&mut self, source: &str, event: &Event) {
+        let Some(lines) = self.lines.as_ref().filter(|_| Device::name_in(source).is_some()) else {
+            return;
+        };
+        // What a person typed is kept only as the machine repeats it, redacted and within its ceiling.
+        let kept = match event.position() {
+            Some(_) => (event.severity() > Severity::Debug).then(|| event.clone()),
+            None => downlevel::lower(event, event.capture().min(Capture::Metadata))
+                .and_then(|json| Event::parse(&json).ok()),
+        };
+        let Some(event) = kept else { return };
+        let was_behind = self.is_behind;
+        self.is_behind = self.backlog.load(Relaxed) > BACKLOG_BYTES;
+        if !self.is_behind {
+            self.backlog.fetch_add(event.json().len(), Relaxed);
+            lines.send((source.to_owned(), event)).ok();
+        } else if !was_behind {
+            warn_of_loss(&"the disk is too slow");
+        }
+    }
+
+    /// A journal that cannot be read is taken to say that the session is the owner's.
+    pub(crate) fn holders(&self, session: &str) -> Vec<Option<String>> {
+        self.home.session_holders(session).unwrap_or(vec![None])
+    }
+
+    pub(crate) fn is_revoked(&self, name: &str) -> bool {
+        self.home.devices().is_ok_and(|devices| devices.iter().all(|device| device.name != name))
+    }
+}
+
+fn write(
+    mut logs: GuestLogs,
+    waiting: &Receiver<Line>,
+    backlog: &AtomicUsize,
+    retention: Option<Duration>,
+) {
+    let (mut prune_at, mut is_failing) = (Instant::now(), false);
+    loop {
+        if prune_at <= Instant::now() {
+            prune_at = Instant::now() + PRUNE_INTERVAL;
+            if let Some(Err(error)) = retention.map(|age| logs.prune(age)) {
+                tracing::warn!("cannot delete other machines' old sessions: {error}");
+            }
+        }
+        match waiting.recv_timeout(PRUNE_INTERVAL) {
+            Ok((source, event)) => {
+                let failure = logs.append(&source, &event).err();
+                backlog.fetch_sub(event.json().len(), Relaxed);
+                failure.iter().filter(|_| !is_failing).for_each(warn_of_loss);
+                is_failing = failure.is_some();
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+fn warn_of_loss(cause: &impl std::fmt::Display) {
+    tracing::warn!(
+        "other machines' events are missing from this journal, though not from their own: {cause}"
+    );
+}

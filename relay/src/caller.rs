@@ -1,0 +1,81 @@
+//! Who is speaking to the relay, and what that allows.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tapline_core::aep::Event;
+use tapline_journal::{Device, Role};
+
+use crate::hub::Refusal;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Caller {
+    /// The relay asks for no token.
+    Anyone,
+    Owner,
+    Device(Arc<Device>),
+}
+
+impl Caller {
+    pub(crate) fn device(&self) -> Option<&Device> {
+        match self {
+            Self::Device(device) => Some(device),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.device().map(|device| &*device.name)
+    }
+
+    /// The `you` of a hello, and the body of `/me`.
+    pub(crate) fn describe(&self) -> Option<Value> {
+        match self {
+            Self::Anyone => None,
+            Self::Owner => Some(json!({ "name": "owner", "role": "owner" })),
+            Self::Device(it) => {
+                Some(json!({ "name": it.name, "role": it.role, "source": it.source() }))
+            }
+        }
+    }
+
+    pub(crate) fn may_read(&self) -> Result<(), Refusal> {
+        self.require(|role| role != Role::Agent)
+    }
+
+    pub(crate) fn may_emit(&self) -> Result<(), Refusal> {
+        self.require(|role| role == Role::Agent)
+    }
+
+    /// A command is forwarded unchanged, so the name in it must be the token's own.
+    pub(crate) fn may_send(&self, command: &Event) -> Result<(), Refusal> {
+        self.require(|role| role.may_send(command.kind()))?;
+        self.may_use_source(command)?;
+        match self.name() {
+            Some(name) if name != command.agent() => Err(Refusal::unauthorized(format_args!(
+                "the agent of this token's commands must be {name}; another name goes in taplineclaim"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn may_use_source(&self, event: &Event) -> Result<(), Refusal> {
+        match self.device() {
+            _ if Device::name_in(event.source()) == self.name() => Ok(()),
+            Some(device) => Err(Refusal::unauthorized(format_args!(
+                "this token's source must be {}, or below it",
+                device.source()
+            ))),
+            None => Err(Refusal::unauthorized("this source belongs to a device's token")),
+        }
+    }
+
+    fn require(&self, allows: impl FnOnce(Role) -> bool) -> Result<(), Refusal> {
+        match self.device() {
+            Some(Device { name, role, .. }) if !allows(*role) => Err(Refusal::unauthorized(
+                format_args!("{name} has the role {role}, which may {}", role.powers()),
+            )),
+            _ => Ok(()),
+        }
+    }
+}

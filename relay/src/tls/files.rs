@@ -1,0 +1,91 @@
+//! A certificate in two PEM files, which are looked at for each handshake.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
+use tokio_rustls::rustls::sign::CertifiedKey;
+
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+
+/// The chain's and the key's text, or why they cannot be read.
+type Texts = Result<[Vec<u8>; 2], String>;
+
+pub(super) struct Files {
+    paths: [PathBuf; 2],
+    /// What the files last held, and the last pair that could be used.
+    current: Mutex<(Texts, Arc<CertifiedKey>)>,
+}
+
+impl Files {
+    pub(super) fn load(chain: &Path, key: &Path) -> Result<Self, String> {
+        let paths = [chain.to_owned(), key.to_owned()];
+        let texts = read(&paths);
+        let pair = parse(&paths, &texts)?;
+        Ok(Self { paths, current: Mutex::new((texts, pair)) })
+    }
+
+    /// The name that another device is likeliest to reach.
+    pub(super) fn host_name(&self) -> Option<String> {
+        let pair = self.refresh();
+        let certificate = webpki::EndEntityCert::try_from(pair.cert.first()?).ok()?;
+        let names = certificate.valid_dns_names().filter(|name| !name.starts_with('*'));
+        names.min_by_key(|name| *name == "localhost").map(str::to_owned)
+    }
+
+    /// A renewal writes one file and then the other, so a pair that does not fit changes nothing.
+    fn refresh(&self) -> Arc<CertifiedKey> {
+        let (seen, pair) = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let texts = read(&self.paths);
+        if texts != *seen {
+            match parse(&self.paths, &texts) {
+                Ok(new) => {
+                    *pair = new;
+                    tracing::info!("the relay has reloaded {}", self.paths[0].display());
+                }
+                Err(fault) => tracing::warn!("{fault}; the relay keeps its earlier certificate"),
+            }
+            *seen = texts;
+        }
+        pair.clone()
+    }
+}
+
+impl ResolvesServerCert for Files {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.refresh())
+    }
+}
+
+impl std::fmt::Debug for Files {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.paths.fmt(formatter)
+    }
+}
+
+fn read([chain, key]: &[PathBuf; 2]) -> Texts {
+    let read = |path: &Path| {
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+        read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+        Ok::<_, String>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    };
+    Ok([read(chain)?, read(key)?])
+}
+
+fn parse(paths: &[PathBuf; 2], texts: &Texts) -> Result<Arc<CertifiedKey>, String> {
+    let ([chain_path, key_path], [chain, key]) =
+        (paths.each_ref().map(|it| it.display()), texts.as_ref()?);
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().ok();
+    let chain = (chain.filter(|chain| !chain.is_empty()))
+        .ok_or_else(|| format!("{chain_path} holds no certificate in PEM"))?;
+    let key = PrivateKeyDer::from_pem_slice(key)
+        .map_err(|_| format!("{key_path} holds no unencrypted private key in PEM"))?;
+    let pair = CertifiedKey::from_der(chain, key, &super::provider());
+    pair.map(Arc::new)
+        .map_err(|fault| format!("{key_path} does not go with {chain_path} ({fault})"))
+}

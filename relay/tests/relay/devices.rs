@@ -1,0 +1,237 @@
+//! Named tokens: pairing, revocation, whose a session is, and machines that come and go.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tapline_journal::{Home, Journal, Role};
+use tempfile::TempDir;
+
+use crate::support::{
+    BEARER, NDJSON, Running, Socket, TOKEN, VERSION, cancel, event, loopback, text,
+};
+
+/// A relay with a state folder, in which the session `local` has been journalled.
+pub(crate) struct Hub {
+    pub(crate) relay: Running,
+    pub(crate) home: Home,
+    _folder: TempDir,
+}
+
+pub(crate) struct Member {
+    pub(crate) name: String,
+    pub(crate) source: String,
+    pub(crate) token: Option<String>,
+}
+
+impl Member {
+    pub(crate) fn owner() -> Self {
+        Self { name: "me".into(), source: "aep://host/a".into(), token: Some(TOKEN.into()) }
+    }
+
+    pub(crate) fn own(&self, mut event: Value) -> Value {
+        (event["source"], event["agent"]) = (json!(self.source), json!(self.name));
+        event
+    }
+
+    pub(crate) fn credential(&self) -> String {
+        self.token.as_ref().map_or("None".into(), |token| format!("Bearer {token}"))
+    }
+}
+
+impl Hub {
+    pub(crate) fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let home = Home::new(folder.path());
+        let line = event("local", 0).to_string();
+        Journal::open(&home, "opencode").unwrap().append("local", &line).unwrap();
+        Self { relay: Self::serve(&home), home, _folder: folder }
+    }
+
+    fn serve(home: &Home) -> Running {
+        let config = loopback().with_token(TOKEN).with_public_url("https://hub.example/inbox/");
+        Running::with(config.with_history(home.clone()).with_devices(home.clone()))
+    }
+
+    pub(crate) fn add(&self, name: &str, role: Role) -> Member {
+        let (device, token) = self.home.add_device(name, role).unwrap();
+        let source = device.source() + "/agent/opencode/opencode";
+        Member { name: device.name, source, token: Some(token) }
+    }
+
+    pub(crate) fn connect(&self, member: &Member, role: &str, accepts: &[&str]) -> Option<Socket> {
+        let mut socket = self.relay.dial(&[("authorization", &member.credential())]).ok()?;
+        let hello = socket.ask(json!({
+            "type": "hello", "versions": ["0.1"], "role": role, "identity": { "agent": "a" },
+            "capabilities": { "control": { "accepts": accepts } },
+        }));
+        (hello["type"] == "hello").then_some(socket)
+    }
+
+    fn post(&self, member: &Member, event: Value) -> u16 {
+        let headers = [("authorization", &*member.credential()), VERSION, NDJSON];
+        let body = member.own(event).to_string();
+        self.relay.request("POST", "/events", &headers, &body).status().as_u16()
+    }
+
+    fn pair(&self, request: Value) -> (u16, Value) {
+        let response = self.relay.request("POST", "/pair", &[], &request.to_string());
+        (response.status().as_u16(), serde_json::from_str(&text(response)).unwrap())
+    }
+
+    /// The ids in a session's history, once the last is `last`.
+    fn history(&self, session: &str, last: &str) -> Vec<String> {
+        let started = Instant::now();
+        loop {
+            let events = self.home.past_events(session, None, 100, None).unwrap().items;
+            let ids: Vec<_> = events.iter().map(|event| event.id().to_owned()).collect();
+            if ids.last().is_some_and(|id| id == last) {
+                return ids;
+            }
+            assert!(started.elapsed() < Duration::from_secs(60), "only {ids:?}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+#[test]
+fn a_request_outlives_the_revocation_of_a_device_that_saw_it() {
+    let hub = Hub::start();
+    let phone = hub.add("phone", Role::Approver);
+    let mut emitter = hub.relay.join("emitter", &["control.attention.respond"]);
+    let [mut idle, mut busy] = [(); 2].map(|()| hub.connect(&phone, "consumer", &[]).unwrap());
+    busy.ask(json!({ "type": "subscribe", "id": "sub" }));
+    let stream = hub.relay.get("/stream", &[("authorization", &phone.credential())]);
+    let (mut request, mut answer) = (event("s", 0), cancel("s"));
+    request["type"] = "attention.requested".into();
+    (answer["type"], answer["subject"]) = ("control.attention.respond".into(), "e0".into());
+    emitter.send(&request);
+    assert_eq!(busy.next(), request);
+
+    hub.home.revoke_device("phone").unwrap();
+    // The relay may have closed it already.
+    busy.0.send(phone.own(answer.clone()).to_string().into()).ok();
+    emitter.send(event("s", 1));
+    while let Ok(message) = busy.0.read() {
+        assert!(!message.to_string().contains("e1"), "{message}");
+    }
+    assert_eq!(idle.next()["reason"], "revoked");
+    let stream = text(stream);
+    assert!(stream.ends_with(": closing revoked\n\n") && !stream.contains("e1"), "{stream}");
+    assert!(hub.connect(&phone, "consumer", &[]).is_none());
+
+    let mut owner = hub.relay.join("consumer", &[]);
+    owner.send(&answer);
+    assert_eq!(emitter.next(), answer);
+}
+
+#[test]
+fn a_code_works_once_and_only_its_hash_is_stored() {
+    let hub = Hub::start();
+    let code = hub.home.offer_pairing(Some("phone"), Some(Role::Viewer)).unwrap();
+    let (status, paired) = hub.pair(json!({ "code": code, "name": "other", "machine": true }));
+    assert_eq!(
+        (status, &paired["name"], &paired["role"]),
+        (200, &json!("phone"), &json!("viewer"))
+    );
+    assert_eq!(hub.pair(json!({ "code": code })).1["error"], "invalid-code");
+    assert_eq!(hub.pair(json!({ "code": 7 })).0, 400);
+
+    let token = paired["token"].as_str().unwrap();
+    assert_eq!(hub.home.devices().unwrap()[0].last_used, None);
+    let me = text(hub.relay.get("/me", &[("authorization", &format!("Bearer {token}"))]));
+    let you = json!({ "name": "phone", "role": "viewer", "source": "aep://phone/device" });
+    assert_eq!(serde_json::from_str::<Value>(&me).unwrap(), you);
+    assert!(hub.home.devices().unwrap()[0].last_used.is_some());
+
+    let unused = hub.home.offer_pairing(None, None).unwrap();
+    for folder in ["devices", "pairing"] {
+        let file = hub.home.path().join(folder).read_dir().unwrap().next().unwrap().unwrap().path();
+        let stored = format!("{file:?}{}", std::fs::read_to_string(&file).unwrap());
+        assert!(!stored.contains(token) && !stored.contains(&unused));
+        std::fs::write(file, r#"{"expires": 1700000000}"#).unwrap();
+    }
+    assert_eq!(hub.pair(json!({ "code": unused })).0, 401, "it has expired");
+}
+
+#[test]
+fn a_suggested_name_is_made_safe_and_unique() {
+    let hub = Hub::start();
+    for (suggestion, machine, name, role) in [
+        ("Ada's iPhone", false, "Ada-s-iPhone", "approver"),
+        ("ada s iphone", true, "ada-s-iphone-2", "agent"),
+        ("../é", false, "device", "approver"),
+        ("Owner", false, "Owner-2", "approver"),
+    ] {
+        let code = hub.home.offer_pairing(None, None).unwrap();
+        let (_, paired) = hub.pair(json!({ "code": code, "name": suggestion, "machine": machine }));
+        assert_eq!([&paired["name"], &paired["role"]], [name, role]);
+    }
+    for name in ["DEVICE", "ntfy", "", "a/b", "-a", &"a".repeat(49)] {
+        assert!(hub.home.add_device(name, Role::Viewer).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn failures_are_limited_and_lock_nobody_out() {
+    let hub = Hub::start();
+    let phone = hub.add("phone", Role::Viewer);
+    let status = |credential: &str| hub.relay.get("/me", &[("authorization", credential)]).status();
+    assert_eq!(status("Bearer wrong"), 401);
+    assert!((0..100).any(|_| status("Bearer wrong") == 429));
+    assert!((0..100).any(|_| hub.pair(json!({ "code": "wrong" })).0 == 429));
+
+    assert_eq!([status(BEARER.1), status(&phone.credential())], [200, 200]);
+    assert_eq!(hub.pair(json!({ "code": hub.home.offer_pairing(None, None).unwrap() })).0, 200);
+}
+
+#[test]
+fn a_machines_session_is_journalled_once_and_stays_its_own_across_a_restart() {
+    let mut hub = Hub::start();
+    let [first, second] = ["first", "second"].map(|name| hub.add(name, Role::Agent));
+    let mut emitter = hub.connect(&first, "emitter", &["control.cancel"]).unwrap();
+    [0, 1, 0].into_iter().for_each(|seq| emitter.send(first.own(event("s", seq))));
+    emitter.settle();
+    let mut command = cancel("s");
+    (command["capture"], command["data"]["reason"]) = ("full".into(), "typed words".into());
+    let mut sender = hub.relay.join("consumer", &[]);
+    sender.send(command);
+    assert_eq!(hub.history("s", "c1"), ["e0", "e1", "c1"]);
+    let log = &hub.home.session_logs("s").unwrap()[0];
+    assert_eq!(log.channel, "opencode@first");
+    assert!(!std::fs::read_to_string(&log.path).unwrap().contains("typed words"));
+
+    hub.relay = Hub::serve(&hub.home);
+    assert_eq!(hub.post(&second, event("s", 2)), 403);
+    assert_eq!(hub.post(&Member::owner(), event("s", 2)), 403);
+    assert_eq!(hub.post(&first, event("local", 2)), 403);
+    assert_eq!([1, 2].map(|seq| hub.post(&first, event("s", seq))), [202, 202]);
+    assert_eq!(hub.history("s", "e2"), ["e0", "e1", "c1", "e2"]);
+    assert!(text(hub.relay.get("/history/sessions", &[BEARER])).contains(&first.source));
+
+    hub.home.revoke_device("first").unwrap();
+    assert_eq!(hub.post(&second, event("s", 3)), 202);
+}
+
+#[test]
+fn subscribers_hear_of_a_machine_that_comes_goes_and_is_revoked() {
+    let hub = Hub::start();
+    let (machine, mut watcher) = (hub.add("devbox", Role::Agent), hub.relay.watch());
+    let emitter = hub.connect(&machine, "emitter", &[]).unwrap();
+    // Between its token and its hello, it may show as away.
+    while watcher.next()["machines"][0]["away"] != false {}
+    drop(emitter);
+    let frame = watcher.next();
+    let away = &frame["machines"][0];
+    assert_eq!([&away["name"], &away["source"]], ["devbox", "aep://devbox/device"]);
+    assert!(away["away"] == true && away["since"].is_string());
+    assert_eq!(hub.relay.watch().next(), frame);
+    hub.home.revoke_device("devbox").unwrap();
+    assert_eq!(watcher.next()["machines"], json!([]));
+}
+
+#[test]
+fn the_public_urls_page_is_admitted_through_a_proxy_that_hides_the_host() {
+    let hub = Hub::start();
+    let status = |origin| hub.relay.get("/me", &[BEARER, ("origin", origin)]).status();
+    assert_eq!([status("https://hub.example"), status("https://hub.example.org")], [200, 403]);
+}
