@@ -104,7 +104,7 @@ it("a machine that has joined is answered from the hub, kept in its log, and mis
   const world = await freshMachine(test);
   const hub = await startHub(world, ["relay", ...world.tls]);
   const devbox = world.elsewhere("devbox");
-  const { link } = JSON.parse(await world.succeed(["pair", "devbox", "--json"]));
+  const { link } = JSON.parse(/^\{.*/m.exec(await world.succeed(["pair", "devbox", "--json"]))[0]);
   assert.match((await world.run(["join", link], world.elsewhere("devbox", { SSL_CERT_FILE: undefined }))).output, /TLS/);
   assert.match(await world.succeed(["join", link], devbox), /Joined https:\S+ as devbox/);
   assert.match((await world.run(["join", link], devbox)).output, /wrong, used/);
@@ -113,11 +113,13 @@ it("a machine that has joined is answered from the hub, kept in its log, and mis
   const up = await start(world, ["up"], devbox);
   await world.healthy((health) => health.relay, "AEP_ADAPTER_PORT");
   await world.serve(devbox);
-  const { id, session, source } = await world.askToTouch("made");
+  const { session, source } = await world.askToTouch("made");
   assert.equal(source, "aep://devbox/device/agent/opencode/opencode");
   assert.match(await world.succeed(["pending"]), /on devbox/);
   assert.match((await world.run(["pending"], devbox)).output, /devbox has the role agent/);
   assert.match(await world.succeed(["sessions"], devbox), new RegExp(session));
+
+  assert.match(await world.succeed(["setup", "--yes", "--no-service"], devbox), /reports as devbox[^]*The inbox is at[^#]*$/);
 
   await up.stop();
   await until("its absence", async () => /devbox is away/.test(await world.succeed(["sessions"])));
@@ -125,9 +127,11 @@ it("a machine that has joined is answered from the hub, kept in its log, and mis
   const again = await start(world, ["up"], devbox);
   await world.healthy((health) => health.relay && health.source, "AEP_ADAPTER_PORT");
   await until("its return", async () => /^waiting.*devbox/m.test(await world.succeed(["sessions"])));
-  await until("an answer", async () => (await world.run(["respond", id, "--option", "once", "--by", "ada"])).code === 0);
+  await until("an answer", async () => {
+    await world.run(["respond", session, "--option", "once", "--by", "ada"]);
+    return world.exists("made");
+  });
   await world.event("run.finished", { session });
-  assert.ok(world.exists("made"));
 
   await again.stop("SIGTERM");
   await hub.stop("SIGTERM");

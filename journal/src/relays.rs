@@ -13,6 +13,8 @@ use crate::error::{At, Error};
 use crate::home::{entries, if_present, read_value};
 use crate::{Home, names, private};
 
+const REPORTING: &str = "reporting";
+
 /// Says that a relay is running, until it is dropped or the process dies.
 #[derive(Debug)]
 pub struct RelayRecord {
@@ -30,11 +32,18 @@ impl Home {
                 drop(fs::remove_file(path));
             }
         }
-        let path = folder.join(names::encode(&address.to_string()));
-        let file = NamedTempFile::new_in(&folder).at(&folder)?;
-        file.as_file().lock().at(&path)?;
-        let lock = file.persist(&path).map_err(|failed| failed.error).at(&path)?;
-        Ok(RelayRecord { path, _lock: lock })
+        self.hold(&names::encode(&address.to_string()))
+    }
+
+    /// Records that this process reports to a hub, in place of serving a relay.
+    pub fn record_reporting(&self) -> Result<RelayRecord, Error> {
+        private::create_folder(&self.relays_folder())?;
+        self.hold(REPORTING)
+    }
+
+    /// Whether a process with this state folder reports to a hub.
+    pub fn is_reporting(&self) -> bool {
+        is_held(&self.relays_folder().join(REPORTING))
     }
 
     /// The relays that are running with this state folder, the one that started first at the front.
@@ -57,6 +66,14 @@ impl Home {
     pub fn public_url(&self) -> Option<String> {
         let mut running = self.running_relays().ok()?.into_iter();
         running.find_map(|address| read_value(&self.public_url_path(address)).ok()?)
+    }
+
+    fn hold(&self, name: &str) -> Result<RelayRecord, Error> {
+        let (folder, path) = (self.relays_folder(), self.relays_folder().join(name));
+        let file = NamedTempFile::new_in(&folder).at(&folder)?;
+        file.as_file().lock().at(&path)?;
+        let lock = file.persist(&path).map_err(|failed| failed.error).at(&path)?;
+        Ok(RelayRecord { path, _lock: lock })
     }
 
     fn public_url_path(&self, address: SocketAddr) -> PathBuf {

@@ -34,6 +34,7 @@ pub(crate) fn report(
     block_on(async {
         let stop = stop_signal()?.shared();
         let adapters = up::open(machines, &relay.clone().with_token(&hub.token))?;
+        let _record = Home::from_env()?.record_reporting()?;
         on_ready(&relay.page_link());
         try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone()))).await?;
         Ok(())

@@ -39,9 +39,8 @@ impl Running {
         let relay = runtime.block_on(Relay::bind(config)).unwrap();
         let address = relay.local_addr();
         let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            runtime.block_on(relay.serve(async { stopped.await.unwrap_or_default() }))
-        });
+        let serving = relay.serve(async { stopped.await.unwrap_or_default() });
+        std::thread::spawn(move || runtime.block_on(serving));
         Self { address, _stop: stop }
     }
 

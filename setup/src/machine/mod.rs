@@ -99,9 +99,9 @@ impl Machine {
         Ok(done.0)
     }
 
-    /// Whether a relay of this state folder is running.
+    /// Whether a relay of this state folder is running, or an `up` that reports to a hub.
     pub fn is_running(&self) -> bool {
-        self.home.running_relays().is_ok_and(|relays| !relays.is_empty())
+        self.home.is_reporting() || self.home.running_relays().is_ok_and(|it| !it.is_empty())
     }
 
     /// As [`examine`](crate::examine), but it does not miss what nobody has started yet.
