@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::error::{At, Error};
-use crate::home::entries;
+use crate::home::{entries, if_present, read_value};
 use crate::{Home, names, private};
+
+const REPORTING: &str = "reporting";
 
 /// Says that a relay is running, until it is dropped or the process dies.
 #[derive(Debug)]
@@ -30,11 +32,18 @@ impl Home {
                 drop(fs::remove_file(path));
             }
         }
-        let path = folder.join(names::encode(&address.to_string()));
-        let file = NamedTempFile::new_in(&folder).at(&folder)?;
-        file.as_file().lock().at(&path)?;
-        let lock = file.persist(&path).map_err(|failed| failed.error).at(&path)?;
-        Ok(RelayRecord { path, _lock: lock })
+        self.hold(&names::encode(&address.to_string()))
+    }
+
+    /// Records that this process reports to a hub, in place of serving a relay.
+    pub fn record_reporting(&self) -> Result<RelayRecord, Error> {
+        private::create_folder(&self.relays_folder())?;
+        self.hold(REPORTING)
+    }
+
+    /// Whether a process with this state folder reports to a hub.
+    pub fn is_reporting(&self) -> bool {
+        is_held(&self.relays_folder().join(REPORTING))
     }
 
     /// The relays that are running with this state folder, the one that started first at the front.
@@ -42,6 +51,33 @@ impl Home {
         let mut paths = entries(&self.relays_folder())?;
         paths.sort_by_cached_key(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
         Ok(paths.iter().filter_map(|path| address_of(path).filter(|_| is_held(path))).collect())
+    }
+
+    /// Records where other devices reach the relay at `address`, or that they do not.
+    pub fn set_public_url(&self, address: SocketAddr, url: Option<&str>) -> Result<(), Error> {
+        let path = self.public_url_path(address);
+        match url {
+            Some(url) => private::replace(&path, &format!("{url}\n")),
+            None => if_present(fs::remove_file(&path)).map(drop).at(&path),
+        }
+    }
+
+    /// Where other devices reach the running relay, without a final slash.
+    pub fn public_url(&self) -> Option<String> {
+        let mut running = self.running_relays().ok()?.into_iter();
+        running.find_map(|address| read_value(&self.public_url_path(address)).ok()?)
+    }
+
+    fn hold(&self, name: &str) -> Result<RelayRecord, Error> {
+        let (folder, path) = (self.relays_folder(), self.relays_folder().join(name));
+        let file = NamedTempFile::new_in(&folder).at(&folder)?;
+        file.as_file().lock().at(&path)?;
+        let lock = file.persist(&path).map_err(|failed| failed.error).at(&path)?;
+        Ok(RelayRecord { path, _lock: lock })
+    }
+
+    fn public_url_path(&self, address: SocketAddr) -> PathBuf {
+        self.relays_folder().join(names::encode(&address.to_string()) + ".url")
     }
 
     fn relays_folder(&self) -> PathBuf {
@@ -52,6 +88,7 @@ impl Home {
 impl Drop for RelayRecord {
     fn drop(&mut self) {
         drop(fs::remove_file(&self.path));
+        drop(fs::remove_file(self.path.with_extension("url")));
     }
 }
 

@@ -9,12 +9,12 @@ use futures_util::future::{try_join, try_join_all};
 use tapline_client::Notifier;
 use tapline_core::aep::Severity;
 use tapline_core::{Config, Mode, Profile};
-use tapline_host::{Address, Preferences, Settings};
+use tapline_host::{Address, Endpoint, Preferences, Settings};
 use tapline_tokio::{Adapter, stop_signal};
 
 use crate::local_relay::{self, LocalRelay};
 use crate::playback::Playback;
-use crate::{Error, block_on};
+use crate::{Error, block_on, joined};
 
 const LOOK_FOR_INSTALLS: Duration = Duration::from_secs(1);
 
@@ -28,7 +28,8 @@ pub enum Watched<'a> {
     Recording(&'a Path),
 }
 
-/// Runs it all. `on_ready` gets the page's link.
+/// Runs it all. `on_ready` gets the page's link. A machine that has joined a hub reports to that,
+/// and runs no relay.
 pub fn up(
     preferences: &Preferences,
     watched: Watched<'_>,
@@ -44,20 +45,16 @@ pub fn up(
             (Some(Playback::load(file, config)?), Vec::new())
         }
     };
+    if let Some(hub) = joined::hub()?.filter(|_| playback.is_none()) {
+        return joined::report(&hub, machines, preferences, on_ready);
+    }
     let (token, notify) = (local_relay::token()?, preferences.get::<String>("notify")?);
 
     block_on(async {
         let stop = stop_signal()?.shared();
         let relay = LocalRelay::bind(preferences, Some(&token), playback.is_none()).await?;
         let endpoint = relay.endpoint.clone();
-        let (hooked, machines): (Vec<_>, _) = (machines.into_iter())
-            .map(|mut settings| {
-                (settings.relay, settings.listeners_optional) =
-                    (Some(endpoint.clone().into()), true);
-                settings
-            })
-            .partition(|settings| Profile::HOOKED.contains(&settings.config.profile));
-        let adapters = open(machines)?;
+        let machines = open(machines, &endpoint, stop.clone())?;
         let _notifier = notify.map(|run| Notifier::start(&run, &endpoint, started)).transpose()?;
         on_ready(&endpoint.page_link());
 
@@ -70,11 +67,7 @@ pub fn up(
                     () = stop.clone() => {}
                 }
             }
-            let served =
-                try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone())));
-            let hooked =
-                hooked.into_iter().map(|settings| serve_once_installed(settings, stop.clone()));
-            try_join(served, try_join_all(hooked)).await?;
+            machines.await?;
             Ok(())
         };
         // The relay outlives the emitters, so that their last events reach its subscribers.
@@ -113,10 +106,20 @@ fn base_config(profile: &Profile) -> Config {
     config
 }
 
-/// Only the first is needed: another profile may have a daemon of its own running.
-fn open(machines: Vec<Settings>) -> Result<Vec<Adapter>, Error> {
-    let mut adapters = Vec::new();
-    for settings in machines {
+/// Opens the machines, and gives what runs them. Only the first is needed: another profile may have
+/// a daemon of its own running.
+pub(crate) fn open<Stop: Future<Output = ()> + Clone>(
+    machines: Vec<Settings>,
+    relay: &Endpoint,
+    stop: Stop,
+) -> Result<impl Future<Output = Result<(), tapline_host::Error>> + use<Stop>, Error> {
+    let (mut adapters, mut hooked) = (Vec::new(), Vec::new());
+    for mut settings in machines {
+        (settings.relay, settings.listeners_optional) = (Some(relay.clone().into()), true);
+        if Profile::HOOKED.contains(&settings.config.profile) {
+            hooked.push(serve_once_installed(settings, stop.clone()));
+            continue;
+        }
         match Adapter::open(&settings) {
             Ok(adapter) => adapters.push(adapter),
             Err(error) if adapters.is_empty() => return Err(error.into()),
@@ -125,7 +128,8 @@ fn open(machines: Vec<Settings>) -> Result<Vec<Adapter>, Error> {
             }
         }
     }
-    Ok(adapters)
+    let served = try_join_all(adapters.into_iter().map(|adapter| adapter.run(stop.clone())));
+    Ok(try_join(served, try_join_all(hooked)).map(|ran| ran.map(drop)))
 }
 
 /// An agent whose hooks are not installed costs no journal, socket or thread.
