@@ -263,7 +263,7 @@ mod tests {
             plan choices always title cwd text message";
         for (kind, metadata) in [
             ("x.tapline.attention.detail", detail),
-            ("x.tapline.session.updated", json!({ "parent": "p", "model": "m" })),
+            ("x.tapline.session.updated", json!({ "parent": "p", "reply": "away" })),
             ("x.tapline.todos.updated", json!({ "todos": [{ "id": "1", "status": "pending" }] })),
             ("x.tapline.feed.restored", json!({ "unseen_ms": 1 })),
             ("x.tapline.input.sent", json!({ "queued": true, "by": "me" })),
