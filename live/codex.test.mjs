@@ -1,6 +1,6 @@
 // Codex 0.177.3 in its terminal interface: through its app server, and by hooks where it has none.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { CodexWorld } from "./codex-support.mjs";
@@ -143,6 +143,15 @@ describe("Codex with its daemon", () => {
     await world.succeed(["cancel", thinking.session]);
     for (const run of [asking, thinking]) assert.equal((await world.event("run.cancelled", run)).data.by, "control");
     assert.equal(world.exists("cancelled.txt"), false);
+  });
+
+  it("ends the command that a cancelled run has under way", async () => {
+    const run = await world.turn(world.asking("echo $$ > pid.new; mv pid.new pid; exec sleep 300"));
+    await answer(world, await world.request(run), "--option", "once");
+    await until("the command", () => world.exists("pid"));
+    const pid = Number(readFileSync(join(world.sandbox.project, "pid"), "utf8"));
+    await world.succeed(["cancel", run.session]);
+    await until("the command to end", () => !existsSync(`/proc/${pid}/cwd`));
   });
 
   it("takes a reply at rest, and one while busy", async () => {

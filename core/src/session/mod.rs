@@ -243,6 +243,11 @@ impl Session {
         self.runs.forget_status();
     }
 
+    /// Its calls can outlive their run, so no word of one does not mean that it was cut off.
+    pub(crate) fn doubt_calls(&mut self) {
+        self.calls.mark_unseen();
+    }
+
     /// Its feed is down, and what is open may or may not go on.
     pub(crate) fn lose_sight(&mut self, scribe: &mut Scribe<'_>) {
         if self.has_open_work() {

@@ -263,6 +263,21 @@ fn a_cancel_interrupts_the_turn() {
 }
 
 #[test]
+fn a_cancel_ends_only_its_turns_commands_and_claims_no_end_that_it_has_not_seen() {
+    let mut codex = Codex::asking("interrupt");
+    codex.command(cancel("stop"));
+    codex.reply("turn/interrupt", &json!({}));
+    let running = [("call_18", "1"), ("call_2", "2")]
+        .map(|(item, process)| json!({ "itemId": item, "processId": process }));
+    codex.reply("thread/backgroundTerminals/list", &json!({ "data": running }));
+    assert_eq!(codex.reply("thread/backgroundTerminals/terminate", &json!({}))["processId"], "1");
+    codex.rest.find(|message| message["method"] == "item/completed");
+    codex.play_on();
+    codex.host.wait_seconds(3);
+    assert_eq!(codex.host.last("tool.failed")["data"]["error"]["type"], "unknown");
+}
+
+#[test]
 fn a_failure_has_the_providers_words() {
     let mut codex = Codex::playing("failure");
     codex.play_on();

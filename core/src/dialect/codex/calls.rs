@@ -50,6 +50,15 @@ pub(crate) fn interrupt(thread: &str, turn: &str) -> Call {
     ("turn/interrupt", json!({ "threadId": thread, "turnId": turn }))
 }
 
+/// The commands that are still running, which an interruption leaves so.
+pub(crate) fn commands(thread: &str) -> Call {
+    ("thread/backgroundTerminals/list", json!({ "threadId": thread }))
+}
+
+pub(crate) fn terminate(thread: &str, process: &Value) -> Call {
+    ("thread/backgroundTerminals/terminate", json!({ "threadId": thread, "processId": process }))
+}
+
 /// A busy thread takes it into the turn under way.
 pub(crate) fn prompt(thread: &str, id: &str, text: &str) -> Call {
     ("turn/start", json!({ "threadId": thread, "clientUserMessageId": id, "input": input(text) }))

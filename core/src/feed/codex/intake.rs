@@ -49,6 +49,11 @@ impl Intake<'_> {
                         }
                         self.desk().wake();
                     }
+                    News::Outlived(name) => self
+                        .sessions
+                        .find(&name)
+                        .into_iter()
+                        .for_each(|slot| self.sessions[slot].doubt_calls()),
                     News::Counted => self.give_up_unloaded(),
                     News::Lost(writes) => {
                         for write in writes {

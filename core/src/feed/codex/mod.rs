@@ -38,6 +38,8 @@ enum News {
     Joined(Box<Joined>),
     /// The requests that are still open in this thread are about to be asked again.
     Asking(String),
+    /// The turn of this thread is ending, and its commands may run on.
+    Outlived(String),
     /// It is now known which threads the server has: none, if it is gone.
     Counted,
     /// The link is down, with these writes on it.
@@ -66,8 +68,18 @@ enum Errand {
     Initialize,
     List,
     Join(String),
-    Leave,
-    Interrupt(Id),
+    /// Its answer does not matter.
+    Tidy,
+    /// With the commands that the turn has under way.
+    Interrupt {
+        write: Id,
+        thread: String,
+        commands: Vec<Value>,
+    },
+    FindCommands {
+        thread: String,
+        commands: Vec<Value>,
+    },
     Prompt {
         write: Id,
         note: Note,
@@ -131,7 +143,7 @@ impl AppServer {
         }
         let was_attached = self.is_attached();
         let mut writes = Vec::from_iter(self.errands.values().filter_map(|errand| match errand {
-            Errand::Interrupt(write) | Errand::Prompt { write, .. } => Some(*write),
+            Errand::Interrupt { write, .. } | Errand::Prompt { write, .. } => Some(*write),
             Errand::Explain { sent, .. } => Some(sent.write),
             _ => None,
         }));
@@ -168,7 +180,7 @@ impl AppServer {
                 _ if thread.due.take_if(|due| *due <= now).is_none() => {}
                 Standing::Joined if thread.is_at_rest() => {
                     thread.standing = Standing::Apart;
-                    self.call(calls::leave(&name), Errand::Leave, effects);
+                    self.call(calls::leave(&name), Errand::Tidy, effects);
                 }
                 Standing::Joined => thread.due = Some(effects.after(LINGER)),
                 _ => self.join(&name, effects),
@@ -242,15 +254,31 @@ impl AppServer {
             }
             (Errand::Join(name), None) => self.joined(&name, result, effects),
             (Errand::Join(name), Some(error)) => self.not_joined(&name, error, effects),
-            (Errand::Leave, _) => {}
+            (Errand::Tidy, _) => {}
+            (Errand::FindCommands { thread, commands }, _) => {
+                for running in list(&result["data"]).filter(|it| commands.contains(&it["itemId"])) {
+                    self.call(
+                        calls::terminate(&thread, &running["processId"]),
+                        Errand::Tidy,
+                        effects,
+                    );
+                }
+            }
             (
-                Errand::Interrupt(write)
+                Errand::Interrupt { write, .. }
                 | Errand::Prompt { write, .. }
                 | Errand::Explain { sent: Response { write, .. }, .. },
                 Some(error),
             ) => self.news.push(News::Written(write, 400, error.to_owned())),
-            (Errand::Interrupt(write), None) => {
-                self.news.push(News::Written(write, 200, String::new()))
+            (Errand::Interrupt { write, thread, commands }, None) => {
+                self.news.push(News::Written(write, 200, String::new()));
+                if !commands.is_empty() {
+                    self.call(
+                        calls::commands(&thread),
+                        Errand::FindCommands { thread, commands },
+                        effects,
+                    );
+                }
             }
             (Errand::Prompt { write, note }, None) => {
                 self.news.push(News::Written(write, 200, String::new()));

@@ -107,6 +107,12 @@ impl Thread {
         self.turn.is_none() && self.requests.is_empty()
     }
 
+    /// The ids of the turn's commands that have not ended.
+    pub(super) fn commands(&self) -> impl Iterator<Item = &Value> {
+        let calls = self.calls.iter().map(|(item, _)| item);
+        calls.filter(|item| item["type"] == "commandExecution").map(|item| &item["id"])
+    }
+
     pub(super) fn writes(&self) -> impl Iterator<Item = Id> {
         self.requests.iter().filter_map(|request| Some(request.sent.as_ref()?.write))
     }
@@ -139,10 +145,10 @@ impl Thread {
                     true => self.end_call(name, item, news),
                     false => self.begin_call(item),
                 }
-                // A command can outlive its turn, and a prompt out of one would open a run.
+                // A command can end in a later turn, and a prompt out of one would open a run.
                 if item["type"] == "userMessage" && (self.skips_prompt || !is_of_this_turn) {
                     self.skips_prompt &= !is_over;
-                } else {
+                } else if is_of_this_turn || self.turn.is_none() {
                     news.extend(
                         items::note(name, word(&params["turnId"]), item, is_over).map(News::from),
                     );
@@ -203,6 +209,7 @@ impl Thread {
         let overtaken =
             self.writes().map(|write| News::Written(write, 410, "the turn has ended".to_owned()));
         news.extend(overtaken);
+        news.extend(self.commands().next().map(|_| News::Outlived(name.to_owned())));
         (self.turn, self.calls, self.requests, self.skips_prompt) = Default::default();
         let ending = json!({ "status": turn["status"], "error": turn["error"] });
         news.push(Note::new(name, Topic::TurnEnded, ending).into());

@@ -75,15 +75,18 @@ impl Feed for AppServer {
     ) -> Sent {
         let name = to.session;
         match action {
-            Action::Abort => match self.threads.get(name).and_then(|thread| thread.turn.as_deref())
-            {
-                Some(turn) => {
-                    self.call(calls::interrupt(name, turn), Errand::Interrupt(write), effects)
+            Action::Abort => {
+                match self.threads.get(name).and_then(|it| Some((it, it.turn.as_ref()?))) {
+                    Some((thread, turn)) => {
+                        let commands = thread.commands().cloned().collect();
+                        let errand = Errand::Interrupt { write, thread: name.to_owned(), commands };
+                        self.call(calls::interrupt(name, turn), errand, effects)
+                    }
+                    None => {
+                        self.news.push(News::Written(write, 409, "no turn is under way".to_owned()))
+                    }
                 }
-                None => {
-                    self.news.push(News::Written(write, 409, "no turn is under way".to_owned()))
-                }
-            },
+            }
             Action::Decide { request, decision, reason, .. } => {
                 let sent = Response { write, reply: Some((*decision).into()) };
                 self.answer(
