@@ -82,7 +82,7 @@ export const UIS = {
     hookFiles: (hooks) => ({ '.copilot/hooks/rig.json': copilotHooks(hooks) }),
     dialogs: [],
     ready: /\/ commands/,
-    busy: /esc (to )?(cancel|interrupt|stop)/i,
+    busy: /esc esc|esc again/i,
     interrupt: ['Escape', 'Escape'],
     permission: /Do you want to /,
     allow: ['1'],
@@ -156,6 +156,7 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
   const tui = {
     ui,
     home,
+    env,
     project,
     socket, // to watch: tmux -S <socket> attach
     pid: null, // the launcher; the agent proper may be its child
@@ -263,5 +264,5 @@ async function passDialogs(tui) {
     }
     readySince = !dialog && tui.ui.ready.test(screen) ? (readySince ?? Date.now()) : null;
     return readySince !== null && Date.now() - readySince > 2000;
-  }, 120);
+  }, 300);
 }
