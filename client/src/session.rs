@@ -198,8 +198,7 @@ impl Facts {
         let (kind, time) = (event.kind(), time(event).unwrap_or_default());
         event.agent().clone_into(&mut self.agent);
         self.last_activity = self.last_activity.max(time);
-        let name = event.session().and_then(|session| session.strip_prefix("tapline-"));
-        self.is_listed |= name != Some(event.agent())
+        self.is_listed |= !is_emitters(event.session().unwrap_or_default(), event.agent())
             && (!kind.starts_with("x.") || kind == "x.tapline.session.updated");
         if let Some(run) = event.run() {
             self.note_run(run, event, (position, time));
@@ -359,6 +358,11 @@ impl Facts {
             "completed".clone_into(&mut todo.status);
         }
     }
+}
+
+/// Whether it is an emitter's own session, `tapline-AGENT-HOST`.
+pub(crate) fn is_emitters(session: &str, agent: &str) -> bool {
+    session.strip_prefix("tapline-").is_some_and(|rest| rest.starts_with(agent))
 }
 
 /// The authority of an emitter's URI.

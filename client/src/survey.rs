@@ -10,6 +10,7 @@ use tapline_host::Address;
 
 use crate::command::SET_AWAY;
 use crate::inbox::RECENT;
+use crate::session::is_emitters;
 use crate::{Claim, Error, Feed, Inbox, Request, State, prefix, text};
 
 /// An emitter that declares a longer window gets this one.
@@ -92,7 +93,7 @@ impl Survey {
     /// Each connected emitter that can be told that the person is away, and whether it has been.
     pub fn away(&self) -> Vec<(&Claim, Option<bool>)> {
         let own = self.claims().filter(|claim| {
-            claim.session.strip_prefix("tapline-") == Some(&claim.agent)
+            is_emitters(&claim.session, &claim.agent)
                 && claim.accepts.iter().any(|command| command == SET_AWAY)
         });
         let state = |claim: &Claim| {

@@ -87,8 +87,11 @@ impl Intake<'_> {
                 }
             }
             Look::Status => moments = watched.terminal.read_status(session, &reply.body),
-            Look::Log if reply.body.is_empty() => watched.terminal.finish_ending(&mut moments),
-            Look::Log => return self.read_log(session, &reply.body),
+            Look::Log if reply.failure.is_some() => watched.terminal.finish_ending(&mut moments),
+            Look::Log => match watched.advance_log(&reply.body) {
+                Some([]) => watched.terminal.finish_ending(&mut moments),
+                new => return self.read_log(session, new.unwrap_or_default()),
+            },
         }
         moments.into_iter().for_each(|moment| self.tell(session, WATCHED.into(), None, moment));
     }
@@ -98,7 +101,6 @@ impl Intake<'_> {
         else {
             return;
         };
-        watched.log_offset += bytes.len() as u64;
         watched.look(session, Look::Log, self.effects);
         let mut lines = std::mem::take(&mut watched.log);
         while let Some(line) = lines.next(&mut bytes) {

@@ -72,6 +72,8 @@ pub(crate) const CLAUDE: Watch = Watch {
         told("PostToolUse"),
         told("PostToolUseFailure"),
         told("PostToolBatch"),
+        told("Elicitation"),
+        told("ElicitationResult"),
         told("Notification"),
         told("Stop"),
         waiter("Stop"),
@@ -158,6 +160,7 @@ pub(crate) const GEMINI: Watch = Watch {
     variable: ("GEMINI_CLI_HOME", ".gemini"),
     folder: ".gemini",
     files: &["settings.json"],
+    // Its PreCompress fires before every call of the model, whether or not anything is compressed.
     calls: &[
         told("SessionStart"),
         told("BeforeAgent"),
@@ -166,7 +169,6 @@ pub(crate) const GEMINI: Watch = Watch {
         told("AfterModel"),
         told("Notification"),
         held("AfterAgent"),
-        told("PreCompress"),
         told("SessionEnd"),
     ],
     next_step: RESTART,

@@ -47,13 +47,14 @@ impl Arguments {
         let word = |is_away| if is_away { "on" } else { "off" };
         let mut code = ExitCode::SUCCESS;
         for (claim, is_away) in agents {
+            let name = claim.session.trim_start_matches("tapline-");
             let Some(wanted) = self.state.map(|state| state == Switch::On) else {
                 let state = is_away.map_or("unknown", word);
-                writeln!(io::stdout(), "{}: away {state}", escaped(&claim.agent))?;
+                writeln!(io::stdout(), "{}: away {state}", escaped(name))?;
                 continue;
             };
             let outcome = self.sender.send(&Command::set_away(&claim.session, wanted), &survey)?;
-            let ended = report(&outcome, &format!("away {} for {}", word(wanted), claim.agent));
+            let ended = report(&outcome, &format!("away {} for {name}", word(wanted)));
             if ended != ExitCode::SUCCESS {
                 code = ended;
             }

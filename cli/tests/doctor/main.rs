@@ -112,7 +112,7 @@ fn hooks_count_as_working_only_once_an_event_has_arrived() {
     assert_found(&findings(), "codex hooks", "warn", "tapline install codex --user");
     assert!(machine.tapline(&["install", "codex", "--user"]).output().unwrap().status.success());
     fs::create_dir_all(machine.path(".aep/logs/codex")).unwrap();
-    fs::write(machine.path(".aep/logs/codex/tapline-codex.jsonl"), "{}\n").unwrap();
+    fs::write(machine.path(".aep/logs/codex/tapline-codex-laptop.jsonl"), "{}\n").unwrap();
     assert_found(&findings(), "codex events", "warn", "Hooks need review");
     fs::write(machine.path(".aep/logs/codex/01a2.jsonl"), "{}\n").unwrap();
     assert_found(&findings(), "codex events", "ok", "the last arrived");

@@ -86,6 +86,24 @@ fn carries_a_payload_there_and_an_answer_back_and_runs_no_handler() {
 }
 
 #[test]
+fn copilots_permission_hook_says_whether_the_user_has_forbidden_anything() {
+    let machine = Machine::new();
+    let run = machine.project.home().join(".aep/run");
+    fs::rename(run.join("claude-code.sock"), run.join("copilot-cli.sock")).unwrap();
+    let has_denials = |flag: &str| {
+        let mut agent = machine.project.program("sh");
+        agent.args(["-c", "tapline courier copilot permissionRequest $$; true", flag]);
+        let (child, link, message) = machine.call(&mut agent, "{}");
+        drop(link);
+        finish(child);
+        message["denials"] == true
+    };
+    assert_eq!(["--banner", "--deny-tool=shell(rm)"].map(has_denials), [false, true]);
+    machine.project.write("../home/.copilot/settings.json", r#"{"deniedUrls":["example.org"]}"#);
+    assert!(has_denials("--banner"));
+}
+
+#[test]
 fn a_held_hook_is_sent_again_when_the_link_closes() {
     let machine = Machine::new();
     let (child, link, mut first) = machine.call(&mut machine.shell("PermissionRequest", 0), "{}");

@@ -66,7 +66,9 @@ struct Hook {
 pub(crate) struct Watched {
     pub(crate) terminal: Terminal,
     pub(crate) log: Lines,
-    pub(crate) log_offset: u64,
+    log_offset: u64,
+    /// The last byte read, which is read again to see that the log has only grown.
+    log_end: Option<u8>,
     /// It was open before the start, and nothing has shown yet that its agent lives.
     pub(crate) is_adopted: bool,
     next_look: Duration,
@@ -81,7 +83,7 @@ impl Hooks {
     pub(super) fn new(config: &Config) -> Option<Self> {
         Some(Self {
             agent: config.profile.hooked().filter(|_| config.plugins)?,
-            own_session: format!("tapline-{}", config.profile.name),
+            own_session: format!("tapline-{}-{}", config.profile.name, config.host),
             takes_prompts: config.accept_prompts,
             has_content: config.capture >= Capture::Redacted,
             is_away: false,
@@ -324,6 +326,7 @@ impl Watched {
             terminal,
             log: Lines::default(),
             log_offset: 0,
+            log_end: None,
             is_adopted: false,
             next_look: Duration::ZERO,
             looking: Vec::new(),
@@ -342,13 +345,25 @@ impl Watched {
             Look::Log => self
                 .terminal
                 .log_file(session)
-                .map(|path| Errand::Read { path, offset: self.log_offset }),
+                .map(|path| Errand::Read { path, offset: self.log_offset.saturating_sub(1) }),
         };
         if let Some(errand) = errand {
             let id = effects.expect(Purpose::Errand(session.clone(), look), ERRAND_TIMEOUT);
             effects.push(Effect::Local { id, errand });
             self.looking.push(look);
         }
+    }
+
+    /// What is new in a piece of the log. `None` if the log has been cut, as Copilot's is when a
+    /// turn is taken back, and must be read from its start.
+    pub(crate) fn advance_log<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let Some(new) = bytes.strip_prefix(self.log_end.as_slice()) else {
+            (self.log, self.log_offset, self.log_end) = (Lines::default(), 0, None);
+            return None;
+        };
+        self.log_offset += new.len() as u64;
+        self.log_end = bytes.last().copied();
+        Some(new)
     }
 
     pub(crate) fn looked(&mut self, look: Look) {

@@ -40,7 +40,7 @@ impl Host {
     }
 
     fn set_away(&mut self, is_away: bool) {
-        let session = format!("tapline-{}", self.config.profile.name);
+        let session = format!("tapline-{}-{}", self.config.profile.name, self.config.host);
         let id = format!("away-{}", self.effects.len());
         self.command(&with(
             command(&id, "x.tapline.control.set_away", json!({ "away": is_away })),
@@ -252,4 +252,29 @@ fn a_malformed_hook_is_let_go_and_costs_only_itself() {
     let hook = host.fire("PreToolUse", json!({ "tool_name": 7 }));
     assert_eq!(host.sent(hook), [json!({ "kind": "finish" })]);
     assert!(host.is_held(held) && host.machine.health().malformed == 1);
+}
+
+#[test]
+fn a_hook_is_not_held_where_no_terminal_asks_or_an_allow_would_override_a_rule() {
+    let mut host = agent("claude-code");
+    let hook = host.hook(json!({ "event": "PermissionRequest", "headless": true }), call());
+    assert!(!host.is_held(hook));
+
+    let mut host = agent("copilot-cli");
+    host.set_away(true);
+    for has_denials in [true, false] {
+        let hook =
+            host.hook(json!({ "event": "permissionRequest", "denials": has_denials }), call());
+        assert_eq!(host.is_held(hook), !has_denials);
+    }
+}
+
+#[test]
+fn an_mcp_servers_form_waits_in_the_terminal_until_its_result() {
+    let mut host = agent("claude-code");
+    host.fire("PreToolUse", call());
+    host.fire("Elicitation", json!({ "message": "Which account?" }));
+    assert_eq!(host.last("attention.requested")["data"]["respond_via"], json!(["oob"]));
+    host.fire("ElicitationResult", json!({ "action": "decline" }));
+    assert!(host.news().contains(&"attention.resolved".to_owned()));
 }

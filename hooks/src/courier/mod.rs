@@ -4,6 +4,8 @@
 //! silence, and the agent carries on as if tapline were not installed.
 
 #[cfg(unix)]
+mod denials;
+#[cfg(unix)]
 mod link;
 #[cfg(unix)]
 mod trip;

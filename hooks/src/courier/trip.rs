@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tapline_journal::Home;
 
-use super::Courier;
 use super::link::Link;
+use super::{Courier, denials};
 use crate::files::BOM;
 use crate::payload::Payload;
 use crate::process;
@@ -80,14 +80,20 @@ impl Trip {
         if *is_waiter && is_headless {
             return None;
         }
+        let home = watch.folders().next()?.0;
+        // Only Copilot spells it so.
+        let has_denials = event == "permissionRequest"
+            && denials::exist(Pid::as_raw(pid), &home, payload.folder());
         let mut head = json!({
             "kind": "hook",
             "event": event,
             "id": format!("{:016x}", getrandom::u64().ok()?),
             "pid": Pid::as_raw(pid),
-            "home": watch.folders().next()?.0.to_string_lossy(),
+            "home": home.to_string_lossy(),
         });
-        for (flag, is_set) in [("waiter", *is_waiter), ("headless", is_headless)] {
+        for (flag, is_set) in
+            [("waiter", *is_waiter), ("headless", is_headless), ("denials", has_denials)]
+        {
             if is_set {
                 head[flag] = true.into();
             }

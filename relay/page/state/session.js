@@ -61,7 +61,7 @@ export class Session {
     this.source = event.source;
     this.name = event.session ?? "";
     this.agent = event.agent;
-    this.isEmitters = this.name === `tapline-${event.agent}`;
+    this.isEmitters = this.name.startsWith(`tapline-${event.agent}`);
     this.host = /^aep:\/\/([^/]+)/.exec(event.source)?.[1] ?? "";
   }
 

@@ -28,8 +28,8 @@ pub(super) fn check(claims: Option<&Claims>, findings: &mut Findings) -> Vec<&'s
             continue;
         }
         watched.push(profile);
-        let own_session = format!("tapline-{profile}");
-        if claims.is_some_and(|claims| !claims.contains_key(&own_session)) {
+        let own_session = format!("tapline-{profile}-");
+        if claims.is_some_and(|claims| !claims.keys().any(|id| id.starts_with(&own_session))) {
             let detail = "nothing serves its hooks, so they report to nobody";
             findings.warn(&format!("{name} daemon"), detail, "start `tapline up`");
         }
@@ -62,6 +62,6 @@ pub(super) fn are_served(claims: &Claims) -> bool {
 
 fn last_event(home: &Home, profile: &str, own_session: &str) -> Option<SystemTime> {
     let logs = home.logs().ok()?.into_iter();
-    let logs = logs.filter(|log| log.channel == profile && log.session != own_session);
+    let logs = logs.filter(|log| log.channel == profile && !log.session.starts_with(own_session));
     logs.filter_map(|log| log.path.metadata().ok()?.modified().ok()).max()
 }

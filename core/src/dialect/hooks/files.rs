@@ -19,6 +19,7 @@ struct Entry<'a> {
     id: Text<'a>,
     timestamp: Text<'a>,
     message: Message<'a>,
+    content: Option<&'a RawValue>,
     data: Data<'a>,
     #[serde(rename = "toolCalls")]
     calls: Vec<Call<'a>>,
@@ -37,7 +38,8 @@ struct Message<'a> {
 struct Data<'a> {
     #[serde(borrow)]
     content: Option<&'a RawValue>,
-    output_tokens: u64,
+    usage: Value,
+    prompt_cache_break_state: Value,
     result: Value,
 }
 
@@ -109,8 +111,11 @@ impl Terminal {
                 let input = inputs.map(count).into_iter().fold(0, u64::saturating_add);
                 moments.push(answer(entry.message.id.clone(), input, count("output_tokens")));
             }
+            (Hooked::Copilot, "session.usage_record") => {
+                let count = |name: &str| entry.data.usage[name].as_u64().unwrap_or_default();
+                moments.push(answer(entry.id, count("inputTokens"), count("outputTokens")));
+            }
             (Hooked::Copilot, "assistant.message") => {
-                moments.push(answer(entry.id.clone(), 0, entry.data.output_tokens));
                 let said = |text| Said {
                     id: entry.id.clone(),
                     message: entry.id,
@@ -127,7 +132,19 @@ impl Terminal {
                     self.asks.iter().find(|ask| ask.hook.is_none()).map(|ask| ask.ask.id.clone());
                 self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), is_allowed, &mut moments);
             }
+            // Esc before the first word of a reply takes the turn back, and leaves only this.
+            (Hooked::Copilot, "session.usage_checkpoint")
+                if entry.data.prompt_cache_break_state[0]["pendingRewriteSources"][0]
+                    == "rewind" =>
+            {
+                self.end_run(stopped, &mut moments);
+            }
             (Hooked::Copilot, "abort") => self.end_run(stopped, &mut moments),
+            (Hooked::Gemini, "info")
+                if entry.content.is_some_and(|text| text.get() == r#""Request cancelled.""#) =>
+            {
+                self.end_run(stopped, &mut moments);
+            }
             (Hooked::Gemini, _) if entry.calls.iter().any(|call| &*call.status == "cancelled") => {
                 self.end_run(stopped, &mut moments);
             }

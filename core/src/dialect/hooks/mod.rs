@@ -38,6 +38,12 @@ pub(crate) struct Line<'a> {
     /// It has been told before, to a daemon that has gone.
     #[serde(default)]
     pub(crate) again: bool,
+    /// The agent has no terminal in which to ask.
+    #[serde(default)]
+    headless: bool,
+    /// The user has rules that forbid calls, and an allow from this hook would override them.
+    #[serde(default)]
+    denials: bool,
     pub(crate) inbox: Option<Inbox>,
     #[serde(default)]
     pub(crate) payload: Payload<'a>,
@@ -94,6 +100,7 @@ pub(crate) struct Payload<'a> {
     notification_type: Text<'a>,
     message: Option<Text<'a>>,
     details: Value,
+    action: Value,
     all_todos: Option<&'a RawValue>,
     phase: Option<Text<'a>>,
 
@@ -119,6 +126,8 @@ pub(crate) enum Event {
     AfterBatch,
     AfterModel,
     Notification,
+    Form,
+    FormClosed,
     Stop,
     Failure,
     Interrupt,
@@ -141,6 +150,8 @@ impl Line<'_> {
             "posttoolusefailure" => Event::ToolFailed,
             "posttoolbatch" => Event::AfterBatch,
             "aftermodel" => Event::AfterModel,
+            "elicitation" => Event::Form,
+            "elicitationresult" => Event::FormClosed,
             "notification" => Event::Notification,
             "stop" | "agentstop" | "afteragent" => Event::Stop,
             "stopfailure" | "erroroccurred" => Event::Failure,
@@ -174,6 +185,6 @@ impl Line<'_> {
 
     /// Whether the terminal shows its prompt while this hook is held.
     fn leaves_prompt_live(&self, agent: Hooked) -> bool {
-        agent == Hooked::Claude && !self.is_subagents()
+        agent == Hooked::Claude && !self.is_subagents() && !self.headless
     }
 }

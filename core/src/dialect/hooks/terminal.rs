@@ -16,6 +16,8 @@ use crate::profile::Hooked;
 use crate::{Id, limits};
 
 const AWAY: &str = "tapline away on";
+/// The question that an MCP server's form is shown as.
+const FORM: &str = "ask_user";
 const TITLE_CHARACTERS: usize = 80;
 
 /// What finds a session again after a restart.
@@ -47,6 +49,11 @@ pub(crate) struct Terminal {
     pub(super) waiter: Option<Id>,
     pub(super) inbox: Option<Inbox>,
     is_titled: bool,
+    /// Qwen has yet to say that it rests after its last turn, which may be after the next has begun.
+    owes_idle: bool,
+    /// Copilot and Gemini tell of a follow-up again, as if it had been typed.
+    pub(super) owes_echo: bool,
+    has_denials: bool,
     pub(super) is_to_stop: bool,
     pub(super) follow_up: Option<String>,
 }
@@ -108,6 +115,9 @@ impl Terminal {
             waiter: None,
             inbox: None,
             is_titled: is_running,
+            owes_idle: false,
+            owes_echo: false,
+            has_denials: false,
             is_to_stop: false,
             follow_up: None,
         }
@@ -138,6 +148,7 @@ impl Terminal {
             );
         }
         self.last_status = None;
+        self.owes_idle |= matches!(event, Event::Stop | Event::Failure) && !line.is_subagents();
         if !matches!(event, Event::Notification | Event::Other) {
             self.finish_ending(&mut moments);
         }
@@ -164,6 +175,14 @@ impl Terminal {
             }
             Event::AfterTool | Event::ToolFailed => self.after_tool(line, setting, &mut moments),
             Event::AfterBatch => self.after_batch(&payload.tool_calls, &mut moments),
+            Event::Form => {
+                let question = json!({ "message": payload.message.as_deref() });
+                let ask = self.new_ask(FORM, question, Value::Null, setting);
+                self.show_in_terminal(ask, None, &mut moments);
+            }
+            Event::FormClosed => {
+                self.settle(|ask| ask.tool == FORM, payload.action == "accept", &mut moments)
+            }
             Event::Notification => self.notified(line, setting, &mut moments),
             Event::Stop if !line.is_subagents() => {
                 held = self.stopped(hook, line, setting, &mut moments)
@@ -257,7 +276,7 @@ impl Terminal {
             moments.push(Moment::Idle { as_status: true, outcome: Some(outcome) });
         }
         (self.asks, self.unconfirmed, self.calls) = (Vec::new(), Vec::new(), Vec::new());
-        self.is_to_stop = false;
+        (self.is_to_stop, self.owes_echo) = (false, false);
         self.subagents.clear();
     }
 
@@ -285,7 +304,9 @@ impl Terminal {
     fn note_whereabouts(&mut self, line: &Line<'_>) {
         let fits = |path: &String| path.len() <= limits::DIRECTORY_BYTES;
         let Whereabouts { process, home, transcript } = &mut self.whereabouts;
-        *process = line.pid.filter(|process| *process > 1).or(*process);
+        // Qwen runs this hook under a process of its own, which ends at once.
+        let is_agents = line.event() != Event::Failure;
+        *process = line.pid.filter(|process| *process > 1 && is_agents).or(*process);
         *home = line.home.clone().filter(fits).or(home.take());
         *transcript = line
             .payload
@@ -341,9 +362,10 @@ impl Terminal {
         // Qwen fires it again after each tool's result, without the prompt as it was typed.
         let is_repeat =
             self.agent == Hooked::Qwen && payload.submitted_prompt.is_none() && self.is_running;
-        if is_repeat || line.is_subagents() {
+        if is_repeat || line.is_subagents() || std::mem::take(&mut self.owes_echo) {
             return;
         }
+        self.owes_idle = false;
         // A prompt cannot be typed over a dialog, and Gemini takes none in a turn: Esc, which has no hook, came first.
         if self.agent == Hooked::Gemini || (self.is_asking() && self.subagents.is_empty()) {
             self.end_run(Outcome::Cancelled(Canceller::User), moments);
@@ -469,7 +491,8 @@ impl Terminal {
         self.asks.retain(|known| known.ask.id != ask.ask.id);
         ask.is_prompt_live = line.leaves_prompt_live(agent);
         let is_dialog = calls::is_question(&ask.tool) || calls::is_plan(&ask.tool);
-        let can_answer = agent == Hooked::Claude || !is_dialog;
+        self.has_denials = line.denials;
+        let can_answer = (agent == Hooked::Claude || !is_dialog) && !line.denials;
         if can_answer
             && (ask.is_prompt_live || setting.is_away)
             && self.asks.len() < limits::REQUESTS_PER_SESSION
@@ -490,6 +513,7 @@ impl Terminal {
     fn notified(&mut self, line: &Line<'_>, setting: &Setting<'_>, moments: &mut Vec<Moment<'_>>) {
         let payload = &line.payload;
         match (self.agent, &*payload.notification_type) {
+            (Hooked::Qwen, "idle_prompt") if self.owes_idle => self.owes_idle = false,
             // It comes after every turn, and is all that tells of one that Esc ended.
             (Hooked::Qwen, "idle_prompt") => {
                 self.end_run(Outcome::Cancelled(Canceller::User), moments)
@@ -505,7 +529,7 @@ impl Terminal {
                     None => self.new_ask("", json!({ "message": message }), Value::Null, setting),
                 };
                 setting.name.clone_into(&mut ask.ask.id);
-                self.show_in_terminal(ask, Some(AWAY), moments);
+                self.show_in_terminal(ask, (!self.has_denials).then_some(AWAY), moments);
             }
             (Hooked::Copilot, "elicitation_dialog") | (Hooked::Gemini, "ToolPermission") => {
                 let mut ask = self.new_ask("", payload.details.clone(), Value::Null, setting);

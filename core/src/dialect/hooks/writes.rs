@@ -130,6 +130,7 @@ impl Terminal {
             text: Some(owned(text)),
         });
         self.last_status = None;
+        self.owes_echo = matches!(self.agent, Hooked::Copilot | Hooked::Gemini);
         self.begin_run(setting, &mut moments);
         moments
     }
