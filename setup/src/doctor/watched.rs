@@ -34,7 +34,7 @@ pub(super) fn check(claims: Option<&Claims>, findings: &mut Findings) -> Vec<&'s
             findings.warn(&format!("{name} daemon"), detail, "start `tapline up`");
         }
         let check = format!("{name} events");
-        match last_event(&home, profile, &own_session) {
+        match last_event(&home, profile) {
             Some(time) => {
                 let age = text::duration(time.elapsed().unwrap_or_default());
                 findings.ok(&check, format!("the last arrived {age} ago"));
@@ -60,8 +60,8 @@ pub(super) fn are_served(claims: &Claims) -> bool {
     findings.0.iter().all(|finding| !finding.check.ends_with("daemon"))
 }
 
-fn last_event(home: &Home, profile: &str, own_session: &str) -> Option<SystemTime> {
+fn last_event(home: &Home, profile: &str) -> Option<SystemTime> {
     let logs = home.logs().ok()?.into_iter();
-    let logs = logs.filter(|log| log.channel == profile && !log.session.starts_with(own_session));
+    let logs = logs.filter(|log| log.channel == profile && !log.session.starts_with("tapline-"));
     logs.filter_map(|log| log.path.metadata().ok()?.modified().ok()).max()
 }
