@@ -89,7 +89,7 @@ impl Intake<'_> {
             Look::Status => moments = watched.terminal.read_status(session, &reply.body),
             Look::Log if reply.failure.is_some() => watched.terminal.finish_ending(&mut moments),
             Look::Log => match watched.advance_log(&reply.body) {
-                Some([]) => watched.terminal.finish_ending(&mut moments),
+                Some([]) => watched.terminal.reach_log_end(&mut moments),
                 new => return self.read_log(session, new.unwrap_or_default()),
             },
         }

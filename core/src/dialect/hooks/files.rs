@@ -40,6 +40,7 @@ struct Data<'a> {
     content: Option<&'a RawValue>,
     usage: Value,
     prompt_cache_break_state: Value,
+    input: Value,
     result: Value,
 }
 
@@ -90,6 +91,14 @@ impl Terminal {
         moments
     }
 
+    /// The log has nothing new, so a run that has ended may have no more to tell.
+    pub(crate) fn reach_log_end(&mut self, moments: &mut Vec<Moment<'_>>) {
+        match self.looks_left.checked_sub(1).filter(|_| self.ending.is_some()) {
+            Some(left) => self.looks_left = left,
+            None => self.finish_ending(moments),
+        }
+    }
+
     pub(crate) fn read_log<'a>(&mut self, line: &'a [u8]) -> Vec<Moment<'a>> {
         let entry: Entry<'a> = serde_json::from_slice(line).unwrap_or_default();
         let mut moments = Vec::new();
@@ -138,6 +147,13 @@ impl Terminal {
                     == "rewind" =>
             {
                 self.end_run(stopped, &mut moments);
+            }
+            // The start of the stop hook, which comes after the last of the reply.
+            (Hooked::Copilot, "hook.start")
+                if entry.data.input["stopReason"].is_string()
+                    && entry.data.input["parentAgentId"].is_null() =>
+            {
+                self.looks_left = 0;
             }
             (Hooked::Copilot, "abort") => self.end_run(stopped, &mut moments),
             (Hooked::Gemini, "info")

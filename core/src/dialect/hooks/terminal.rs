@@ -54,6 +54,8 @@ pub(crate) struct Terminal {
     /// Copilot and Gemini tell of a follow-up again, as if it had been typed.
     pub(super) owes_echo: bool,
     has_denials: bool,
+    /// How many more looks the run's end waits for a log that trails the hooks.
+    pub(super) looks_left: u8,
     pub(super) is_to_stop: bool,
     pub(super) follow_up: Option<String>,
 }
@@ -118,6 +120,7 @@ impl Terminal {
             owes_idle: false,
             owes_echo: false,
             has_denials: false,
+            looks_left: 0,
             is_to_stop: false,
             follow_up: None,
         }
@@ -345,6 +348,7 @@ impl Terminal {
         if !std::mem::replace(&mut self.is_running, true) {
             // The agent can log its first answer before this hook's process has started.
             self.run_began = setting.unix_millis.saturating_sub(200);
+            self.looks_left = if self.agent == Hooked::Copilot { 5 } else { 0 };
         }
         if self.agent != Hooked::Claude {
             self.waiter = None;
