@@ -276,5 +276,5 @@ fn an_mcp_servers_form_waits_in_the_terminal_until_its_result() {
     host.fire("Elicitation", json!({ "message": "Which account?" }));
     assert_eq!(host.last("attention.requested")["data"]["respond_via"], json!(["oob"]));
     host.fire("ElicitationResult", json!({ "action": "decline" }));
-    assert!(host.news().contains(&"attention.resolved".to_owned()));
+    assert_eq!(host.last("attention.resolved")["subject"], host.request());
 }
