@@ -278,3 +278,14 @@ fn an_mcp_servers_form_waits_in_the_terminal_until_its_result() {
     host.fire("ElicitationResult", json!({ "action": "decline" }));
     assert_eq!(host.last("attention.resolved")["subject"], host.request());
 }
+
+#[test]
+fn a_status_that_trails_the_prompt_does_not_end_its_run() {
+    let mut host = agent("claude-code");
+    host.fire("UserPromptSubmit", json!({ "prompt": "Go" }));
+    host.watch(10, true, Some("idle"));
+    assert!(host.all("run.cancelled").is_empty());
+    host.watch(2, true, Some("busy"));
+    host.watch(3, true, Some("idle"));
+    assert_eq!(host.all("run.cancelled").len(), 1);
+}

@@ -78,12 +78,13 @@ impl Terminal {
         // The file trails the hooks, and a hook may be on its way: only a status that lasts counts.
         let lasts = self.last_status.replace(status.to_owned()).is_some_and(|last| last == status);
         let mut moments = Vec::new();
+        self.stale_looks = if status == "idle" { self.stale_looks.saturating_sub(1) } else { 0 };
         match status {
             "waiting" => self.asks.iter_mut().for_each(|ask| ask.was_shown |= ask.is_prompt_live),
             "busy" if lasts => {
                 self.settle(|ask| ask.was_shown && !ask.is_denied, true, &mut moments)
             }
-            "idle" if lasts && self.subagents.is_empty() => {
+            "idle" if lasts && self.stale_looks == 0 && self.subagents.is_empty() => {
                 self.end_run(Outcome::Cancelled(Canceller::User), &mut moments)
             }
             _ => {}

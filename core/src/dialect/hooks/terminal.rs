@@ -42,6 +42,8 @@ pub(crate) struct Terminal {
     /// Whether the agent keeps a file of its status, and what that said since the last hook.
     pub(super) has_status: bool,
     pub(super) last_status: Option<String>,
+    /// For how many more looks an `idle` there may still be from before the run.
+    pub(super) stale_looks: u8,
     calls: Vec<OpenCall>,
     /// Copilot's latest permission hook, which only a later notification shows to have asked.
     unconfirmed: Vec<OpenAsk>,
@@ -112,6 +114,7 @@ impl Terminal {
             subagents: BTreeSet::new(),
             has_status: false,
             last_status: None,
+            stale_looks: 0,
             calls: Vec::new(),
             unconfirmed: Vec::new(),
             waiter: None,
@@ -166,6 +169,9 @@ impl Terminal {
         }
         if is_work && !self.is_running {
             self.begin_run(setting, &mut moments);
+        }
+        if is_work {
+            self.stale_looks = 0;
         }
         let stop = self.is_to_stop.then(|| replies::stop(self.agent, line)).flatten();
         let mut held = Held::No;
@@ -348,6 +354,7 @@ impl Terminal {
         if !std::mem::replace(&mut self.is_running, true) {
             // The agent can log its first answer before this hook's process has started.
             self.run_began = setting.unix_millis.saturating_sub(200);
+            self.stale_looks = 20;
             self.looks_left = if self.agent == Hooked::Copilot { 5 } else { 0 };
         }
         if self.agent != Hooked::Claude {
