@@ -78,6 +78,7 @@ impl Intake<'_> {
                 moments.push(Moment::SessionEnded);
             }
             Look::Process(_) => {
+                watched.terminal.find_alive(session, &mut moments);
                 if let Some(slot) = self
                     .sessions
                     .find(session)

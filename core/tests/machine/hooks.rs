@@ -289,3 +289,16 @@ fn a_status_that_trails_the_prompt_does_not_end_its_run() {
     host.watch(3, true, Some("idle"));
     assert_eq!(host.all("run.cancelled").len(), 1);
 }
+
+#[test]
+fn qwens_word_that_it_rests_waits_for_a_failure_that_it_may_have_overtaken() {
+    let mut host = agent("qwen-code");
+    for has_failed in [true, false] {
+        host.fire("UserPromptSubmit", json!({ "submitted_prompt": "Go" }));
+        host.fire("Notification", json!({ "notification_type": "idle_prompt" }));
+        host.watch(2, true, None);
+        has_failed.then(|| host.fire("StopFailure", json!({ "error": "invalid_request" })));
+        host.watch(8, true, None);
+    }
+    assert_eq!(["run.failed", "run.cancelled"].map(|end| host.all(end).len()), [1, 1]);
+}

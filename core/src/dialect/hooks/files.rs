@@ -92,6 +92,13 @@ impl Terminal {
         moments
     }
 
+    /// Without a log, looks at the process count down to the end of a run.
+    pub(crate) fn find_alive(&mut self, session: &str, moments: &mut Vec<Moment<'_>>) {
+        if self.log_file(session).is_none() {
+            self.reach_log_end(moments);
+        }
+    }
+
     /// The log has nothing new, so a run that has ended may have no more to tell.
     pub(crate) fn reach_log_end(&mut self, moments: &mut Vec<Moment<'_>>) {
         match self.looks_left.checked_sub(1).filter(|_| self.ending.is_some()) {

@@ -155,6 +155,9 @@ impl Terminal {
         }
         self.last_status = None;
         self.owes_idle |= matches!(event, Event::Stop | Event::Failure) && !line.is_subagents();
+        if self.agent == Hooked::Qwen && matches!(event, Event::Stop | Event::Failure) {
+            self.ending = None;
+        }
         if !matches!(event, Event::Notification | Event::Other) {
             self.finish_ending(&mut moments);
         }
@@ -525,6 +528,10 @@ impl Terminal {
         let payload = &line.payload;
         match (self.agent, &*payload.notification_type) {
             (Hooked::Qwen, "idle_prompt") if self.owes_idle => self.owes_idle = false,
+            // It can overtake the hook that tells of a failure.
+            (Hooked::Qwen, "idle_prompt") if self.is_running && !self.is_asking() => {
+                (self.ending, self.looks_left) = (Some(Outcome::Cancelled(Canceller::User)), 6);
+            }
             // It comes after every turn, and is all that tells of one that Esc ended.
             (Hooked::Qwen, "idle_prompt") => {
                 self.end_run(Outcome::Cancelled(Canceller::User), moments)
