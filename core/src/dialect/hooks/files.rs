@@ -19,6 +19,7 @@ struct Entry<'a> {
     id: Text<'a>,
     timestamp: Text<'a>,
     message: Message<'a>,
+    content: Option<&'a RawValue>,
     data: Data<'a>,
     #[serde(rename = "toolCalls")]
     calls: Vec<Call<'a>>,
@@ -37,7 +38,9 @@ struct Message<'a> {
 struct Data<'a> {
     #[serde(borrow)]
     content: Option<&'a RawValue>,
-    output_tokens: u64,
+    usage: Value,
+    prompt_cache_break_state: Value,
+    input: Value,
     result: Value,
 }
 
@@ -75,17 +78,33 @@ impl Terminal {
         // The file trails the hooks, and a hook may be on its way: only a status that lasts counts.
         let lasts = self.last_status.replace(status.to_owned()).is_some_and(|last| last == status);
         let mut moments = Vec::new();
+        self.stale_looks = if status == "idle" { self.stale_looks.saturating_sub(1) } else { 0 };
         match status {
             "waiting" => self.asks.iter_mut().for_each(|ask| ask.was_shown |= ask.is_prompt_live),
             "busy" if lasts => {
                 self.settle(|ask| ask.was_shown && !ask.is_denied, true, &mut moments)
             }
-            "idle" if lasts && self.subagents.is_empty() => {
+            "idle" if lasts && self.stale_looks == 0 && self.subagents.is_empty() => {
                 self.end_run(Outcome::Cancelled(Canceller::User), &mut moments)
             }
             _ => {}
         }
         moments
+    }
+
+    /// Without a log, looks at the process count down to the end of a run.
+    pub(crate) fn find_alive(&mut self, session: &str, moments: &mut Vec<Moment<'_>>) {
+        if self.log_file(session).is_none() {
+            self.reach_log_end(moments);
+        }
+    }
+
+    /// The log has nothing new, so a run that has ended may have no more to tell.
+    pub(crate) fn reach_log_end(&mut self, moments: &mut Vec<Moment<'_>>) {
+        match self.looks_left.checked_sub(1).filter(|_| self.ending.is_some()) {
+            Some(left) => self.looks_left = left,
+            None => self.finish_ending(moments),
+        }
     }
 
     pub(crate) fn read_log<'a>(&mut self, line: &'a [u8]) -> Vec<Moment<'a>> {
@@ -109,8 +128,11 @@ impl Terminal {
                 let input = inputs.map(count).into_iter().fold(0, u64::saturating_add);
                 moments.push(answer(entry.message.id.clone(), input, count("output_tokens")));
             }
+            (Hooked::Copilot, "session.usage_record") => {
+                let count = |name: &str| entry.data.usage[name].as_u64().unwrap_or_default();
+                moments.push(answer(entry.id, count("inputTokens"), count("outputTokens")));
+            }
             (Hooked::Copilot, "assistant.message") => {
-                moments.push(answer(entry.id.clone(), 0, entry.data.output_tokens));
                 let said = |text| Said {
                     id: entry.id.clone(),
                     message: entry.id,
@@ -127,7 +149,26 @@ impl Terminal {
                     self.asks.iter().find(|ask| ask.hook.is_none()).map(|ask| ask.ask.id.clone());
                 self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), is_allowed, &mut moments);
             }
+            // Esc before the first word of a reply takes the turn back, and leaves only this.
+            (Hooked::Copilot, "session.usage_checkpoint")
+                if entry.data.prompt_cache_break_state[0]["pendingRewriteSources"][0]
+                    == "rewind" =>
+            {
+                self.end_run(stopped, &mut moments);
+            }
+            // The start of the stop hook, which comes after the last of the reply.
+            (Hooked::Copilot, "hook.start")
+                if entry.data.input["stopReason"].is_string()
+                    && entry.data.input["parentAgentId"].is_null() =>
+            {
+                self.looks_left = 0;
+            }
             (Hooked::Copilot, "abort") => self.end_run(stopped, &mut moments),
+            (Hooked::Gemini, "info")
+                if entry.content.is_some_and(|text| text.get() == r#""Request cancelled.""#) =>
+            {
+                self.end_run(stopped, &mut moments);
+            }
             (Hooked::Gemini, _) if entry.calls.iter().any(|call| &*call.status == "cancelled") => {
                 self.end_run(stopped, &mut moments);
             }

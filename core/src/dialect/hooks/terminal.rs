@@ -16,6 +16,8 @@ use crate::profile::Hooked;
 use crate::{Id, limits};
 
 const AWAY: &str = "tapline away on";
+/// The question that an MCP server's form is shown as.
+const FORM: &str = "ask_user";
 const TITLE_CHARACTERS: usize = 80;
 
 /// What finds a session again after a restart.
@@ -40,6 +42,8 @@ pub(crate) struct Terminal {
     /// Whether the agent keeps a file of its status, and what that said since the last hook.
     pub(super) has_status: bool,
     pub(super) last_status: Option<String>,
+    /// For how many more looks an `idle` there may still be from before the run.
+    pub(super) stale_looks: u8,
     calls: Vec<OpenCall>,
     /// Copilot's latest permission hook, which only a later notification shows to have asked.
     unconfirmed: Vec<OpenAsk>,
@@ -47,6 +51,13 @@ pub(crate) struct Terminal {
     pub(super) waiter: Option<Id>,
     pub(super) inbox: Option<Inbox>,
     is_titled: bool,
+    /// Qwen has yet to say that it rests after its last turn, which may be after the next has begun.
+    owes_idle: bool,
+    /// Copilot and Gemini tell of a follow-up again, as if it had been typed.
+    pub(super) owes_echo: bool,
+    has_denials: bool,
+    /// How many more looks the run's end waits for a log that trails the hooks.
+    pub(super) looks_left: u8,
     pub(super) is_to_stop: bool,
     pub(super) follow_up: Option<String>,
 }
@@ -103,11 +114,16 @@ impl Terminal {
             subagents: BTreeSet::new(),
             has_status: false,
             last_status: None,
+            stale_looks: 0,
             calls: Vec::new(),
             unconfirmed: Vec::new(),
             waiter: None,
             inbox: None,
             is_titled: is_running,
+            owes_idle: false,
+            owes_echo: false,
+            has_denials: false,
+            looks_left: 0,
             is_to_stop: false,
             follow_up: None,
         }
@@ -138,6 +154,10 @@ impl Terminal {
             );
         }
         self.last_status = None;
+        self.owes_idle |= matches!(event, Event::Stop | Event::Failure) && !line.is_subagents();
+        if self.agent == Hooked::Qwen && matches!(event, Event::Stop | Event::Failure) {
+            self.ending = None;
+        }
         if !matches!(event, Event::Notification | Event::Other) {
             self.finish_ending(&mut moments);
         }
@@ -153,6 +173,9 @@ impl Terminal {
         if is_work && !self.is_running {
             self.begin_run(setting, &mut moments);
         }
+        if is_work {
+            self.stale_looks = 0;
+        }
         let stop = self.is_to_stop.then(|| replies::stop(self.agent, line)).flatten();
         let mut held = Held::No;
         match event {
@@ -164,6 +187,14 @@ impl Terminal {
             }
             Event::AfterTool | Event::ToolFailed => self.after_tool(line, setting, &mut moments),
             Event::AfterBatch => self.after_batch(&payload.tool_calls, &mut moments),
+            Event::Form => {
+                let question = json!({ "message": payload.message.as_deref() });
+                let ask = self.new_ask(FORM, question, Value::Null, setting);
+                self.show_in_terminal(ask, None, &mut moments);
+            }
+            Event::FormClosed => {
+                self.settle(|ask| ask.tool == FORM, payload.action == "accept", &mut moments)
+            }
             Event::Notification => self.notified(line, setting, &mut moments),
             Event::Stop if !line.is_subagents() => {
                 held = self.stopped(hook, line, setting, &mut moments)
@@ -257,7 +288,7 @@ impl Terminal {
             moments.push(Moment::Idle { as_status: true, outcome: Some(outcome) });
         }
         (self.asks, self.unconfirmed, self.calls) = (Vec::new(), Vec::new(), Vec::new());
-        self.is_to_stop = false;
+        (self.is_to_stop, self.owes_echo) = (false, false);
         self.subagents.clear();
     }
 
@@ -285,7 +316,9 @@ impl Terminal {
     fn note_whereabouts(&mut self, line: &Line<'_>) {
         let fits = |path: &String| path.len() <= limits::DIRECTORY_BYTES;
         let Whereabouts { process, home, transcript } = &mut self.whereabouts;
-        *process = line.pid.filter(|process| *process > 1).or(*process);
+        // Qwen runs this hook under a process of its own, which ends at once.
+        let is_agents = line.event() != Event::Failure;
+        *process = line.pid.filter(|process| *process > 1 && is_agents).or(*process);
         *home = line.home.clone().filter(fits).or(home.take());
         *transcript = line
             .payload
@@ -324,6 +357,8 @@ impl Terminal {
         if !std::mem::replace(&mut self.is_running, true) {
             // The agent can log its first answer before this hook's process has started.
             self.run_began = setting.unix_millis.saturating_sub(200);
+            self.stale_looks = 20;
+            self.looks_left = if self.agent == Hooked::Copilot { 5 } else { 0 };
         }
         if self.agent != Hooked::Claude {
             self.waiter = None;
@@ -341,9 +376,10 @@ impl Terminal {
         // Qwen fires it again after each tool's result, without the prompt as it was typed.
         let is_repeat =
             self.agent == Hooked::Qwen && payload.submitted_prompt.is_none() && self.is_running;
-        if is_repeat || line.is_subagents() {
+        if is_repeat || line.is_subagents() || std::mem::take(&mut self.owes_echo) {
             return;
         }
+        self.owes_idle = false;
         // A prompt cannot be typed over a dialog, and Gemini takes none in a turn: Esc, which has no hook, came first.
         if self.agent == Hooked::Gemini || (self.is_asking() && self.subagents.is_empty()) {
             self.end_run(Outcome::Cancelled(Canceller::User), moments);
@@ -469,7 +505,8 @@ impl Terminal {
         self.asks.retain(|known| known.ask.id != ask.ask.id);
         ask.is_prompt_live = line.leaves_prompt_live(agent);
         let is_dialog = calls::is_question(&ask.tool) || calls::is_plan(&ask.tool);
-        let can_answer = agent == Hooked::Claude || !is_dialog;
+        self.has_denials = line.denials;
+        let can_answer = (agent == Hooked::Claude || !is_dialog) && !line.denials;
         if can_answer
             && (ask.is_prompt_live || setting.is_away)
             && self.asks.len() < limits::REQUESTS_PER_SESSION
@@ -490,6 +527,11 @@ impl Terminal {
     fn notified(&mut self, line: &Line<'_>, setting: &Setting<'_>, moments: &mut Vec<Moment<'_>>) {
         let payload = &line.payload;
         match (self.agent, &*payload.notification_type) {
+            (Hooked::Qwen, "idle_prompt") if self.owes_idle => self.owes_idle = false,
+            // It can overtake the hook that tells of a failure.
+            (Hooked::Qwen, "idle_prompt") if self.is_running && !self.is_asking() => {
+                (self.ending, self.looks_left) = (Some(Outcome::Cancelled(Canceller::User)), 6);
+            }
             // It comes after every turn, and is all that tells of one that Esc ended.
             (Hooked::Qwen, "idle_prompt") => {
                 self.end_run(Outcome::Cancelled(Canceller::User), moments)
@@ -505,7 +547,7 @@ impl Terminal {
                     None => self.new_ask("", json!({ "message": message }), Value::Null, setting),
                 };
                 setting.name.clone_into(&mut ask.ask.id);
-                self.show_in_terminal(ask, Some(AWAY), moments);
+                self.show_in_terminal(ask, (!self.has_denials).then_some(AWAY), moments);
             }
             (Hooked::Copilot, "elicitation_dialog") | (Hooked::Gemini, "ToolPermission") => {
                 let mut ask = self.new_ask("", payload.details.clone(), Value::Null, setting);

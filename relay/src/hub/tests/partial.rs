@@ -39,7 +39,7 @@ fn large_requests_are_kept_and_those_past_the_limit_are_counted_until_they_close
     hub.post(about(100, "attention.resolved", kept));
     assert_eq!(told(&mut hub)[0]["partial"][0], 1);
     hub.post(kind(101, "session.ended"));
-    assert_eq!(told(&mut hub)[0]["partial"][0], 0);
+    assert!(told(&mut hub).is_empty());
 }
 
 #[test]
