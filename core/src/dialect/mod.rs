@@ -48,6 +48,11 @@ impl Generation {
         self == Self::Early || profile.family == crate::profile::Family::Kilo
     }
 
+    /// Whether a session itself tells how its last run ended.
+    pub(crate) fn states_outcomes(self) -> bool {
+        self == Self::Two
+    }
+
     /// Whether a prompt has to name the agent and the model, or else gets the defaults.
     pub(crate) fn forgets_model(self) -> bool {
         self != Self::Two

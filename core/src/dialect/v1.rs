@@ -70,7 +70,7 @@ pub(super) struct About<T> {
 
 #[derive(Deserialize)]
 pub(super) struct Session<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, default)]
     id: Text<'a>,
     pub(super) directory: Option<Text<'a>>,
     #[serde(rename = "parentID")]

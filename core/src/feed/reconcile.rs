@@ -134,8 +134,15 @@ impl Reconciler<'_> {
             None => Some(lookup),
         };
         let Some(failed) = failed else { return };
-        if let Some(slot) = self.may_end(&failed) {
-            self.end_run(slot, Ending { outcome: Outcome::Unknown, unix_millis: None });
+        let generation = self.feeds.stream.as_ref().and_then(|stream| stream.generation);
+        match (self.may_end(&failed), &failed.question) {
+            (Some(slot), &Question::Stored { read: Read::Messages, idle_turn, .. })
+                if generation.is_some_and(Generation::states_outcomes)
+                    && self.look_up(slot, Read::Session, idle_turn) => {}
+            (Some(slot), _) => {
+                self.end_run(slot, Ending { outcome: Outcome::Unknown, unix_millis: None })
+            }
+            (None, _) => {}
         }
         // Showing a dead ask costs a tap. Hiding a live one stalls the agent.
         if let Question::Alive { session, ask, listed_turn } = &failed.question {

@@ -38,8 +38,10 @@ struct Call {
     id: String,
     name: String,
     run: Option<Arc<str>>,
-    /// The id and time of its `tool.requested`, once the arguments are whole.
-    requested: Option<(String, u64)>,
+    /// When its arguments were whole.
+    started_at: Option<u64>,
+    /// The id of its `tool.requested`.
+    requested: Option<String>,
     /// Until when that event waits behind a reply.
     postponed: Option<Duration>,
     expires: Option<Duration>,
@@ -94,6 +96,7 @@ impl Calls {
         let call = &mut self.open[index];
         call.message = call.message.or(tool.message.as_deref().map(fingerprint));
         let is_first = call.requested.is_none() && has_arguments;
+        call.started_at = call.started_at.or(is_first.then(|| scribe.unix_millis()));
         if is_first && follows_reply && call.arguments.is_some() {
             call.postponed.get_or_insert(scribe.after(REPLY_WAIT));
         } else if is_first {
@@ -186,7 +189,8 @@ impl Calls {
                     id: id.to_owned(),
                     name: event.subject().unwrap_or_default().to_owned(),
                     run: event.run().map(Arc::from),
-                    requested: Some((event.id().to_owned(), line.unix_millis)),
+                    started_at: Some(line.unix_millis),
+                    requested: Some(event.id().to_owned()),
                     is_unseen: true,
                     ..Call::default()
                 });
@@ -246,17 +250,17 @@ impl Call {
     }
 
     fn age(&self, scribe: &Scribe<'_>) -> Option<u64> {
-        self.requested.as_ref().map(|(_, at)| scribe.millis_since(*at))
+        self.started_at.map(|at| scribe.millis_since(at))
     }
 
     fn emit_request(&mut self, arguments: Option<&RawValue>, scribe: &mut Scribe<'_>) {
         let draft = scribe.mapper.tool_requested(self.identity(), arguments);
         let id = scribe.emit_in(&self.run, draft).id.as_str().to_owned();
-        (self.requested, self.postponed) = (Some((id, scribe.unix_millis())), None);
+        (self.requested, self.postponed) = (Some(id), None);
     }
 
     fn emit_end(&self, draft: Draft<'_>, millis: Option<u64>, scribe: &mut Scribe<'_>) {
-        if let Some((requested, _)) = &self.requested {
+        if let Some(requested) = &self.requested {
             scribe
                 .emit_in(&self.run, draft.timed("duration_ms", millis).caused_by(Some(requested)));
         }
