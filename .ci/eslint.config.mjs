@@ -9,5 +9,6 @@ export default [
   require("@eslint/js").configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { ignores: ["relay/page/**"], languageOptions: { globals: globals.node } },
-  { files: ["relay/page/**", "live/inbox*", "live/page*"], languageOptions: { globals: globals.browser } },
+  { files: ["relay/page/**", "live/alerts*", "live/inbox*", "live/page*"], languageOptions: { globals: globals.browser } },
+  { files: ["relay/page/worker.js"], languageOptions: { globals: globals.serviceworker } },
 ];

@@ -84,6 +84,11 @@ export class Emitter {
   commands = [];
   #seq = 0;
   #socket;
+  #source;
+
+  constructor(source = "aep://test/scripted") {
+    this.#source = source;
+  }
 
   async connect({ relay, token }, accepts = ["control.attention.respond", "control.cancel", "x.tapline.control.send_input"]) {
     const headers = { authorization: `Bearer ${token}` };
@@ -106,7 +111,7 @@ export class Emitter {
 
   /** An event that has its position, but has not been sent. */
   draft(session, type, data, attributes) {
-    const envelope = { aep: "0.1", id: randomUUID(), time: new Date().toISOString(), source: "aep://test/scripted" };
+    const envelope = { aep: "0.1", id: randomUUID(), time: new Date().toISOString(), source: this.#source };
     return { ...envelope, agent: "scripted", capture: "redacted", session, seq: this.#seq++, type, data, ...attributes };
   }
 

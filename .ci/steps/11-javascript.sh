@@ -5,7 +5,8 @@ modules=$TAPLINE_TOOLS/javascript/node_modules
 
 strict=(--allowJs --checkJs --noEmit --strict --target es2023 --module esnext --moduleResolution bundler)
 "$modules/.bin/tsc" "${strict[@]}" --lib es2023 --typeRoots "$modules/@types" --types node hooks/plugin/*.js
-"$modules/.bin/tsc" "${strict[@]}" --lib es2023,dom,dom.iterable relay/page/*.js
+"$modules/.bin/tsc" "${strict[@]}" --lib es2023,dom,dom.iterable relay/page/main.js
+"$modules/.bin/tsc" "${strict[@]}" --lib es2023,webworker relay/page/worker.js
 
 cmp relay/page/vendor/markdown-it.js "$TAPLINE_TOOLS/page-vendor/node_modules/markdown-it/dist/browser/markdown-it.esm.min.mjs"
 node --test --test-reporter=dot live/page-fold.test.mjs

@@ -1,5 +1,6 @@
 //! The `tapline` command: argument parsing and printing.
 
+mod alerts;
 mod client;
 mod completions;
 mod devices;
@@ -29,6 +30,7 @@ enum Command {
     Devices(devices::Command),
     #[command(flatten)]
     Setup(setup::Command),
+    Alerts(alerts::Arguments),
     Completions(completions::Arguments),
     #[command(flatten)]
     Project(project::Command),
@@ -41,6 +43,7 @@ impl Command {
             Self::Client(command) => Ok(command.run()),
             Self::Devices(command) => Ok(client::conclude(command.run())),
             Self::Setup(command) => command.run(),
+            Self::Alerts(arguments) => arguments.run(),
             Self::Completions(arguments) => arguments.run(Cli::command()),
             Self::Project(command) => command.run(),
         }

@@ -107,6 +107,9 @@ mod tests {
             ("captuer = 'full'", r#"nearest known one is "capture""#),
             ("accept-prompts = true", r#""accept_prompts""#),
             ("AEP_RETAIN_DAYS = 3", r#""retain_days""#),
+            ("alerts.ntfy.topik = 'a'", r#""alerts.ntfy.topic""#),
+            ("alerts.ntfy.topic = 'a/b'", "letters, digits"),
+            ("alerts.webhook.url = 'host/path'", "an http or https URL"),
             ("tapline.notify = 'x'", r#""notify", which goes above"#),
         ] {
             let fault = fault(format!("\u{feff}port = 1\r\n\r\n{mistake}\r\n"));

@@ -62,6 +62,34 @@ const NAMES: Kind = Kind { expected: "a list of variables' names", read: parses:
 const EVENTS: Kind = Kind { expected: "a number of events", read: parses::<usize> };
 const DAYS: Kind = Kind { expected: "a number of days, 1 or more", read: parses::<NonZeroU32> };
 const MILLISECONDS: Kind = Kind { expected: "a number of milliseconds", read: parses::<u64> };
+const SECONDS: Kind = Kind { expected: "a number of seconds", read: parses::<u32> };
+const TOKEN: Kind = Kind {
+    expected: "a token of printable ASCII",
+    read: |text| made_of(text, u8::is_ascii_graphic),
+};
+/// ntfy takes 64 characters, and the reply topic's name is 6 longer.
+const TOPIC: Kind = Kind {
+    expected: "a topic of up to 58 letters, digits, - and _",
+    read: |text| {
+        made_of(text, |byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte))
+            .filter(|topic| topic.len() <= 58)
+    },
+};
+const WEBHOOK: Kind = Kind {
+    expected: "an http or https URL, without a user or password",
+    read: |text| url(text.split('?').next()?).and(parses::<http::Uri>(text)),
+};
+const CONTACT: Kind = Kind {
+    expected: "a mailto: or https: URL",
+    read: |text| (text.starts_with("mailto:") || text.starts_with("https:")).then(|| text.into()),
+};
+const SERVICES: Kind = Kind {
+    expected: "a list of hosts, such as push.example.org or push.example.org:8443",
+    read: |text| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:,[]".contains(&byte);
+        text.bytes().all(is_plain).then(|| text.into())
+    },
+};
 
 pub(crate) static KEYS: &[Key] = &[
     key("accept_prompts", Some("AEP_ACCEPT_PROMPTS"), SWITCH),
@@ -69,6 +97,18 @@ pub(crate) static KEYS: &[Key] = &[
     key("acme", None, DOMAIN),
     key("acme_directory", None, URL),
     key("acme_email", None, EMAIL),
+    key("alerts.away_after_s", None, SECONDS),
+    key("alerts.desktop", None, SWITCH),
+    key("alerts.ntfy.answer", None, SWITCH),
+    key("alerts.ntfy.token", None, TOKEN),
+    key("alerts.ntfy.topic", None, TOPIC),
+    key("alerts.ntfy.url", None, URL),
+    key("alerts.push.contact", None, CONTACT),
+    key("alerts.push.services", None, SERVICES),
+    key("alerts.remind_after_s", None, SECONDS),
+    key("alerts.shortest_run_s", None, SECONDS),
+    key("alerts.webhook.token", None, TOKEN),
+    key("alerts.webhook.url", None, WEBHOOK),
     key("answer_questions", None, SWITCH),
     key("attach", None, ATTACH),
     key("attention_timeout_ms", Some("AEP_ATTENTION_TIMEOUT_MS"), MILLISECONDS),
@@ -105,7 +145,11 @@ pub(crate) fn named(name: &str) -> Result<&'static Key, String> {
     KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
         let word = name.rsplit('.').next().unwrap_or_default().chars().take(64);
         let word = word.collect::<String>().to_lowercase();
-        let likeness = |key: &&Key| strsim::jaro_winkler(word.trim_start_matches("aep_"), key.name);
+        let path = name.chars().take(64).collect::<String>();
+        let likeness = |key: &&Key| match key.name.contains('.') {
+            true => strsim::jaro_winkler(&path, key.name),
+            false => strsim::jaro_winkler(word.trim_start_matches("aep_"), key.name),
+        };
         let nearest = KEYS.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let nearest = nearest.map_or("", |key| key.name);
         let is_misplaced = name.contains('.') && word == nearest;
@@ -116,6 +160,10 @@ pub(crate) fn named(name: &str) -> Result<&'static Key, String> {
 
 fn parses<T: FromStr>(text: &str) -> Option<String> {
     text.parse::<T>().ok().map(|_| text.to_owned())
+}
+
+fn made_of(text: &str, is_allowed: fn(&u8) -> bool) -> Option<String> {
+    (!text.is_empty() && text.as_bytes().iter().all(is_allowed)).then(|| text.to_owned())
 }
 
 fn switch(text: &str) -> Option<String> {

@@ -123,8 +123,10 @@ export class Link {
   async #diagnose() {
     const headers = { authorization: `Bearer ${this.token}` };
     const response = await fetch("stream?live=0", { headers, signal: AbortSignal.timeout(PROBE_MS) }).catch(() => undefined);
-    if (response?.status === 401) return "needs-token";
-    if (response?.status === 503 && (await response.json().catch(() => ({}))).error === "limit-exceeded") return "full";
+    const refusal = response?.ok ? undefined : (await response?.json().catch(() => ({})))?.error;
+    // A wrong token that has been tried often gets 429.
+    if (response?.status === 401 || refusal === "too-many-failures") return "needs-token";
+    if (response?.status === 503 && refusal === "limit-exceeded") return "full";
     if (!response?.ok) return "down";
     return this.#retryMs === RETRY_MS.longest ? "blocked" : "connecting";
   }

@@ -2,11 +2,14 @@
 
 import { History } from "./history.js";
 import { Link } from "./link.js";
+import { codeIn, pair, takeCodeFromAddress } from "./pairing.js";
+import { Push } from "./push.js";
 import { Commands } from "./state/commands.js";
 import { Inbox } from "./state/inbox.js";
 import { onSignOutElsewhere, recallToken, rememberToken, takeTokenFromAddress, tokenIn } from "./token.js";
 import { reviewConfirmation } from "./view/confirm.js";
 import { Detail } from "./view/detail.js";
+import { drawDevice, showSignInFault } from "./view/device.js";
 import { byId } from "./view/dom.js";
 import { forgetDrafts } from "./view/kept.js";
 import { drawFrame } from "./view/frame.js";
@@ -38,6 +41,7 @@ const page = {
   redraw: () => void (drawTimer ||= setTimeout(page.drawNow, DRAW_DELAY_MS)),
   drawNow: () => guarded(draw),
 };
+const push = new Push(page.redraw);
 const requests = new RequestList(page);
 const sessions = new SessionList(page);
 const detail = new Detail(page);
@@ -52,6 +56,7 @@ let isTokenNew = false;
 function onState(state) {
   [isReplaying, page.linkState] = [false, state];
   if (state === "live" && isTokenNew) rememberToken(link.token);
+  if (state === "live") push.resume(link.token);
   if (state === "live" || state === "watch-only") {
     isTokenNew = false;
     page.history = new History(page.inbox, link.token, page.redraw);
@@ -66,6 +71,9 @@ function onReplay() {
 
 /** @param {any} message */
 function onMessage(message) {
+  if (message.type === "hello") page.commands.you = message.you;
+  if (message.type === "hello" && message.you?.role === "agent") return turnAway("That token is a machine’s, which can report but not read.");
+  if (message.type === "closing" && message.reason === "revoked") return turnAway("This device’s access was revoked.");
   page.inbox.take(message);
   page.commands.take(message);
   // The relay shed events that this page was too slow for, and a new connection replays them.
@@ -84,13 +92,33 @@ function draw() {
     requests.draw(rows, detail.session, now);
     sessions.draw(rows, detail.session, now);
   });
+  requests.reveal();
+  drawDevice(page.commands.you, push);
+  if (page.linkState === "live") push.tidy(rows);
   reviewConfirmation();
 }
 
 /** @param {string} token */
 function signIn(token) {
+  showSignInFault("");
   isTokenNew = true;
   link.connect(token);
+}
+
+/** @param {string} code */
+async function signInByCode(code) {
+  const { token, fault } = await pair(code);
+  // The code is spent, so the token is kept even if the connection fails.
+  if (token) rememberToken(token);
+  signIn(token || link.token || recallToken());
+  showSignInFault(fault);
+}
+
+/** @param {string} why */
+function turnAway(why) {
+  if (recallToken() === link.token) rememberToken("");
+  signOut();
+  showSignInFault(why);
 }
 
 function signOut() {
@@ -101,7 +129,9 @@ function signOut() {
 
 addEventListener("hashchange", () => {
   const [token, left] = [takeTokenFromAddress(), detail.session];
+  const code = takeCodeFromAddress();
   if (token) signIn(token);
+  else if (code) signInByCode(code);
   page.drawNow();
   if (chosenAddress()) detail.focus();
   else sessions.focus(left);
@@ -114,16 +144,20 @@ document.addEventListener("visibilitychange", () => document.hidden || link.prob
 byId("sign-in").addEventListener("submit", (submission) => {
   submission.preventDefault();
   const field = /** @type {HTMLInputElement} */ (byId("token"));
-  signIn(tokenIn(field.value));
+  const code = codeIn(field.value);
+  if (code) signInByCode(code);
+  else signIn(tokenIn(field.value));
   field.value = "";
 });
 byId("forget-token").addEventListener("click", () => {
+  push.turnOff();
   rememberToken("");
   signOut();
 });
 onSignOutElsewhere(signOut);
 setInterval(() => document.hidden || page.redraw(), 1000);
 
-const given = takeTokenFromAddress();
+const [given, givenCode] = [takeTokenFromAddress(), takeCodeFromAddress()];
 if (given) signIn(given);
+else if (givenCode) signInByCode(givenCode);
 else link.connect(recallToken());

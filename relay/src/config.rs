@@ -3,10 +3,12 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tapline_journal::Home;
 
+use crate::PushRegistry;
 use crate::tls::{Acme, Certificate};
 
 /// A relay's settings. Printing one hides the token.
@@ -20,6 +22,7 @@ pub struct Config {
     pub(crate) retention: Option<Duration>,
     pub(crate) certificate: Option<Certificate>,
     pub(crate) public_url: Option<String>,
+    pub(crate) push: Option<Arc<dyn PushRegistry>>,
 }
 
 impl Config {
@@ -38,6 +41,7 @@ impl Config {
             retention: None,
             certificate: None,
             public_url: None,
+            push: None,
         }
     }
 
@@ -74,6 +78,11 @@ impl Config {
     /// The base URL at which other devices reach the relay. A page from there may use it.
     pub fn with_public_url(self, url: &str) -> Self {
         Self { public_url: Some(url.trim_end_matches('/').to_owned()), ..self }
+    }
+
+    /// Lets the page subscribe to Web Push at `/push`, if there is a token.
+    pub fn with_push(self, registry: Arc<dyn PushRegistry>) -> Self {
+        Self { push: Some(registry), ..self }
     }
 
     /// Keeps this many events of each session for replay. The memory for all sessions together

@@ -32,3 +32,4 @@ mod testing;
 pub use config::Config;
 pub use server::{Error, Relay};
 pub use tls::Acme;
+pub use web::push::PushRegistry;

@@ -21,6 +21,9 @@ pub enum Error {
     /// The relay did not take a recording.
     #[error(transparent)]
     Playback(#[from] tapline_client::Error),
+    /// The alerts cannot start.
+    #[error(transparent)]
+    Alerts(tapline_alerts::Error),
     /// The operating system refused, or the caller's own output failed.
     #[error(transparent)]
     System(#[from] std::io::Error),
@@ -29,6 +32,15 @@ pub enum Error {
 impl From<tapline_journal::Error> for Error {
     fn from(error: tapline_journal::Error) -> Self {
         Self::Host(error.into())
+    }
+}
+
+impl From<tapline_alerts::Error> for Error {
+    fn from(error: tapline_alerts::Error) -> Self {
+        match error {
+            tapline_alerts::Error::Setting(mistake) => Self::Host(mistake),
+            other => Self::Alerts(other),
+        }
     }
 }
 

@@ -9,7 +9,17 @@ use tapline_tokio::stop_signal;
 use crate::{Error, block_on, up};
 
 /// What only a relay, or the alerts beside it, would use.
-const HUBS_OWN: [&str; 6] = ["acme", "host", "notify", "port", "public_url", "tls_cert"];
+const HUBS_OWN: [&str; 9] = [
+    "acme",
+    "alerts.desktop",
+    "alerts.ntfy.topic",
+    "alerts.webhook.url",
+    "host",
+    "notify",
+    "port",
+    "public_url",
+    "tls_cert",
+];
 
 /// A machine that joined in another role only watches the hub, and keeps a relay of its own.
 pub(crate) fn hub() -> Result<Option<Membership>, Error> {

@@ -2,6 +2,7 @@
 //!
 //! [`up`], [`relay`] and [`adapter`] each block their thread until SIGINT or SIGTERM.
 
+mod alerts;
 mod error;
 mod joined;
 mod local_relay;
@@ -17,7 +18,7 @@ use local_relay::LocalRelay;
 pub use recording::map;
 pub use up::{Watched, up};
 
-/// Runs the relay and its page alone. `on_ready` gets the page's link.
+/// Runs the relay, its page and its alerts alone. `on_ready` gets the page's link.
 pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
     let token = if preferences.is_on("no_token")? { None } else { Some(local_relay::token()?) };
     block_on(async {
@@ -27,6 +28,11 @@ pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(
         relay.serve(stop).await;
         Ok(())
     })
+}
+
+/// Sends a test alert by each route, and says how each took it.
+pub fn try_alerts(preferences: &Preferences) -> Result<Vec<tapline_alerts::Trial>, Error> {
+    Ok(tapline_alerts::try_routes(preferences, &local_relay::token()?)?)
 }
 
 /// Runs one machine, a bridge or a plugin daemon, for a relay that runs elsewhere.

@@ -8,6 +8,7 @@ use tapline_journal::{Home, RelayRecord};
 use tapline_relay::{Acme, Config, Relay};
 
 use crate::Error;
+use crate::alerts::Registry;
 
 pub(crate) struct LocalRelay {
     relay: Relay,
@@ -33,6 +34,10 @@ impl LocalRelay {
             preferences.get("retain_days")?.map(|days: u64| Duration::from_hours(24 * days));
         let config =
             with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)?;
+        // A recording raises no alerts.
+        let alerted = token.filter(|_| has_history && home.is_some());
+        let alerts = alerted.map(|token| Registry::new(preferences, token)).transpose()?;
+        let config = alerts.iter().fold(config, |config, alerts| config.with_push(alerts.clone()));
         let relay = Relay::bind(config).await.map_err(Error::Relay)?;
         let public_url = relay.public_url().map(str::to_owned);
         if !address.ip().is_loopback() && !preferences.has_tls()? {
@@ -43,6 +48,9 @@ impl LocalRelay {
         }
 
         let endpoint = token.into_iter().fold(Endpoint::new(&relay.url())?, Endpoint::with_token);
+        if let Some(alerts) = alerts {
+            alerts.start(preferences, &endpoint, public_url.clone())?;
+        }
         let reached_at = endpoint.host().parse().unwrap_or(address.ip());
         let record = home.and_then(|home| {
             let address = SocketAddr::new(reached_at, endpoint.port());

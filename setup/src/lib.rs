@@ -13,4 +13,4 @@ mod service;
 pub use doctor::examine;
 pub use error::Error;
 pub use finding::{Finding, Status};
-pub use machine::{Choices, Machine};
+pub use machine::{Choices, Machine, Ntfy};

@@ -1,6 +1,7 @@
 //! The commands that set a machine up, and check it.
 
 mod doctor;
+mod ntfy;
 mod wizard;
 
 use std::process::ExitCode;

@@ -18,6 +18,7 @@ result, and prints the inbox page's link, which holds the token. Run it again to
 Examples:
   tapline setup
   tapline setup --yes --capture redacted --accept-prompts --service
+  tapline setup --yes --ntfy --ntfy-answer
   tapline setup --undo";
 
 const CONTENT: &str = "\
@@ -53,6 +54,8 @@ pub(crate) struct Arguments {
     /// Do not, and remove the one that setup installed
     #[arg(long)]
     no_service: bool,
+    #[command(flatten)]
+    ntfy: super::ntfy::Flags,
     /// Reverse all that setup did, and list the projects that still have hooks. The journal stays
     #[arg(long, conflicts_with_all = ["agents", "capture", "accept_prompts", "no_accept_prompts", "service", "no_service"])]
     undo: bool,
@@ -124,6 +127,7 @@ impl Arguments {
             )?,
             None => choices.service,
         };
+        choices.ntfy = self.ntfy.choose(choices.ntfy, |words, usual| self.ask(words, usual))?;
         Ok(choices)
     }
 

@@ -62,6 +62,7 @@ fn it_asks_in_a_terminal() {
         ("y or n. [y/N] ", "Yes\n"),
         ("Accept prompts? [y/N] ", "\n"),
         ("service of systemd? [y/N] ", "n\n"),
+        ("Send alerts by ntfy? [y/N] ", "\n"),
     ]);
     assert_eq!(code, Some(0), "{screen}");
     let chosen = "capture = \"redacted\"\naccept_prompts = false\n";
@@ -71,6 +72,27 @@ fn it_asks_in_a_terminal() {
         machine.converse(&[("Keep content? [Y/n] ", "n\n"), ("Accept prompts? [y/N] ", "\x04")]);
     assert!(code == Some(1) && screen.contains("nothing was changed"), "{screen}");
     assert_eq!(machine.read(CONFIG), chosen);
+}
+
+#[test]
+fn it_sets_ntfy_up_keeps_the_topic_and_takes_it_back() {
+    let machine = Machine::with(&["opencode"]);
+    machine.write(CONFIG, "[alerts]\ndesktop = false\n");
+    let said = machine.run(&["setup", "--yes", "--ntfy", "https://ntfy.test"], 0);
+    let topic =
+        said.split_whitespace().find(|word| word.starts_with("tapline-") && word.len() == 40);
+    let table = |answer| {
+        format!("[alerts.ntfy]\nanswer = {answer}\ntopic = \"{}\"\nurl = \"https:", topic.unwrap())
+    };
+    assert!(machine.read(CONFIG).contains(&table(false)), "{}", machine.read(CONFIG));
+    machine.run(&["setup", "--yes", "--ntfy-answer"], 0);
+    assert!(machine.run(&["setup", "--yes", "--ntfy", "http://ntfy.test"], 2).contains("https"));
+    assert!(machine.read(CONFIG).contains(&table(true)));
+    machine.run(&["setup", "--yes", "--no-ntfy"], 0);
+    assert!(!machine.read(CONFIG).contains("topic"));
+    assert!(machine.run(&["alerts", "test"], 1).contains("no route"));
+    machine.run(&["setup", "--undo"], 0);
+    assert_eq!(machine.read(CONFIG), "[alerts]\ndesktop = false\n");
 }
 
 #[test]

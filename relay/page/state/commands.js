@@ -65,7 +65,9 @@ export const isUnderWay = (outcome) => ["sending", "accepted", "trying"].include
 export class Commands {
   /** Kept past their deadline, so that a late ack or proof still counts. @type {Map<string, Pending>} */
   #unsettled = new Map();
-  #source = `aep://inbox/agent/${AGENT}/${randomId()}`;
+  /** Whom the relay takes this page for. A device may send only under its own name. @type {import("./identity.js").Identity | undefined} */
+  you;
+  #instance = randomId();
   #transmit;
 
   /** @param {(command: AepEvent) => boolean} transmit False when the relay is not connected. */
@@ -79,7 +81,8 @@ export class Commands {
     // An unanswered command may have been carried out, and only its id prevents a second time.
     const earlier = [...this.#unsettled.values()].find((pending) => pending.order === text && !pending.isAcknowledged);
     const envelope = { aep: "0.1", id: randomId(), time: new Date().toISOString(), severity: "notice" };
-    const command = earlier?.command ?? { ...envelope, source: this.#source, agent: AGENT, ...order };
+    const [agent, source] = this.you?.source ? [this.you.name, `${this.you.source}/inbox`] : [AGENT, `aep://inbox/agent/${AGENT}`];
+    const command = earlier?.command ?? { ...envelope, source: `${source}/${this.#instance}`, agent, ...order };
     if (!this.#transmit(command)) {
       report({ id: command.id, state: "refused", reason: "Not sent: the page is not connected to the relay." });
       return;

@@ -1,6 +1,6 @@
 // Every session that the page knows of, and what in them waits for a person.
 
-import { asNumber, forgetOldest, timeOf } from "./event.js";
+import { asList, asNumber, forgetOldest, timeOf } from "./event.js";
 import { endingOf } from "./outcome.js";
 import { Roster } from "./roster.js";
 import { Session } from "./session.js";
@@ -36,12 +36,15 @@ export class Inbox {
   beginReplay() {
     this.#connection += 1;
     this.evicted = 0;
+    this.roster.away = [];
   }
 
   /** Takes an event or a frame from the relay. @param {any} message */
   take(message) {
     if (message.type === "partial") {
       this.evicted ||= asNumber(message.requests);
+    } else if (message.type === "machines") {
+      this.roster.away = asList(message.machines).filter((machine) => machine?.away);
     } else if (message.type === "roster") {
       // The first on a connection follows the replay, and so ends it.
       this.#caughtUpOn = this.#connection;

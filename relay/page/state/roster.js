@@ -5,6 +5,8 @@ import { asList } from "./event.js";
 /** @import { Session } from "./session.js" */
 
 export class Roster {
+  /** The joined machines that are not connected. @type {{ name: string, source: string, since?: string }[]} */
+  away = [];
   /** The commands accepted by each session's connected emitter. @type {Map<string, unknown[]>} */
   #claims = new Map();
   /** Sessions that were known when the last roster came. It says nothing of the others. @type {WeakSet<Session>} */
@@ -38,8 +40,14 @@ export class Roster {
     return this.#claims.get(session.name)?.includes(command) ?? false;
   }
 
+  /** Whether its whole machine is away. @param {Session} session */
+  isAway(session) {
+    return this.away.some(({ source }) => session.source.startsWith(`${source}/`));
+  }
+
   /** Whether its emitter is known to be away. @param {Session} session */
   lacks(session) {
+    if (this.isAway(session)) return true;
     if (this.has(session) || (!this.#covered.has(session) && this.#heardLive.has(session))) return false;
     // An emitter that uses HTTP claims nothing, however much it says.
     return !this.#heardLive.has(session) || session.isTaplines || this.#onceClaimed.has(session);
@@ -48,7 +56,7 @@ export class Roster {
   /** A session of each emitter that was here and has gone. @param {Session[]} sessions */
   departed(sessions) {
     const present = new Set(sessions.filter((session) => this.has(session)).map(({ source }) => source));
-    const gone = sessions.filter((session) => this.#onceClaimed.has(session) && !present.has(session.source));
+    const gone = sessions.filter((session) => this.#onceClaimed.has(session) && !present.has(session.source) && !this.isAway(session));
     return [...new Map(gone.filter(({ hasEnded }) => !hasEnded).map((session) => [session.source, session])).values()];
   }
 }

@@ -1,6 +1,7 @@
 // The button that cancels a session's run, and what came of pressing it.
 
 import { CANCEL, isUnderWay } from "../state/commands.js";
+import { mayAnswer } from "../state/identity.js";
 import { endingOf } from "../state/outcome.js";
 import { confirmed } from "./confirm.js";
 import { button, element, notice, refill } from "./dom.js";
@@ -35,7 +36,7 @@ export class Cancel {
     const open = session.openRun;
     const last = cancels.get(session);
     const { run, outcome } = open && last?.during === open && endingOf(last.run) !== "cancelled" ? last : {};
-    this.button.hidden = !open || state === "unreachable" || !this.#page.inbox.roster.accepts(session, CANCEL);
+    this.button.hidden = !open || !mayAnswer(this.#page.commands.you) || state === "unreachable" || !this.#page.inbox.roster.accepts(session, CANCEL);
     this.button.disabled = run === open && isUnderWay(outcome);
     refill(this.status, [outcome?.state, outcome?.reason, run === open], () => [
       run && run !== open ? notice("warning", "Not cancelled. That run has ended, and another has begun.") : progressNotice(outcome, "Not cancelled. "),

@@ -2,6 +2,7 @@
 
 import { RESPOND, isUnderWay } from "../state/commands.js";
 import { asList, asText, timeOf } from "../state/event.js";
+import { mayAnswer } from "../state/identity.js";
 import { describeClosure } from "../state/outcome.js";
 import { gistOf, isRefusing, omissionIn, readRequest } from "../state/request.js";
 import { answerControls } from "./answers.js";
@@ -82,7 +83,7 @@ export class Card {
     const { session, event, isUnreachable } = this.request;
     const { roster } = this.#page.inbox;
     const outcome = this.#attempts.at(-1)?.outcome;
-    const isTaken = this.#asked.isAnswerable && (!roster.has(session) || roster.accepts(session, RESPOND));
+    const isTaken = this.#asked.isAnswerable && mayAnswer(this.#page.commands.you) && (!roster.has(session) || roster.accepts(session, RESPOND));
     const hasAnswered = isUnderWay(outcome) || outcome?.state === "done";
     this.#isOffered = this.#isOpen && !isUnreachable && isTaken && !hasAnswered;
 
@@ -137,6 +138,7 @@ export class Card {
   }
 
   #elsewhere() {
+    if (!mayAnswer(this.#page.commands.you)) return hint("This device is a viewer, so it cannot answer.");
     const remedy = asText(this.#asked.facts.remedy);
     return hint("This can be answered only in the agent itself.", ...(remedy ? [" To answer from here, start tapline with ", code(remedy), "."] : []));
   }

@@ -10,10 +10,11 @@ import { sessionLink } from "./route.js";
 export function drawOrigin(line, session, inbox, { isLinked }) {
   const { key, label, project, host, agent, parentName } = session;
   const parent = inbox.parentOf(session);
-  refill(line, [key, label, project, parentName, parent?.label], () => [
+  const isAway = inbox.roster.isAway(session);
+  refill(line, [key, label, project, parentName, parent?.label, isAway], () => [
     project && element("strong", {}, project),
     isLinked && element("span", {}, sessionLink(session)),
-    element("span", {}, host ? `${agent} on ${host}` : agent),
+    element("span", {}, host ? `${agent} on ${host}${isAway ? " (away)" : ""}` : agent),
     parentName && element("span", {}, "subagent of ", parent ? sessionLink(parent) : parentName),
   ]);
 }

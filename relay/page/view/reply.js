@@ -1,6 +1,7 @@
 // The box that sends a session its next prompt, or the reason why there is none.
 
 import { SEND_INPUT, isUnderWay } from "../state/commands.js";
+import { mayPrompt } from "../state/identity.js";
 import { code, element, hint, notice, refill } from "./dom.js";
 import { forgetDraft, keepDraft } from "./kept.js";
 import { progressNotice } from "./progress.js";
@@ -49,8 +50,9 @@ export class Reply {
     if (outcome !== this.#drawn && outcome?.state === "done" && this.#text.value === text) this.#text.value = "";
     this.#drawn = outcome;
     const isConnected = roster.has(session) && state !== "unreachable";
-    const isOffered = isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
-    const obstacle = !isOffered && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
+    const isAllowed = mayPrompt(this.#page.commands.you);
+    const isOffered = isAllowed && isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
+    const obstacle = isAllowed && !isOffered && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
     const isQueued = outcome?.proof?.data?.queued === true && during !== undefined && during === session.openRun;
     this.#form.hidden = !isOffered && this.#text.value === "";
     this.#text.readOnly = isUnderWay(outcome);

@@ -5,7 +5,8 @@ import { cutOffIn, requestsIn } from "../state/inbox.js";
 import { Card } from "./card.js";
 import { arrange, byId, notice, refill } from "./dom.js";
 import { forgetDraft, isHidden } from "./kept.js";
-import { counted } from "./format.js";
+import { age, counted } from "./format.js";
+import { chosenAddress, chosenRequest } from "./route.js";
 
 /** @import { Page } from "../main.js" */
 /** @import { Row } from "../state/inbox.js" */
@@ -15,6 +16,8 @@ export class RequestList {
   /** @type {Map<string, Card>} */
   #cards = new Map();
   #page;
+  /** The request that an alert's link was last followed to. */
+  #revealed = "";
 
   /** @param {Page} page */
   constructor(page) {
@@ -56,6 +59,15 @@ export class RequestList {
     byId("nothing-waiting").hidden = cards.length > 0 || doubts.length > 0 || isStillReading;
   }
 
+  /** Brings the request that the address names into view, once. */
+  reveal() {
+    const id = chosenRequest();
+    if (id === this.#revealed) return;
+    const card = [...this.#cards.values()].find(({ request }) => request.event.id === id && request.session.name === chosenAddress()?.name);
+    this.#revealed = card ? id : "";
+    card?.root.scrollIntoView({ block: "start" });
+  }
+
   /** Why something might wait that is not in the list. @param {Row[]} rows @param {number} now */
   #doubts(rows, now) {
     const { inbox, linkState } = this.#page;
@@ -64,6 +76,7 @@ export class RequestList {
     const departed = inbox.roster.departed([...inbox.sessions.values()]).filter(({ source }) => !unreachable.some((session) => session.source === source));
     return [
       unreachable.length > 0 && `${counted(unreachable.length, "session")} with work under way cannot be reached.`,
+      ...inbox.roster.away.map(({ name, since }) => `${name} is away${since ? ` (for ${age(now - Date.parse(since))})` : ""}.`),
       ...departed.map(({ agent, host }) => `${agent}${host && ` on ${host}`} is no longer connected.`),
       inbox.evicted > 0 && `The relay ran out of room: up to ${inbox.evicted} more may be waiting.`,
     ].filter((doubt) => doubt !== false);

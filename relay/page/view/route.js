@@ -18,6 +18,9 @@ export function chosenAddress() {
   return { name: key };
 }
 
+/** An alert's link also names its request. */
+export const chosenRequest = () => new URLSearchParams(location.hash.slice(1)).get("request") ?? "";
+
 /** @param {Session} session */
 export const addressOf = (session) => `#${new URLSearchParams({ session: session.key })}`;
 

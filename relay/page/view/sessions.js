@@ -95,7 +95,8 @@ class RowView {
     const { session, state } = row;
     this.link.ariaCurrent = `${isShown}`;
     setText(this.#age, ago(now - session.lastTime));
-    const inputs = `${session.revision} ${state}`;
+    const isAway = inbox.roster.isAway(session);
+    const inputs = `${session.revision} ${state} ${isAway}`;
     if (inputs === this.#drawnFrom) return;
     this.#drawnFrom = inputs;
 
@@ -106,7 +107,7 @@ class RowView {
     drawBadge(this.#badge, row);
     this.#activity.className = `activity ${state}`;
     refill(this.#activity, activity, () => [prose(activity)]);
-    setText(this.#place, joined(session.parentName && "subagent", session.project, session.host, session.agent));
+    setText(this.#place, joined(session.parentName && "subagent", session.project, isAway ? `${session.host} (away)` : session.host, session.agent));
     setText(this.#usage, joined(progress, usageText(session.usage)));
   }
 }

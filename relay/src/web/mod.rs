@@ -6,6 +6,7 @@ mod failures;
 mod history;
 mod ingest;
 mod page;
+pub(crate) mod push;
 mod socket;
 mod stream;
 
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
     /// The scheme and authority of the public URL.
     public_origin: Option<String>,
     history: Option<history::History>,
+    push: Option<Arc<dyn push::PushRegistry>>,
     /// Its sender goes when the relay has stopped.
     stop_notice: watch::Receiver<()>,
 }
@@ -61,6 +63,7 @@ impl Shared {
         let history = config.history.filter(|_| config.token.is_some()).map(history::History::new);
         Arc::new(Self {
             hub: Mutex::new(hub),
+            push: config.push.filter(|_| config.token.is_some()),
             token: config.token,
             devices,
             failures: failures::Failures::new(),
@@ -80,6 +83,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/stream", get(stream::get))
         .route("/history/sessions", get(history::sessions))
         .route("/history/events", get(history::events))
+        .route("/push", get(push::handle).put(push::handle).delete(push::handle))
         .route_layer(from_fn(access::require_reader))
         .route("/events", get(discovery).post(ingest::post))
         .route("/.well-known/aep", get(discovery))

@@ -6,19 +6,24 @@ use axum::routing::get;
 
 macro_rules! embedded {
     ($($name:literal,)+) => {
-        &[$(($name, include_str!(concat!("../../page/", $name)))),+]
+        &[$(($name, include_bytes!(concat!("../../page/", $name)))),+]
     };
 }
 
-const FILES: &[(&str, &str)] = embedded![
+const FILES: &[(&str, &[u8])] = embedded![
     "history.js",
+    "icon.png",
     "icon.svg",
     "index.html",
     "link.js",
     "main.js",
+    "manifest.json",
+    "pairing.js",
+    "push.js",
     "state/commands.js",
     "state/conversation.js",
     "state/event.js",
+    "state/identity.js",
     "state/inbox.js",
     "state/outcome.js",
     "state/request.js",
@@ -38,6 +43,7 @@ const FILES: &[(&str, &str)] = embedded![
     "view/confirm.js",
     "view/conversation.js",
     "view/detail.js",
+    "view/device.js",
     "view/diff.js",
     "view/dom.js",
     "view/earlier.js",
@@ -58,12 +64,13 @@ const FILES: &[(&str, &str)] = embedded![
     "view/sessions.js",
     "view/text.js",
     "view/todos.js",
+    "worker.js",
 ];
 
 pub(super) fn routes<State: Clone + Send + Sync + 'static>() -> Router<State> {
-    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+    FILES.iter().fold(Router::new(), |router, &(name, bytes)| {
         let path = format!("/{}", name.trim_end_matches("index.html"));
-        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(name))], text)))
+        router.route(&path, get(async move || ([(header::CONTENT_TYPE, media_type(name))], bytes)))
     })
 }
 
@@ -71,6 +78,8 @@ fn media_type(name: &str) -> &'static str {
     match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
         Some("js") => "text/javascript; charset=utf-8",
+        Some("json") => "application/manifest+json",
+        Some("png") => "image/png",
         Some("svg") => "image/svg+xml",
         Some("txt") => "text/plain; charset=utf-8",
         _ => "text/html; charset=utf-8",

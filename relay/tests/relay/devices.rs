@@ -1,9 +1,12 @@
 //! Named tokens: pairing, revocation, whose a session is, and machines that come and go.
 
+use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tapline_journal::{Home, Journal, Role};
+use tapline_journal::{Device, Home, Journal, Role};
+use tapline_relay::PushRegistry;
 use tempfile::TempDir;
 
 use crate::support::{
@@ -21,6 +24,23 @@ pub(crate) struct Member {
     pub(crate) name: String,
     pub(crate) source: String,
     pub(crate) token: Option<String>,
+}
+
+/// Takes everything, so that only the relay refuses.
+struct AnyPush;
+
+impl PushRegistry for AnyPush {
+    fn key(&self) -> io::Result<String> {
+        Ok(String::new())
+    }
+
+    fn subscribe(&self, _: Option<&Device>, _: &Value) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn unsubscribe(&self, _: Option<&Device>, _: &str) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Member {
@@ -49,6 +69,7 @@ impl Hub {
 
     fn serve(home: &Home) -> Running {
         let config = loopback().with_token(TOKEN).with_public_url("https://hub.example/inbox/");
+        let config = config.with_push(Arc::new(AnyPush));
         Running::with(config.with_history(home.clone()).with_devices(home.clone()))
     }
 

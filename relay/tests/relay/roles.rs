@@ -15,7 +15,7 @@ const COMMANDS: [&str; 5] = [
 ];
 
 /// For the owner, a viewer, an approver, an operator, an agent, a revoked operator, and no token.
-const TABLE: [(&str, &str); 27] = [
+const TABLE: [(&str, &str); 30] = [
     ("GET /", "yyyyyyy"),
     ("GET /healthz", "yyyyyyy"),
     ("GET /me", "yyyyy--"),
@@ -24,6 +24,9 @@ const TABLE: [(&str, &str); 27] = [
     ("GET /stream?live=0", "yyyy---"),
     ("GET /history/sessions", "yyyy---"),
     ("GET /history/events?session=s", "yyyy---"),
+    ("GET /push", "yyyy---"),
+    ("PUT /push", "yyyy---"),
+    ("DELETE /push", "yyyy---"),
     ("POST /events", "y---y--"),
     ("POST /pair", "-------"),
     ("hello consumer", "yyyyy--"),
@@ -82,9 +85,10 @@ fn attempt(hub: &Hub, member: &Member, other: &Member, action: &str) -> bool {
     };
     let command = member.own(cancel("theirs"));
     let message = match (verb, what) {
-        ("GET" | "POST", _) => {
+        ("GET" | "POST" | "PUT" | "DELETE", _) => {
             let body = match (verb, what) {
                 ("GET", _) => String::new(),
+                (_, "/push") => json!({ "endpoint": "https://push.test/" }).to_string(),
                 (_, "/pair") => {
                     json!({ "code": member.token.as_deref().unwrap_or("") }).to_string()
                 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use toml_edit::{Document, TomlError};
+use toml_edit::{Document, Item, TableLike, TomlError};
 
 /// The file as it was found, and as it was left. `None` is no file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -13,15 +13,15 @@ pub(super) struct Edit {
 }
 
 impl Edit {
-    /// Gives each key its value, which is TOML. An `earlier` edit of the file becomes part of this.
+    /// Gives each dotted key its value as TOML, or none. An `earlier` edit becomes part of this.
     pub(super) fn new(
         current: Option<String>,
         earlier: Option<&Self>,
-        values: &[(&str, String)],
+        values: &[(&str, Option<String>)],
     ) -> Result<Self, TomlError> {
         let mut after = current.clone().unwrap_or_default();
         for (key, value) in values {
-            set(&mut after, key, Some(value))?;
+            set(&mut after, key, value.as_deref())?;
         }
         let before = earlier.map_or(Ok(current.clone()), |earlier| earlier.undo(current))?;
         Ok(Self { before, after })
@@ -34,7 +34,8 @@ impl Edit {
             return Ok(self.before.clone());
         }
         let before = self.before.as_deref().unwrap_or_default();
-        for (key, _) in Document::parse(&self.after)?.iter() {
+        let (now, then) = (Document::parse(&self.after)?, Document::parse(before)?);
+        for key in keys(now.as_table()).iter().chain(&keys(then.as_table())) {
             if value(&text, key)? == value(&self.after, key)? {
                 set(&mut text, key, value(before, key)?)?;
             }
@@ -43,35 +44,61 @@ impl Edit {
     }
 }
 
-/// Where a key starts, and where its value is.
-fn find(text: &str, key: &str) -> Result<Option<(usize, Range<usize>)>, TomlError> {
-    let document = Document::parse(text)?;
-    let entry = document.get_key_value(key).filter(|(_, item)| item.is_value());
-    Ok(entry.and_then(|(key, item)| Some((key.span()?.start, item.span()?))))
+/// The dotted name of every value.
+fn keys(table: &dyn TableLike) -> Vec<String> {
+    let within = |(name, item): (&str, &Item)| match item.as_table_like() {
+        Some(inner) => keys(inner).iter().map(|key| format!("{name}.{key}")).collect(),
+        None => vec![name.to_owned()],
+    };
+    table.iter().flat_map(within).collect()
+}
+
+fn item<'a>(document: &'a Document<&str>, key: &str) -> Option<&'a Item> {
+    key.split('.').try_fold(document.as_item(), |item, name| item.get(name))
+}
+
+/// Where a dotted key's value is.
+fn find(text: &str, key: &str) -> Result<Option<Range<usize>>, TomlError> {
+    Ok(item(&Document::parse(text)?, key).filter(|item| item.is_value()).and_then(Item::span))
 }
 
 fn value<'a>(text: &'a str, key: &str) -> Result<Option<&'a str>, TomlError> {
-    Ok(find(text, key)?.map(|(_, value)| &text[value]))
+    Ok(find(text, key)?.map(|value| &text[value]))
 }
 
 fn set(text: &mut String, key: &str, value: Option<&str>) -> Result<(), TomlError> {
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let top = text.len() - text.trim_start_matches('\u{feff}').len();
     match (find(text, key)?, value) {
-        (Some((_, old)), Some(value)) => text.replace_range(old, value),
-        (Some((start, old)), None) => {
+        (Some(old), Some(value)) => text.replace_range(old, value),
+        (Some(old), None) => {
+            let start = text[..old.start].rfind('\n').map_or(top, |end| end + 1);
             let rest = text[old.end..].trim_start_matches([' ', '\t']);
             let end = text.len() - rest.strip_prefix(ending).unwrap_or(rest).len();
             text.replace_range(start..end, "");
         }
         (None, Some(value)) => {
-            let is_mid_line =
-                !text.trim_start_matches('\u{feff}').is_empty() && !text.ends_with('\n');
-            let gap = if is_mid_line { ending } else { "" };
-            text.push_str(&format!("{gap}{key} = {value}{ending}"));
+            if text.len() > top && !text.ends_with('\n') {
+                text.push_str(ending);
+            }
+            // Which table a line belongs to depends on its place, so the parser judges each.
+            let (table, name) = key.rsplit_once('.').unwrap_or(("", key));
+            let header = item(&Document::parse(&**text)?, table).and_then(Item::span);
+            let below = header.and_then(|at| Some(at.start + text[at.start..].find('\n')? + 1));
+            let places = [
+                (text.len(), name.to_owned()),
+                (text.len(), format!("{ending}[{table}]{ending}{name}")),
+                (below.unwrap_or(top), name.to_owned()),
+            ];
+            let with =
+                |at, key: &str| [&text[..at], key, " = ", value, ending, &text[at..]].concat();
+            let mut tried = places.iter().map(|(at, key)| with(*at, key));
+            let found = tried.find(|text| matches!(find(text, key), Ok(Some(_))));
+            *text = found.unwrap_or_else(|| with(top, key));
         }
         (None, None) => {}
     }
-    Ok(())
+    Document::parse(&**text).map(drop)
 }
 
 #[cfg(test)]
@@ -80,7 +107,7 @@ mod tests {
 
     fn edit(text: &str, earlier: Option<&Edit>) -> Edit {
         let values =
-            [("capture", "\"redacted\"".to_owned()), ("accept_prompts", "true".to_owned())];
+            [("capture", Some("\"redacted\"".into())), ("accept_prompts", Some("true".into()))];
         Edit::new(Some(text.to_owned()), earlier, &values).unwrap()
     }
 
@@ -91,6 +118,25 @@ mod tests {
         let expected = "\u{feff}# Mine\r\ncapture  =  \"redacted\" # why\r\nport = 1\r\naccept_prompts = true\r\n";
         assert_eq!(edit.after, expected);
         assert_eq!(edit.undo(Some(expected.to_owned())).unwrap().unwrap(), saved);
+    }
+
+    #[test]
+    fn a_key_goes_into_its_own_table_however_the_file_is_laid_out() {
+        let values = [("port", Some("1".into())), ("alerts.ntfy.topic", Some("'t'".into()))];
+        for saved in [
+            "",
+            "\u{feff}[alerts]\r\ndesktop = true",
+            "[alerts.ntfy] # mine\nanswer = false\n[alerts.push]\n",
+            "alerts.ntfy.answer = false\n",
+        ] {
+            let edit = Edit::new(Some(saved.to_owned()), None, &values).unwrap();
+            let undone = edit.undo(Some(format!("{}# more\n", edit.after))).unwrap().unwrap();
+            for (key, wanted) in &values {
+                assert_eq!(value(&edit.after, key).unwrap(), wanted.as_deref(), "{}", edit.after);
+                assert_eq!(value(&undone, key).unwrap(), None, "{undone}");
+            }
+            assert!(undone.starts_with(saved), "{undone}");
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Setting a machine up in one step, and taking that back.
 
 mod config;
+mod ntfy;
 mod record;
 mod undo;
 
@@ -13,6 +14,7 @@ use tapline_host::{Preferences, RelayOptions};
 use tapline_journal::Home;
 
 use self::config::Edit;
+pub use self::ntfy::Ntfy;
 use self::record::Record;
 use crate::files;
 use crate::finding::{Finding, Findings};
@@ -34,6 +36,8 @@ pub struct Choices {
     pub accept_prompts: bool,
     /// Whether `tapline up` runs as a user service.
     pub service: bool,
+    /// Where ntfy alerts go, if anywhere.
+    pub ntfy: Option<Ntfy>,
 }
 
 /// The user's state folder, agents and service manager, as the variables name them.
@@ -67,6 +71,7 @@ impl Machine {
             capture: preferences.get("capture")?.unwrap_or(Capture::Metadata),
             accept_prompts: preferences.is_on("accept_prompts")?,
             service: self.record.service.is_some(),
+            ntfy: Ntfy::read(&preferences)?,
         })
     }
 
@@ -115,7 +120,9 @@ impl Machine {
             ("capture", format!("\"{}\"", choices.capture)),
             ("accept_prompts", choices.accept_prompts.to_string()),
         ];
-        let edit = Edit::new(files::read(&path)?, self.record.config.as_ref(), &values);
+        let mut changes = values.clone().map(|(key, value)| (key, Some(value))).to_vec();
+        changes.extend(Ntfy::changes(choices.ntfy.as_ref(), &Preferences::load()?)?);
+        let edit = Edit::new(files::read(&path)?, self.record.config.as_ref(), &changes);
         let after = self
             .record
             .config
@@ -126,6 +133,10 @@ impl Machine {
         files::write(&path, Some(&after))?;
         let lines = values.map(|(key, value)| format!("{key} = {value}"));
         done.ok("settings", format!("{} in {}", lines.join(", "), path.display()));
+        if let Some(Ntfy { url, topic, .. }) = &choices.ntfy {
+            let step = format!("subscribe to {topic} at {url} in the ntfy app");
+            done.ok("alerts", format!("{step}, then run `tapline alerts test`"));
+        }
 
         let preferences = Preferences::load()?;
         if preferences.get("capture")? != Some(choices.capture)

@@ -1,0 +1,15 @@
+need_agents
+need_apt chromium chromium
+need_apt openssl openssl
+need_npm browser playwright-core@1.64.1 ws@8
+need_npm qr jsqr@1.4.0
+need_npm push http_ece@1.2.1
+if [[ ! -x $TAPLINE_TOOLS/ntfy/bin/ntfy ]]; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$TAPLINE_TOOLS/ntfy" --channel conda-forge ntfy=2.21.0
+    else
+        not_run "the alerts' test against the ntfy server" "It is installed with micromamba, which is not on PATH."
+    fi
+fi
+cargo build --workspace --locked --bins
+run_live live/alerts*.test.mjs

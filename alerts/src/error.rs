@@ -1,0 +1,28 @@
+//! Why alerts cannot start, or a device cannot subscribe.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why alerts cannot start, or a device cannot subscribe.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is wrong.
+    #[error(transparent)]
+    Setting(#[from] tapline_host::Error),
+    /// A device sent a subscription that cannot be taken, for this reason.
+    #[error("{0}")]
+    Subscription(String),
+    /// This file of the state folder cannot be used.
+    #[error("cannot use {}: {}", .0.display(), .1)]
+    File(PathBuf, io::Error),
+    /// The operating system refused a thread, or random bytes.
+    #[error(transparent)]
+    System(#[from] io::Error),
+}
+
+impl From<tapline_journal::Error> for Error {
+    fn from(error: tapline_journal::Error) -> Self {
+        Self::Setting(error.into())
+    }
+}

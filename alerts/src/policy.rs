@@ -1,0 +1,257 @@
+//! What deserves an alert, and when. It is given each event once, and reads no clock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::time::Duration;
+
+use hashlink::LruCache;
+use jiff::Timestamp;
+use tapline_client::{Ending, Event, Inbox, State, time};
+use tapline_host::{Error, Preferences};
+
+use crate::alert::{Alert, id_of};
+use crate::wording;
+
+/// Someone at the keyboard, or a script, answers sooner than this.
+const REQUEST_WAIT: Duration = Duration::from_secs(3);
+/// In a re-sent batch, a run's reply and its session's names can trail its end.
+const RUN_END_WAIT: Duration = Duration::from_millis(500);
+/// Past this, the oldest is dropped.
+const MAX_RUN_ENDS: usize = 256;
+/// Past this, the start and reply of the quietest session's run are forgotten.
+const MAX_RUNS: usize = 1000;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Timing {
+    shortest_run: Duration,
+    /// Zero means never.
+    remind_after: Duration,
+    away_after: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Notice {
+    Raise(Box<Alert>),
+    /// What the alert with this id was about is over.
+    Withdraw(String),
+}
+
+pub(crate) struct Policy {
+    timing: Timing,
+    /// In milliseconds, which is as fine as events' times are.
+    started: i64,
+    inbox: Inbox,
+    /// Has seen no request, so its names are within the ordinary capture ceiling.
+    plain: Inbox,
+    has_news: bool,
+    /// When each request that an earlier start told of first alerted, until it is heard of again.
+    told: BTreeMap<String, Timestamp>,
+    requests: BTreeMap<String, Waiting>,
+    runs: LruCache<String, Run>,
+    run_ends: VecDeque<(Timestamp, Event)>,
+    /// By source: the machine's name, and when its alert is due, until that is raised.
+    away: BTreeMap<String, (String, Option<Timestamp>)>,
+    notices: Vec<Notice>,
+}
+
+struct Waiting {
+    due: Option<Timestamp>,
+    has_alerted: bool,
+}
+
+#[derive(Default)]
+struct Run {
+    start: Option<Timestamp>,
+    reply: Option<String>,
+}
+
+impl Timing {
+    pub(crate) fn read(preferences: &Preferences) -> Result<Self, Error> {
+        let seconds = |key, usual: u32| {
+            Ok::<_, Error>(Duration::from_secs(preferences.get(key)?.unwrap_or(usual).into()))
+        };
+        Ok(Self {
+            shortest_run: seconds("alerts.shortest_run_s", 30)?,
+            remind_after: seconds("alerts.remind_after_s", 600)?,
+            away_after: seconds("alerts.away_after_s", 60)?,
+        })
+    }
+}
+
+impl Policy {
+    /// Emitters re-send recent events to a new relay, so runs that ended before `started` are no news.
+    pub(crate) fn new(
+        timing: Timing,
+        started: Timestamp,
+        told: BTreeMap<String, Timestamp>,
+    ) -> Self {
+        Self {
+            timing,
+            started: started.as_millisecond(),
+            inbox: Inbox::default(),
+            plain: Inbox::default(),
+            has_news: false,
+            told,
+            requests: BTreeMap::new(),
+            runs: LruCache::new(MAX_RUNS),
+            run_ends: VecDeque::new(),
+            away: BTreeMap::new(),
+            notices: Vec::new(),
+        }
+    }
+
+    pub(crate) fn observe(&mut self, now: Timestamp, event: Event) {
+        self.inbox.apply(&event);
+        self.has_news = true;
+        match event.kind() {
+            "session.started" | "x.tapline.session.updated" => self.plain.apply(&event),
+            "attention.resolved" | "attention.timeout" => {
+                let id = id_of(&[event.source(), event.subject().unwrap_or_default()]);
+                self.notices.extend(self.told.remove(&id).map(|_| Notice::Withdraw(id)));
+            }
+            "run.started" => {
+                self.runs.insert(run_key(&event), Run { start: time(&event), reply: None });
+            }
+            "message.agent.replied" => {
+                let mut run = self.runs.remove(&run_key(&event)).unwrap_or_default();
+                let reply = event.data()["text"].as_str().map(wording::start_of_reply);
+                run.reply = reply.filter(|reply| !reply.is_empty()).or(run.reply);
+                self.runs.insert(run_key(&event), run);
+            }
+            _ if Ending::of(&event).is_none() => {}
+            _ if time(&event).is_some_and(|time| time.as_millisecond() < self.started) => {}
+            _ => {
+                self.plain.apply(&event);
+                self.run_ends.push_back((after(now, RUN_END_WAIT), event));
+                if self.run_ends.len() > MAX_RUN_ENDS {
+                    self.run_ends.pop_front();
+                    tracing::warn!("over {MAX_RUN_ENDS} runs ended at once; one raises no alert");
+                }
+            }
+        }
+    }
+
+    /// Takes the source and name of every machine that is away now.
+    pub(crate) fn observe_away(
+        &mut self,
+        now: Timestamp,
+        machines: impl IntoIterator<Item = (String, String)>,
+    ) {
+        let mut before = mem::take(&mut self.away);
+        for (source, name) in machines {
+            let fresh = (name, Some(after(now, self.timing.away_after)));
+            self.away.insert(source.clone(), before.remove(&source).unwrap_or(fresh));
+        }
+        self.notices.extend(before.keys().map(|source| Notice::Withdraw(id_of(&[source]))));
+    }
+
+    /// What is due. Requests go first, since an agent is blocked on each.
+    pub(crate) fn poll(&mut self, now: Timestamp) -> Vec<Notice> {
+        let is_due = |waiting: &Waiting| waiting.due.is_some_and(|due| due <= now);
+        if mem::take(&mut self.has_news) || self.requests.values().any(is_due) {
+            self.review_requests(now);
+        }
+        while let Some((_, end)) = self.run_ends.pop_front_if(|(due, _)| *due <= now) {
+            let alert = self.run_end(&end);
+            self.notices.extend(alert.map(Notice::from));
+        }
+        self.review_machines(now);
+        mem::take(&mut self.notices)
+    }
+
+    pub(crate) fn next_due(&self) -> Option<Timestamp> {
+        let requests = self.requests.values().filter_map(|waiting| waiting.due);
+        let machines = self.away.values().filter_map(|(_, due)| *due);
+        requests.chain(machines).chain(self.run_ends.front().map(|(due, _)| *due)).min()
+    }
+
+    fn review_requests(&mut self, now: Timestamp) {
+        let mut before = mem::take(&mut self.requests);
+        for request in self.inbox.requests() {
+            let id = wording::request_id(&request);
+            let fresh = Waiting { due: Some(after(now, REQUEST_WAIT)), has_alerted: false };
+            let mut waiting = before.remove(&id).unwrap_or(fresh);
+            let under = |source: &String| is_under(request.event.source(), source);
+            if waiting.due.is_none_or(|due| due > now) {
+                self.requests.insert(id, waiting);
+                continue;
+            }
+            if request.is_unreachable || self.away.keys().any(under) {
+                // It may have ended unseen, and could not be answered.
+                waiting.due = Some(after(now, REQUEST_WAIT));
+            } else if waiting.has_alerted {
+                let waited = now.duration_since(time(&request.event).unwrap_or(now));
+                let waited = waited.try_into().unwrap_or_default();
+                self.notices.push(wording::request(&request, Some(waited)).into());
+                waiting.due = None;
+            } else {
+                // Each route leaves this out if it delivered it before a restart.
+                self.notices.push(wording::request(&request, None).into());
+                let (first, wait) = (self.told.remove(&id), self.timing.remind_after);
+                let due = (!wait.is_zero()).then(|| after(first.unwrap_or(now), wait));
+                waiting = Waiting { due, has_alerted: true };
+            }
+            self.requests.insert(id, waiting);
+        }
+        for (id, waiting) in before {
+            if self.told.remove(&id).is_some() || waiting.has_alerted {
+                self.notices.push(Notice::Withdraw(id));
+            }
+        }
+    }
+
+    fn run_end(&mut self, end: &Event) -> Option<Alert> {
+        let (ending, names, data) = (Ending::of(end)?, self.plain.names(end), end.data());
+        let run = self.runs.remove(&run_key(end)).unwrap_or_default();
+        let seen = || time(end)?.duration_since(run.start?).try_into().ok();
+        let length = data["duration_ms"].as_u64().map(Duration::from_millis).or_else(seen);
+        let is_short = length.is_some_and(|length| length < self.timing.shortest_run);
+        let is_meant =
+            ending == Ending::Cancelled && matches!(data["by"].as_str(), Some("user" | "control"));
+        let is_news = !is_short && !is_meant && names.parent.is_none();
+        is_news.then(|| wording::run_end(end, ending, &names, run.reply.as_deref()))
+    }
+
+    fn review_machines(&mut self, now: Timestamp) {
+        for (source, (name, due)) in &mut self.away {
+            if due.take_if(|due| *due <= now).is_none() {
+                continue;
+            }
+            let named = self.plain.sessions();
+            let open = self.inbox.sessions().into_iter().filter(|session| {
+                is_under(&session.source, source)
+                    && !matches!(session.state, State::Idle | State::Failed)
+            });
+            let open = open.map(|session| {
+                let mut same = named.iter().filter(|each| each.source == session.source);
+                let names = same.find(|each| each.id == session.id).map(|each| each.names.clone());
+                (session, names.unwrap_or_default())
+            });
+            let open: Vec<_> = open.collect();
+            if !open.is_empty() {
+                self.notices.push(wording::away(id_of(&[source]), name, &open).into());
+            }
+        }
+    }
+}
+
+impl From<Alert> for Notice {
+    fn from(alert: Alert) -> Self {
+        Self::Raise(Box::new(alert))
+    }
+}
+
+fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}
+
+fn run_key(event: &Event) -> String {
+    id_of(&[event.source(), event.session().unwrap_or_default(), event.run().unwrap_or_default()])
+}
+
+fn is_under(source: &str, machine: &str) -> bool {
+    source.strip_prefix(machine).is_some_and(|rest| rest.starts_with('/'))
+}
+
+#[cfg(test)]
+mod tests;

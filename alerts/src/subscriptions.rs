@@ -1,0 +1,247 @@
+//! The browsers that want Web Push, one file each, and the addresses that may be pushed to.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use http::Uri;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tapline_host::Preferences;
+use tapline_journal::Home;
+use web_push_native::p256::PublicKey;
+use web_push_native::{Auth, WebPushBuilder};
+
+use crate::alert::id_of;
+use crate::routes::Route;
+use crate::routes::push::{Browser, Signer};
+use crate::{Error, store};
+
+/// The services of Chrome, Chromium, Firefox, Safari and Edge. A leading dot means any name under.
+const KNOWN_SERVICES: [&str; 5] = [
+    "fcm.googleapis.com",
+    "jmt17.google.com",
+    "updates.push.services.mozilla.com",
+    ".push.apple.com",
+    ".notify.windows.com",
+];
+const LONGEST_ENDPOINT: usize = 2048;
+/// Past this, the device's oldest is dropped.
+const MAX_OF_A_DEVICE: usize = 8;
+/// Past this, a new one is refused.
+const MAX_IN_ALL: usize = 128;
+/// Apple refuses a signature whose contact is missing, or at `localhost`.
+const USUAL_CONTACT: &str = "mailto:tapline@example.com";
+
+/// A state folder's Web Push subscriptions.
+#[derive(Clone)]
+pub struct Push {
+    pub(crate) home: Home,
+    pub(crate) contact: String,
+    services: Vec<String>,
+    /// A hash of the owner's token, so that a new token ends what the old one subscribed.
+    owner: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Subscription {
+    pub(crate) endpoint: String,
+    p256dh: String,
+    auth: String,
+    /// The id of the device, or the hash of the owner's token.
+    holder: String,
+    /// `None` for the owner.
+    pub(crate) device: Option<String>,
+    made: Timestamp,
+}
+
+impl Push {
+    /// Reads the settings, and writes nothing. `token` is the owner's.
+    pub fn new(preferences: &Preferences, token: &str) -> Result<Self, Error> {
+        let listed: String = preferences.get("alerts.push.services")?.unwrap_or_default();
+        let services = KNOWN_SERVICES.into_iter().chain(listed.split_terminator(','));
+        Ok(Self {
+            home: Home::from_env()?,
+            contact: preferences.get("alerts.push.contact")?.unwrap_or(USUAL_CONTACT.to_owned()),
+            services: services.map(str::to_ascii_lowercase).collect(),
+            owner: id_of(&[token]),
+        })
+    }
+
+    /// The `applicationServerKey` that a browser subscribes with, in base64url.
+    pub fn key(&self) -> Result<String, Error> {
+        Ok(Signer::open(&self.home)?.public_key)
+    }
+
+    /// Takes a browser's `PushSubscription`, for the device of this id and name, or else the owner.
+    pub fn subscribe(&self, device: Option<(&str, &str)>, json: &Value) -> Result<(), Error> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let new = Subscription {
+            endpoint: text(&json["endpoint"]),
+            p256dh: text(&json["keys"]["p256dh"]),
+            auth: text(&json["keys"]["auth"]),
+            holder: self.holder(device).to_owned(),
+            device: device.map(|(_, name)| name.to_owned()),
+            made: Timestamp::now(),
+        };
+        self.builder(&new).map_err(Error::Subscription)?;
+        let mut others = self.stored();
+        others.retain(|other| other.endpoint != new.endpoint);
+        let (total, is_same) = (others.len(), |other: &&Subscription| other.device == new.device);
+        match others.iter().filter(is_same).rev().nth(MAX_OF_A_DEVICE - 1) {
+            Some(oldest) => self.remove(oldest)?,
+            None if total < MAX_IN_ALL => {}
+            None => {
+                let fault = format!("{MAX_IN_ALL} browsers get alerts already; revoke a device");
+                return Err(Error::Subscription(fault));
+            }
+        }
+        store::write(&self.path(&new), &serde_json::to_vec(&new).unwrap_or_default())
+    }
+
+    /// Drops the subscription with this endpoint, if it is this device's.
+    pub fn unsubscribe(&self, device: Option<(&str, &str)>, endpoint: &str) -> Result<(), Error> {
+        let is_it =
+            |each: &&Subscription| each.endpoint == endpoint && each.holder == self.holder(device);
+        self.stored().iter().filter(is_it).try_for_each(|each| self.remove(each))
+    }
+
+    pub(crate) fn routes(&self) -> Vec<Arc<dyn Route>> {
+        let wanted = self.stored().into_iter().filter(|each| self.is_wanted(each));
+        wanted
+            .map(|subscription| Arc::new(Browser { push: self.clone(), subscription }) as _)
+            .collect()
+    }
+
+    /// Whether it is still stored, and its token still holds.
+    pub(crate) fn is_wanted(&self, subscription: &Subscription) -> bool {
+        let holds = match subscription.device {
+            Some(_) => self.home.has_device(&subscription.holder),
+            None => subscription.holder == self.owner,
+        };
+        holds && self.path(subscription).exists()
+    }
+
+    pub(crate) fn remove(&self, subscription: &Subscription) -> Result<(), Error> {
+        let path = self.path(subscription);
+        match fs::remove_file(&path) {
+            Err(error) if path.exists() => Err(Error::File(path, error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The only way to an endpoint: a device chose it, so it must be a push service's.
+    pub(crate) fn builder(&self, subscription: &Subscription) -> Result<WebPushBuilder, String> {
+        let endpoint = Some(&subscription.endpoint).filter(|url| url.len() <= LONGEST_ENDPOINT);
+        let endpoint = endpoint.and_then(|url| url.parse::<Uri>().ok());
+        let endpoint = endpoint.filter(|url| url.scheme_str() == Some("https"));
+        let endpoint = endpoint.ok_or("the endpoint must be an https URL of at most 2048 bytes")?;
+        let place = endpoint.authority().map(|place| place.as_str().to_ascii_lowercase());
+        let place = place.unwrap_or_default();
+        let is_at = |service: &String| match service.starts_with('.') {
+            true => place.ends_with(service) && !place.contains(['@', ':']),
+            false => place == *service,
+        };
+        if !self.services.iter().any(is_at) {
+            return Err(format!(
+                "{place} is no known push service; alerts.push.services in config.toml adds one"
+            ));
+        }
+        let decode = |text: &str| BASE64.decode(text.trim_end_matches('=')).unwrap_or_default();
+        let key = PublicKey::from_sec1_bytes(&decode(&subscription.p256dh)).ok();
+        let auth = <[u8; 16]>::try_from(decode(&subscription.auth)).ok();
+        let (key, auth) = key.zip(auth).ok_or("its keys are not those of RFC 8291")?;
+        Ok(WebPushBuilder::new(endpoint, key, Auth::from(auth)))
+    }
+
+    fn holder<'a>(&'a self, device: Option<(&'a str, &str)>) -> &'a str {
+        device.map_or(&self.owner, |(id, _)| id)
+    }
+
+    /// The oldest first. Those of revoked devices are dropped on the way.
+    fn stored(&self) -> Vec<Subscription> {
+        let files = fs::read_dir(store::path(&self.home, "push")).into_iter().flatten().flatten();
+        let paths = files.map(|file| file.path()).filter(|path| path.extension().is_some());
+        let read = |path| serde_json::from_slice::<Subscription>(&fs::read(path).ok()?).ok();
+        let is_dropped = |each: &Subscription| {
+            each.device.is_some() && !self.is_wanted(each) && self.remove(each).is_ok()
+        };
+        let mut stored: Vec<_> = paths.filter_map(read).filter(|each| !is_dropped(each)).collect();
+        stored.sort_by_key(|each| each.made);
+        stored
+    }
+
+    fn path(&self, subscription: &Subscription) -> PathBuf {
+        store::path(&self.home, &format!("push/{}.json", id_of(&[&subscription.endpoint])))
+    }
+}
+
+impl Subscription {
+    /// Changes with anything that a delivery depends on.
+    pub(crate) fn id(&self) -> String {
+        id_of(&[&self.endpoint, &self.p256dh, &self.auth, &self.holder])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn push(folder: &tempfile::TempDir, owner: &str) -> Push {
+        let services = KNOWN_SERVICES.into_iter().chain(["push.test:8443"]).map(str::to_owned);
+        let (home, contact) = (Home::new(folder.path()), String::new());
+        Push { home, contact, services: services.collect(), owner: owner.to_owned() }
+    }
+
+    /// Stores it, and sends nothing.
+    fn subscribe(push: &Push, endpoint: &str) -> Result<(), Error> {
+        let keys = json!({ "p256dh": push.key()?, "auth": BASE64.encode([7; 16]) });
+        push.subscribe(None, &json!({ "endpoint": endpoint, "keys": keys }))
+    }
+
+    #[test]
+    fn only_https_at_a_push_service_is_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        let push = push(&folder, "a");
+        let taken = ["fcm.googleapis.com", "web.push.apple.com", "PUSH.test:8443"];
+        for place in taken {
+            subscribe(&push, &format!("https://{place}/x?y")).unwrap();
+        }
+        let refused = [
+            "http://push.test:8443/x",
+            "https://push.test/x",
+            "https://a.push.test:8443/x",
+            "https://fcm.googleapis.com.other.test/x",
+            "https://fcm.googleapis.com@other.test/x",
+            "https://other.test/.push.apple.com",
+            "https://other.test#.push.apple.com",
+            "",
+        ];
+        for endpoint in refused {
+            assert!(
+                matches!(subscribe(&push, endpoint), Err(Error::Subscription(_))),
+                "{endpoint}"
+            );
+        }
+        assert!(push.subscribe(None, &json!({ "endpoint": "https://push.test:8443/" })).is_err());
+        assert_eq!(push.routes().len(), taken.len());
+    }
+
+    #[test]
+    fn subscriptions_are_bounded_and_belong_to_their_token() {
+        let folder = tempfile::tempdir().unwrap();
+        let (push, later) = (push(&folder, "a"), push(&folder, "b"));
+        for number in 0..MAX_OF_A_DEVICE + 3 {
+            subscribe(&push, &format!("https://push.test:8443/{number}")).unwrap();
+        }
+        let last = format!("https://push.test:8443/{}", MAX_OF_A_DEVICE + 2);
+        push.unsubscribe(Some(("id", "phone")), &last).unwrap();
+        assert_eq!((push.routes().len(), later.routes().len()), (MAX_OF_A_DEVICE, 0));
+        push.unsubscribe(None, &last).unwrap();
+        assert_eq!(push.routes().len(), MAX_OF_A_DEVICE - 1);
+    }
+}

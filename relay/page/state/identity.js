@@ -1,0 +1,9 @@
+// What a role allows. The relay enforces it; the page only offers no more. Without a role, all is offered.
+
+/** @typedef {{ name: string, role: string, source?: string }} Identity */
+
+/** @param {Identity | undefined} you */
+export const mayAnswer = (you) => you?.role !== "viewer";
+
+/** @param {Identity | undefined} you */
+export const mayPrompt = (you) => mayAnswer(you) && you?.role !== "approver";

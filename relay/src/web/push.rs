@@ -1,0 +1,63 @@
+//! `/push`: where the page subscribes its browser to Web Push. Sending is a consumer's work.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::State;
+use axum::http::{Method, StatusCode};
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use tapline_journal::Device;
+use tokio::time::timeout;
+
+use super::{PATIENCE, Rejection, Shared};
+use crate::caller::Caller;
+
+const MAX_BODY_BYTES: usize = 8 << 10;
+
+/// Keeps browsers' push subscriptions. Its calls may block. No device means the owner.
+pub trait PushRegistry: Send + Sync + std::panic::RefUnwindSafe {
+    /// The `applicationServerKey`, in base64url.
+    fn key(&self) -> io::Result<String>;
+    /// Takes a `PushSubscription`. [`ErrorKind::InvalidInput`] puts the fault on the device.
+    fn subscribe(&self, device: Option<&Device>, subscription: &Value) -> io::Result<()>;
+    /// Drops the device's subscription at `endpoint`, if there is one.
+    fn unsubscribe(&self, device: Option<&Device>, endpoint: &str) -> io::Result<()>;
+}
+
+/// GET gives the key, PUT subscribes, and DELETE unsubscribes.
+pub(super) async fn handle(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
+    method: Method,
+    body: Body,
+) -> Result<Json<Value>, Rejection> {
+    let absent = || Rejection::new(StatusCode::NOT_FOUND, "no-push", "this relay sends no pushes");
+    let registry = shared.push.clone().ok_or_else(absent)?;
+    let body = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
+    let json = body.and_then(|body| serde_json::from_slice::<Value>(&body).ok());
+    let json = json.filter(|json| json["endpoint"].is_string()).ok_or_else(|| {
+        let fault = "expected a PushSubscription as JSON, of at most 8 KiB";
+        io::Error::new(ErrorKind::InvalidInput, fault)
+    });
+    let work = move || {
+        match method {
+            Method::PUT => registry.subscribe(caller.device(), &json?)?,
+            Method::DELETE => {
+                let endpoint = &json?["endpoint"];
+                registry.unsubscribe(caller.device(), endpoint.as_str().unwrap_or_default())?;
+            }
+            _ => return Ok(json!({ "key": registry.key()? })),
+        }
+        Ok(json!({ "ok": true }))
+    };
+    let done: io::Result<_> =
+        tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    done.map(Json).map_err(|error| match error.kind() {
+        ErrorKind::InvalidInput => {
+            Rejection::new(StatusCode::BAD_REQUEST, "invalid-subscription", error)
+        }
+        _ => Rejection::new(StatusCode::INTERNAL_SERVER_ERROR, "push-failed", error),
+    })
+}
