@@ -1,6 +1,7 @@
 // The box that sends a session its next prompt, or the reason why there is none.
 
 import { SEND_INPUT, isUnderWay } from "../state/commands.js";
+import { mayPrompt } from "../state/identity.js";
 import { awayStates } from "./away.js";
 import { code, element, hint, notice, refill } from "./dom.js";
 import { forgetDraft, keepDraft } from "./kept.js";
@@ -50,10 +51,11 @@ export class Reply {
     if (outcome !== this.#drawn && outcome?.state === "done" && this.#text.value === text) this.#text.value = "";
     this.#drawn = outcome;
     const isConnected = roster.has(session) && state !== "unreachable";
-    const isAccepted = isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
+    const isAllowed = mayPrompt(this.#page.commands.you);
+    const isAccepted = isAllowed && isConnected && roster.accepts(session, SEND_INPUT) && !session.hasEnded;
     const limit = isAccepted && session.limits.reply;
     const isOffered = isAccepted && (limit !== "away" || awayStates(this.#page.inbox).some((own) => own.isAway && own.session.source === session.source));
-    const obstacle = !isAccepted && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
+    const obstacle = isAllowed && !isAccepted && !session.hasEnded && session.isTaplines && (isConnected ? "off" : "away");
     const isQueued = outcome?.proof?.data?.queued === true && during !== undefined && during === session.openRun;
     this.#form.hidden = !isOffered && this.#text.value === "";
     this.#text.readOnly = isUnderWay(outcome);
