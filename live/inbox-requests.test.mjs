@@ -176,7 +176,7 @@ describe("a request on a phone", () => {
     await shows(card(page, "deploy"), "The agent cannot be reached");
     await shows(page.locator("#link-status"), "1 unreachable");
     const detail = await openSession(page, "unreachable");
-    assert.deepEqual(await page.locator("main").getByRole("button").allTextContents(), ["Hide"]);
+    assert.deepEqual(await page.locator("main").getByRole("button", { name: /^(?!Turn on alerts)/ }).allTextContents(), ["Hide"]);
     emitter.emit("s", "x.tapline.feed.restored", { unseen_ms: 20_000 });
     await shows(detail, "Back in touch after 20.0 s");
     await buttonOf("deploy", "Allow once").waitFor();

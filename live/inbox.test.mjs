@@ -180,7 +180,7 @@ describe("the inbox page", () => {
     emitter.ask("s", "undeclared", { respond_via: undefined }, { run: "r" });
     emitter.ask("s", "elsewhere", { respond_via: ["oob"] }, { run: "r" });
     for (const prompt of ["undeclared", "elsewhere"]) await shows(card(page, prompt), "only in the agent itself");
-    assert.equal(await page.locator("main").getByRole("button").count(), 0);
+    assert.equal(await page.locator("main").getByRole("button", { name: /^(?!Turn on alerts)/ }).count(), 0);
   });
 
   it("warns before an incomplete request is allowed, but not before it is rejected", async () => {
