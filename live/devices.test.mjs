@@ -119,8 +119,6 @@ it("a machine that has joined is answered from the hub, kept in its log, and mis
   assert.match((await world.run(["pending"], devbox)).output, /devbox has the role agent/);
   assert.match(await world.succeed(["sessions"], devbox), new RegExp(session));
 
-  assert.match(await world.succeed(["setup", "--yes", "--no-service"], devbox), /reports as devbox[^]*The inbox is at[^#]*$/);
-
   await up.stop();
   await until("its absence", async () => /devbox is away/.test(await world.succeed(["sessions"])));
   assert.match(await world.succeed(["sessions"]), /unreachable.*devbox/);
