@@ -1,6 +1,7 @@
 // The switch with which a person says that they have left their terminals.
 
 import { SET_AWAY, isUnderWay } from "../state/commands.js";
+import { mayAnswer } from "../state/identity.js";
 import { AWAY } from "../state/session.js";
 import { byId, refill, setText } from "./dom.js";
 import { progressNotice } from "./progress.js";
@@ -34,7 +35,7 @@ export class Away {
     const unsettled = [...this.#outcomes.values()].find(({ state }) => state !== "done");
     byId("away").hidden = states.length === 0;
     this.#switch.checked = away.length > 0;
-    this.#switch.disabled = this.#page.linkState !== "live" || isUnderWay(unsettled);
+    this.#switch.disabled = !mayAnswer(this.#page.commands.you) || this.#page.linkState !== "live" || isUnderWay(unsettled);
     const who = away.length < states.length ? `Only ${away.join(", ")}` : "Agents";
     setText(byId("away-meaning"), away.length > 0 ? `${who} will wait for you here.` : "Some agents ask only in their terminals.");
     refill(byId("away-status"), [unsettled?.state, unsettled?.reason], () => [progressNotice(unsettled, "Not changed. ")]);

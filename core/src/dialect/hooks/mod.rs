@@ -21,7 +21,7 @@ pub(crate) use writes::Way;
 use crate::moment::Text;
 use crate::profile::Hooked;
 
-/// A line from a hook's process. `docs/reference/events.md` describes them.
+/// A line from a hook's process. `docs/reference/feeds.md` describes them.
 #[derive(Deserialize)]
 pub(crate) struct Line<'a> {
     #[serde(borrow)]
