@@ -270,7 +270,29 @@ function claudeOnly(test) {
   });
 }
 
-describe("agents in their terminals", { concurrency: true }, () => {
+// Two at a time, the long hold first: more starve each other on two cores, and keys get lost.
+describe("agents in their terminals", { concurrency: 2 }, () => {
+  describe("a second claude", { concurrency: false }, () => {
+    const test = sharedTerminal("claude");
+    test("holds nothing when it runs without a terminal", async (terminal) => {
+      terminal.newTurn([touch("headless")]);
+      const run = terminal.world.start(["-p", "Go", "--permission-mode", "default"], { command: terminal.binary, env: terminal.tui.env });
+      await until("claude -p to exit", () => run.child.exitCode !== null);
+      await terminal.event("session.ended");
+      assert.deepEqual([run.child.exitCode, terminal.all("attention.requested", isRemote), terminal.world.exists("headless")], [0, [], false]);
+    });
+    test("is answered after a hold of over two minutes", async (terminal) => {
+      await terminal.prompt("Be patient", touch("patient"));
+      const request = await terminal.request();
+      await sleep(125_000);
+      await terminal.shows(terminal.tui.ui.permission);
+      await terminal.answer(request, "--option", "once");
+      await made(terminal, "patient");
+      await terminal.ends("run.finished");
+    });
+    ending("claude", test, "it is killed");
+  });
+
   for (const [agent, { options }] of Object.entries(AGENTS)) {
     describe(agent, { concurrency: false }, () => {
       const test = sharedTerminal(agent, options);
@@ -293,26 +315,5 @@ describe("agents in their terminals", { concurrency: true }, () => {
       assert.deepEqual([terminal.all("attention.requested"), terminal.world.exists("precious")], [[], true]);
     });
     ending("copilot", test, "it is killed");
-  });
-
-  describe("a second claude", { concurrency: false }, () => {
-    const test = sharedTerminal("claude");
-    test("holds nothing when it runs without a terminal", async (terminal) => {
-      terminal.newTurn([touch("headless")]);
-      const run = terminal.world.start(["-p", "Go", "--permission-mode", "default"], { command: terminal.binary, env: terminal.tui.env });
-      await until("claude -p to exit", () => run.child.exitCode !== null);
-      await terminal.event("session.ended");
-      assert.deepEqual([run.child.exitCode, terminal.all("attention.requested", isRemote), terminal.world.exists("headless")], [0, [], false]);
-    });
-    test("is answered after a hold of over two minutes", async (terminal) => {
-      await terminal.prompt("Be patient", touch("patient"));
-      const request = await terminal.request();
-      await sleep(125_000);
-      await terminal.shows(terminal.tui.ui.permission);
-      await terminal.answer(request, "--option", "once");
-      await made(terminal, "patient");
-      await terminal.ends("run.finished");
-    });
-    ending("claude", test, "it is killed");
   });
 });
