@@ -13,7 +13,7 @@ const { TAPLINE_BIN, TAPLINE_TOOLS } = process.env;
 export const { http, markInstalled, subscribe, write } = rig;
 
 /** Long enough for an agent's cold start on a busy machine. */
-export const PATIENCE_MS = 90_000;
+export const PATIENCE_MS = 180_000;
 export const until = (what, test, timeoutMs = PATIENCE_MS) => rig.until(what, test, timeoutMs);
 
 const installed = (name, path) => join(TAPLINE_TOOLS, name, "node_modules", path);
