@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, it } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startTui } from "./rig/agents/run-tui.mjs";
 import { PATIENCE_MS, World, until, write } from "./support.mjs";
 
@@ -120,7 +121,9 @@ export class Terminal {
   /** Answers the terminal's own prompt. It ignores keys at first, so they are pressed until it has gone. */
   async press(keys, prompt = this.tui.ui.permission) {
     await this.shows(prompt);
-    const hasGone = async () => !prompt.test(await this.tui.screen());
+    const isAbsent = async () => !prompt.test(await this.tui.screen());
+    // One look is not enough: the prompt is also absent in the middle of a redraw.
+    const hasGone = async () => (await isAbsent()) && (await sleep(500), isAbsent());
     await until("the prompt to close", async () => {
       if (!(await until("", hasGone, 700).catch(() => false))) await this.tui.keys(...keys);
       return until("", hasGone, 10_000).catch(() => false);
