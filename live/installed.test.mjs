@@ -14,7 +14,7 @@ it("serves the page, and answers and cancels by plugin and by tapline-mini", asy
   await answer(world, await world.askToTouch("plugin.txt"), "--option", "once");
   await world.event("run.finished");
   assert.ok(world.exists("plugin.txt"));
-  assert.match(await world.succeed(["doctor"]), /^ok +opencode version +1\.19$/m);
+  assert.match(await world.succeed(["doctor"]), /^ok +opencode version +OpenCode 1\.19 can be watched, answered and cancelled$/m);
 
   await world.bridge(["--primary", "--control"], { command: "tapline-mini" });
   const request = await world.askToTouch("mini.txt", { directory: world.sandbox.otherProject });
