@@ -4,7 +4,10 @@ mod alerts;
 mod client;
 mod completions;
 mod devices;
+mod policy;
 mod project;
+mod record;
+mod seal;
 mod serve;
 mod setup;
 
@@ -30,6 +33,12 @@ enum Command {
     Devices(devices::Command),
     #[command(flatten)]
     Setup(setup::Command),
+    #[command(flatten)]
+    Policy(policy::Command),
+    #[command(flatten)]
+    Record(record::Command),
+    #[command(flatten)]
+    Seal(seal::Command),
     Alerts(alerts::Arguments),
     Completions(completions::Arguments),
     #[command(flatten)]
@@ -43,6 +52,9 @@ impl Command {
             Self::Client(command) => Ok(command.run()),
             Self::Devices(command) => Ok(client::conclude(command.run())),
             Self::Setup(command) => command.run(),
+            Self::Policy(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Seal(command) => command.run(),
             Self::Alerts(arguments) => arguments.run(),
             Self::Completions(arguments) => arguments.run(Cli::command()),
             Self::Project(command) => command.run(),

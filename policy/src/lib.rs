@@ -1,0 +1,1 @@
+//! Rules in, a verdict out: what a coding agent may do without asking a person.

@@ -1,0 +1,1 @@
+//! Reads tapline's journal for a reviewer: audit, usage and export.
