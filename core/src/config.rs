@@ -86,6 +86,11 @@ impl Config {
         .collect()
     }
 
+    /// The session of the events that are about the emitter itself.
+    pub(crate) fn own_session(&self, channel: Channel) -> String {
+        format!("tapline-{}-{}", channel.name(&self.profile), self.host)
+    }
+
     /// The gate is honoured in primary mode only: a companion owns nothing to command.
     pub(crate) fn gate_is_on(&self) -> bool {
         self.control && self.bridge == Some(Mode::Primary)

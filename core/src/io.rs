@@ -78,6 +78,13 @@ pub enum Input<'a> {
     WallClock(SystemTime),
     /// Begin a clean stop, which ends in [`Effect::Stopped`].
     Stop,
+    /// Emit an event of tapline's own, at `notice`, on the emitter's own session.
+    Announce {
+        /// Its type, which starts with `x.tapline.`.
+        kind: &'static str,
+        /// A JSON object. It is taken for metadata, so it must hold no content.
+        data: &'a str,
+    },
 }
 
 /// How a request failed. The text is the system's reason, and may be shown to the user.

@@ -11,6 +11,12 @@ impl Object {
         Self::default()
     }
 
+    /// `None` unless `json` is an object.
+    pub(crate) fn parse(json: &str) -> Option<Self> {
+        let one_line = serde_json::from_str::<serde_json::Value>(json).ok()?.to_string();
+        Some(Self(one_line.strip_prefix('{')?.strip_suffix('}')?.to_owned()))
+    }
+
     pub(crate) fn text(mut self, key: &str, value: &str) -> Self {
         push_text(self.key(key), value);
         self

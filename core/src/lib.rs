@@ -43,6 +43,7 @@
 
 pub mod aep;
 
+mod announce;
 mod backoff;
 mod capture;
 mod config;

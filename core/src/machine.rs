@@ -182,6 +182,7 @@ impl Machine {
             Input::Command(json) => self.intake().desk().command(json),
             Input::JournalState(state) => self.journal_state(state),
             Input::WallClock(time) => effects.clock.set(effects.now, time),
+            Input::Announce { kind, data } => self.intake().announce(kind, data),
             Input::Stop if is_running => self.begin_stop(),
             Input::Tick | Input::Stop | Input::Restore { .. } | Input::RestoreDirectory { .. } => {}
         }

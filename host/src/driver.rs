@@ -177,6 +177,11 @@ impl Driver {
         self.machine.health()
     }
 
+    /// Emits an event of tapline's own, as for [`Input::Announce`].
+    pub fn announce(&mut self, kind: &'static str, data: &serde_json::Value) {
+        self.input(Input::Announce { kind, data: &data.to_string() });
+    }
+
     fn input(&mut self, input: Input<'_>) {
         self.machine.handle(self.started.elapsed(), input);
     }

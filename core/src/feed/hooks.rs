@@ -83,7 +83,7 @@ impl Hooks {
     pub(super) fn new(config: &Config) -> Option<Self> {
         Some(Self {
             agent: config.profile.hooked().filter(|_| config.plugins)?,
-            own_session: format!("tapline-{}-{}", config.profile.name, config.host),
+            own_session: config.own_session(Channel::Plugin),
             takes_prompts: config.accept_prompts,
             has_content: config.capture >= Capture::Redacted,
             is_away: false,
