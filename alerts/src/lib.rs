@@ -8,6 +8,7 @@ mod alert;
 mod buttons;
 mod courier;
 mod error;
+mod heard;
 mod http;
 mod ledger;
 mod policy;

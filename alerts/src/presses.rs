@@ -14,6 +14,7 @@ use tapline_client::{Address, Answer, Command, Outcome, Survey};
 use crate::alert::{Alert, Kind, id_of};
 use crate::buttons::Press;
 use crate::courier::Courier;
+use crate::heard::Heard;
 use crate::routes::Fault;
 use crate::routes::ntfy::{Ntfy, TEST_PRESS};
 use crate::wording;
@@ -34,14 +35,15 @@ pub(crate) struct Presses {
     relay: Address,
     /// A time or a message's id, from which the next connection resumes.
     since: String,
+    heard: Heard,
     /// Buttons whose request is over, and whose presser has been told.
     spent: LruCache<String, ()>,
 }
 
 impl Presses {
-    pub(crate) fn new(ntfy: Arc<Ntfy>, courier: Courier, relay: Address) -> Self {
+    pub(crate) fn new(ntfy: Arc<Ntfy>, courier: Courier, relay: Address, heard: Heard) -> Self {
         let since = Timestamp::now().as_second().to_string();
-        Self { ntfy, courier, relay, since, spent: LruCache::new(REMEMBERED) }
+        Self { ntfy, courier, relay, since, heard, spent: LruCache::new(REMEMBERED) }
     }
 
     /// Listens for as long as `owner` lives.
@@ -84,7 +86,8 @@ impl Presses {
             id.clone_into(&mut self.since);
             let secret = message["message"].as_str().unwrap_or_default();
             match ntfy.buttons.as_ref().and_then(|buttons| buttons.verify(secret)) {
-                Some(press) => self.take(&press),
+                Some(press) if self.heard.is_new(id) => self.take(&press),
+                Some(_) => {}
                 None if has_warned || secret == TEST_PRESS => {}
                 None => {
                     has_warned = true;

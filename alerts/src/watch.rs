@@ -11,6 +11,7 @@ use tapline_client::{Endpoint, Feed, Inbox, Update};
 use tapline_host::Preferences;
 
 use crate::courier::Courier;
+use crate::heard::Heard;
 use crate::ledger::Ledger;
 use crate::policy::{Notice, Policy, Timing};
 use crate::presses::Presses;
@@ -73,7 +74,8 @@ impl Alerts {
         if let Some(ntfy) = watch.configured.ntfy.clone().filter(|ntfy| ntfy.buttons.is_some())
             && let Some(courier) = watch.couriers.get(&ntfy.id())
         {
-            let presses = Presses::new(ntfy, courier.clone(), watch.relay.clone().into());
+            let heard = Heard::load(&watch.push.home);
+            let presses = Presses::new(ntfy, courier.clone(), watch.relay.clone().into(), heard);
             let owner = Arc::downgrade(&self.alive);
             named().spawn(move || presses.run(&owner))?;
         }
