@@ -135,6 +135,7 @@ impl Intake<'_> {
         };
         match &*line.kind {
             "hook" => self.hook(id, &line),
+            "refusal" => self.guard_refused(&json),
             "result" => self.hook_ended(id, true, Ok(())),
             "gone" => self.hook_ended(id, true, Err(Failure::Unreachable("the hook had given up"))),
             _ => {}

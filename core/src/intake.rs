@@ -169,6 +169,7 @@ impl Intake<'_> {
                     self.answered(id, purpose, &reply);
                 }
             }
+            Message::Refusal => self.guard_refused(json),
             Message::Result { .. } | Message::Unknown => {}
         }
     }

@@ -56,6 +56,7 @@ mod facts;
 mod feed;
 mod form;
 mod framing;
+mod guard;
 mod health;
 mod hook_intake;
 mod identity;

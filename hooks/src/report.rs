@@ -34,6 +34,9 @@ pub struct Report {
     /// Why a guard is not running. Agents hide stderr, so the reply carries these to the person.
     #[serde(skip)]
     pub(crate) notices: Vec<String>,
+    /// The step whose refusal the reply carries.
+    #[serde(skip)]
+    pub(crate) refusing_step: Option<usize>,
 }
 
 /// What came of one handler.
@@ -77,6 +80,12 @@ impl Report {
         self.steps.iter().any(|step| step.refusal.is_some())
     }
 
+    /// Tells `tapline up`, if it runs, of a refusal that the reply carries, for the record.
+    pub fn record_refusal(&self) {
+        #[cfg(unix)]
+        crate::courier::refusal::tell(self);
+    }
+
     /// What to print on stderr: the warnings, and what handlers wrote there.
     pub fn diagnostics(&self) -> String {
         let mut text: String =
@@ -104,6 +113,7 @@ impl Report {
             reply: String::new(),
             warnings: Vec::new(),
             notices: Vec::new(),
+            refusing_step: None,
         }
     }
 
@@ -112,7 +122,7 @@ impl Report {
         let (agent, event) = (self.agent, hook.event);
         let mut texts = Vec::new();
         let mut refusal = None;
-        for step in &self.steps {
+        for (index, step) in self.steps.iter().enumerate() {
             if let Outcome::Failed(why) = &step.outcome {
                 self.warnings.push(format!("{}: {why}", step.origin));
                 // A line such as `grep -q x && exit 2` ends with 1 when it has no objection.
@@ -127,7 +137,7 @@ impl Report {
             let ignored = if event == Event::Stop && follows_refused_stop {
                 "a stop is refused only once in a row".to_owned()
             } else if let Some(reply) = agent.render_refusal(event, reason) {
-                refusal = Some(reply);
+                (refusal, self.refusing_step) = (Some(reply), Some(index));
                 break;
             } else if event == Event::PostToolUse {
                 // The tool has run, so all that is left is to tell the model, ahead of any cut.

@@ -63,6 +63,7 @@ impl Arguments {
         };
         if !self.explain {
             print_quietly(&report.reply, &report.diagnostics());
+            report.record_refusal();
             return Ok(ExitCode::SUCCESS);
         }
         let text =

@@ -86,6 +86,27 @@ fn carries_a_payload_there_and_an_answer_back_and_runs_no_handler() {
 }
 
 #[test]
+fn a_guards_refusal_is_told_to_the_daemon_and_a_trial_is_not() {
+    let machine = Machine::new();
+    let guard = "[[hook]]\nevent = 'pre_tool_use'\nrun = 'echo no >&2; exit 2'";
+    machine.project.write("tapline.toml", guard);
+    let payload = r#"{"session_id":"s","tool_name":"Bash","tool_input":{"command":"rm -r x"}}"#;
+    machine.project.hook("claude pre_tool_use", payload);
+    let call = json!({
+        "event": "pre_tool_use", "session": "s", "tool_name": "Bash", "command": "rm -r x",
+        "paths": [],
+    });
+    let expected = json!({
+        "kind": "refusal", "agent": "claude-code", "directory": machine.project.root.join(""),
+        "guard": "tapline.toml:1", "failed": false, "reason": "no", "call": call,
+    });
+    assert_eq!(machine.accept().1, expected);
+
+    machine.project.hook("claude pre_tool_use --explain", payload);
+    machine.assert_unheard(&mut machine.project.program("true"), "");
+}
+
+#[test]
 fn copilots_permission_hook_says_whether_the_user_has_forbidden_anything() {
     let machine = Machine::new();
     let run = machine.project.home().join(".aep/run");

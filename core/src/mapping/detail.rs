@@ -30,7 +30,7 @@ pub(crate) struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub(super) fn project(&self) -> Option<&str> {
+    pub(crate) fn project(&self) -> Option<&str> {
         self.directory?.rsplit(['/', '\\']).find(|part| !part.is_empty())
     }
 

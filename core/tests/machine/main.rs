@@ -5,6 +5,7 @@ mod answers;
 mod codex;
 mod details;
 mod gaps;
+mod guards;
 mod hook_pins;
 mod hooks;
 mod journal;

@@ -8,6 +8,8 @@ mod denials;
 #[cfg(unix)]
 mod link;
 #[cfg(unix)]
+pub(crate) mod refusal;
+#[cfg(unix)]
 mod trip;
 
 use std::process::ExitCode;

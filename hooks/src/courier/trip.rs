@@ -23,7 +23,7 @@ use crate::table::{CLAUDE, QWEN};
 pub(super) const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 const STDIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// For the daemon's first word, unless `AEP_HOOK_PATIENCE_MS` says otherwise.
-const PATIENCE: Duration = Duration::from_millis(150);
+pub(super) const PATIENCE: Duration = Duration::from_millis(150);
 /// A daemon that holds a hook says so every second.
 const SILENCE: Duration = Duration::from_secs(5);
 /// For a daemon that went away under a held hook to come back.

@@ -1,0 +1,79 @@
+//! The record of a refusal by one of a project's handlers, which `tapline hook` reports.
+
+use serde::Deserialize;
+
+use crate::aep::Severity;
+use crate::capture::name;
+use crate::intake::Intake;
+use crate::json::Object;
+use crate::mapping::detail::Setting;
+use crate::mapping::{Draft, Mapper};
+use crate::{Channel, limits};
+
+const REFUSED: &str = "x.tapline.guard.refused";
+
+#[derive(Deserialize)]
+struct Refusal {
+    agent: String,
+    directory: String,
+    guard: String,
+    /// The handler broke, and blocks on an error.
+    failed: bool,
+    reason: String,
+    call: Call,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    event: String,
+    session: Option<String>,
+    tool_name: Option<String>,
+    command: Option<String>,
+    paths: Vec<String>,
+}
+
+impl Intake<'_> {
+    /// It says nothing of whether a session lives, so it neither begins one nor moves it to a link.
+    pub(crate) fn guard_refused(&mut self, json: &str) {
+        let Ok(refusal) = serde_json::from_str::<Refusal>(json) else {
+            return self.effects.skip_malformed("hook", "not a known shape of refusal");
+        };
+        let (profile, host) = (self.config.profile.name, &self.config.host);
+        let session = refusal.call.session.as_deref().filter(|_| refusal.agent == profile);
+        let slot = session.and_then(|session| self.sessions.find(session)).or_else(|| {
+            let own = format!("tapline-{profile}-guards-{host}");
+            self.sessions.admit(&own, Channel::Plugin, self.effects)
+        });
+        if let Some(slot) = slot {
+            let draft = refusal.draft(host, &self.sessions.mapper);
+            self.sessions.change(slot, self.effects, |_, scribe| scribe.insist(draft));
+        }
+    }
+}
+
+impl Refusal {
+    /// A decision about a call, so it shows as much as a request would.
+    fn draft(&self, host: &str, mapper: &Mapper) -> Draft<'static> {
+        let Call { event, session, tool_name, command, paths } = &self.call;
+        let gate = mapper.attention_gate().sharing(limits::DETAIL_BYTES);
+        let setting = Setting { directory: Some(&self.directory), ..Setting::default() };
+        let named = paths.iter().take(limits::FILES_PER_REQUEST);
+        let data = Object::new()
+            .text("host", name(host))
+            .text("agent", name(&self.agent))
+            .text("event", name(event))
+            .text("guard", name(&self.guard))
+            .value("failed", &self.failed)
+            .maybe_text("session", session.as_deref().map(name))
+            .maybe_text("tool", tool_name.as_deref().map(name))
+            .maybe_text("project", gate.text(setting.project()))
+            .maybe_text("reason", gate.text(Some(&self.reason)))
+            .maybe_text("command", gate.text(command.as_deref()))
+            .any("paths", &Vec::from_iter(named.filter_map(|path| gate.text(Some(path)))));
+        let mut omissions = gate.omissions();
+        if paths.len() > limits::FILES_PER_REQUEST && !gate.has_cut() {
+            omissions.push("cut");
+        }
+        Draft::new(REFUSED, Severity::Notice, data.any("incomplete", &omissions), &gate)
+    }
+}
