@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use super::{Generation, v1, v2};
 use crate::moment::{Frame, Text};
 
-pub(crate) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
+pub(super) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
     let mut frame = Frame::default();
     let generation =

@@ -5,6 +5,7 @@
 mod asks;
 mod calls;
 pub(crate) mod codex;
+mod delta;
 mod envelope;
 pub(crate) mod history;
 pub(crate) mod hooks;
@@ -20,12 +21,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-pub(crate) use envelope::decode;
 pub(crate) use routes::{
     Action, Address, Read, STREAM_ROUTES, Scope, error_message, refusal_in_success,
 };
 
-use crate::moment::{Exit, Fault, Text, Todo, Usage};
+use crate::moment::{Exit, Fault, Frame, Text, Todo, Usage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Generation {
@@ -65,6 +65,18 @@ impl Generation {
             Self::Two => 15,
         })
     }
+}
+
+/// A bus event, and the generation that its shape tells.
+#[inline]
+pub(crate) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
+    let Some(frame) = delta::decode(json) else { return envelope::decode(json) };
+    // This is how every test, and the fuzzer, holds the short way to the long one.
+    debug_assert!(envelope::decode(json).is_ok_and(|(general, generation)| {
+        (generation, &general.session, &general.directory)
+            == (Generation::One, &frame.session, &frame.directory)
+    }));
+    Ok((frame, Generation::One))
 }
 
 /// The text of a frame. JavaScript writes half a surrogate pair where it cut a string inside an
