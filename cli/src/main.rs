@@ -64,8 +64,10 @@ impl Command {
 
 fn main() -> ExitCode {
     tapline_host::log_to_stderr();
-    let cli = Cli::try_parse().unwrap_or_else(|error| project::exit_on_usage(&error));
-    cli.command.run().unwrap_or_else(|error| {
+    let command = project::called_by_an_agent().map(Command::Project).unwrap_or_else(|| {
+        Cli::try_parse().unwrap_or_else(|error| project::exit_on_usage(&error)).command
+    });
+    command.run().unwrap_or_else(|error| {
         client::output::note(format_args!("{error:#}"));
         error.downcast_ref().map_or(ExitCode::FAILURE, tapline_host::Error::exit_code)
     })

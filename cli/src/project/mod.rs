@@ -29,3 +29,20 @@ impl Command {
         }
     }
 }
+
+/// A hook's own command line. It runs at every tool call, and describing all commands to the parser
+/// would take longer than the hook does. A mistake is left for the whole parser to explain.
+pub(crate) fn called_by_an_agent() -> Option<Command> {
+    match std::env::args_os().nth(1)?.to_str()? {
+        "hook" => parse().map(Command::Hook),
+        "courier" => parse().map(Command::Courier),
+        "dispatch" => parse().map(Command::Dispatch),
+        _ => None,
+    }
+}
+
+fn parse<Arguments: clap::Args>() -> Option<Arguments> {
+    let parser = Arguments::augment_args(clap::Command::new("tapline"));
+    let matches = parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?;
+    Arguments::from_arg_matches(&matches).ok()
+}
