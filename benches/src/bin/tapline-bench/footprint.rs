@@ -16,7 +16,7 @@ const IDLE_HEARTBEATS: u32 = 2;
 
 pub(crate) fn memory() {
     let node = idle_node_megabytes();
-    for (runtime, fraction) in [(Runtime::Mini, 8.0), (Runtime::Up, 3.0)] {
+    for (runtime, fraction) in [(Runtime::Mini, 8.0), (Runtime::Up, 4.0)] {
         let (mut stage, mut check) = (Stage::new(runtime), Check::default());
         for turn in 0..TURNS {
             // One write for each frame, a millisecond apart, is five times the recorded pace.

@@ -1,15 +1,18 @@
-//! One call of a hook whose handler is `echo`, beside spec-kit's dispatcher and the bare handler.
+//! One call of a hook: with an `echo` handler, and as a courier.
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use tapline_benches::table::{self, Target};
 
-use crate::program::{Sandbox, binary, output, path_in};
+use crate::program::{Sandbox, Server, binary, output, path_in};
 use crate::samples::race;
 
 const ROUNDS: usize = 200;
 const PAYLOAD: &str = r#"{"session_id":"1","hook_event_name":"SessionStart","source":"startup"}"#;
+const TOOL_USE: &str = r#"{"session_id":"1","hook_event_name":"PostToolUse","cwd":"/tmp",
+"tool_name":"Bash","tool_input":{"command":"ls"},"tool_response":{"stdout":"src"}}"#;
 const DISPATCH: [&str; 3] = ["speckit.bench.echo", "session_start", "60"];
 const TAPLINE_TOML: &str = "[[hook]]\nevent = \"session_start\"\nrun = \"echo hello\"\n";
 
@@ -39,7 +42,31 @@ pub(crate) fn calls() {
         let measure = format!("`tapline {command}`; spec-kit's dispatcher");
         table::compare(&measure, "ms", seconds * 1e3, dispatcher * 1e3, Target::Fraction(15.0));
     }
-    table::state("The `echo` handler alone", "ms", bare * 1e3, None);
+    let measure = "`tapline hook`; its `echo` handler alone";
+    table::compare(measure, "ms", hook * 1e3, bare * 1e3, Target::Times(2.8));
+}
+
+/// A user-wide hook that only reports.
+pub(crate) fn courier() {
+    let (sandbox, tapline) = (Sandbox::new(), binary("tapline"));
+    output(sandbox.command(&tapline).args(["install", "claude", "--user"]), "");
+    let words = ["courier", "claude", "PostToolUse"];
+    let measure = |daemon: &str| {
+        let call = |program: &Path| drop(output(sandbox.command(program).args(words), TOOL_USE));
+        let [courier, bare] = race(ROUNDS, [&|| call(&tapline), &|| call(Path::new("/bin/true"))]);
+        let measure = format!("A hook that only reports, with the daemon {daemon}; `/bin/true`");
+        table::compare(&measure, "ms", courier * 1e3, bare * 1e3, Target::Times(3.0));
+    };
+    measure("absent");
+
+    let _up = Server::listening(sandbox.command(&tapline).arg("up"));
+    let state = sandbox.home().join(".aep");
+    while !state.join("run/claude-code.sock").exists() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    measure("present");
+    let log = output(sandbox.command(&tapline).args(["log", "1", "--json"]), "");
+    assert!(log.contains("tool.completed"), "the daemon heard no hook");
 }
 
 /// A project as spec-kit makes it. The Python in its `bare` folder cannot import spec-kit, which

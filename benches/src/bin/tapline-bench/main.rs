@@ -7,20 +7,21 @@ mod footprint;
 mod hooks;
 mod latency;
 mod mapping;
-mod plugin;
 mod program;
 mod relay;
 mod samples;
 mod socket;
 mod stage;
 mod startup;
+mod turns;
 
 use tapline_benches::table;
 
-const MEASURES: [(&str, fn()); 12] = [
+const MEASURES: &[(&str, fn())] = &[
     ("mapping", mapping::hot_path),
     ("growth", mapping::growth),
     ("hooks", hooks::calls),
+    ("courier", hooks::courier),
     ("memory", footprint::memory),
     ("size", footprint::size),
     ("ask", latency::ask),
@@ -29,7 +30,8 @@ const MEASURES: [(&str, fn()); 12] = [
     ("fan-out", relay::fan_out),
     ("start-up", startup::large_journal),
     ("idle", footprint::idle),
-    ("plugin", plugin::turn),
+    ("plugin", turns::opencode),
+    ("claude", turns::claude),
 ];
 
 fn main() {

@@ -12,7 +12,7 @@ pub(crate) fn hot_path() {
     let [mapping, round_trip] = samples::race(200, [&|| workload.map(), &|| workload.round_trip()])
         .map(|seconds| seconds * 1e9 / workload.frames.len() as f64);
     let measure = "Mapping, per frame; a `serde_json::Value` round trip";
-    table::compare(measure, "ns", mapping, round_trip, Target::Times(0.5));
+    table::compare(measure, "ns", mapping, round_trip, Target::Times(0.45));
 
     let mut node = Command::new("node");
     let printed =
