@@ -60,6 +60,12 @@ need_agents() {
     fi
 }
 
+# build CARGO_ARGUMENT...: the programs that tests run. Without the examples, or with fewer packages,
+# the dependencies would get other features than in `cargo test`, and be compiled again.
+build() {
+    cargo build --workspace --locked --bins --examples "$@"
+}
+
 # run_live NODE_ARGUMENT...: runs tests with an empty environment, in a network with only loopback.
 # Under .ci/run, those of the checkout's own binaries are queued for its end.
 run_live() {

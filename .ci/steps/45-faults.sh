@@ -2,6 +2,6 @@
 need_apt openssl openssl
 has_shared tools/check-stream "the check of journals after faults" || true
 need_pip check-stream jsonschema
-cargo build -p tapline -p tapline-blocking --features tapline-blocking/tls --locked
+build --features tapline-blocking/tls
 PATH=$TAPLINE_TOOLS/check-stream/bin:$PATH TAPLINE_BIN=$(realpath "${CARGO_TARGET_DIR:-target}")/debug \
-    cargo test -p tapline-scenarios --test faults --locked -- --ignored --test-threads 4
+    cargo test --workspace --features tapline-blocking/tls --test faults --locked -- --ignored --test-threads 4

@@ -1,3 +1,3 @@
 need_agents
-cargo build --workspace --locked --bins --examples
+build
 run_live live/plugin.test.mjs

@@ -1,4 +1,4 @@
 need_agents
 need_apt openssl openssl
-cargo build --workspace --locked --bins
+build
 run_live live/commands.test.mjs

@@ -2,5 +2,5 @@ need_agents
 need_apt openssl openssl
 need_apt pebble pebble
 need_npm qr jsqr@1.4.0
-cargo build --workspace --locked --bins --examples
+build
 run_live live/devices.test.mjs

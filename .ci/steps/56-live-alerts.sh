@@ -11,5 +11,5 @@ if [[ ! -x $TAPLINE_TOOLS/ntfy/bin/ntfy ]]; then
         not_run "the alerts' test against the ntfy server" "It is installed with micromamba, which is not on PATH."
     fi
 fi
-cargo build --workspace --locked --bins
+build
 run_live live/alerts*.test.mjs

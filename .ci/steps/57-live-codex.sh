@@ -3,5 +3,5 @@ need_apt tmux tmux
 if has_shared tools/check-stream "the check of Codex's journals against AEP's schemas"; then
     need_pip check-stream jsonschema
 fi
-cargo build --workspace --locked --bins --examples
+build
 run_live live/codex.test.mjs

@@ -17,5 +17,5 @@ if command -v micromamba >/dev/null; then
 fi
 
 cargo test --workspace --locked --test hooks -- --ignored
-cargo build --workspace --locked --bins --examples
+build
 run_live live/hooks-agents.test.mjs live/hooks-guards.test.mjs live/hooks-plugin.test.mjs

@@ -5,5 +5,5 @@ need_npm copilot @github/copilot@1.0.102
 need_npm gemini @google/gemini-cli@0.72.0
 need_npm qwen @qwen-code/qwen-code@0.24.4
 need_apt tmux tmux
-cargo build --workspace --locked --bins
+build
 run_live live/terminals.test.mjs

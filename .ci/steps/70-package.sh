@@ -3,6 +3,7 @@ need_agents
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 # Unoptimised, and beside the checkout's own build, so that dependencies are compiled only once.
+export CARGO_PROFILE_DEV_DEBUG=false
 install=(cargo install --debug --target-dir "$PWD/target")
 
 git clone --quiet . "$work/clone"
