@@ -17,6 +17,7 @@ mod walk;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
+pub(crate) use sessions::moment;
 use tapline_client::Error;
 
 const EXIT_USAGE: u8 = 2;

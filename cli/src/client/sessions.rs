@@ -132,7 +132,7 @@ fn shortened(text: &str, characters: usize) -> String {
     }
 }
 
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn moment(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now().to_zoned_datetime(TimeZone::system());
     let ago = || now.checked_sub(text.parse::<Span>()?.abs());
     let local = || text.parse::<civil::DateTime>()?.to_zoned_datetime(TimeZone::system());

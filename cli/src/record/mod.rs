@@ -1,10 +1,112 @@
+//! The commands for a reviewer. They read the journal, and need no relay.
+
+mod audit;
+mod csv;
+mod usage;
+
+use std::cell::Cell;
 use std::process::ExitCode;
 
+use anyhow::Result;
+use jiff::Timestamp;
+use tapline_journal::Home;
+use tapline_record::Reader;
+
+use crate::client::output::note;
+use crate::client::{conclude, moment};
+
+/// Further damaged lines are only counted.
+const DAMAGE_NAMED: u64 = 20;
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Audit(audit::Arguments),
+    Usage(usage::Arguments),
+}
+
+#[derive(clap::Args)]
+struct Period {
+    /// Only from then on: a span back from now such as 2h or 7d, a date, or a time
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Only before then. A date means its start
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    until: Option<Timestamp>,
+}
+
+#[derive(clap::Args)]
+struct Layout {
+    /// How to print it. JSON is one object a line
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Csv,
+    Json,
+}
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let outcome = match self {
+            Self::Audit(arguments) => arguments.run(),
+            Self::Usage(arguments) => arguments.run(),
+        };
+        Ok(conclude(outcome.map(|()| ExitCode::SUCCESS)))
+    }
+}
+
+impl Period {
+    /// Reads this period of the journal, and says on standard error what could not be read.
+    fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
+            return Err(tapline_host::Error::setting("--until", "it is not after --since").into());
+        }
+        let (home, damaged) = (Home::from_env()?, Cell::new(0));
+        if !home.has_journal() {
+            note(format_args!("there is no journal in {}", home.path().display()));
+        }
+        let on_damage = |fault| {
+            if damaged.replace(damaged.get() + 1) < DAMAGE_NAMED {
+                note(fault);
+            }
+        };
+        let mut reader = Reader::new(&home, &on_damage);
+        (reader.since, reader.until) = (self.since, self.until);
+        let outcome = work(&reader);
+        if damaged.get() > DAMAGE_NAMED {
+            note(format_args!("skipped {} damaged lines in all", damaged.get()));
+        }
+        outcome
+    }
+
+    fn is_all(&self) -> bool {
+        self.since.or(self.until).is_none()
+    }
+}
+
+impl Layout {
+    fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.format }
+    }
+}
+
+fn is_project(wanted: Option<&str>, project: Option<&str>) -> bool {
+    wanted.is_none_or(|wanted| project.is_some_and(|it| it.to_lowercase() == wanted.to_lowercase()))
+}
+
+/// Other people's text as a cell of a table, with a visible end if it is cut.
+fn cell(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => {
+            let more = text[end..].chars().count();
+            format!("{}… ({more} more characters)", crate::client::output::escaped(&text[..end]))
+        }
+        None => crate::client::output::escaped(text),
     }
 }

@@ -1,0 +1,104 @@
+//! Puts any number of rows in order of time. Those that do not fit in memory wait in sorted runs,
+//! in temporary files that have no name.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+
+use jiff::Timestamp;
+
+use super::Row;
+use crate::Error;
+
+const RUN_BYTES: usize = 4 << 20;
+/// So many runs are merged into one, which bounds the open files.
+const RUNS: usize = 64;
+
+type Run = Box<dyn BufRead>;
+
+#[derive(Default)]
+pub(super) struct Sorter {
+    unsorted: Vec<(Timestamp, String)>,
+    bytes: usize,
+    runs: Vec<Run>,
+}
+
+/// The rows of an audit, oldest first. Those of one moment keep the order of their log.
+pub struct Rows {
+    runs: Vec<(Run, Option<Row>)>,
+    upcoming: BinaryHeap<Reverse<(Timestamp, usize)>>,
+}
+
+impl Sorter {
+    pub(super) fn add(&mut self, row: &Row) -> io::Result<()> {
+        let line = serde_json::to_string(row)? + "\n";
+        self.bytes += line.len();
+        self.unsorted.push((row.time, line));
+        if self.bytes >= RUN_BYTES {
+            let run = self.take_sorted();
+            self.runs.push(stored(|file| file.write_all(run.as_bytes()))?);
+        }
+        if self.runs.len() == RUNS {
+            let mut rows = Rows::merging(std::mem::take(&mut self.runs))?;
+            self.runs.push(stored(|file| {
+                while let Some(row) = rows.take_next()? {
+                    writeln!(file, "{}", serde_json::to_string(&row)?)?;
+                }
+                Ok(())
+            })?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<Rows> {
+        let last = io::Cursor::new(self.take_sorted());
+        self.runs.push(Box::new(last));
+        Rows::merging(self.runs)
+    }
+
+    fn take_sorted(&mut self) -> String {
+        self.bytes = 0;
+        self.unsorted.sort_by_key(|(time, _)| *time);
+        self.unsorted.drain(..).map(|(_, line)| line).collect()
+    }
+}
+
+impl Rows {
+    fn merging(runs: Vec<Run>) -> io::Result<Self> {
+        let runs = runs.into_iter().map(|run| (run, None)).collect();
+        let mut rows = Self { runs, upcoming: BinaryHeap::new() };
+        for index in 0..rows.runs.len() {
+            rows.advance(index)?;
+        }
+        Ok(rows)
+    }
+
+    fn take_next(&mut self) -> io::Result<Option<Row>> {
+        self.upcoming.pop().map_or(Ok(None), |Reverse((_, index))| self.advance(index))
+    }
+
+    /// Reads a run's next row, and returns the one before.
+    fn advance(&mut self, index: usize) -> io::Result<Option<Row>> {
+        let (run, head) = &mut self.runs[index];
+        let line = run.lines().next().transpose()?;
+        let row: Option<Row> = line.map(|line| serde_json::from_str(&line)).transpose()?;
+        self.upcoming.extend(row.as_ref().map(|row| Reverse((row.time, index))));
+        Ok(std::mem::replace(head, row))
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<Row, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.take_next().map_err(Error::Sorting).transpose()
+    }
+}
+
+fn stored(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Run> {
+    let mut file = BufWriter::new(tempfile::tempfile()?);
+    write(&mut file)?;
+    let mut file = file.into_inner()?;
+    file.rewind()?;
+    Ok(Box::new(BufReader::new(file)))
+}
