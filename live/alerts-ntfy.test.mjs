@@ -28,7 +28,9 @@ async function startNtfy(world) {
     return (await response.text()).split("\n").filter(Boolean).map((line) => JSON.parse(line));
   };
   const shown = (title, text = "") =>
-    until(`${title} ${text}`, async () => (await all()).find((each) => title.test(each.title) && each.message.includes(text)));
+    until(`${title} ${text}`, async () => (await all()).find((each) => title.test(each.title) && each.message.includes(text))).catch(
+      async (error) => assert.fail([error.message, JSON.stringify(await all()), server.output].join("\n")),
+    );
   return { url, all, shown };
 }
 
@@ -51,6 +53,7 @@ it("an ntfy button answers its own request once, also after a restart", { skip: 
 
   const flags = ["--attach", world.url, "--control", "--public-url", "https://hub.test"];
   const first = await world.up(flags);
+  test.after(() => test.passed || console.error(first.output));
   const files = ["allowed", "rejected", "late", `long ${"word ".repeat(150)}end`];
   const [allowed, rejected, late] = await Promise.all(files.map((file) => world.askToTouch(file)));
   const alerts = await Promise.all(files.map((file) => ntfy.shown(/^Waiting on .+: proj, /, `touch ${file.slice(0, 9)}`)));
