@@ -29,17 +29,17 @@ impl Host {
         self.hook(json!({ "event": event }), payload)
     }
 
-    fn is_held(&self, hook: Id) -> bool {
+    pub(crate) fn is_held(&self, hook: Id) -> bool {
         self.sent(hook).pop().is_some_and(|line| line["kind"] == "holding")
     }
 
     /// What the hook was told to print, which it then confirms.
-    fn printed(&mut self, hook: Id) -> Value {
+    pub(crate) fn printed(&mut self, hook: Id) -> Value {
         let order = self.obey(hook);
         text(&order["stdout"]).parse().unwrap_or(order)
     }
 
-    fn set_away(&mut self, is_away: bool) {
+    pub(crate) fn set_away(&mut self, is_away: bool) {
         let session = format!("tapline-{}-{}", self.config.profile.name, self.config.host);
         let id = format!("away-{}", self.effects.len());
         self.command(&with(
@@ -51,7 +51,7 @@ impl Host {
     }
 
     /// Lets time pass, in which the agent's process lives or not, and its status file says this.
-    fn watch(&mut self, seconds: u64, is_alive: bool, status: Option<&str>) {
+    pub(crate) fn watch(&mut self, seconds: u64, is_alive: bool, status: Option<&str>) {
         let mut seen = 0;
         for _ in 0..seconds * 10 {
             self.wait(std::time::Duration::from_millis(100));

@@ -460,6 +460,13 @@ impl Terminal {
         let known = found.map(|index| self.calls.remove(index).id);
         let id = known
             .unwrap_or_else(|| payload.tool_use_id.as_deref().unwrap_or(setting.name).to_owned());
+        // A call from before a restart is not known, so the hook that was held for it names none.
+        let is_forgotten = |ask: &&mut OpenAsk| {
+            found.is_none() && ask.ask.call.is_none() && calls::key(&ask.input) == key
+        };
+        if let Some(ask) = self.asks.iter_mut().find(is_forgotten) {
+            ask.ask.call = Some(id.clone());
+        }
         self.settle(|ask| ask.ask.call.as_ref() == Some(&id), true, moments);
         self.unconfirmed.retain(|ask| ask.ask.call.as_ref() != Some(&id));
         let response: Value = leniently(payload.tool_response);

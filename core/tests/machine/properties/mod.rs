@@ -8,6 +8,7 @@ mod generate;
 mod model;
 mod secrets;
 mod step;
+mod terminal;
 mod world;
 
 use proptest::collection::vec;
@@ -68,6 +69,11 @@ proptest! {
             prop_assert_eq!(machine_said, model.take_said(), "at {:?}", step);
         }
         world.wind_down();
+    }
+
+    #[test]
+    fn hooks_do_what_their_model_says(name in select(&["claude-code", "codex"][..]), steps in vec(terminal::step(), 1..50)) {
+        terminal::play(name, &steps);
     }
 
     #[test]
