@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use toml_edit::{Document, TableLike, Value};
 
 use crate::preferences::{Choice, Layer};
@@ -53,7 +54,10 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Choices, Error> {
             }
             let origin = place(table.key(word).and_then(toml_edit::Key::span));
             let key = key.map_err(|fault| Error::setting(&origin, fault))?;
-            let text = item.as_value().and_then(as_text);
+            let text = match item.as_table_like() {
+                Some(pairs) if key.kind.expected == keys::PAIRS.expected => pairs_as_text(pairs),
+                _ => item.as_value().and_then(as_text),
+            };
             let choice =
                 Choice::new(key, Layer::File, format!("{origin}: {path}"), text.as_deref());
             choices.insert(key.name, choice?);
@@ -73,6 +77,20 @@ fn as_text(value: &Value) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// A name with dots, such as `deployment.environment`, is a table in a table to TOML.
+fn pairs_as_text(pairs: &dyn TableLike) -> Option<String> {
+    let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+    let values = pairs.get_values();
+    let is_flat = pairs
+        .iter()
+        .all(|(_, item)| item.is_value() || item.as_table_like().is_some_and(TableLike::is_dotted));
+    let texts = values.iter().map(|(keys, value)| {
+        let name = keys.iter().map(|key| key.get()).collect::<Vec<_>>().join(".");
+        Some(format!("{}={}", encoded(&name), encoded(&as_text(value)?)))
+    });
+    Some(texts.collect::<Option<Vec<_>>>().filter(|_| is_flat)?.join(","))
 }
 
 #[cfg(test)]

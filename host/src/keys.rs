@@ -90,6 +90,23 @@ const SERVICES: Kind = Kind {
         text.bytes().all(is_plain).then(|| text.into())
     },
 };
+const COUNT: Kind = Kind { expected: "a whole number, 1 or more", read: parses::<NonZeroU32> };
+const TIMEOUT: Kind = Kind { expected: MILLISECONDS.expected, read: parses::<u32> };
+const NAME: Kind = Kind { expected: "a name", read: COMMAND.read };
+const OTLP_PROTOCOL: Kind = Kind {
+    expected: "http/protobuf or http/json; tapline does not speak gRPC",
+    read: |text| one_of(text, &["http/protobuf", "http/json"]),
+};
+const COMPRESSION: Kind =
+    Kind { expected: "gzip or none", read: |text| one_of(text, &["gzip", "none"]) };
+/// The names and values are percent-encoded. In the file they may be a table.
+pub(crate) const PAIRS: Kind = Kind {
+    expected: "name=value pairs parted by commas, or a table of strings",
+    read: |text| {
+        let is_pair = |pair: &str| pair.is_empty() || pair.find('=').is_some_and(|at| at > 0);
+        text.split(',').map(str::trim).all(is_pair).then(|| text.into())
+    },
+};
 
 pub(crate) static KEYS: &[Key] = &[
     key("accept_prompts", Some("AEP_ACCEPT_PROMPTS"), SWITCH),
@@ -118,6 +135,21 @@ pub(crate) static KEYS: &[Key] = &[
     key("capture_attention", Some("AEP_CAPTURE_ATTENTION"), CAPTURE),
     key("control", Some("_SSE_CONTROL"), SWITCH),
     key("daemon_port", Some("AEP_ADAPTER_PORT"), PORT),
+    key("export.otlp.batch_size", Some("OTEL_BLRP_MAX_EXPORT_BATCH_SIZE"), COUNT),
+    key("export.otlp.capture", None, CAPTURE),
+    key("export.otlp.certificate", Some("OTEL_EXPORTER_OTLP_CERTIFICATE"), FILE),
+    key("export.otlp.client_certificate", Some("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE"), FILE),
+    key("export.otlp.client_key", Some("OTEL_EXPORTER_OTLP_CLIENT_KEY"), FILE),
+    key("export.otlp.compression", Some("OTEL_EXPORTER_OTLP_COMPRESSION"), COMPRESSION),
+    key("export.otlp.enabled", None, SWITCH),
+    key("export.otlp.endpoint", Some("OTEL_EXPORTER_OTLP_ENDPOINT"), WEBHOOK),
+    key("export.otlp.headers", Some("OTEL_EXPORTER_OTLP_HEADERS"), PAIRS),
+    key("export.otlp.interval_ms", Some("OTEL_BLRP_SCHEDULE_DELAY"), TIMEOUT),
+    key("export.otlp.min_severity", None, SEVERITY),
+    key("export.otlp.protocol", Some("OTEL_EXPORTER_OTLP_PROTOCOL"), OTLP_PROTOCOL),
+    key("export.otlp.resource_attributes", Some("OTEL_RESOURCE_ATTRIBUTES"), PAIRS),
+    key("export.otlp.service_name", Some("OTEL_SERVICE_NAME"), NAME),
+    key("export.otlp.timeout_ms", Some("OTEL_EXPORTER_OTLP_TIMEOUT"), TIMEOUT),
     key("host", Some("AEP_HOST"), HOST),
     key("insecure", None, SWITCH),
     key("min_severity", Some("AEP_MIN_SEVERITY"), SEVERITY),
@@ -164,6 +196,10 @@ fn parses<T: FromStr>(text: &str) -> Option<String> {
 
 fn made_of(text: &str, is_allowed: fn(&u8) -> bool) -> Option<String> {
     (!text.is_empty() && text.as_bytes().iter().all(is_allowed)).then(|| text.to_owned())
+}
+
+fn one_of(text: &str, words: &[&str]) -> Option<String> {
+    Some(text.to_ascii_lowercase()).filter(|word| words.contains(&word.as_str()))
 }
 
 fn switch(text: &str) -> Option<String> {

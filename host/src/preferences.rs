@@ -13,6 +13,7 @@ use crate::keys::{self, Key};
 use crate::{Error, variables};
 
 pub(crate) const DEFAULT_PORT: u16 = 8787;
+const OTLP: &str = "OTEL_EXPORTER_OTLP_";
 
 /// The user's settings, looked up by their keys in `config.toml`.
 #[derive(Debug, Clone)]
@@ -103,6 +104,16 @@ impl Preferences {
         self.flags.contains_key(key)
     }
 
+    /// The flag, the variable, or the file and line that chose the value.
+    pub fn origin(&self, key: &str) -> Result<Option<String>, Error> {
+        Ok(self.choice(key)?.map(|choice| choice.origin))
+    }
+
+    /// The value in `config.toml`, whatever wins over it.
+    pub fn in_file(&self, key: &str) -> Option<&str> {
+        self.file.get(key).map(|choice| choice.text.as_str())
+    }
+
     /// Some variables are named for the agent.
     pub(crate) fn for_profile(&self, profile: &Profile) -> Self {
         Self { variable_prefix: profile.variable_prefix, ..self.clone() }
@@ -122,8 +133,12 @@ impl Preferences {
         if let Some(variable) = key.variable {
             let prefix = if variable.starts_with('_') { self.variable_prefix } else { "" };
             let variable = format!("{prefix}{variable}");
-            if let Some(text) = variables::text(&variable)? {
-                return Choice::new(key, Layer::Variable, variable, Some(&text)).map(Some);
+            // OpenTelemetry's variable for one signal wins over its variable for all.
+            let for_logs = variable.strip_prefix(OTLP).map(|rest| format!("{OTLP}LOGS_{rest}"));
+            for variable in for_logs.into_iter().chain([variable]) {
+                if let Some(text) = variables::text(&variable)? {
+                    return Choice::new(key, Layer::Variable, variable, Some(&text)).map(Some);
+                }
             }
         }
         Ok(self.file.get(name).cloned())

@@ -12,6 +12,7 @@ mod log;
 mod membership;
 mod names;
 mod pairing;
+mod places;
 mod private;
 mod reading;
 mod relays;

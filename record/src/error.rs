@@ -16,6 +16,9 @@ pub enum Error {
     /// A long audit is put in order in temporary files.
     #[error("cannot sort the rows in a temporary file ({0}); free the disk, or set TMPDIR")]
     Sorting(io::Error),
+    /// The caller's writer failed.
+    #[error(transparent)]
+    Output(io::Error),
 }
 
 pub(crate) trait At<T> {

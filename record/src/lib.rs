@@ -5,11 +5,19 @@
 
 mod audit;
 mod error;
+mod export;
 mod lines;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod reader;
+mod trouble;
 mod usage;
 
 pub use audit::{Row, Rows};
 pub use error::Error;
+pub use export::Format;
+#[cfg(feature = "otlp")]
+pub use otlp::Exporter;
 pub use reader::Reader;
+pub use trouble::export_troubles;
 pub use usage::{Grouping, Usage};

@@ -19,7 +19,7 @@ pub(crate) struct Lines {
     bytes: Vec<u8>,
 }
 
-#[expect(dead_code, reason = "the offsets are for a cursor")]
+#[cfg_attr(not(feature = "otlp"), expect(dead_code, reason = "the offsets are for its cursor"))]
 pub(crate) struct Line<'a> {
     /// Its offsets in the file. Of a line past the limit, `bytes` is only the start.
     pub(crate) start: u64,

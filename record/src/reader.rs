@@ -52,11 +52,10 @@ impl<'a> Reader<'a> {
 
     /// What is known before the log is read. At `metadata`, only a request names its project.
     pub(crate) fn place(&self, log: &LogFile) -> Place {
-        let stored = self.home.path().join("state").join(&log.channel);
-        let stored = std::fs::read_to_string(stored.join(log.path.file_stem().unwrap_or_default()));
+        let directory = self.home.directory_of(log).ok().flatten();
         Place {
             device: log.channel.split_once('@').map(|(_, device)| device.to_owned()),
-            project: stored.ok().and_then(|place| last_folder(place.split('\0').next()?)),
+            project: directory.as_deref().and_then(last_folder),
             ..Place::default()
         }
     }
@@ -108,6 +107,10 @@ impl Place {
             "x.tapline.attention.detail" | "x.tapline.session.updated" => {
                 owned(&event.data()["project"])
             }
+            // One of a session that is not watched rides a session that is no project's.
+            "x.tapline.guard.refused" => Some(event.data())
+                .filter(|data| data["session"].as_str() == event.session())
+                .and_then(|data| owned(&data["project"])),
             _ => None,
         };
         self.project = project.or(self.project.take());

@@ -8,6 +8,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 use tapline_core::aep::{Capture, Event};
 
+/// The event's text as a subscriber with this capture ceiling gets it.
+pub fn within_ceiling(event: &Event, ceiling: Capture) -> Option<String> {
+    target(event, ceiling).map_or_else(|| Some(event.json().to_string()), |to| lower(event, to))
+}
+
 /// The level that an event must be lowered to, if it is above the ceiling. `redacted` is never
 /// the answer: it would claim that the text has passed the redaction pipeline.
 pub(crate) fn target(event: &Event, ceiling: Capture) -> Option<Capture> {

@@ -30,6 +30,7 @@ mod web;
 mod testing;
 
 pub use config::Config;
+pub use downlevel::within_ceiling;
 pub use server::{Error, Relay};
 pub use tls::Acme;
 pub use web::push::PushRegistry;

@@ -4,6 +4,7 @@
 
 mod alerts;
 mod error;
+mod export;
 mod joined;
 mod local_relay;
 mod playback;
@@ -21,6 +22,7 @@ pub use up::{Watched, up};
 /// Runs the relay, its page and its alerts alone. `on_ready` gets the page's link.
 pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
     let token = if preferences.is_on("no_token")? { None } else { Some(local_relay::token()?) };
+    let _export = export::start(preferences)?;
     block_on(async {
         let stop = stop_signal()?;
         let relay = LocalRelay::bind(preferences, token.as_deref(), true).await?;

@@ -14,7 +14,7 @@ use tapline_tokio::{Adapter, stop_signal};
 
 use crate::local_relay::{self, LocalRelay};
 use crate::playback::Playback;
-use crate::{Error, block_on, joined};
+use crate::{Error, block_on, export, joined};
 
 const LOOK_FOR_INSTALLS: Duration = Duration::from_secs(1);
 
@@ -45,6 +45,8 @@ pub fn up(
             (Some(Playback::load(file, config)?), Vec::new())
         }
     };
+    // It stops after the machines, so that it can send their last events.
+    let _export = playback.is_none().then(|| export::start(preferences)).transpose()?;
     if let Some(hub) = joined::hub()?.filter(|_| playback.is_none()) {
         return joined::report(&hub, machines, preferences, on_ready);
     }

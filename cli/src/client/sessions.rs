@@ -75,6 +75,7 @@ impl Arguments {
             output::note(format_args!("{} is away{}", machine.name, left.unwrap_or_default()));
         }
         output::doubts(&listing.doubts);
+        crate::record::note_export_troubles();
         if listing.has_more {
             let remedy = if self.all { "narrow it with --since" } else { "--all lists them" };
             output::note(format_args!("older sessions are left out; {remedy}"));

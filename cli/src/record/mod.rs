@@ -2,6 +2,7 @@
 
 mod audit;
 mod csv;
+mod export;
 mod usage;
 
 use std::cell::Cell;
@@ -22,6 +23,7 @@ const DAMAGE_NAMED: u64 = 20;
 pub(crate) enum Command {
     Audit(audit::Arguments),
     Usage(usage::Arguments),
+    Export(export::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -56,7 +58,9 @@ impl Command {
         let outcome = match self {
             Self::Audit(arguments) => arguments.run(),
             Self::Usage(arguments) => arguments.run(),
+            Self::Export(arguments) => arguments.run(),
         };
+        note_export_troubles();
         Ok(conclude(outcome.map(|()| ExitCode::SUCCESS)))
     }
 }
@@ -94,6 +98,11 @@ impl Layout {
     fn format(&self) -> Format {
         if self.json { Format::Json } else { self.format }
     }
+}
+
+/// Few read a service's log, so the commands that a person does read say it too.
+pub(crate) fn note_export_troubles() {
+    Home::from_env().iter().flat_map(tapline_record::export_troubles).for_each(note);
 }
 
 fn is_project(wanted: Option<&str>, project: Option<&str>) -> bool {

@@ -2,6 +2,9 @@
 #![cfg(unix)]
 
 mod audit;
+mod export;
 mod formats;
 mod journal;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod usage;

@@ -1,5 +1,6 @@
 //! What works here, and the remedy for what does not.
 
+mod export;
 mod machine;
 mod project;
 mod services;
@@ -33,6 +34,7 @@ pub(crate) fn run(
     if can_ask {
         services::check_adapters(&with_plugin, &mut findings)?;
     }
+    export::check(&mut findings);
     machine::check_service(&mut findings);
     Ok(findings.0)
 }

@@ -1,0 +1,17 @@
+if has_shared aep/fixtures "AEP's OTLP and OCSF fixtures"; then
+    cargo test --workspace --locked --test record -- --ignored
+fi
+# OTLP is in `tapline` alone, and only by its feature.
+for package in tapline-core tapline-blocking "tapline --no-default-features"; do
+    tree=$(cargo tree -p $package --edges normal --prefix none --locked)
+    if grep -E '^(prost|flate2) ' <<<"$tree"; then
+        echo "$package must not depend on the crates above" >&2
+        exit 1
+    fi
+done
+need_agents
+need_apt openssl openssl
+need_npm qr jsqr@1.4.0
+need_pip otlp opentelemetry-proto==1.46.2
+build
+run_live live/record.test.mjs

@@ -1,0 +1,68 @@
+//! The journal in other tools' formats, as AEP-0005 defines them.
+
+mod ocsf;
+
+use std::io;
+
+use serde_json::{Map, Value};
+use tapline_core::aep::{Capture, Event, Severity};
+
+use crate::reader::time;
+use crate::{Error, Reader};
+
+/// What each line of an export is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// An AEP event.
+    Jsonl,
+    /// An OCSF record. Only sessions, tool calls and requests have one.
+    Ocsf,
+    /// A batch of log records in OTLP's JSON, as a collector takes it and reads it from a file.
+    #[cfg(feature = "otlp")]
+    Otlp,
+}
+
+impl Reader<'_> {
+    /// Gives `write` each line, log by log, and returns how many records they hold. It has the
+    /// commands and the events of `lowest` and above, and no content past `ceiling`.
+    pub fn export(
+        &self,
+        format: Format,
+        ceiling: Capture,
+        lowest: Severity,
+        mut write: impl FnMut(&str) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        let mut write = |line: Option<String>| match line {
+            Some(line) => write(&line).map(|()| 1).map_err(Error::Output),
+            None => Ok(0),
+        };
+        #[cfg(feature = "otlp")]
+        let mut batch = crate::otlp::FileBatch::new(ceiling);
+        let mut count = 0;
+        for log in self.logs()? {
+            self.read(&log, lowest, |event| {
+                count += match format {
+                    _ if !self.covers(time(event)) => 0,
+                    Format::Jsonl => write(tapline_relay::within_ceiling(event, ceiling))?,
+                    Format::Ocsf => write(ocsf::record(event, ceiling).map(|it| it.to_string()))?,
+                    #[cfg(feature = "otlp")]
+                    Format::Otlp => write(batch.add(event)).map(|_| 1)?,
+                };
+                Ok(())
+            })?;
+        }
+        #[cfg(feature = "otlp")]
+        write(batch.take_line())?;
+        Ok(count)
+    }
+}
+
+/// What OTLP and OCSF may carry of a payload: all of it or nothing, as AEP's fixtures pin it.
+pub(crate) fn surviving_data(event: &Event, ceiling: Capture) -> Map<String, Value> {
+    let survives = event.capture() <= ceiling && event.capture() > Capture::None;
+    match survives.then(|| event.data()) {
+        Some(Value::Object(members)) => members,
+        _ => Map::new(),
+    }
+}

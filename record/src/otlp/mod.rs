@@ -1,0 +1,58 @@
+//! Sends the journal to an OpenTelemetry collector as OTLP/HTTP logs.
+
+mod batch;
+mod collector;
+mod cursor;
+mod follower;
+mod messages;
+mod settings;
+mod status;
+mod store;
+mod tls;
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+pub(crate) use batch::FileBatch;
+use follower::Follower;
+use settings::{ENDPOINT, Settings};
+use status::Status;
+use tapline_host::{Error, Preferences};
+use tapline_journal::Home;
+
+/// A collector that hangs holds up a stop for this long. What it has not taken goes after the next start.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+
+/// Follows the journal on a thread of its own. Dropping it sends what is left, for up to 3 seconds.
+pub struct Exporter {
+    stop: Sender<()>,
+    stopped: Receiver<()>,
+}
+
+impl Exporter {
+    /// `None` if no collector is named. Where only variables name one, they may be meant for another
+    /// program, so a mistake in them stops the export alone, and is told as its trouble.
+    pub fn start(home: Home, preferences: &Preferences) -> Result<Option<Self>, Error> {
+        let settings = match Settings::read(preferences) {
+            Ok(Some(settings)) => settings,
+            Err(mistake) if preferences.in_file(ENDPOINT).is_some() => return Err(mistake),
+            unusable => {
+                Status::leave_off(&home, unusable.err());
+                return Ok(None);
+            }
+        };
+        let ((stop, stopping), (running, stopped)) = (mpsc::channel(), mpsc::channel());
+        std::thread::Builder::new().name("export".into()).spawn(move || {
+            Follower::run(home, settings, &stopping);
+            drop(running);
+        })?;
+        Ok(Some(Self { stop, stopped }))
+    }
+}
+
+impl Drop for Exporter {
+    fn drop(&mut self) {
+        self.stop.send(()).ok();
+        self.stopped.recv_timeout(LAST_WAIT).ok();
+    }
+}

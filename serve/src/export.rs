@@ -1,0 +1,21 @@
+//! The export to an OpenTelemetry collector, in a build that has it.
+
+use tapline_host::Preferences;
+
+use crate::Error;
+
+/// The export runs until what this returns is dropped.
+#[cfg(feature = "otlp")]
+pub(crate) fn start(preferences: &Preferences) -> Result<Option<tapline_record::Exporter>, Error> {
+    let Ok(home) = tapline_journal::Home::from_env() else { return Ok(None) };
+    Ok(tapline_record::Exporter::start(home, preferences)?)
+}
+
+#[cfg(not(feature = "otlp"))]
+pub(crate) fn start(preferences: &Preferences) -> Result<Option<()>, Error> {
+    if preferences.in_file("export.otlp.endpoint").is_none() {
+        return Ok(None);
+    }
+    let fault = "this tapline was built without the feature otlp";
+    Err(tapline_host::Error::setting("export.otlp.endpoint", fault).into())
+}
