@@ -63,12 +63,11 @@ impl LastType {
 
 impl Emitter {
     pub(crate) fn new(config: &Config, epoch: u64) -> Self {
-        let is_odd = |character: char| !character.is_ascii_alphanumeric() && character != '.';
         Self {
             min_severity: config.min_severity,
             has_journal: config.journal,
             profile: config.profile,
-            host: config.host.replace(is_odd, "-"),
+            host: host_in_uri(&config.host),
             epoch,
             serial: 0,
             line: String::new(),
@@ -158,6 +157,10 @@ impl Emitter {
         }
         line.push('}');
     }
+}
+
+pub(crate) fn host_in_uri(host: &str) -> String {
+    host.replace(|character: char| !character.is_ascii_alphanumeric() && character != '.', "-")
 }
 
 /// Inlined, so that copying a constant name is no call.

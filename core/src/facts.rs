@@ -38,6 +38,23 @@ pub(crate) enum Kind {
     Tool,
 }
 
+impl Kind {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Command, Self::Edit, Self::Read, Self::Fetch, Self::Subagent, Self::Plan, Self::Tool];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Command => "command",
+            Self::Edit => "edit",
+            Self::Read => "read",
+            Self::Fetch => "fetch",
+            Self::Subagent => "subagent",
+            Self::Plan => "plan",
+            Self::Tool => "tool",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct File {
     pub(crate) path: String,

@@ -37,6 +37,7 @@ impl Intake<'_> {
     }
 
     pub(crate) fn tend_hooks(&mut self) {
+        self.feeds.hooks.iter_mut().for_each(|hooks| hooks.give_up_on_rules(self.effects.now));
         while let Some(news) = self
             .feeds
             .hooks
@@ -148,7 +149,7 @@ impl Intake<'_> {
         if self.feeds.app_server.as_ref().is_some_and(|server| server.runs(line.session())) {
             return hooks.finish(id, self.effects);
         }
-        let (session, moments) = (line.session(), hooks.hear(id, line, self.effects));
+        let session = line.session();
         // The agent can change its directory, and the session stays in its project.
         let known = self
             .sessions
@@ -156,6 +157,8 @@ impl Intake<'_> {
             .and_then(|slot| self.sessions[slot].about.directory.clone());
         let directory =
             known.as_deref().or(line.payload.cwd.as_deref()).filter(|path| !path.contains('\0'));
+        let is_ruled = hooks.is_ruled(line, directory, &self.sessions.policy);
+        let moments = hooks.hear(id, line, is_ruled, self.effects);
         let (place, name) =
             (directory.and_then(|directory| hooks.place(session, directory)), line.vendor_name());
         moments

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use crate::Channel;
 use crate::aep::{Position, Severity};
+use crate::policy::Policy;
 
 /// Names one request or connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,6 +86,8 @@ pub enum Input<'a> {
         /// A JSON object. It is taken for metadata, so it must hold no content.
         data: &'a str,
     },
+    /// Apply this policy from now on. Give it after the restore, and whenever its file changes.
+    Policy(&'a Policy),
 }
 
 /// How a request failed. The text is the system's reason, and may be shown to the user.

@@ -183,6 +183,7 @@ impl Machine {
             Input::JournalState(state) => self.journal_state(state),
             Input::WallClock(time) => effects.clock.set(effects.now, time),
             Input::Announce { kind, data } => self.intake().announce(kind, data),
+            Input::Policy(policy) => self.intake().enforce(policy),
             Input::Stop if is_running => self.begin_stop(),
             Input::Tick | Input::Stop | Input::Restore { .. } | Input::RestoreDirectory { .. } => {}
         }
@@ -199,7 +200,8 @@ impl Machine {
                     self.sessions
                         .iter()
                         .flat_map(|session| session.claims(takes_prompts))
-                        .chain(away),
+                        .chain(away)
+.chain(self.sessions.policy.claim()),
                 ),
                 Heard::Event => self.intake().desk().command(&String::from_utf8_lossy(bytes)),
                 Heard::Nothing => {}
@@ -269,8 +271,13 @@ impl Machine {
 
     fn pump(&mut self) {
         self.feeds.app_server.iter_mut().for_each(|server| server.tick(&mut self.effects));
-        self.intake().tend_app_server();
-        self.intake().tend_hooks();
+        loop {
+            self.intake().tend_app_server();
+            self.intake().tend_hooks();
+            if !self.intake().desk().carry_out_rulings() {
+                break;
+            }
+        }
         while !self.sessions.needs.is_empty() {
             self.intake().reconciler().meet_needs();
         }

@@ -261,8 +261,27 @@ pub(crate) const ONCE_ALWAYS_REJECT: Options =
 pub(crate) const ALLOW_DENY: Options = &[("allow", "Allow"), ("deny", "Deny")];
 pub(crate) const ALLOW_ALWAYS_DENY: Options =
     &[("allow", "Allow once"), ("always", "Always allow"), ("deny", "Deny")];
+pub(crate) const DENY: Options = &[("deny", "Deny")];
 
 impl Permission {
+    /// One of an agent that says all in the request. `grants` are clauses, for an "always".
+    pub(crate) fn allow_or_deny(action: String, facts: Facts, grants: Vec<String>) -> Self {
+        Self {
+            action,
+            summary: None,
+            resources: Vec::new(),
+            options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
+            grants,
+            grants_last: None,
+            settles: &[],
+            carrier: Carrier::Bus,
+            takes_reason: true,
+            needs_person: false,
+            facts,
+            read_call: |_, _, _| {},
+        }
+    }
+
     pub(crate) fn offers_always(&self) -> bool {
         self.options.iter().any(|(id, _)| *id == "always")
     }

@@ -51,6 +51,7 @@ impl Restoration {
             ledger.decide(source, id, record.clone());
         }
         feeds.hooks.iter_mut().for_each(|hooks| hooks.restore(&event, &record));
+        sessions.policy.restore(&event, &record);
         let unix_millis = parse_unix_millis(event.time()).unwrap_or_default();
         // Beside a primary bridge, the companion channel only mirrors what a plugin owns.
         if channel != Channel::Companion || config.channels() == [channel] {

@@ -8,6 +8,7 @@ use crate::capture::Gate;
 use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::attention::Answer;
+use crate::policy::Ruling;
 use crate::session::{Offer, Scribe, Session, Sessions, Slot};
 
 pub(super) const INPUT_SENT: &str = "x.tapline.input.sent";
@@ -36,6 +37,7 @@ pub(super) enum Verdict {
 /// The command within the capture ceiling. A payload that breaks its schema is left out.
 pub(super) fn journal_line(
     command: &Event,
+    ruling: Option<&Ruling>,
     slot: Slot,
     will_write: bool,
     sessions: &mut Sessions,
@@ -47,6 +49,8 @@ pub(super) fn journal_line(
         .fold(Object::new().text("aep", VERSION), |line, name| {
             line.maybe_text(name, command.text(name))
         })
+        .maybe_text("taplinerule", ruling.map(|ruling| &ruling.rule))
+        .maybe_text("taplinedigest", ruling.map(|ruling| &ruling.digest))
         .text("capture", gate.honoured().as_str())
         .flag(WILL_WRITE, will_write);
     if let Some(data) = data {
@@ -88,6 +92,7 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
                 option: answer["option"].as_str().map(str::to_owned),
                 text: answer["text"].as_str().map(str::to_owned),
                 values: form.zip(answer["values"].as_object().cloned()),
+ ruling: None,
             };
             Some(Object::new().object("answer", &answer.within(gate)))
         }

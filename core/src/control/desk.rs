@@ -6,12 +6,15 @@ use super::attempts::{Attempt, Fate, Stage, Target};
 use super::audit::{self, RECORDED_ATTRIBUTES, Verdict};
 use super::judge::{Refusal, judge};
 use super::ledger::{Ledger, Remembered};
+use super::rulings::RULES;
 use crate::aep::Event;
 use crate::dialect::{Action, Read, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Feeds, Link, Readiness, Sent};
+use crate::mapping::attention::Answer;
 use crate::moment::Frame;
+use crate::policy::Ruling;
 use crate::session::{Sessions, Slot};
 use crate::{ACK_WINDOW, Config, Effect, Id, limits};
 
@@ -48,7 +51,7 @@ impl Desk<'_> {
         let (name, channel) =
             (command.session().unwrap_or_default(), self.feeds.channel(Link::None));
         if let Some(slot) = self.sessions.admit(name, channel, self.effects) {
-            self.begin(slot, command);
+            self.begin(slot, command, None);
         }
     }
 
@@ -131,7 +134,7 @@ impl Desk<'_> {
         });
     }
 
-    fn begin(&mut self, slot: Slot, command: Event) {
+    pub(super) fn begin(&mut self, slot: Slot, command: Event, ruling: Option<Ruling>) {
         let session = &self.sessions[slot];
         let under_way =
             self.effects.exchanges.commands_in_flight().max(session.attempts.list.len());
@@ -143,7 +146,7 @@ impl Desk<'_> {
             });
         let mut sync = None;
         if self.config.journal {
-            let record = audit::journal_line(&command, slot, verdict.is_ok(), self.sessions);
+            let record = audit::journal_line(&command, ruling.as_ref(), slot, verdict.is_ok(), self.sessions);
             let purpose = Purpose::Sync(record.session.clone());
             sync = verdict.is_ok().then(|| self.effects.expect(purpose, ACK_WINDOW));
             self.effects.push(Effect::Append { record, sync });
@@ -157,7 +160,7 @@ impl Desk<'_> {
             command,
             target,
             action,
-            answer,
+            answer: Answer { ruling, ..answer },
             stage: Stage::Recording,
             exchange: sync,
             guard: self.effects.after(self.config.ack_guard.min(ACK_WINDOW / 10 * 9)),
@@ -256,6 +259,9 @@ impl Desk<'_> {
     }
 
     fn acknowledge(&mut self, slot: Slot, command: &Event, verdict: Verdict) {
+        if let (Verdict::Refused(_), RULES, Some(hooks)) = (&verdict, command.agent(), &mut self.feeds.hooks) {
+            hooks.stop_holding_for_rules(&self.sessions[slot].name);
+        }
         let ack = self
             .sessions
             .change(slot, self.effects, |_, scribe| audit::ack(command, verdict, scribe));

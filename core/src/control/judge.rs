@@ -199,7 +199,7 @@ fn respond(
                 _ => reason.map(str::to_owned),
             };
             let applied =
-                Answer { option: Some(decision.to_owned()), text: reason.clone(), values: None };
+                Answer { option: Some(decision.to_owned()), text: reason.clone(), ..Answer::default() };
             Ok((Action::Decide { request: vendor_id, decision, reason, held, by_person }, applied))
         }
     }

@@ -10,6 +10,7 @@ mod audit;
 mod desk;
 mod judge;
 mod ledger;
+mod rulings;
 
 pub(crate) use attempts::{Attempt, Attempts, Fate, Target};
 pub(crate) use audit::{CLAIM, SENDER, WILL_WRITE};

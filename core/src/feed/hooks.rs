@@ -1,7 +1,7 @@
 //! The hooks feed: a short link for each run of a hook, and a watch on each agent's process.
 //!
 //! A hook is let go at once unless it is held for a person. One that hides the terminal's prompt is
-//! held only while the person has said that they are away.
+//! held only while the person has said that they are away, or for the moment that a rule takes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,9 +16,10 @@ use crate::exchange::{Purpose, Reply};
 use crate::framing::Lines;
 use crate::json::Object;
 use crate::moment::Moment;
+use crate::policy::InForce;
 use crate::profile::Hooked;
 use crate::session::{Session, Sessions};
-use crate::{Channel, Config, Effect, Errand, Id, Record, capture, limits};
+use crate::{ACK_WINDOW, Channel, Config, Effect, Errand, Id, Record, capture, limits};
 
 const AWAY_CHANGED: &str = "x.tapline.away.changed";
 /// How often held hooks hear that the daemon lives.
@@ -60,6 +61,8 @@ struct Hook {
     order: Option<Id>,
     /// When it is hung up on. `None` while it is held.
     expires: Option<Duration>,
+    /// Until when it may hide the terminal's prompt, if it is held for a rule's answer.
+    rule_due: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -106,7 +109,7 @@ impl Hooks {
         }
         let expires = Some(effects.after(HOOK_TIMEOUT));
         self.hooks
-            .insert(id, Hook { lines: Lines::default(), session: None, order: None, expires });
+            .insert(id, Hook { lines: Lines::default(), session: None, order: None, expires, rule_due: None });
         self.next_pulse.get_or_insert(effects.after(PULSE));
     }
 
@@ -118,11 +121,25 @@ impl Hooks {
         self.sessions.get_mut(session)
     }
 
+    /// Whether a rule will answer this hook, so that it has to be held whoever is there.
+    pub(crate) fn is_ruled(&self, line: &Line<'_>, project: Option<&str>, policy: &InForce) -> bool {
+        let asked = policy.has_rules().then(|| line.permission(self.agent)).flatten();
+        let verdict = asked.and_then(|asked| policy.judge(project, &asked));
+        verdict.is_some_and(|verdict| line.is_held_for(verdict.decision, self.agent))
+    }
+
+    /// A rule's answer cannot be given, so the terminal must ask.
+    pub(crate) fn stop_holding_for_rules(&mut self, session: &str) {
+        let own = self.hooks.values_mut().filter(|hook| hook.session.as_deref() == Some(session));
+        own.filter_map(|hook| hook.rule_due.as_mut()).for_each(|due| *due = Duration::ZERO);
+    }
+
     /// Answers a hook, before anything is journalled for it, and gives its moments.
     pub(crate) fn hear<'a>(
         &mut self,
         id: Id,
         line: &Line<'a>,
+        is_ruled: bool,
         effects: &mut Effects,
     ) -> Vec<Moment<'a>> {
         let session: Arc<str> = line.session().into();
@@ -137,14 +154,19 @@ impl Hooks {
         let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
             Watched::new(Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis))
         });
-        let (moments, held) = watched.terminal.hear(id, line, &setting);
+        let setting = Setting { is_away: setting.is_away || (is_ruled && line.can_allow(agent)), ..setting };
+        let (mut moments, mut held) = watched.terminal.hear(id, line, &setting);
+        if is_ruled && !line.can_allow(agent) && matches!(held, Held::No) {
+            held = watched.terminal.hold_to_refuse(id, line, &setting, &mut moments);
+        }
         let wait = if watched.terminal.ending.is_some() { Duration::ZERO } else { LOOK_EVERY[0] };
         watched.next_look = effects.after(wait);
         self.hooks.entry(id).and_modify(|hook| hook.session = Some(session.clone()));
         match held {
             Held::No => self.finish(id, effects),
             Held::Yes { replaces } => {
-                self.hooks.entry(id).and_modify(|hook| hook.expires = None);
+                let rule_due = is_ruled.then(|| effects.after(ACK_WINDOW));
+                self.hooks.entry(id).and_modify(|hook| (hook.expires, hook.rule_due) = (None, rule_due));
                 effects.send(id, HOLDING);
                 replaces.into_iter().for_each(|other| self.finish(other, effects));
             }
@@ -198,6 +220,19 @@ impl Hooks {
 
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.sessions.values().map(|watched| watched.next_look).chain(self.next_pulse).min()
+    }
+
+    /// Leaves to the terminal what a rule was to answer, and has not.
+    pub(crate) fn give_up_on_rules(&mut self, now: Duration) {
+        for (id, hook) in &mut self.hooks {
+            if hook.rule_due.take_if(|due| *due <= now).is_some()
+                && let Some(session) = &hook.session
+                && let Some(watched) = self.sessions.get_mut(session)
+            {
+                let moments = watched.terminal.lose(*id, true).into_iter();
+                self.news.extend(moments.map(|moment| (session.clone(), moment)));
+            }
+        }
     }
 
     /// Lets go of the hooks that nothing waits on any more, and does what is due.

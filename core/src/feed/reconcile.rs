@@ -81,7 +81,7 @@ impl Reconciler<'_> {
                 {
                     self.effects.send(link, plugin::hold(&ask, is_held));
                 }
-                (Need::Hold { .. }, _) => {}
+                (Need::Hold { .. } | Need::Answer { .. }, _) => {}
                 (Need::Description, _) => drop(self.look_up(slot, Read::Session, None)),
                 (Need::History, _) => drop(self.look_up(slot, Read::Messages, None)),
             }

@@ -13,6 +13,7 @@ use crate::form::{Choice, Field, Form, Kind};
 use crate::json::Object;
 use crate::limits;
 use crate::moment::{Ask, Permission, Wants};
+use crate::policy::Ruling;
 
 /// How a request says that it can be answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,13 +24,15 @@ pub(crate) enum Answering {
     Elsewhere,
 }
 
-/// A person's answer, before any gate.
+/// An answer, before any gate.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Answer {
     pub(crate) option: Option<String>,
     pub(crate) text: Option<String>,
     /// Only the form can tell which of the values are typed text.
     pub(crate) values: Option<(Form, Map<String, Value>)>,
+    /// Set if it is no person's.
+    pub(crate) ruling: Option<Ruling>,
 }
 
 impl Answer {
@@ -52,6 +55,7 @@ pub(crate) struct Resolution<'a> {
     /// Where the decision was made, if that is known, and by whom.
     pub(crate) via: Option<&'static str>,
     pub(crate) by: Option<&'a str>,
+    pub(crate) ruling: Option<&'a Ruling>,
     /// tapline lost sight of it.
     pub(crate) is_inferred: bool,
 }
@@ -85,18 +89,26 @@ impl Mapper {
         let gate = self.attention_gate();
         let data = Object::new()
             .object("answer", &answer.within(&gate))
-            .text("by", capture::name(by))
-            .text("via", "control");
+            .text("by", capture::name(by));
+        // AEP's `via` has no word for a rule.
+        let data = match &answer.ruling {
+            Some(ruling) => data.text("rule", &ruling.rule),
+            None => data.text("via", "control"),
+        };
         Draft::new("attention.answered", Severity::Notice, data, &gate)
     }
 
     pub(crate) fn resolved(&self, resolution: Resolution<'_>) -> Draft<'static> {
         let is_answered = resolution.decision.is_some_and(|decision| decision != "declined");
+        let ruling = resolution.ruling;
+        let by_people = if is_answered { "answered" } else { "dismissed" };
         let data = Object::new()
-            .text("resolution", if is_answered { "answered" } else { "dismissed" })
+            .text("resolution", ruling.map_or(by_people, |_| "auto"))
             .maybe_text("decision", resolution.decision)
-            .maybe_text("via", resolution.via)
+            .maybe_text("via", ruling.map(Ruling::via).or(resolution.via))
             .maybe_text("by", resolution.by.map(capture::name))
+            .maybe_text("rule", ruling.map(|ruling| &ruling.rule))
+            .maybe_text("digest", ruling.map(|ruling| &ruling.digest))
             .flag("inferred", resolution.is_inferred);
         Draft::new("attention.resolved", Severity::Notice, data, &self.attention_gate())
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{Draft, Mapper};
 use crate::aep::Severity;
 use crate::capture::{self, Gate};
-use crate::facts::{self, Change, Facts, File};
+use crate::facts::{Change, Facts, File};
 use crate::form::{Form, Kind};
 use crate::json::Object;
 use crate::limits;
@@ -83,15 +83,7 @@ impl Mapper {
 
     fn permission_detail(&self, data: Object, asked: &Permission, gate: &Gate<'_>) -> Object {
         let facts @ Facts { tool, folder, command, description, paths, url, .. } = &asked.facts;
-        let kind = match facts.kind {
-            facts::Kind::Command => "command",
-            facts::Kind::Edit => "edit",
-            facts::Kind::Read => "read",
-            facts::Kind::Fetch => "fetch",
-            facts::Kind::Subagent => "subagent",
-            facts::Kind::Plan => "plan",
-            facts::Kind::Tool => "tool",
-        };
+        let kind = facts.kind.as_str();
         let always = asked.offers_always().then(|| self.always(asked));
         let paths = paths.iter().take(limits::FILES_PER_REQUEST);
         let command = command.as_deref().or(asked.summary.as_deref().filter(|_| kind == "command"));

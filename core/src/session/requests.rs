@@ -15,10 +15,11 @@ use crate::form::Form;
 use crate::mapping::attention::{Answering, Resolution};
 use crate::mapping::detail::{DETAIL, Setting};
 use crate::moment::{
-    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, Exit, ONCE_ALWAYS_REJECT, Options, Stage, Tool,
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, DENY, Exit, ONCE_ALWAYS_REJECT, Options, Stage, Tool,
     Wants,
 };
-use crate::{Record, limits};
+use crate::policy::Verdict;
+use crate::{Record, capture, limits};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
 const VENDOR_ID: &str = "taplineask";
@@ -30,6 +31,8 @@ const ARGUMENTS_WAIT: Duration = Duration::from_millis(500);
 const CALL_WAIT: Duration = Duration::from_secs(8);
 /// Replies this close after an `always` or a `reject` of the same kind are its doing.
 const CASCADE: Duration = Duration::from_secs(1);
+/// How soon silence is tried again, where its rejection could not be delivered.
+const REJECT_AGAIN: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub(crate) struct Requests {
@@ -56,6 +59,8 @@ pub(crate) struct Request {
     call: Option<String>,
     /// When it ends unless there is word of it, and whether that is a timeout.
     expiry: Option<(Duration, bool)>,
+    /// When the policy rejects it for having waited too long.
+    reject_at: Option<Duration>,
     /// It was open in a gap, and the agent has not spoken of it since.
     is_unseen: bool,
     /// Only a list has told of it. An idle that is older than that list may yet come.
@@ -113,6 +118,13 @@ impl Offer {
 impl Request {
     pub(super) fn outlives_run(&self) -> bool {
         self.kind == AskKind::Suggestion
+    }
+
+    fn time_silence(&mut self, scribe: &Scribe<'_>) {
+        let waited = Duration::from_millis(scribe.millis_since(self.raised_at));
+        let blocks = !self.offer.is_nothing() && !self.outlives_run();
+        let patience = scribe.policy.reject_after().filter(|_| blocks);
+        self.reject_at = patience.map(|patience| scribe.after(patience.saturating_sub(waited)));
     }
 
     fn target(&self) -> Target {
@@ -226,10 +238,21 @@ impl Requests {
             let setting = Setting { is_answerable: !offer.is_nothing(), remedy, ..about.setting() };
             // The detail goes first, so that no consumer ever has a request without it.
             let id = scribe.new_id();
-            let detail = scribe.emit(scribe.mapper.detail(&ask, &setting).about(id.as_str()));
+            let judged = ask.permission().filter(|_| !offer.is_nothing());
+            let verdict = judged.and_then(|asked| scribe.policy.judge(setting.directory, asked));
+            let detail = scribe.mapper.detail(&ask, &setting).with(|data| match &verdict {
+                Some(Verdict { rule, decision, .. }) => data
+                    .maybe_text("rule", rule.as_deref().map(capture::name))
+                    .text("verdict", decision.as_str()),
+                None => data,
+            });
+            let detail = scribe.emit(detail.about(id.as_str()));
+            if let Some(ruling) = verdict.and_then(|verdict| scribe.policy.ruling(verdict)) {
+                scribe.need(Need::Answer { request: id.as_str().to_owned(), ruling });
+            }
             let draft = scribe.mapper.request(&ask, answering, &setting).marked(VENDOR_ID, &ask.id);
             let raised = scribe.emit_as(id, draft);
-            self.open.push(Request {
+            let request = self.open.push_mut(Request {
                 id: id.as_str().to_owned(),
                 settles_others: ask.permission().is_some_and(|asked| !asked.settles.is_empty()),
                 vendor_id: ask.id,
@@ -238,6 +261,7 @@ impl Requests {
                 call: ask.call,
                 expiry: offer.is_held().then(|| (scribe.after(abilities.hold), true)),
                 offer,
+                reject_at: None,
                 is_unseen: false,
                 is_only_listed: false,
                 evidence: None,
@@ -245,6 +269,7 @@ impl Requests {
                 run: scribe.run(),
                 records: detail.record.into_iter().chain(raised.record).collect(),
             });
+            request.time_silence(scribe);
         }
     }
 
@@ -349,11 +374,24 @@ impl Requests {
             self.end(index, None, None, attempts, scribe);
         }
         self.dismiss(|request| is_due(request, false), attempts, scribe);
+        for request in &mut self.open {
+            if request.reject_at.is_some_and(|at| at <= now) {
+                request.reject_at = Some(scribe.after(REJECT_AGAIN));
+                let ruling = scribe.policy.ruling_on_silence();
+                scribe.need(Need::Answer { request: request.id.clone(), ruling });
+            }
+        }
+    }
+
+    /// The policy has changed.
+    pub(crate) fn time_silence(&mut self, scribe: &Scribe<'_>) {
+        self.open.iter_mut().for_each(|request| request.time_silence(scribe));
     }
 
     pub(super) fn deadline(&self) -> Option<Duration> {
         let expiries = self.open.iter().filter_map(|request| Some(request.expiry?.0));
-        expiries.chain(self.unraised.iter().map(|(.., until)| *until)).min()
+        let rejections = self.open.iter().filter_map(|request| request.reject_at);
+        expiries.chain(rejections).chain(self.unraised.iter().map(|(.., until)| *until)).min()
     }
 
     pub(super) fn restore(&mut self, line: &Journalled<'_>) {
@@ -369,9 +407,10 @@ impl Requests {
                     true => AskKind::Question,
                     false => AskKind::Permission,
                 };
-                let is_listed =
-                    |options: &Options| (0..2).all(|at| data["options"][at]["id"] == options[at].0);
-                let options = [ALLOW_DENY, ALLOW_ALWAYS_DENY]
+                let is_listed = |options: &Options| {
+                    (0..2).zip(*options).all(|(at, (id, _))| data["options"][at]["id"] == *id)
+                };
+                let options = [ALLOW_DENY, ALLOW_ALWAYS_DENY, DENY]
                     .into_iter()
                     .find(is_listed)
                     .unwrap_or(ONCE_ALWAYS_REJECT);
@@ -395,6 +434,7 @@ impl Requests {
                     raised_turn: 0,
                     call: detail["call_id"].as_str().map(str::to_owned),
                     expiry: line.adoption.map(|at| (at, false)),
+                    reject_at: None,
                     is_unseen: true,
                     is_only_listed: false,
                     evidence: None,
@@ -449,9 +489,10 @@ impl Requests {
         let draft = match resolution {
             Some(resolution) => {
                 let via = by.map(|_| "control").or(resolution.via);
+                let ruling = credited.as_ref().and_then(|(_, answer)| answer.ruling.as_ref());
                 scribe
                     .mapper
-                    .resolved(Resolution { via, by, ..resolution })
+                    .resolved(Resolution { via, by, ruling, ..resolution })
                     .timed("latency_ms", waited)
             }
             None => scribe.mapper.timed_out().timed("after_ms", waited),

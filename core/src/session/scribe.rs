@@ -9,6 +9,7 @@ use crate::effects::Effects;
 use crate::emitter::{Emitter, Origin};
 use crate::identity::Ulid;
 use crate::mapping::{Draft, Mapper};
+use crate::policy::{InForce, Ruling};
 use crate::{Channel, Effect, Id, Record};
 
 /// What a session wants of its feed.
@@ -20,6 +21,8 @@ pub(crate) enum Need {
     Description,
     /// What happened while it was out of sight.
     History,
+    /// Give a rule's answer to the request with this id.
+    Answer { request: String, ruling: Ruling },
 }
 
 #[derive(Debug)]
@@ -50,6 +53,7 @@ pub(crate) struct Emitted {
 
 pub(crate) struct Scribe<'a> {
     pub(crate) mapper: &'a Mapper,
+    pub(crate) policy: &'a InForce,
     pub(crate) turn: u64,
     emitter: &'a mut Emitter,
     effects: &'a mut Effects,
@@ -60,12 +64,13 @@ pub(crate) struct Scribe<'a> {
 impl<'a> Scribe<'a> {
     pub(super) fn new(
         mapper: &'a Mapper,
+        policy: &'a InForce,
         emitter: &'a mut Emitter,
         effects: &'a mut Effects,
         log: &'a mut Log,
         turn: u64,
     ) -> Self {
-        Self { mapper, turn, emitter, effects, log, needs: Vec::new() }
+        Self { mapper, policy, turn, emitter, effects, log, needs: Vec::new() }
     }
 
     pub(super) fn into_needs(self) -> Vec<Need> {

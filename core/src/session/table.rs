@@ -14,6 +14,7 @@ use crate::effects::Effects;
 use crate::emitter::Emitter;
 use crate::feed::Link;
 use crate::mapping::Mapper;
+use crate::policy::InForce;
 use crate::{Channel, Config, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +33,7 @@ pub(crate) struct Sessions {
     /// Counts frames, so that a list can tell what has changed since it was asked for.
     pub(crate) turn: u64,
     pub(crate) mapper: Mapper,
+    pub(crate) policy: InForce,
     /// What sessions have asked of their feeds.
     pub(crate) needs: Vec<(Slot, Link, Need)>,
     emitter: Emitter,
@@ -47,6 +49,7 @@ impl Sessions {
         Self {
             turn: 0,
             mapper: Mapper::new(config),
+            policy: InForce::new(config),
             needs: Vec::new(),
             emitter: Emitter::new(config, epoch),
             entries: Vec::new(),
@@ -104,7 +107,7 @@ impl Sessions {
         let entry = &mut self.entries[slot.0];
         let link = entry.session.link;
         let mut scribe =
-            Scribe::new(&self.mapper, &mut self.emitter, effects, &mut entry.log, self.turn);
+            Scribe::new(&self.mapper, &self.policy, &mut self.emitter, effects, &mut entry.log, self.turn);
         let result = change(&mut entry.session, &mut scribe);
         self.needs.extend(scribe.into_needs().into_iter().map(|need| (slot, link, need)));
         entry.used_turn = self.turn;

@@ -6,7 +6,7 @@ use super::items::{mcp_name, script};
 use super::{list, string, word};
 use crate::facts::{self, Change, Facts, File};
 use crate::form::{Choice, Field, Form, Kind, position_id};
-use crate::moment::{ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, Carrier, Permission, Wants};
+use crate::moment::{Ask, Permission, Wants};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Subject {
@@ -99,20 +99,8 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
         }
     };
     let grants = Vec::from_iter(always(subject, asked).map(|(words, _)| words));
-    let permission = Permission {
-        action,
-        summary: None,
-        resources: Vec::new(),
-        options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
-        grants,
-        grants_last: None,
-        settles: &[],
-        carrier: Carrier::Bus,
-        needs_person: false,
-        read_call: |_, _, _| {},
-        takes_reason: asked["turnId"].is_string(),
-        facts,
-    };
+    let takes_reason = asked["turnId"].is_string();
+    let permission = Permission { takes_reason, ..Permission::allow_or_deny(action, facts, grants) };
     let call = string(&item["id"]).or(string(&asked["itemId"]));
     Some(Ask {
         id: id(request),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::dialect::calls::text;
 use crate::facts::{Change, Facts, File, Kind, hunks, replacement};
 use crate::form::{self, Choice, Field, Form, position_id};
-use crate::moment::{ALLOW_ALWAYS_DENY, ALLOW_DENY, Carrier, Permission, Wants};
+use crate::moment::{Permission, Wants};
 
 const PATHS: [&str; 5] = ["file_path", "filePath", "absolute_path", "notebook_path", "path"];
 
@@ -33,20 +33,8 @@ pub(super) fn wants(tool: &str, input: &Value, suggestions: &Value) -> Wants {
         list(suggestions).iter().map(grant).collect::<Option<Vec<_>>>().unwrap_or_default();
     let summary =
         facts.command.clone().or(text(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
-    Wants::Permission(Box::new(Permission {
-        action: tool.to_owned(),
-        summary,
-        resources: Vec::new(),
-        options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
-        grants,
-        grants_last: None,
-        settles: &[],
-        carrier: Carrier::Bus,
-        takes_reason: true,
-        needs_person: false,
-        facts,
-        read_call: |_, _, _| {},
-    }))
+    let permission = Permission::allow_or_deny(tool.to_owned(), facts, grants);
+    Wants::Permission(Box::new(Permission { summary, ..permission }))
 }
 
 fn facts(tool: &str, input: &Value) -> Facts {

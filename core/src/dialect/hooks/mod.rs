@@ -7,6 +7,7 @@ mod calls;
 mod files;
 mod payloads;
 mod replies;
+mod rules;
 mod terminal;
 mod writes;
 

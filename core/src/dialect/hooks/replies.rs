@@ -122,6 +122,8 @@ pub(super) fn message(inbox: &Inbox, session: &str, text: &str, random: [u64; 2]
 fn permission(agent: Hooked, decision: Value) -> Output {
     match agent {
         Hooked::Copilot => decision,
+        // Its hook is held only to refuse.
+        Hooked::Gemini => json!({ "decision": "deny", "reason": decision["message"] }),
         _ => json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } }),
     }
     .into()

@@ -46,7 +46,7 @@ pub(crate) struct Terminal {
     pub(super) stale_looks: u8,
     calls: Vec<OpenCall>,
     /// Copilot's latest permission hook, which only a later notification shows to have asked.
-    unconfirmed: Vec<OpenAsk>,
+    pub(super) unconfirmed: Vec<OpenAsk>,
     /// The hook that waits for a follow-up.
     pub(super) waiter: Option<Id>,
     pub(super) inbox: Option<Inbox>,
@@ -611,7 +611,7 @@ impl Terminal {
     }
 
     /// An ask of the open call that it is about. Without a `tool`, the call says what is asked.
-    fn new_ask(
+    pub(super) fn new_ask(
         &mut self,
         tool: &str,
         input: Value,

@@ -1,0 +1,131 @@
+//! The policy in force: what it rules, and what the record says of it.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Case, Decision, Policy, UNANSWERED, Verdict};
+use crate::aep::{Event, Severity};
+use crate::intake::Intake;
+use crate::json::Object;
+use crate::moment::Permission;
+use crate::session::Session;
+use crate::{Config, Record, capture};
+
+const CHANGED: &str = "x.tapline.policy.changed";
+
+#[derive(Debug)]
+pub(crate) struct InForce {
+    agent: &'static str,
+    policy: Policy,
+    /// The last event about it, and that event's data.
+    told: Option<(Record, Value)>,
+}
+
+/// A rule's answer to one request.
+#[derive(Debug, Clone)]
+pub(crate) struct Ruling {
+    pub(crate) allows: bool,
+    pub(crate) rule: String,
+    pub(crate) digest: String,
+    /// For the model, unless it allows.
+    pub(crate) reason: String,
+}
+
+impl Ruling {
+    pub(crate) fn is_for_silence(&self) -> bool {
+        self.rule == UNANSWERED
+    }
+
+    pub(crate) fn via(&self) -> &'static str {
+        if self.is_for_silence() { UNANSWERED } else { "policy" }
+    }
+}
+
+impl InForce {
+    pub(crate) fn new(config: &Config) -> Self {
+        Self { agent: config.profile.name, policy: Policy::default(), told: None }
+    }
+
+    pub(crate) fn has_rules(&self) -> bool {
+        self.policy.rules.is_some()
+    }
+
+    /// `None` unless a rule has matched.
+    pub(crate) fn judge(&self, project: Option<&str>, asked: &Permission) -> Option<Verdict> {
+        let rules = self.policy.rules.as_ref()?;
+        let case = Case::of(self.agent, project, asked);
+        let is_barred = |verdict: &Verdict| verdict.decision == Decision::Allow && case.doubt.is_some();
+        Some(rules.judge(&case)).filter(|verdict| verdict.rule.is_some() && !is_barred(verdict))
+    }
+
+    pub(crate) fn ruling(&self, verdict: Verdict) -> Option<Ruling> {
+        let rule = verdict.rule.filter(|_| verdict.decision != Decision::Ask)?;
+        Some(Ruling {
+            allows: verdict.decision == Decision::Allow,
+            reason: verdict.reason.unwrap_or(format!("The user's rule \"{rule}\" denies this.")),
+            rule: capture::name(&rule).to_owned(),
+            digest: self.policy.digest.clone(),
+        })
+    }
+
+    pub(crate) fn reject_after(&self) -> Option<Duration> {
+        self.policy.reject_after
+    }
+
+    pub(crate) fn ruling_on_silence(&self) -> Ruling {
+        Ruling {
+            allows: false,
+            rule: UNANSWERED.to_owned(),
+            digest: self.policy.digest.clone(),
+            reason: "Nobody answered in time, so this was not allowed.".to_owned(),
+        }
+    }
+
+    /// The event from which a new relay learns of a broken file, or that it is mended.
+    pub(crate) fn claim(&self) -> Option<&Record> {
+        self.told.as_ref().map(|(record, _)| record)
+    }
+
+    pub(crate) fn restore(&mut self, event: &Event, record: &Record) {
+        if event.kind() == CHANGED {
+            self.told = Some((record.clone(), event.data()));
+        }
+    }
+
+    fn data(&self) -> Object {
+        let Policy { rules, count, digest, reject_after, problem } = &self.policy;
+        Object::new()
+            .maybe_text("digest", rules.as_ref().map(|_| capture::name(digest)))
+            .count("rules", *count as u64)
+            .maybe_count("reject_after_ms", reject_after.map(|wait| wait.as_millis() as u64))
+            .maybe_text("problem", problem.as_deref().map(capture::name))
+    }
+}
+
+impl Intake<'_> {
+    /// Its rules judge the requests to come. Its `reject_after` also counts for those that wait.
+    pub(crate) fn enforce(&mut self, policy: &Policy) {
+        let has_file = policy.rules.is_some() || policy.problem.is_some();
+        if !self.config.takes_answers() {
+            let words = "policy.toml is not applied: this bridge answers nothing without --control";
+            if has_file {
+                self.effects.notice(Severity::Warning, None, words);
+            }
+            return;
+        }
+        if let Some(problem) = &policy.problem {
+            self.effects.notice(Severity::Error, None, problem);
+        }
+        self.sessions.policy.policy = policy.clone();
+        for slot in self.sessions.select(Session::has_open_work) {
+            self.sessions
+                .change(slot, self.effects, |session, scribe| session.requests.time_silence(scribe));
+        }
+        let data = self.sessions.policy.data();
+        let value = data.finish().parse().unwrap_or_default();
+        if self.sessions.policy.told.as_ref().map_or(has_file, |(_, told)| *told != value) {
+            self.sessions.policy.told = self.emit_own(CHANGED, data).map(|record| (record, value));
+        }
+    }
+}
