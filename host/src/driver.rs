@@ -14,6 +14,7 @@ use crate::bell::Bell;
 use crate::errands::Errands;
 use crate::handle::Embedder;
 use crate::journals::Journals;
+use crate::policy_file::PolicyFile;
 use crate::servers::Servers;
 use crate::writer::{Job, Outcome, Writer};
 use crate::{Error, Handle, Report, Settings, Task};
@@ -36,6 +37,7 @@ pub struct Driver {
     profile: Profile,
     writer: Option<Writer>,
     errands: Option<Errands>,
+    policy: Option<PolicyFile>,
     /// In the machine's order, each with the writer's mark that it waits for.
     /// A request's extensions would otherwise cost `Driver` its `UnwindSafe`.
     held: AssertUnwindSafe<VecDeque<(u64, Held)>>,
@@ -89,6 +91,7 @@ impl Driver {
                 .contains(&profile)
                 .then(|| Errands::start(bell.clone()))
                 .transpose()?,
+            policy: settings.home.clone().map(PolicyFile::new),
             held: AssertUnwindSafe::default(),
             exit_by: None,
             embedder: None,
@@ -99,6 +102,14 @@ impl Driver {
             servers,
             app_server: settings.app_server.clone(),
         })
+    }
+
+    /// Applies the state folder's `policy.toml`. Otherwise one that exists is reported as not applied.
+    #[cfg(feature = "policy")]
+    #[must_use]
+    pub fn with_policy(mut self) -> Self {
+        self.policy.iter_mut().for_each(|file| file.parse = Some(crate::rules::parse));
+        self
     }
 
     /// `wake` is called from other threads when [`handle`](Self::handle) is due before its
@@ -121,6 +132,9 @@ impl Driver {
         if drift.unwrap_or_else(|behind| behind.duration()) > CLOCK_TOLERANCE {
             self.wall_clock_at_start = wall_clock - elapsed;
             self.input(Input::WallClock(wall_clock));
+        }
+        if let Some(policy) = self.policy.as_mut().and_then(PolicyFile::news) {
+            self.machine.handle(elapsed, Input::Policy(policy));
         }
         while let Some(outcome) = self.writer.as_mut().and_then(Writer::next_outcome) {
             self.take_outcome(outcome);
@@ -163,7 +177,8 @@ impl Driver {
         let poll =
             (expects_work && !self.bell.is_connected()).then(|| Instant::now() + POLL_INTERVAL);
         let ack = self.embedder.as_ref().and_then(Embedder::deadline);
-        [timeout, poll, ack, self.exit_by].into_iter().flatten().min()
+        let policy = self.policy.as_ref().and_then(PolicyFile::deadline);
+        [timeout, poll, ack, policy, self.exit_by].into_iter().flatten().min()
     }
 
     /// Whether the journal is far behind. Reports should then wait in their sockets; if they come

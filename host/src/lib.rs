@@ -22,8 +22,11 @@ mod keys;
 mod link_error;
 mod listeners;
 mod machine_options;
+mod policy_file;
 mod preferences;
 mod relay_options;
+#[cfg(feature = "policy")]
+mod rules;
 mod servers;
 mod settings;
 mod task;
@@ -41,8 +44,11 @@ pub use health::{HealthResponse, HealthServer};
 pub use link_error::LinkError;
 pub use listeners::{HealthListener, Listeners, check_plugin_socket};
 pub use machine_options::{ControlOptions, MachineOptions, profile_parser};
+pub use policy_file::policy_path;
 pub use preferences::Preferences;
 pub use relay_options::RelayOptions;
+#[cfg(feature = "policy")]
+pub use rules::{read_rules, surroundings};
 pub use settings::Settings;
 pub use task::{Report, Task};
 

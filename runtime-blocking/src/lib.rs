@@ -56,8 +56,11 @@ impl Adapter {
                 return Err(Error::setting(&endpoint.to_string(), connect::NO_TLS));
             }
         }
+        let driver = Driver::open(settings)?;
+        #[cfg(feature = "policy")]
+        let driver = driver.with_policy();
         Ok(Self {
-            driver: Driver::open(settings)?,
+            driver,
             listeners: Listeners::bind(settings)?,
             mailbox: Mailbox::new(),
         })

@@ -1,0 +1,61 @@
+//! Gives `tapline-policy` this machine's folders and links.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use tapline_journal::Home;
+use tapline_policy::{Entry, Policy, RuleSet, Surroundings};
+
+use crate::{Error, policy_file};
+
+/// The variables that move an agent's settings, and the way from each.
+const SETTINGS: [(&str, &str); 10] = [
+    ("CLAUDE_CONFIG_DIR", ""),
+    ("CODEX_HOME", ""),
+    ("COPILOT_HOME", ""),
+    ("QWEN_HOME", ""),
+    ("OPENCODE_CONFIG", ""),
+    ("OPENCODE_CONFIG_DIR", ""),
+    ("KILO_CONFIG", ""),
+    ("KILO_CONFIG_DIR", ""),
+    ("XDG_CONFIG_HOME", "opencode"),
+    ("XDG_CONFIG_HOME", "kilo"),
+];
+
+/// The rules in `path`, as they would be applied with this state folder. `None` if there is no file.
+pub fn read_rules(path: &Path, home: &Home) -> Result<Option<RuleSet>, Error> {
+    let name = path.display().to_string();
+    let bytes = policy_file::read(path).map_err(|error| Error::setting(&name, error))?;
+    let rules = bytes.map(|bytes| RuleSet::parse(&bytes, surroundings(home))).transpose();
+    rules.map_err(|error| Error::setting(&format!("{name}, line {}", error.line), error.fault))
+}
+
+/// What rules know of this machine.
+pub fn surroundings(home: &Home) -> Surroundings {
+    let text = |path: PathBuf| std::path::absolute(path).ok()?.into_os_string().into_string().ok();
+    let moved = |(variable, below)| {
+        text(Path::new(&env::var_os(variable).filter(|it| !it.is_empty())?).join(below))
+    };
+    let mut around = Surroundings::default();
+    (around.home, around.state) = (env::home_dir().and_then(text), text(home.path().to_owned()));
+    around.settings.extend(SETTINGS.into_iter().filter_map(moved));
+    // The file may be a link into a project.
+    around.settings.extend(text(policy_file::policy_path(home)));
+    around.look = look;
+    around
+}
+
+pub(crate) fn parse(bytes: &[u8], home: &Home) -> Result<Policy, String> {
+    let rules = RuleSet::parse(bytes, surroundings(home));
+    rules.map(RuleSet::into_policy).map_err(|error| error.to_string())
+}
+
+fn look(path: &str) -> Entry {
+    match fs::read_link(path).map_err(|error| error.kind()) {
+        Ok(target) => target.into_os_string().into_string().map_or(Entry::Unknown, Entry::Link),
+        Err(ErrorKind::InvalidInput) => Entry::Plain,
+        Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => Entry::Missing,
+        Err(_) => Entry::Unknown,
+    }
+}

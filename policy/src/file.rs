@@ -1,0 +1,183 @@
+//! Reads `policy.toml`. Its errors go out as metadata, so they quote no pattern.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use tapline_core::Profile;
+use tapline_core::policy::{Decision, UNANSWERED};
+use toml_edit::{Document, Item, Key, TableLike, Value};
+
+use crate::commands::CommandPattern;
+use crate::hosts;
+use crate::paths::PathPattern;
+use crate::rule::Rule;
+use crate::surroundings::Surroundings;
+
+/// A larger file is refused.
+pub const MAX_FILE_BYTES: usize = 1024 * 1024;
+const MAX_NAME_BYTES: usize = 100;
+const MAX_REASON_BYTES: usize = 4096;
+const RULE_KEYS: [&str; 9] =
+    ["name", "decision", "reason", "commands", "paths", "hosts", "tools", "projects", "agents"];
+
+/// A mistake in the file.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {fault}")]
+#[non_exhaustive]
+pub struct Error {
+    /// Where it is, from 1.
+    pub line: usize,
+    /// What is wrong.
+    pub fault: String,
+}
+
+type Span = Option<Range<usize>>;
+type Parsed<T> = Result<T, (Span, String)>;
+
+/// The rules, and `reject_after`.
+pub(crate) fn parse(bytes: &[u8], around: &Surroundings) -> Result<(Vec<Rule>, Option<Duration>), Error> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    document(bytes, around).map_err(|(span, fault)| {
+        let before = bytes.iter().take(span.map_or(0, |span| span.start));
+        Error { line: 1 + before.filter(|byte| **byte == b'\n').count(), fault }
+    })
+}
+
+fn document(bytes: &[u8], around: &Surroundings) -> Parsed<(Vec<Rule>, Option<Duration>)> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err((None, "the file is over 1 MiB".into()));
+    }
+    let text = str::from_utf8(bytes)
+        .map_err(|error| (Some(error.valid_up_to()..bytes.len()), "save the file as UTF-8".into()))?;
+    let document = Document::parse(text).map_err(|error| (error.span(), error.message().into()))?;
+    check_keys(document.as_table(), &["rule", UNANSWERED])?;
+
+    let (mut rules, mut names) = (Vec::new(), BTreeSet::new());
+    for (table, span) in document.get("rule").map(tables).transpose()?.unwrap_or_default() {
+        let rule = rule(table, &span, around)?;
+        if !names.insert(rule.name.clone()) {
+            return Err((span, "an earlier rule has the same name".into()));
+        }
+        rules.push(rule);
+    }
+    Ok((rules, document.get(UNANSWERED).map(reject_after).transpose()?.flatten()))
+}
+
+fn tables(item: &Item) -> Parsed<Vec<(&dyn TableLike, Span)>> {
+    let tables = match item {
+        Item::ArrayOfTables(all) => Some(all.iter().map(|it| (it as _, it.span())).collect()),
+        Item::Value(Value::Array(all)) => {
+            all.iter().map(|it| Some((it.as_inline_table()? as _, it.span()))).collect()
+        }
+        _ => None,
+    };
+    tables.ok_or((item.span(), "each rule starts with [[rule]], in double brackets".into()))
+}
+
+fn rule(table: &dyn TableLike, span: &Span, around: &Surroundings) -> Parsed<Rule> {
+    check_keys(table, &RULE_KEYS)?;
+    let fault = |fault: &str| (span.clone(), fault.to_owned());
+    let name = text(table, "name", |name| {
+        let is_fit = (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control);
+        match name {
+            UNANSWERED => Err("the record keeps that one for reject_after".into()),
+            _ if !is_fit => Err(format!("it must be one line of 1 to {MAX_NAME_BYTES} bytes")),
+            _ => Ok(name.to_owned()),
+        }
+    })?;
+    let decision = text(table, "decision", |word| {
+        let mut all = [Decision::Allow, Decision::Ask, Decision::Deny].into_iter();
+        all.find(|it| it.as_str() == word).ok_or(r#"it must be "allow", "ask" or "deny""#.into())
+    })?;
+    let decision = decision.ok_or_else(|| fault("this rule needs a decision"))?;
+    let is_wary = decision != Decision::Allow;
+    let rule = Rule {
+        name: name.ok_or_else(|| fault("this rule needs a name"))?,
+        decision,
+        reason: text(table, "reason", |reason| match reason.len() > MAX_REASON_BYTES {
+            true => Err(format!("it is over {MAX_REASON_BYTES} bytes")),
+            false => Ok(reason.to_owned()),
+        })?,
+        commands: list(table, "commands", |text| CommandPattern::parse(text, is_wary))?,
+        paths: list(table, "paths", |text| PathPattern::parse(text, is_wary, around))?,
+        hosts: list(table, "hosts", hosts::parse)?,
+        tools: list(table, "tools", |tool| match tool.trim_end_matches('*').contains('*') {
+            true => Err("only a last * is a wildcard".into()),
+            false => Ok(tool.to_lowercase()),
+        })?,
+        projects: list(table, "projects", |text| {
+            let pattern = Some(PathPattern::parse(text, is_wary, around)?);
+            pattern.filter(|it| !it.is_in_project()).ok_or("a project is a path that starts with / or ~/".into())
+        })?,
+        agents: list(table, "agents", agent)?,
+    };
+    match ["commands", "paths", "hosts"].iter().filter(|key| table.contains_key(key)).count() {
+        0 if !is_wary && !["tools", "projects", "agents"].iter().any(|key| table.contains_key(key)) => {
+            Err(fault("this rule would allow everything: say what it is for"))
+        }
+        0 | 1 => Ok(rule),
+        _ => Err(fault("a rule takes one of commands, paths and hosts: make it two rules")),
+    }
+}
+
+/// By its name in events, or its program's.
+fn agent(name: &str) -> Result<String, String> {
+    let all = || Profile::ALL.iter().chain(Profile::HOOKED);
+    let found = all().find(|profile| [profile.name, profile.program].contains(&name));
+    let known = || Vec::from_iter(all().map(|profile| profile.name)).join(", ");
+    found.map(|profile| profile.name.to_owned()).ok_or_else(|| format!("the agents are {}", known()))
+}
+
+fn reject_after(item: &Item) -> Parsed<Option<Duration>> {
+    let table = item.as_table_like().ok_or((item.span(), "write it as [unanswered]".into()))?;
+    check_keys(table, &["reject_after"])?;
+    text(table, "reject_after", |text| {
+        let days = jiff::SpanRelativeTo::days_are_24_hours();
+        let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
+        let wait = span.ok().and_then(|wait| Duration::try_from(wait).ok());
+        wait.filter(|wait| !wait.is_zero()).ok_or(r#"it must be a time such as "90s", "30m" or "2h""#.into())
+    })
+}
+
+fn check_keys(table: &dyn TableLike, known: &[&str]) -> Parsed<()> {
+    let Some((key, _)) = table.iter().find(|(key, _)| !known.contains(key)) else { return Ok(()) };
+    let shown = &key[..key.floor_char_boundary(MAX_NAME_BYTES)];
+    let fault = match known.iter().find(|name| strsim::damerau_levenshtein(name, shown) <= 2) {
+        Some(near) => format!("{shown:?} is not a key here: did you mean {near}?"),
+        None => format!("{shown:?} is not a key here: those are {}", known.join(", ")),
+    };
+    Err((table.key(key).and_then(Key::span), fault))
+}
+
+fn text<T>(
+    table: &dyn TableLike,
+    key: &str,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> Parsed<Option<T>> {
+    table.get(key).map(|item| string(key, item.as_str(), item.span(), &read)).transpose()
+}
+
+/// A lone string is a list of one. An empty list is refused, lest it read as no condition.
+fn list<T>(
+    table: &dyn TableLike,
+    key: &str,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> Parsed<Vec<T>> {
+    let read = |text: &str| if text.trim().is_empty() { Err("an entry is empty".into()) } else { read(text) };
+    match table.get(key).and_then(Item::as_array) {
+        Some(all) if all.is_empty() => Err((all.span(), format!("{key}: the list is empty"))),
+        Some(all) => all.iter().map(|it| string(key, it.as_str(), it.span(), &read)).collect(),
+        None => text(table, key, read).map(Vec::from_iter),
+    }
+}
+
+fn string<T>(
+    key: &str,
+    text: Option<&str>,
+    span: Span,
+    read: &impl Fn(&str) -> Result<T, String>,
+) -> Parsed<T> {
+    let read = text.map_or(Err("it must be text in quotes".into()), read);
+    read.map_err(|fault| (span, format!("{key}: {fault}")))
+}

@@ -1,0 +1,96 @@
+//! The globs of `paths` and `projects`.
+
+use glob::{MatchOptions, Pattern};
+
+use crate::surroundings::{Place, Surroundings, below};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const BY_NAME: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: false,
+};
+
+#[derive(Debug)]
+pub(crate) struct PathPattern {
+    is_in_project: bool,
+    /// The part before the first wildcard, in each form. In a project it is relative.
+    folders: Vec<String>,
+    /// Without it, all that is in the folder matches.
+    rest: Option<Pattern>,
+    /// Text that every match has, which rules most paths out quickly.
+    clue: String,
+}
+
+impl PathPattern {
+    /// One that `is_wary` is for a deny or an ask: it ignores case, and a first `**` is anywhere.
+    pub(crate) fn parse(text: &str, is_wary: bool, around: &Surroundings) -> Result<Self, String> {
+        let wild = text.find(WILDCARDS).map(|at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let (folder, rest) = text.split_at(wild.unwrap_or(text.len()));
+        let is_anywhere = is_wary && text.starts_with("**/");
+        let is_in_project = !is_anywhere && !text.starts_with(['/', '~']);
+        if text.starts_with('$') || (text.starts_with('~') && text != "~" && !text.starts_with("~/")) {
+            return Err("only ~ stands for a folder".into());
+        }
+        if text.split('/').any(|name| name == "..") || text.contains('{') {
+            return Err("a pattern cannot have .. or braces: name each folder".into());
+        }
+        let fold = |text: &str| if is_wary { text.to_lowercase() } else { text.to_owned() };
+        let folders = if is_in_project || is_anywhere {
+            let names = folder.split('/').filter(|name| !["", "."].contains(name));
+            vec![fold(&Vec::from_iter(names).join("/"))]
+        } else {
+            let place = around.place(folder, None).ok_or("there is no telling where it leads")?;
+            if is_wary { place.folded } else { place.real }
+        };
+        let rest = fold(rest.trim_end_matches('/'));
+        let pieces = rest.split('[').next().unwrap_or_default().split(['*', '?', '/']);
+        let clue = pieces.max_by_key(|piece| piece.len()).unwrap_or_default().to_owned();
+        let rest = wild.map(|_| Pattern::new(&rest)).transpose().map_err(|error| error.msg)?;
+        Ok(Self { is_in_project, folders, rest, clue })
+    }
+
+    pub(crate) fn is_in_project(&self) -> bool {
+        self.is_in_project
+    }
+
+    /// Whether it matches wherever the place may really be.
+    pub(crate) fn holds(&self, place: &Place, project: Option<&Place>) -> bool {
+        let bases = project.map_or(&[][..], |project| &project.real[..1]);
+        place.real.iter().all(|path| self.matches(path, bases, false))
+    }
+
+    /// The same, but a folder above the place may be what matches.
+    pub(crate) fn encloses(&self, place: &Place) -> bool {
+        place.real.iter().all(|path| self.matches(path, &[], true))
+    }
+
+    /// Whether a wary pattern matches the place, or a folder above it, in any form.
+    pub(crate) fn touches(&self, place: &Place, project: Option<&Place>) -> bool {
+        let bases = project.map_or(&[][..], |project| &project.folded);
+        place.folded.iter().any(|path| self.matches(path, bases, true))
+    }
+
+    fn matches(&self, path: &str, projects: &[String], or_above: bool) -> bool {
+        let is_match = |path: &str| {
+            self.folders.iter().any(|folder| {
+                let rest = match self.is_in_project && folder.is_empty() {
+                    true => Some(path),
+                    false => below(path, folder),
+                };
+                rest.is_some_and(|rest| self.matches_rest(rest, or_above))
+            })
+        };
+        match self.is_in_project {
+            true => projects.iter().filter_map(|project| below(path, project)).any(is_match),
+            false => is_match(path),
+        }
+    }
+
+    fn matches_rest(&self, rest: &str, or_above: bool) -> bool {
+        let Some(pattern) = &self.rest else { return true };
+        let above = rest.match_indices('/').map(|(at, _)| &rest[..at]).filter(|_| or_above);
+        rest.contains(&self.clue)
+            && [rest].into_iter().chain(above).any(|path| pattern.matches_with(path, BY_NAME))
+    }
+}

@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use tapline_policy::{Act, MAX_FILE_BYTES, RuleSet};
+
+use crate::{expect, rule, rules, surroundings};
+
+#[test]
+fn a_file_as_people_save_it_means_the_same() {
+    let clean = rule("a", "allow", "commands = ['ls *']") + "[unanswered]\nreject_after = \"1h 30m\"\n";
+    let inline = "rule = [{ name = 'a', decision = 'allow', commands = 'ls *' }]\nunanswered.reject_after = '90m'";
+    for file in [&clean, &format!("\u{feff}# mine\r\n{}", clean.replace('\n', " # x\r\n")), inline] {
+        expect(&rules(file), Act::Shell, "allow", &["ls -l"]);
+        assert_eq!(rules(file).into_policy().reject_after, Some(Duration::from_secs(5400)));
+    }
+}
+
+#[test]
+fn an_empty_file_has_no_rules_and_the_digest_of_its_bytes() {
+    let policy = rules("").into_policy();
+    assert_eq!(policy.count, 0);
+    assert_eq!(policy.digest, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line() {
+    let allow = |conditions| rule("a", "allow", conditions);
+    for (file, expected) in [
+        (allow("comands = ['ls']"), "line 4: \"comands\" is not a key here: did you mean commands?"),
+        (allow(""), "line 1: this rule would allow everything"),
+        (allow("commands = []"), "line 4: commands: the list is empty"),
+        (allow("commands = [\n'ls',\n1]"), "line 6: commands: it must be text"),
+        (allow("commands = ['git * x']"), "line 4: commands: only a last *"),
+        (allow("commands = ['git*']"), "line 4: commands: only a last *"),
+        (allow("commands = ['ls && pwd']"), "line 4: commands: a pattern is one command"),
+        (allow("commands = ['A=1 ls']"), "line 4: commands: a pattern is plain words"),
+        (allow("commands = ['ls ~']"), "line 4: commands: a word with ~"),
+        (allow("commands = 'ls'\npaths = 'a'"), "line 1: a rule takes one of"),
+        (allow("paths = ['../a']"), "line 4: paths: a pattern cannot have .."),
+        (allow("paths = ['a**']"), "line 4: paths: recursive wildcards"),
+        (allow("hosts = ['https://a.example']"), "line 4: hosts: a host is a name"),
+        (allow("projects = ['shop']"), "line 4: projects: a project is a path"),
+        (allow("agents = ['cloud']"), "line 4: agents: the agents are opencode"),
+        (allow("tools = 'x'").repeat(2), "line 5: an earlier rule has the same name"),
+        (rule("a", "yes", ""), "line 3: decision: it must be"),
+        (rule("unanswered", "deny", ""), "line 2: name:"),
+        ("[rule]\nname = 'a'".into(), "line 1: each rule starts with [[rule]]"),
+        ("[unanswered]\nreject_after = '30'".into(), "line 2: reject_after: it must be a time"),
+        ("[unanswered]\nreject_after = '-5m'".into(), "line 2: reject_after: it must be a time"),
+        ("[unanswered]\nallow_after = '5m'".into(), "line 2: \"allow_after\" is not a key"),
+        ("\n[[rule".into(), "line 2: "),
+        ("#".repeat(MAX_FILE_BYTES + 1), "line 1: the file is over 1 MiB"),
+    ] {
+        let error = RuleSet::parse(file.as_bytes(), surroundings()).map(drop).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}, not {expected}");
+    }
+}
