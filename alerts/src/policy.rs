@@ -14,6 +14,8 @@ use crate::wording;
 
 /// Someone at the keyboard, or a script, answers sooner than this.
 const REQUEST_WAIT: Duration = Duration::from_secs(3);
+/// By then a rule's answer has failed, or has had no proof: its ack and its end take up to 16 s.
+const RULED_WAIT: Duration = Duration::from_secs(20);
 /// In a re-sent batch, a run's reply and its session's names can trail its end.
 const RUN_END_WAIT: Duration = Duration::from_millis(500);
 /// Past this, the oldest is dropped.
@@ -169,7 +171,8 @@ impl Policy {
         let mut before = mem::take(&mut self.requests);
         for request in self.inbox.requests() {
             let id = wording::request_id(&request);
-            let fresh = Waiting { due: Some(after(now, REQUEST_WAIT)), has_alerted: false };
+            let wait = if request.is_ruled() { RULED_WAIT } else { REQUEST_WAIT };
+            let fresh = Waiting { due: Some(after(now, wait)), has_alerted: false };
             let mut waiting = before.remove(&id).unwrap_or(fresh);
             let under = |source: &String| is_under(request.event.source(), source);
             if waiting.due.is_none_or(|due| due > now) {

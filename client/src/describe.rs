@@ -18,7 +18,8 @@ pub fn describe(event: &Event) -> String {
     let claim = event.text(command::CLAIM).map(str::to_owned).or(member("claimed_by"));
     let claim = claim.map(|name| format!(" (who claims to be {name})")).unwrap_or_default();
     let by = |name: Option<String>| Some(format!("by {}{claim}", name?));
-    let sender = by(Some(event.agent().to_owned()));
+    let rule = event.text("taplinerule").map(str::to_owned);
+    let sender = labelled("by rule", rule).or(by(Some(event.agent().to_owned())));
     let words = |words: &str| Some(words.to_owned());
     let usage = || {
         vec![
@@ -66,7 +67,11 @@ pub fn describe(event: &Event) -> String {
         }
         "attention.requested" => vec![Some(format!("request {}", event.id())), member("prompt")],
         "attention.answered" => {
-            vec![request, answer(&data["answer"]), by(member("by"))]
+            vec![
+                request,
+                answer(&data["answer"]),
+                labelled("by rule", member("rule")).or(by(member("by"))),
+            ]
         }
         "attention.resolved" | "attention.timeout" => {
             let mut resolution = Resolution::default();
@@ -92,6 +97,17 @@ pub fn describe(event: &Event) -> String {
         command::AWAY_CHANGED => {
             vec![labelled("away:", member("away")), labelled("by", member("by"))]
         }
+        "x.tapline.policy.changed" => vec![
+            member("problem"),
+            labelled("rules in force:", member("rules")),
+            labelled("reject after", duration(&data["reject_after_ms"])),
+            labelled("digest", member("digest")),
+        ],
+        "x.tapline.guard.refused" => vec![
+            labelled("refused by", member("guard")),
+            member("command").or(member("paths")).or(member("tool")).or(member("event")),
+            member("reason"),
+        ],
         "x.tapline.feed.lost" => vec![words("the agent is unreachable from here on")],
         "x.tapline.feed.restored" => vec![
             words("a gap: events may be missing before this"),
@@ -164,6 +180,12 @@ mod tests {
                 "request x, always, by the answer to another request"],
             ["attention.resolved", { "resolution": "dismissed", "inferred": true },
                 "request x, outcome unknown"],
+            ["attention.resolved", { "decision": "once", "via": "policy", "by": "policy", "rule": "routine" },
+                "request x, once, by rule routine"],
+            ["attention.resolved", { "decision": "reject", "via": "unanswered", "rule": "unanswered" },
+                "request x, reject, since nobody answered in time"],
+            ["x.tapline.guard.refused", { "guard": "tapline.toml:12", "command": "ls", "reason": "No" },
+                "refused by tapline.toml:12, ls, No"],
             ["x.tapline.feed.restored", { "unseen_ms": 20_000 },
                 "a gap: events may be missing before this, unseen for 20s"],
             ["x.acme.space.low", { "free": 3 }, r#"x, {"free":3}"#],

@@ -29,6 +29,8 @@ pub struct Listing {
     pub has_more: bool,
     /// Each reason, in words, why it may be out of date or incomplete.
     pub doubts: Vec<String>,
+    /// Why rules are not in force as they are written.
+    pub policy_problems: Vec<String>,
     /// The machines that have joined the relay.
     pub machines: Vec<Machine>,
 }
@@ -47,10 +49,12 @@ impl Listing {
     ) -> Result<Self, Error> {
         let endpoint = relay.resolve()?;
         let (mut machines, mut is_local) = (Vec::new(), endpoint.is_loopback());
+        let mut policy_problems = Vec::new();
         let (mut inbox, mut doubts, mut asks_relay) =
             match Survey::through(relay, json!({ "severity": { "gte": "info" } })) {
                 Ok(survey) => {
                     let doubts = survey.doubts();
+                    policy_problems.extend(survey.inbox.policy_problems());
                     machines = survey.machines;
                     (survey.inbox, doubts, true)
                 }
@@ -95,7 +99,7 @@ impl Listing {
         }
         let has_more = before.is_some() || sessions.len() > limit;
         sessions.truncate(limit);
-        Ok(Self { sessions, has_more, doubts, machines })
+        Ok(Self { sessions, has_more, doubts, policy_problems, machines })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a stream of events says of its sessions and open requests, whatever order they come in.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use hashlink::LruCache;
@@ -38,10 +38,14 @@ pub struct Inbox {
 pub struct Resolution {
     /// The answer that won, such as `once`, `reject` or `declined`.
     pub decision: Option<String>,
-    /// Where it was given: `control`, `agent`, or `cascade` from another request's answer.
+    /// Where it was given: `control`, `agent`, `cascade` from another request's answer, `policy`, or
+    /// `unanswered` when it was rejected for having waited too long.
     pub via: Option<String>,
     /// Who sent it.
     pub by: Option<String>,
+    /// The rule that gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
     /// Whether the emitter lost sight of the request, and so does not know.
     pub unknown: bool,
     #[serde(skip)]
@@ -137,6 +141,16 @@ impl Inbox {
         rows
     }
 
+    /// Why rules are not in force as they are written, once for each machine and fault.
+    pub fn policy_problems(&self) -> BTreeSet<String> {
+        let connected = self.sessions.iter().filter(|((_, id), _)| self.is_claimed(id));
+        let problems = connected.filter_map(|((source, _), facts)| {
+            let problem = facts.policy_problem.as_ref()?.1.as_ref()?;
+            Some(format!("on {}: {problem}", facts.names(source).host.unwrap_or_default()))
+        });
+        problems.collect()
+    }
+
     /// What a person knows this event's session by.
     pub fn names(&self, event: &Event) -> Names {
         self.facts(event).map(|facts| facts.names(event.source())).unwrap_or_default()
@@ -204,6 +218,7 @@ impl Resolution {
         self.decision = string(&data["decision"]).or(self.decision.take()).or(answered);
         self.via = string(&data["via"]).or(self.via.take());
         self.by = string(&data["by"]).or(self.by.take());
+        self.rule = string(&data["rule"]).or(self.rule.take());
         self.stated = timeout.or(self.stated.take()).or(string(&data["resolution"]));
         self.unknown |= data["inferred"] == true;
     }
@@ -216,6 +231,8 @@ impl fmt::Display for Resolution {
         }
         let what = self.decision.as_deref().or(self.stated.as_deref()).unwrap_or("answered");
         match (&self.by, self.via.as_deref()) {
+            (_, Some("unanswered")) => write!(formatter, "{what}, since nobody answered in time"),
+            _ if let Some(rule) = &self.rule => write!(formatter, "{what}, by rule {rule}"),
             (Some(name), _) => write!(formatter, "{what}, by {name}"),
             (_, Some("agent")) => write!(formatter, "{what}, in the agent itself"),
             (_, Some("cascade")) => write!(formatter, "{what}, by the answer to another request"),

@@ -104,6 +104,11 @@ impl Request {
         takes_commands && !self.is_unreachable
     }
 
+    /// Whether a rule is answering it, so that it needs a person only if that fails.
+    pub fn is_ruled(&self) -> bool {
+        matches!(self.detail["verdict"].as_str(), Some("allow" | "deny"))
+    }
+
     /// Whether it is a question that [`Answer::reject`] declines.
     pub fn is_declinable(&self) -> bool {
         self.detail["declinable"] == true

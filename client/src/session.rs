@@ -135,6 +135,7 @@ pub(crate) struct Facts {
     /// The snapshot's `reply` and `cancel`.
     limits: Latest<[Option<String>; 2]>,
     pub(crate) is_away: Latest<bool>,
+    pub(crate) policy_problem: Latest<Option<String>>,
     feed_is_lost: Latest<bool>,
     runs: BTreeMap<String, Run>,
     usage: (u64, BTreeMap<String, f64>),
@@ -226,6 +227,9 @@ impl Facts {
                 self.started = self.started.max(Some(position));
             }
             AWAY_CHANGED => keep(&mut self.is_away, position, event.data()["away"] == true),
+            "x.tapline.policy.changed" => {
+                keep(&mut self.policy_problem, position, string(&event.data()["problem"]))
+            }
             "x.tapline.attention.detail" => name(2, "task"),
             "session.ended" => self.ended = self.ended.max(Some(position)),
             "x.tapline.feed.lost" => keep(&mut self.feed_is_lost, position, true),

@@ -39,8 +39,15 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Command, Self::Edit, Self::Read, Self::Fetch, Self::Subagent, Self::Plan, Self::Tool];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Command,
+        Self::Edit,
+        Self::Read,
+        Self::Fetch,
+        Self::Subagent,
+        Self::Plan,
+        Self::Tool,
+    ];
 
     pub(crate) fn as_str(self) -> &'static str {
         match self {

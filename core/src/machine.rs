@@ -201,7 +201,7 @@ impl Machine {
                         .iter()
                         .flat_map(|session| session.claims(takes_prompts))
                         .chain(away)
-.chain(self.sessions.policy.claim()),
+                        .chain(self.sessions.policy.claim()),
                 ),
                 Heard::Event => self.intake().desk().command(&String::from_utf8_lossy(bytes)),
                 Heard::Nothing => {}

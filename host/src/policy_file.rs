@@ -38,7 +38,14 @@ pub(crate) struct PolicyFile {
 
 impl PolicyFile {
     pub(crate) fn new(home: Home) -> Self {
-        Self { home, parse: None, looked: None, stamp: None, content: None, policy: Policy::default() }
+        Self {
+            home,
+            parse: None,
+            looked: None,
+            stamp: None,
+            content: None,
+            policy: Policy::default(),
+        }
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
@@ -57,7 +64,8 @@ impl PolicyFile {
             return None;
         }
         let content = read(&path).map_err(|error| error.to_string());
-        let is_settled = |(time, _): &(SystemTime, _)| time.elapsed().is_ok_and(|age| age > TIME_GRAIN);
+        let is_settled =
+            |(time, _): &(SystemTime, _)| time.elapsed().is_ok_and(|age| age > TIME_GRAIN);
         self.stamp = stamp.filter(is_settled).filter(|_| content.is_ok());
         if self.content.as_ref() == Some(&content) {
             return None;
@@ -75,7 +83,8 @@ impl PolicyFile {
                     Some(_) => "Its last good rules stay in force",
                     None => "No rule is in force",
                 };
-                self.policy.problem = Some(format!("policy.toml is not applied ({fault}). {meanwhile}"));
+                self.policy.problem =
+                    Some(format!("policy.toml is not applied ({fault}). {meanwhile}"));
             }
         }
         Some(&self.policy)
@@ -102,19 +111,25 @@ mod tests {
     fn a_broken_file_leaves_the_last_good_rules_and_a_deleted_one_none() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::new(folder.path());
-        let mut file = PolicyFile { parse: Some(crate::rules::parse), ..PolicyFile::new(home.clone()) };
+        let mut file =
+            PolicyFile { parse: Some(crate::rules::parse), ..PolicyFile::new(home.clone()) };
         let mut after = |content: Option<&str>| {
             let path = policy_path(&home);
             content.map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text)).unwrap();
             file.looked = None;
             file.news().map(|policy| (policy.count, policy.problem.clone().unwrap_or_default()))
         };
-        let (good, broken) = ("[[rule]]\nname='a'\ndecision='deny'", "[[rule]]\nname='a'\ndecision='den!'");
-        let fault = r#"policy.toml is not applied (line 3: decision: it must be "allow", "ask" or "deny")"#;
+        let (good, broken) =
+            ("[[rule]]\nname='a'\ndecision='deny'", "[[rule]]\nname='a'\ndecision='den!'");
+        let fault =
+            r#"policy.toml is not applied (line 3: decision: it must be "allow", "ask" or "deny")"#;
         assert_eq!(after(Some(broken)), Some((0, format!("{fault}. No rule is in force"))));
         assert_eq!(after(Some(good)), Some((1, String::new())));
         assert_eq!(after(Some(good)), None);
-        assert_eq!(after(Some(broken)), Some((1, format!("{fault}. Its last good rules stay in force"))));
+        assert_eq!(
+            after(Some(broken)),
+            Some((1, format!("{fault}. Its last good rules stay in force")))
+        );
         assert_eq!(after(None), Some((0, String::new())));
     }
 

@@ -1,6 +1,6 @@
 //! The patterns of `commands`, which match word by word.
 
-use crate::shell::{Script, Word};
+use crate::shell::{ASSIGNS, Script, Word};
 
 #[derive(Debug)]
 pub(crate) struct CommandPattern {
@@ -29,7 +29,7 @@ impl CommandPattern {
             return Err("only a last * is a wildcard: quote any other *, ? or [".into());
         }
         // `export` and the like set variables, and can still be denied.
-        let is_odd = |doubt: &&str| !is_wary || !doubt.contains("variable") || text.contains('=');
+        let is_odd = |doubt: &&str| !is_wary || *doubt != ASSIGNS || text.contains('=');
         if let Some(doubt) = doubt.filter(is_odd) {
             return Err(format!("a pattern is plain words, but {doubt}"));
         }
@@ -49,7 +49,8 @@ impl CommandPattern {
         let is_same = |(own, word): (&Word, &Word)| {
             own.text == word.text && !word.expands && (own.is_quoted || !word.is_quoted)
         };
-        let fits = command.len() == self.words.len() || (self.takes_more && command.len() > self.words.len());
+        let fits = command.len() == self.words.len()
+            || (self.takes_more && command.len() > self.words.len());
         fits && self.words.iter().zip(command).all(is_same)
     }
 

@@ -36,7 +36,10 @@ type Span = Option<Range<usize>>;
 type Parsed<T> = Result<T, (Span, String)>;
 
 /// The rules, and `reject_after`.
-pub(crate) fn parse(bytes: &[u8], around: &Surroundings) -> Result<(Vec<Rule>, Option<Duration>), Error> {
+pub(crate) fn parse(
+    bytes: &[u8],
+    around: &Surroundings,
+) -> Result<(Vec<Rule>, Option<Duration>), Error> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     document(bytes, around).map_err(|(span, fault)| {
         let before = bytes.iter().take(span.map_or(0, |span| span.start));
@@ -48,8 +51,9 @@ fn document(bytes: &[u8], around: &Surroundings) -> Parsed<(Vec<Rule>, Option<Du
     if bytes.len() > MAX_FILE_BYTES {
         return Err((None, "the file is over 1 MiB".into()));
     }
-    let text = str::from_utf8(bytes)
-        .map_err(|error| (Some(error.valid_up_to()..bytes.len()), "save the file as UTF-8".into()))?;
+    let text = str::from_utf8(bytes).map_err(|error| {
+        (Some(error.valid_up_to()..bytes.len()), "save the file as UTF-8".into())
+    })?;
     let document = Document::parse(text).map_err(|error| (error.span(), error.message().into()))?;
     check_keys(document.as_table(), &["rule", UNANSWERED])?;
 
@@ -108,12 +112,16 @@ fn rule(table: &dyn TableLike, span: &Span, around: &Surroundings) -> Parsed<Rul
         })?,
         projects: list(table, "projects", |text| {
             let pattern = Some(PathPattern::parse(text, is_wary, around)?);
-            pattern.filter(|it| !it.is_in_project()).ok_or("a project is a path that starts with / or ~/".into())
+            pattern
+                .filter(|it| !it.is_in_project())
+                .ok_or("a project is a path that starts with / or ~/".into())
         })?,
-        agents: list(table, "agents", agent)?,
+        agents: list(table, "agents", agent_named)?,
     };
     match ["commands", "paths", "hosts"].iter().filter(|key| table.contains_key(key)).count() {
-        0 if !is_wary && !["tools", "projects", "agents"].iter().any(|key| table.contains_key(key)) => {
+        0 if !is_wary
+            && !["tools", "projects", "agents"].iter().any(|key| table.contains_key(key)) =>
+        {
             Err(fault("this rule would allow everything: say what it is for"))
         }
         0 | 1 => Ok(rule),
@@ -121,12 +129,12 @@ fn rule(table: &dyn TableLike, span: &Span, around: &Surroundings) -> Parsed<Rul
     }
 }
 
-/// By its name in events, or its program's.
-fn agent(name: &str) -> Result<String, String> {
+/// An agent's name in events, from that or its program's name.
+pub fn agent_named(name: &str) -> Result<&'static str, String> {
     let all = || Profile::ALL.iter().chain(Profile::HOOKED);
     let found = all().find(|profile| [profile.name, profile.program].contains(&name));
     let known = || Vec::from_iter(all().map(|profile| profile.name)).join(", ");
-    found.map(|profile| profile.name.to_owned()).ok_or_else(|| format!("the agents are {}", known()))
+    found.map(|profile| profile.name).ok_or_else(|| format!("the agents are {}", known()))
 }
 
 fn reject_after(item: &Item) -> Parsed<Option<Duration>> {
@@ -136,7 +144,8 @@ fn reject_after(item: &Item) -> Parsed<Option<Duration>> {
         let days = jiff::SpanRelativeTo::days_are_24_hours();
         let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
         let wait = span.ok().and_then(|wait| Duration::try_from(wait).ok());
-        wait.filter(|wait| !wait.is_zero()).ok_or(r#"it must be a time such as "90s", "30m" or "2h""#.into())
+        wait.filter(|wait| !wait.is_zero())
+            .ok_or(r#"it must be a time such as "90s", "30m" or "2h""#.into())
     })
 }
 
@@ -164,7 +173,9 @@ fn list<T>(
     key: &str,
     read: impl Fn(&str) -> Result<T, String>,
 ) -> Parsed<Vec<T>> {
-    let read = |text: &str| if text.trim().is_empty() { Err("an entry is empty".into()) } else { read(text) };
+    let read = |text: &str| {
+        if text.trim().is_empty() { Err("an entry is empty".into()) } else { read(text) }
+    };
     match table.get(key).and_then(Item::as_array) {
         Some(all) if all.is_empty() => Err((all.span(), format!("{key}: the list is empty"))),
         Some(all) => all.iter().map(|it| string(key, it.as_str(), it.span(), &read)).collect(),

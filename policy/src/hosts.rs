@@ -17,7 +17,10 @@ pub(crate) fn host_of(url: &str) -> (String, bool) {
 pub(crate) fn parse(pattern: &str) -> Result<String, String> {
     match pattern == "*" || is_name(pattern.strip_prefix("*.").unwrap_or(pattern)) {
         true => Ok(pattern.trim_end_matches('.').to_ascii_lowercase()),
-        false => Err("a host is a name such as example.com or *.example.com, with no scheme or port".into()),
+        false => {
+            Err("a host is a name such as example.com or *.example.com, with no scheme or port"
+                .into())
+        }
     }
 }
 
@@ -26,5 +29,6 @@ pub(crate) fn matches(pattern: &str, host: &str) -> bool {
 }
 
 fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
 }

@@ -24,6 +24,8 @@ pub struct RuleSet {
     /// The rules without `commands`: denies and asks, and allows.
     wary: Vec<usize>,
     willing: Vec<usize>,
+    /// Whether a deny or an ask cannot be judged without the session's folder.
+    needs_project: bool,
     reject_after: Option<Duration>,
     digest: String,
     around: Surroundings,
@@ -43,8 +45,19 @@ impl RuleSet {
         let others = (0..rules.len()).filter(|rule| rules[*rule].commands.is_empty());
         let (wary, willing) = others.partition(|rule| rules[*rule].is_wary());
         let digest = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        let needs_project = rules.iter().any(|rule| rule.is_wary() && rule.needs_project());
         let protected = Protected::new(&around);
-        Ok(Self { rules, by_program, wary, willing, reject_after, digest, around, protected })
+        Ok(Self {
+            rules,
+            by_program,
+            wary,
+            willing,
+            needs_project,
+            reject_after,
+            digest,
+            around,
+            protected,
+        })
     }
 
     /// The same, as a machine takes it.
@@ -57,7 +70,9 @@ impl RuleSet {
     }
 
     pub(crate) fn scene<'a>(&'a self, case: &'a Case) -> Scene<'a> {
-        Scene::read(case, &self.around, &self.protected)
+        let mut scene = Scene::read(case, &self.around, &self.protected);
+        scene.suspect(self.needs_project && scene.project.is_none(), "its project is not known");
+        scene
     }
 
     /// The strongest deny or ask, of equals the first.
@@ -72,7 +87,9 @@ impl RuleSet {
             }
         };
         for command in &scene.reachable {
-            for (rule, pattern) in self.patterns(command).filter(|(rule, _)| self.rules[*rule].is_wary()) {
+            for (rule, pattern) in
+                self.patterns(command).filter(|(rule, _)| self.rules[*rule].is_wary())
+            {
                 note(rule, pattern.means(command), &|| shown(command));
             }
         }
@@ -88,7 +105,8 @@ impl RuleSet {
         }
         let (decision, fit, rule, what) = strongest?;
         let verb = if fit == Match::Yes { "matches" } else { "may match" };
-        let mut verdict = Verdict::new(decision, Some(rule.name.clone()), format!("it {verb} {what}"));
+        let mut verdict =
+            Verdict::new(decision, Some(rule.name.clone()), format!("it {verb} {what}"));
         verdict.reason = rule.reason.clone().filter(|_| decision == Decision::Deny);
         Some(verdict)
     }
@@ -96,7 +114,9 @@ impl RuleSet {
     pub(crate) fn allowing_command(&self, command: &[Word], scene: &Scene<'_>) -> Option<&Rule> {
         let spelt = self.patterns(command).filter(|(_, pattern)| pattern.spells(command));
         let mut rules = spelt.map(|(rule, _)| &self.rules[rule]);
-        rules.find(|rule| !rule.is_wary() && rule.applies(scene)).or_else(|| self.allowing(scene, |_| false))
+        rules
+            .find(|rule| !rule.is_wary() && rule.applies(scene))
+            .or_else(|| self.allowing(scene, |_| false))
     }
 
     /// The first allow without `commands` that is for everything, or `has` what is asked.
@@ -113,14 +133,17 @@ impl RuleSet {
                 let each = scene.commands.iter();
                 each.map(|it| self.allowing_command(it, scene).ok_or_else(|| shown(it))).collect()
             }
-            (_, Some(host)) => {
-                self.allowing(scene, |rule| rule.has_host(host)).map(|it| vec![it]).ok_or(host.clone())
-            }
+            (_, Some(host)) => self
+                .allowing(scene, |rule| rule.has_host(host))
+                .map(|it| vec![it])
+                .ok_or(host.clone()),
             (Act::Read | Act::Edit, _) if !case.has_more && !scene.places.is_empty() => {
                 let rule = |place| self.allowing(scene, |rule| rule.has_path(place, scene));
                 scene.places.iter().map(|it| rule(it).ok_or_else(|| it.real[0].clone())).collect()
             }
-            _ => self.allowing(scene, |_| false).map(|it| vec![it]).ok_or("this request".to_owned()),
+            _ => {
+                self.allowing(scene, |_| false).map(|it| vec![it]).ok_or("this request".to_owned())
+            }
         }
     }
 
@@ -137,10 +160,13 @@ impl Rules for RuleSet {
         if let Some(objection) = self.objection(&scene) {
             return objection;
         }
-        let rules = match scene.doubt.map_or_else(|| Ok(self.allowances(&scene)), Err) {
-            Err(doubt) => return Verdict::new(Decision::Ask, None, doubt),
-            Ok(Err(part)) => return Verdict::new(Decision::Ask, None, format!("no rule allows {part}")),
-            Ok(Ok(rules)) => rules,
+        let allowances = match scene.doubt {
+            Some(doubt) => Err(doubt.to_owned()),
+            None => self.allowances(&scene).map_err(|part| format!("no rule allows {part}")),
+        };
+        let rules = match allowances {
+            Ok(rules) => rules,
+            Err(why) => return Verdict::new(Decision::Ask, None, why),
         };
         let mut names = Vec::new();
         for Rule { name, .. } in rules {

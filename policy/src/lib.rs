@@ -36,7 +36,7 @@ mod shell;
 mod suggest;
 mod surroundings;
 
-pub use file::{Error, MAX_FILE_BYTES};
+pub use file::{Error, MAX_FILE_BYTES, agent_named};
 pub use judge::RuleSet;
 pub use suggest::{Suggestion, Suggestions};
 pub use surroundings::{Entry, Surroundings};

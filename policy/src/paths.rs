@@ -25,11 +25,14 @@ pub(crate) struct PathPattern {
 impl PathPattern {
     /// One that `is_wary` is for a deny or an ask: it ignores case, and a first `**` is anywhere.
     pub(crate) fn parse(text: &str, is_wary: bool, around: &Surroundings) -> Result<Self, String> {
-        let wild = text.find(WILDCARDS).map(|at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let wild =
+            text.find(WILDCARDS).map(|at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
         let (folder, rest) = text.split_at(wild.unwrap_or(text.len()));
         let is_anywhere = is_wary && text.starts_with("**/");
         let is_in_project = !is_anywhere && !text.starts_with(['/', '~']);
-        if text.starts_with('$') || (text.starts_with('~') && text != "~" && !text.starts_with("~/")) {
+        if text.starts_with('$')
+            || (text.starts_with('~') && text != "~" && !text.starts_with("~/"))
+        {
             return Err("only ~ stands for a folder".into());
         }
         if text.split('/').any(|name| name == "..") || text.contains('{') {

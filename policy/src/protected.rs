@@ -6,10 +6,30 @@ use crate::surroundings::{Entry, Place, Surroundings, below};
 const STATE: &str = ".aep";
 /// Wherever they are. Git runs what its `config` and `hooks` name, also for a `git status`.
 const SETTINGS: [&str; 24] = [
-    ".claude", ".claude.json", ".mcp.json", ".codex", ".qwen", ".gemini", ".copilot", ".opencode",
-    ".kilo", ".kilocode", ".cursor", ".vibe", "opencode.json", "opencode.jsonc", "kilo.json",
-    "kilo.jsonc", "tapline.toml", ".config/opencode", ".config/kilo", ".github/hooks",
-    ".github/copilot", ".specify/extensions", ".git/config", ".git/hooks",
+    ".claude",
+    ".claude.json",
+    ".mcp.json",
+    ".codex",
+    ".qwen",
+    ".gemini",
+    ".copilot",
+    ".opencode",
+    ".kilo",
+    ".kilocode",
+    ".cursor",
+    ".vibe",
+    "opencode.json",
+    "opencode.jsonc",
+    "kilo.json",
+    "kilo.jsonc",
+    "tapline.toml",
+    ".config/opencode",
+    ".config/kilo",
+    ".github/hooks",
+    ".github/copilot",
+    ".specify/extensions",
+    ".git/config",
+    ".git/hooks",
 ];
 /// Past this many ways to read a glob, it counts as protected.
 const MAX_READINGS: usize = 64;
@@ -77,7 +97,8 @@ impl Protected {
         let mut readings = vec![String::new()];
         for part in glob.split('/') {
             let names = self.names.iter().filter(|name| is_wild(part) && could_match(part, name));
-            let found = names.flat_map(|name| readings.iter().map(move |at| format!("{at}{name}/")));
+            let found =
+                names.flat_map(|name| readings.iter().map(move |at| format!("{at}{name}/")));
             let found: Vec<_> = found.filter(may_exist).collect();
             readings.iter_mut().for_each(|reading| reading.extend([part, "/"]));
             readings.extend(found);

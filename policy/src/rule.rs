@@ -20,11 +20,11 @@ pub(crate) struct Rule {
     /// In lower case.
     pub(crate) tools: Vec<String>,
     pub(crate) projects: Vec<PathPattern>,
-    pub(crate) agents: Vec<String>,
+    pub(crate) agents: Vec<&'static str>,
 }
 
 /// The kinds that `tools` may name.
-pub(crate) const KINDS: [(&str, Act); 7] = [
+const KINDS: [(&str, Act); 7] = [
     ("shell", Act::Shell),
     ("read", Act::Read),
     ("edit", Act::Edit),
@@ -44,9 +44,13 @@ impl Rule {
         self.commands.is_empty() && self.paths.is_empty() && self.hosts.is_empty()
     }
 
+    pub(crate) fn needs_project(&self) -> bool {
+        !self.projects.is_empty() || self.paths.iter().any(PathPattern::is_in_project)
+    }
+
     /// Whether it is for this agent, tool and project.
     pub(crate) fn applies(&self, scene: &Scene<'_>) -> bool {
-        let is_agent = self.agents.is_empty() || self.agents.contains(&scene.case.agent);
+        let is_agent = self.agents.is_empty() || self.agents.contains(&scene.case.agent.as_str());
         let is_tool = match self.tools.is_empty() {
             // A plan is for a person to read.
             true => self.is_wary() || scene.case.act != Act::Plan,

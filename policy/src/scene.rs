@@ -72,7 +72,10 @@ impl<'a> Scene<'a> {
 
     fn read_paths(&mut self) {
         let Case { act, paths, has_more, .. } = self.case;
-        self.suspect(*act == Act::Edit && (*has_more || paths.is_empty()), "not all its files are known");
+        self.suspect(
+            *act == Act::Edit && (*has_more || paths.is_empty()),
+            "not all its files are known",
+        );
         self.suspect(paths.len() > MAX_PLACES, TOO_MANY);
         for path in paths.iter().take(MAX_PLACES) {
             let place = self.around.place(path, self.folders.first()).filter(|_| !path.is_empty());
@@ -91,13 +94,18 @@ impl<'a> Scene<'a> {
         let Reach { commands, targets, doubt, .. } = Reach::of(&script);
         self.doubt = self.doubt.or(doubt);
         self.suspect(script.commands.is_empty(), "it has no command");
-        self.suspect(self.case.has_more, "it asks for more than the command, such as to leave a sandbox");
+        self.suspect(
+            self.case.has_more,
+            "it asks for more than the command, such as to leave a sandbox",
+        );
         for command in &commands {
             self.suspect(evaluates(command), "a builtin in it could set a variable or run code");
             let (program, arguments) = (&command[0], &command[1..]);
             let is_by_path = program.text.contains('/');
             let sweeps = SWEEPERS.contains(&program.program());
-            command[usize::from(!is_by_path)..].iter().for_each(|word| self.read_word(word, sweeps));
+            command[usize::from(!is_by_path)..]
+                .iter()
+                .for_each(|word| self.read_word(word, sweeps));
             if ["cd", "pushd"].contains(&program.text.as_str()) {
                 self.enter(arguments);
             }
@@ -108,10 +116,15 @@ impl<'a> Scene<'a> {
 
     /// There is no telling which words a command writes to, so none may be protected.
     fn read_word(&mut self, word: &Word, sweeps: bool) {
+        if self.places.len() >= MAX_PLACES {
+            return self.suspect(true, TOO_MANY);
+        }
         // As in `--output=PATH`, `of=PATH` and `-oPATH`.
         let text = word.text.as_str();
         let value = text.split_once('=').map(|(_, value)| value);
-        let whole = text.strip_prefix('-').map_or(Some(text), |it| it.get(1..).filter(|_| !it.starts_with('-')));
+        let whole = text
+            .strip_prefix('-')
+            .map_or(Some(text), |it| it.get(1..).filter(|_| !it.starts_with('-')));
         for text in whole.into_iter().chain(value).filter(|text| !text.is_empty()) {
             self.suspect(is_named_in(&text.to_lowercase()), PROTECTED);
             if text.split('/').any(|name| name.len() > MAX_NAME_BYTES) {
@@ -130,14 +143,12 @@ impl<'a> Scene<'a> {
     }
 
     fn add_place(&mut self, path: &str, folder: usize, sweeps: bool) {
-        if self.places.len() == MAX_PLACES {
-            return self.suspect(true, TOO_MANY);
-        }
         let from = self.folders.get(folder);
         let Some(place) = self.around.place(path, from) else {
             return self.suspect(from.is_some() || path.starts_with('/'), LOST);
         };
-        let is_barred = self.protected.covers(&place) || (sweeps && self.protected.is_above_state(&place));
+        let is_barred =
+            self.protected.covers(&place) || (sweeps && self.protected.is_above_state(&place));
         self.suspect(is_barred, PROTECTED);
         self.places.push(place);
     }
@@ -161,7 +172,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    fn suspect(&mut self, holds: bool, doubt: &'static str) {
+    pub(crate) fn suspect(&mut self, holds: bool, doubt: &'static str) {
         self.doubt = self.doubt.or(holds.then_some(doubt));
     }
 }
@@ -171,7 +182,10 @@ fn evaluates(command: &[Word]) -> bool {
     let is_option = |word: &Word| word.expands || word.text.starts_with("-v");
     let assigns = |word: &Word| {
         let mut directives = word.text.split('%').skip(1);
-        directives.any(|it| it.trim_start_matches(|it: char| !it.is_ascii_alphabetic() || "hjlLtz".contains(it)).starts_with('n'))
+        directives.any(|it| {
+            it.trim_start_matches(|it: char| !it.is_ascii_alphabetic() || "hjlLtz".contains(it))
+                .starts_with('n')
+        })
     };
     match command[0].text.as_str() {
         "printf" => command.iter().take(3).any(assigns) || command.get(1).is_some_and(is_option),

@@ -13,15 +13,44 @@ use crate::surroundings::below;
 const MAX_CANDIDATES: usize = 100_000;
 /// They run whatever they are told, destroy, or send things away: each use is for a person to see.
 const NEVER: [&str; 30] = [
-    "rm", "dd", "mv", "cp", "chmod", "chown", "kill", "pkill", "curl", "wget", "ssh", "scp", "rsync", "nc",
-    "sh", "bash", "zsh", "eval", "source", ".", "sudo", "env", "xargs", "find", "sed", "awk", "tee",
-    "git push", "git reset", "git clean",
+    "rm",
+    "dd",
+    "mv",
+    "cp",
+    "chmod",
+    "chown",
+    "kill",
+    "pkill",
+    "curl",
+    "wget",
+    "ssh",
+    "scp",
+    "rsync",
+    "nc",
+    "sh",
+    "bash",
+    "zsh",
+    "eval",
+    "source",
+    ".",
+    "sudo",
+    "env",
+    "xargs",
+    "find",
+    "sed",
+    "awk",
+    "tee",
+    "git push",
+    "git reset",
+    "git clean",
 ];
 /// Whatever their arguments, they only read.
-const READERS: [&str; 10] = ["ls", "cat", "head", "tail", "wc", "grep", "echo", "pwd", "which", "cd"];
+const READERS: [&str; 10] =
+    ["ls", "cat", "head", "tail", "wc", "grep", "echo", "pwd", "which", "cd"];
 /// Their second word says what they do, and is enough to go by.
 const VERBS: [&str; 14] = [
-    "status", "diff", "log", "show", "blame", "add", "commit", "test", "check", "build", "clippy", "fmt", "lint", "vet",
+    "status", "diff", "log", "show", "blame", "add", "commit", "test", "check", "build", "clippy",
+    "fmt", "lint", "vet",
 ];
 
 /// Counts past answers by the rule that would have given them.
@@ -78,7 +107,8 @@ impl<'a> Suggestions<'a> {
         let (rules, case) = (self.existing, scene.case);
         let (key, patterns): (_, Vec<_>) = match (case.act, &scene.host) {
             (Act::Shell, _) => {
-                let open = scene.commands.iter().filter(|it| rules.allowing_command(it, scene).is_none());
+                let open =
+                    scene.commands.iter().filter(|it| rules.allowing_command(it, scene).is_none());
                 ("commands", open.filter_map(|command| pattern(command)).collect())
             }
             (_, Some(host)) => {
@@ -87,18 +117,21 @@ impl<'a> Suggestions<'a> {
             }
             (Act::Edit, _) => {
                 let open = scene.places.iter();
-                let open = open.filter(|it| rules.allowing(scene, |rule| rule.has_path(it, scene)).is_none());
+                let open = open
+                    .filter(|it| rules.allowing(scene, |rule| rule.has_path(it, scene)).is_none());
                 let folders = open.filter_map(|place| {
                     let inside = below(&place.real[0], &scene.project.as_ref()?.real[0])?;
                     let folder = inside.split_once('/')?.0;
-                    let is_plain = !folder.starts_with(['.', '~', '$']) && !folder.contains(['*', '?', '[', '{']);
+                    let is_plain = !folder.starts_with(['.', '~', '$'])
+                        && !folder.contains(['*', '?', '[', '{']);
                     is_plain.then(|| format!("{folder}/**"))
                 });
                 ("paths", folders.collect())
             }
             (Act::Other, _) if rules.allowing(scene, |_| false).is_none() => {
                 // Only an MCP tool's name is known to say what it does.
-                let tools = case.tools.iter().filter(|it| it.starts_with("mcp__") && !it.contains('*'));
+                let tools =
+                    case.tools.iter().filter(|it| it.starts_with("mcp__") && !it.contains('*'));
                 ("tools", tools.cloned().collect())
             }
             _ => return BTreeSet::new(),

@@ -71,7 +71,8 @@ impl Surroundings {
     }
 
     fn with_home(&self, path: &str) -> Option<String> {
-        let mut rests = ["~", "$HOME", "${HOME}"].into_iter().filter_map(|it| path.strip_prefix(it));
+        let mut rests =
+            ["~", "$HOME", "${HOME}"].into_iter().filter_map(|it| path.strip_prefix(it));
         match rests.find(|rest| rest.is_empty() || rest.starts_with('/')) {
             Some(rest) => Some(format!("{}{rest}", self.home.as_ref()?)),
             None => Some(path.to_owned()),

@@ -9,6 +9,7 @@ mod export;
 mod lines;
 #[cfg(feature = "otlp")]
 mod otlp;
+mod permissions;
 mod reader;
 mod trouble;
 mod usage;
@@ -18,6 +19,7 @@ pub use error::Error;
 pub use export::Format;
 #[cfg(feature = "otlp")]
 pub use otlp::Exporter;
+pub use permissions::Permission;
 pub use reader::Reader;
 pub use trouble::export_troubles;
 pub use usage::{Grouping, Usage};

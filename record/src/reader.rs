@@ -22,7 +22,7 @@ pub struct Reader<'a> {
     pub since: Option<Timestamp>,
     /// Only what happened before this time.
     pub until: Option<Timestamp>,
-    home: &'a Home,
+    pub(crate) home: &'a Home,
     on_damage: &'a dyn Fn(String),
 }
 

@@ -59,11 +59,7 @@ impl Adapter {
         let driver = Driver::open(settings)?;
         #[cfg(feature = "policy")]
         let driver = driver.with_policy();
-        Ok(Self {
-            driver,
-            listeners: Listeners::bind(settings)?,
-            mailbox: Mailbox::new(),
-        })
+        Ok(Self { driver, listeners: Listeners::bind(settings)?, mailbox: Mailbox::new() })
     }
 
     /// Its events, and a way to give it commands, from other threads.

@@ -50,7 +50,10 @@ pub struct Adapter {
 impl Adapter {
     /// Takes the journal and the ports, and restores what was open.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self { driver: Driver::open(settings)?.with_policy(), listeners: Listeners::bind(settings)? })
+        Ok(Self {
+            driver: Driver::open(settings)?.with_policy(),
+            listeners: Listeners::bind(settings)?,
+        })
     }
 
     /// Its events, and a way to give it commands, from other tasks.

@@ -125,3 +125,18 @@ fn a_machine_alerts_once_if_it_stays_away_with_work_open() {
     policy.observe_away(at(501), []);
     assert_eq!(said(&mut policy, 505), ["withdrawn", WAITING]);
 }
+
+#[test]
+fn a_request_that_a_rule_answers_alerts_only_if_that_fails() {
+    let ruled =
+        |verdict| policy(None, asked(json!({ "rule": "a", "verdict": verdict }), json!({})));
+    let (mut settled, mut stuck, mut asking) = (ruled("allow"), ruled("deny"), ruled("ask"));
+    for seconds in [0, 19] {
+        assert!(said(&mut settled, seconds).is_empty() && said(&mut stuck, seconds).is_empty());
+    }
+    settled.observe(at(19), resolved());
+    assert!(said(&mut settled, 20).is_empty());
+    assert_eq!(said(&mut stuck, 20), [WAITING]);
+    assert!(said(&mut asking, 0).is_empty());
+    assert_eq!(said(&mut asking, 3), [WAITING]);
+}

@@ -60,6 +60,7 @@ impl Arguments {
             )?;
         }
         survey.onlooker().filter(|_| !waiting.is_empty()).into_iter().for_each(output::note);
+        survey.inbox.policy_problems().iter().for_each(output::note);
         output::doubts(&doubts);
         Ok(ExitCode::SUCCESS)
     }

@@ -74,6 +74,7 @@ impl Arguments {
             let left = left.map(|time| format!(", last seen {} ago", duration(since(time))));
             output::note(format_args!("{} is away{}", machine.name, left.unwrap_or_default()));
         }
+        listing.policy_problems.iter().for_each(output::note);
         output::doubts(&listing.doubts);
         crate::record::note_export_troubles();
         if listing.has_more {

@@ -56,6 +56,7 @@ pub(super) fn run(
                 count => format!("{count} requests are still waiting; see `tapline pending`."),
             };
             writeln!(dialogue.output, "{words}")?;
+            survey.inbox.policy_problems().iter().for_each(output::note);
             output::doubts(&doubts);
             return Ok(exit);
         };

@@ -1,10 +1,99 @@
+//! `tapline policy`: tries rules, on one request or on the journal. It needs no relay.
+
+mod check;
+mod replay;
+mod suggest;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Result;
+use jiff::Timestamp;
+use tapline_host::{policy_path, read_rules, surroundings};
+use tapline_journal::Home;
+use tapline_policy::RuleSet;
+use tapline_record::{Permission, Reader};
+
+use crate::client::output::note;
+use crate::client::{conclude, moment};
+
+const EXAMPLES: &str = r#"The rules are in policy.toml in the state folder (~/.aep), and count as soon as it is saved:
+
+  [[rule]]
+  name = "routine"
+  decision = "allow"          # or "ask", "deny"
+  commands = ["git status *", "cargo test *", "npm run lint"]
+  # also: tools, paths, hosts, projects, agents; and reason, which the model gets on a deny
+
+  [unanswered]
+  reject_after = "30m""#;
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Try the rules that answer routine requests, or have some proposed
+    #[command(subcommand, after_help = EXAMPLES)]
+    Policy(Action),
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Action {
+    Check(check::Arguments),
+    Replay(replay::Arguments),
+    Suggest(suggest::Arguments),
+}
+
+#[derive(clap::Args)]
+struct Source {
+    /// The rules [default: policy.toml in the state folder]
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Past {
+    /// Only requests from then on: a span back from now such as 2h or 7d, a date, or a time
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+}
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let Self::Policy(action) = self;
+        let home = Home::from_env()?;
+        let outcome = match action {
+            Action::Check(arguments) => arguments.run(&home),
+            Action::Replay(arguments) => arguments.run(&home),
+            Action::Suggest(arguments) => arguments.run(&home),
+        };
+        Ok(conclude(outcome.map(|()| ExitCode::SUCCESS)))
+    }
+}
+
+impl Source {
+    fn path(&self, home: &Home) -> PathBuf {
+        self.file.clone().unwrap_or_else(|| policy_path(home))
+    }
+
+    /// A state folder without the file has no rules. A file that is named must exist.
+    fn read(&self, home: &Home) -> Result<RuleSet> {
+        let path = self.path(home);
+        match (read_rules(&path, home)?, &self.file) {
+            (Some(rules), _) => Ok(rules),
+            (None, Some(_)) => {
+                Err(tapline_host::Error::setting(&path.to_string_lossy(), "no such file").into())
+            }
+            (None, None) => {
+                note(format_args!("there are no rules yet: {} does not exist", path.display()));
+                Ok(RuleSet::parse(b"", surroundings(home))?)
+            }
+        }
+    }
+}
+
+impl Past {
+    fn read(&self, home: &Home, take: impl FnMut(Permission)) -> Result<()> {
+        let mut reader = Reader::new(home, &note);
+        reader.since = self.since;
+        Ok(reader.permissions(take)?)
     }
 }

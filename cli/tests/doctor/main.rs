@@ -217,3 +217,16 @@ fn codex_hooks_in_a_linked_worktree_alone_fail() {
     let (_, findings) = examine(machine.tapline(&["doctor"]).current_dir(&worktree));
     assert_found(&findings, "codex hooks", "ok", "side/.codex");
 }
+
+#[test]
+fn a_broken_policy_is_named_with_its_line() {
+    let machine = Machine::new("1.19.5");
+    fs::create_dir(machine.path(".aep")).unwrap();
+    for (decision, status, words) in
+        [("deny", "ok", "1 rule in"), ("no", "fail", "line 3: decision")]
+    {
+        let file = format!("[[rule]]\nname = 'a'\ndecision = '{decision}'");
+        fs::write(machine.path(".aep/policy.toml"), file).unwrap();
+        assert_found(&examine(&mut machine.tapline(&["doctor"])).1, "policy.toml", status, words);
+    }
+}

@@ -13,6 +13,8 @@ use crate::{Ending, describe, text};
 
 /// Someone at the keyboard, or a script, answers sooner than this.
 const REQUEST_WAIT: Duration = Duration::from_secs(3);
+/// By then a rule's answer has failed, or has had no proof: its ack and its end take up to 16 s.
+const RULED_WAIT: Duration = Duration::from_secs(20);
 /// In a re-sent batch, the start that names a session's parent can trail the end of its run.
 const RUN_END_WAIT: Duration = Duration::from_millis(250);
 /// Of each kind. Past this, the oldest is dropped.
@@ -43,14 +45,17 @@ impl Policy {
         self.inbox.apply(&event);
         let is_old = inbox::time(&event).is_some_and(|time| time.as_millisecond() < self.since);
         let waiting = match event.kind() {
-            "attention.requested" if !is_old => Some((&mut self.requests, REQUEST_WAIT)),
+            "attention.requested" if !is_old => {
+                let is_ruled = self.inbox.request(&event).is_ruled();
+                Some((&mut self.requests, if is_ruled { RULED_WAIT } else { REQUEST_WAIT }))
+            }
             "run.finished" | "run.failed" | "run.cancelled" if !is_old => {
                 Some((&mut self.run_ends, RUN_END_WAIT))
             }
             _ => None,
         };
         if let Some((queue, wait)) = waiting {
-            queue.push_back((now + wait, event));
+            queue.insert(queue.partition_point(|(due, _)| *due <= now + wait), (now + wait, event));
         }
         self.requests.retain(|(_, request)| self.inbox.is_open(request));
         self.run_ends.retain(|(_, end)| self.inbox.names(end).parent.is_none());
@@ -122,6 +127,18 @@ mod tests {
         assert_eq!(alerts([asked()], REQUEST_WAIT), ["e1"]);
         let resolved = event(2, "attention.resolved", json!({ "subject": "e1" }));
         assert!(alerts([asked(), resolved], REQUEST_WAIT).is_empty());
+    }
+
+    #[test]
+    fn a_request_that_a_rule_answers_alerts_only_if_that_fails_and_delays_no_other() {
+        let detail = json!({ "subject": "e1", "data": { "verdict": "allow" } });
+        let events = [
+            event(0, "x.tapline.attention.detail", detail),
+            event(1, "attention.requested", json!({})),
+            event(2, "attention.requested", json!({})),
+        ];
+        assert_eq!(alerts(events.clone(), RULED_WAIT - Duration::from_millis(1)), ["e2"]);
+        assert_eq!(alerts(events, RULED_WAIT), ["e2", "e1"]);
     }
 
     #[test]

@@ -92,7 +92,7 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
                 option: answer["option"].as_str().map(str::to_owned),
                 text: answer["text"].as_str().map(str::to_owned),
                 values: form.zip(answer["values"].as_object().cloned()),
- ruling: None,
+                ruling: None,
             };
             Some(Object::new().object("answer", &answer.within(gate)))
         }

@@ -146,7 +146,13 @@ impl Desk<'_> {
             });
         let mut sync = None;
         if self.config.journal {
-            let record = audit::journal_line(&command, ruling.as_ref(), slot, verdict.is_ok(), self.sessions);
+            let record = audit::journal_line(
+                &command,
+                ruling.as_ref(),
+                slot,
+                verdict.is_ok(),
+                self.sessions,
+            );
             let purpose = Purpose::Sync(record.session.clone());
             sync = verdict.is_ok().then(|| self.effects.expect(purpose, ACK_WINDOW));
             self.effects.push(Effect::Append { record, sync });
@@ -259,7 +265,9 @@ impl Desk<'_> {
     }
 
     fn acknowledge(&mut self, slot: Slot, command: &Event, verdict: Verdict) {
-        if let (Verdict::Refused(_), RULES, Some(hooks)) = (&verdict, command.agent(), &mut self.feeds.hooks) {
+        if let (Verdict::Refused(_), RULES, Some(hooks)) =
+            (&verdict, command.agent(), &mut self.feeds.hooks)
+        {
             hooks.stop_holding_for_rules(&self.sessions[slot].name);
         }
         let ack = self

@@ -198,8 +198,11 @@ fn respond(
                 }
                 _ => reason.map(str::to_owned),
             };
-            let applied =
-                Answer { option: Some(decision.to_owned()), text: reason.clone(), ..Answer::default() };
+            let applied = Answer {
+                option: Some(decision.to_owned()),
+                text: reason.clone(),
+                ..Answer::default()
+            };
             Ok((Action::Decide { request: vendor_id, decision, reason, held, by_person }, applied))
         }
     }

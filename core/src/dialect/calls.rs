@@ -77,7 +77,7 @@ pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
 }
 
 /// Of a tool, or of the permission that has its name.
-fn kind(name: &str) -> Kind {
+pub(super) fn kind(name: &str) -> Kind {
     match name {
         "bash" | "shell" | "background_process" => Kind::Command,
         "edit" | "write" | "patch" | "apply_patch" | "multiedit" => Kind::Edit,

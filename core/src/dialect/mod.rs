@@ -173,6 +173,11 @@ fn even_if_null<'a, D: serde::Deserializer<'a>>(
     Deserialize::deserialize(member).map(Some)
 }
 
+/// What a tool of this name is to each family of agents.
+pub(crate) fn kinds_of_tool(name: &str) -> [crate::facts::Kind; 2] {
+    [calls::kind(name), hooks::kind(name)]
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

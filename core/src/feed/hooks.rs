@@ -108,8 +108,10 @@ impl Hooks {
             return effects.close(id);
         }
         let expires = Some(effects.after(HOOK_TIMEOUT));
-        self.hooks
-            .insert(id, Hook { lines: Lines::default(), session: None, order: None, expires, rule_due: None });
+        self.hooks.insert(
+            id,
+            Hook { lines: Lines::default(), session: None, order: None, expires, rule_due: None },
+        );
         self.next_pulse.get_or_insert(effects.after(PULSE));
     }
 
@@ -122,7 +124,12 @@ impl Hooks {
     }
 
     /// Whether a rule will answer this hook, so that it has to be held whoever is there.
-    pub(crate) fn is_ruled(&self, line: &Line<'_>, project: Option<&str>, policy: &InForce) -> bool {
+    pub(crate) fn is_ruled(
+        &self,
+        line: &Line<'_>,
+        project: Option<&str>,
+        policy: &InForce,
+    ) -> bool {
         let asked = policy.has_rules().then(|| line.permission(self.agent)).flatten();
         let verdict = asked.and_then(|asked| policy.judge(project, &asked));
         verdict.is_some_and(|verdict| line.is_held_for(verdict.decision, self.agent))
@@ -154,7 +161,8 @@ impl Hooks {
         let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
             Watched::new(Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis))
         });
-        let setting = Setting { is_away: setting.is_away || (is_ruled && line.can_allow(agent)), ..setting };
+        let setting =
+            Setting { is_away: setting.is_away || (is_ruled && line.can_allow(agent)), ..setting };
         let (mut moments, mut held) = watched.terminal.hear(id, line, &setting);
         if is_ruled && !line.can_allow(agent) && matches!(held, Held::No) {
             held = watched.terminal.hold_to_refuse(id, line, &setting, &mut moments);
@@ -166,7 +174,9 @@ impl Hooks {
             Held::No => self.finish(id, effects),
             Held::Yes { replaces } => {
                 let rule_due = is_ruled.then(|| effects.after(ACK_WINDOW));
-                self.hooks.entry(id).and_modify(|hook| (hook.expires, hook.rule_due) = (None, rule_due));
+                self.hooks
+                    .entry(id)
+                    .and_modify(|hook| (hook.expires, hook.rule_due) = (None, rule_due));
                 effects.send(id, HOLDING);
                 replaces.into_iter().for_each(|other| self.finish(other, effects));
             }

@@ -87,9 +87,8 @@ impl Mapper {
 
     pub(crate) fn answered(&self, answer: &Answer, by: &str) -> Draft<'static> {
         let gate = self.attention_gate();
-        let data = Object::new()
-            .object("answer", &answer.within(&gate))
-            .text("by", capture::name(by));
+        let data =
+            Object::new().object("answer", &answer.within(&gate)).text("by", capture::name(by));
         // AEP's `via` has no word for a rule.
         let data = match &answer.ruling {
             Some(ruling) => data.text("rule", &ruling.rule),

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::dialect;
 use crate::facts::{Change, Facts, File, Kind};
 use crate::moment::Permission;
 
@@ -55,6 +56,27 @@ pub enum Act {
     Other,
 }
 
+impl Act {
+    /// The kind of the tool that some agent calls so, or that is called as its kind is.
+    pub fn of_tool(name: &str) -> Self {
+        let own = Kind::ALL.into_iter().find(|kind| kind.as_str() == name);
+        let mut kinds = own.into_iter().chain(dialect::kinds_of_tool(name));
+        Self::of(kinds.find(|kind| *kind != Kind::Tool).unwrap_or_default())
+    }
+
+    fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Command => Self::Shell,
+            Kind::Read => Self::Read,
+            Kind::Edit => Self::Edit,
+            Kind::Fetch => Self::Fetch,
+            Kind::Subagent => Self::Subagent,
+            Kind::Plan => Self::Plan,
+            Kind::Tool => Self::Other,
+        }
+    }
+}
+
 impl Case {
     /// A past request, from the data of its `x.tapline.attention.detail`. `None` for a question.
     pub fn recorded(agent: &str, project: Option<&str>, detail: &Value) -> Option<Self> {
@@ -97,15 +119,7 @@ impl Case {
         facts: &Facts,
         needs_person: bool,
     ) -> Self {
-        let act = match facts.kind {
-            Kind::Command => Act::Shell,
-            Kind::Read => Act::Read,
-            Kind::Edit => Act::Edit,
-            Kind::Fetch => Act::Fetch,
-            Kind::Subagent => Act::Subagent,
-            Kind::Plan => Act::Plan,
-            Kind::Tool => Act::Other,
-        };
+        let act = Act::of(facts.kind);
         // OpenCode's `doom_loop` names the tool that loops, and is no call of it.
         let tool = facts.tool.iter().filter(|tool| act != Act::Other && *tool != action);
         let tools: Vec<_> = [action.to_owned()].into_iter().chain(tool.cloned()).collect();
@@ -147,7 +161,9 @@ impl Case {
 /// serde_json nests no deeper than 128.
 fn add_paths(value: &Value, is_named_so: bool, paths: &mut Vec<String>) {
     match value {
-        Value::String(path) if is_named_so && !path.contains('\n') => paths.push(path.clone()),
+        Value::String(path) if is_named_so && !path.is_empty() && !path.contains('\n') => {
+            paths.push(path.clone())
+        }
         Value::Array(items) => items.iter().for_each(|item| add_paths(item, is_named_so, paths)),
         Value::Object(members) => members.iter().for_each(|(name, member)| {
             let name = name.to_ascii_lowercase();

@@ -55,7 +55,8 @@ impl InForce {
     pub(crate) fn judge(&self, project: Option<&str>, asked: &Permission) -> Option<Verdict> {
         let rules = self.policy.rules.as_ref()?;
         let case = Case::of(self.agent, project, asked);
-        let is_barred = |verdict: &Verdict| verdict.decision == Decision::Allow && case.doubt.is_some();
+        let is_barred =
+            |verdict: &Verdict| verdict.decision == Decision::Allow && case.doubt.is_some();
         Some(rules.judge(&case)).filter(|verdict| verdict.rule.is_some() && !is_barred(verdict))
     }
 
@@ -119,8 +120,9 @@ impl Intake<'_> {
         }
         self.sessions.policy.policy = policy.clone();
         for slot in self.sessions.select(Session::has_open_work) {
-            self.sessions
-                .change(slot, self.effects, |session, scribe| session.requests.time_silence(scribe));
+            self.sessions.change(slot, self.effects, |session, scribe| {
+                session.requests.time_silence(scribe)
+            });
         }
         let data = self.sessions.policy.data();
         let value = data.finish().parse().unwrap_or_default();

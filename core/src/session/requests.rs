@@ -15,8 +15,8 @@ use crate::form::Form;
 use crate::mapping::attention::{Answering, Resolution};
 use crate::mapping::detail::{DETAIL, Setting};
 use crate::moment::{
-    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, DENY, Exit, ONCE_ALWAYS_REJECT, Options, Stage, Tool,
-    Wants,
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, DENY, Exit, ONCE_ALWAYS_REJECT, Options, Stage,
+    Tool, Wants,
 };
 use crate::policy::Verdict;
 use crate::{Record, capture, limits};

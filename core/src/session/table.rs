@@ -106,8 +106,14 @@ impl Sessions {
     ) -> T {
         let entry = &mut self.entries[slot.0];
         let link = entry.session.link;
-        let mut scribe =
-            Scribe::new(&self.mapper, &self.policy, &mut self.emitter, effects, &mut entry.log, self.turn);
+        let mut scribe = Scribe::new(
+            &self.mapper,
+            &self.policy,
+            &mut self.emitter,
+            effects,
+            &mut entry.log,
+            self.turn,
+        );
         let result = change(&mut entry.session, &mut scribe);
         self.needs.extend(scribe.into_needs().into_iter().map(|need| (slot, link, need)));
         entry.used_turn = self.turn;

@@ -14,6 +14,7 @@ mod outcomes;
 mod ownership;
 mod pins;
 mod plugins;
+mod policy;
 mod prompts;
 mod properties;
 mod reconcile;

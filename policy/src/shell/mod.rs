@@ -19,7 +19,7 @@ const MAX_COMMANDS: usize = 256;
 /// In hundreds of the parser's steps, of which its recovery from errors can take very many.
 const MAX_EFFORT: usize = 400;
 const TOO_LONG: &str = "it is too long or too deep to be read";
-const ASSIGNS: &str = "it sets a variable, which can change what a command does";
+pub(crate) const ASSIGNS: &str = "it sets a variable, which can change what a command does";
 const REDIRECTS: &str = "it redirects to or from something other than /dev/null";
 
 thread_local! {
@@ -40,7 +40,8 @@ impl Script {
         let Some(tree) = parse(line) else {
             return Self { doubt: Some(TOO_LONG), ..Self::default() };
         };
-        let mut reader = Reader { line, script: Self::default(), seams: Seams::new(line), last: None };
+        let mut reader =
+            Reader { line, script: Self::default(), seams: Seams::new(line), last: None };
         let mut cursor = tree.walk();
         'nodes: while reader.script.commands.len() <= MAX_COMMANDS {
             reader.visit(cursor.node());
@@ -83,7 +84,12 @@ impl Reader<'_> {
             "file_redirect" => self.redirect(node),
             "command_substitution" | "process_substitution" => self.script.suspect(SUBSTITUTES),
             _ if self.seams.has_passed(&span) => {}
-            "program" | "list" | "pipeline" | "subshell" | "redirected_statement" | "negated_command" => {}
+            "program"
+            | "list"
+            | "pipeline"
+            | "subshell"
+            | "redirected_statement"
+            | "negated_command" => {}
             "&&" | "||" | "|" | "|&" | ";" | "&" | "(" | "!" => self.seams.add(Piece::Opener, span),
             ")" => self.seams.add(Piece::Closer, span),
             "comment" => self.seams.add(Piece::Comment, span),
@@ -127,12 +133,14 @@ impl Reader<'_> {
     /// The grammar takes the words after a redirection for more of its files. They are arguments.
     fn redirect(&mut self, node: Node<'_>) {
         let mut cursor = node.walk();
-        let spans = node.children_by_field_name("destination", &mut cursor).map(|it| it.byte_range());
+        let spans =
+            node.children_by_field_name("destination", &mut cursor).map(|it| it.byte_range());
         let spans = self.joined(spans.collect());
         let written = self.text(node.byte_range());
         if !is_harmless(written) {
             self.script.suspect(REDIRECTS);
-            let mut words = Vec::from_iter(spans.into_iter().map(|span| self.word(span))).into_iter();
+            let mut words =
+                Vec::from_iter(spans.into_iter().map(|span| self.word(span))).into_iter();
             self.script.targets.extend(words.next());
             if let Some((index, _)) = self.last {
                 self.script.commands[index].extend(words);
@@ -184,7 +192,11 @@ fn parse(line: &str) -> Option<Tree> {
     PARSER.with_borrow_mut(|parser| {
         parser.reset();
         let options = ParseOptions::new().progress_callback(&mut is_spent);
-        parser.parse_with_options(&mut |at, _| bytes.get(at..).unwrap_or_default(), None, Some(options))
+        parser.parse_with_options(
+            &mut |at, _| bytes.get(at..).unwrap_or_default(),
+            None,
+            Some(options),
+        )
     })
 }
 

@@ -49,9 +49,11 @@ impl<'a> Seams<'a> {
         let written_gap = self.line.get(self.last.1.end..span.start)?;
         let gap = written_gap.replace("\\\n", "");
         let (is_joined, is_new_line) = (gap.is_empty(), gap.contains('\n'));
-        let follows_word = matches!(previous, Piece::Program | Piece::Argument | Piece::Redirection);
+        let follows_word =
+            matches!(previous, Piece::Program | Piece::Argument | Piece::Redirection);
         // Two operators that touch can be a third, as `((`, `;&` and `!(` are.
-        let starts_afresh = is_new_line || (previous == Piece::Opener && !(is_joined && before == "!"));
+        let starts_afresh =
+            is_new_line || (previous == Piece::Opener && !(is_joined && before == "!"));
         let stands_apart = !is_joined || before.is_empty();
         let fits = match piece {
             Piece::Program => starts_afresh,
@@ -63,7 +65,8 @@ impl<'a> Seams<'a> {
             Piece::Redirection => {
                 // Digits or `{name}` that touch it are its descriptor.
                 let is_descriptor = |letter: char| letter.is_ascii_digit() || letter == '}';
-                let could_merge = before.ends_with(is_descriptor) || text.starts_with(is_descriptor);
+                let could_merge =
+                    before.ends_with(is_descriptor) || text.starts_with(is_descriptor);
                 previous != Piece::Opener && !is_new_line && !(is_joined && could_merge)
             }
         };

@@ -36,13 +36,16 @@ impl Word {
                 '`' => word.expand('`', SUBSTITUTES),
                 _ if is_in_quotes => word.text.push(letter),
                 '\'' => word.quote(&mut letters),
-                ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')' => word.expand(letter, STRANGE),
+                ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')' => {
+                    word.expand(letter, STRANGE)
+                }
                 '}' if has_list => word.expand(letter, EXPANDS),
                 _ => {
                     has_brace |= letter == '{';
                     has_list |= has_brace && ",.".contains(letter);
                     word.is_glob |= "*?[".contains(letter);
-                    word.expands |= word.is_glob || (letter == '~' && word.text.ends_with(['=', ':']));
+                    word.expands |=
+                        word.is_glob || (letter == '~' && word.text.ends_with(['=', ':']));
                     word.text.push(letter);
                 }
             }
@@ -63,7 +66,9 @@ impl Word {
         match letter {
             None => self.suspect(STRANGE),
             Some('\n') => {}
-            Some(letter) if is_in_quotes && !"$`\"\\".contains(letter) => self.text.extend(['\\', letter]),
+            Some(letter) if is_in_quotes && !"$`\"\\".contains(letter) => {
+                self.text.extend(['\\', letter])
+            }
             Some(letter) => self.text.push(letter),
         }
     }
@@ -95,9 +100,11 @@ impl Word {
     fn variable(&mut self, letters: &mut Peekable<Chars<'_>>, is_in_quotes: bool) {
         let (is_first, is_braced) = (self.text.is_empty(), letters.next_if_eq(&'{').is_some());
         let name: String =
-            std::iter::from_fn(|| letters.next_if(|it| it.is_ascii_alphanumeric() || *it == '_')).collect();
+            std::iter::from_fn(|| letters.next_if(|it| it.is_ascii_alphanumeric() || *it == '_'))
+                .collect();
         let is_closed = !is_braced || letters.next_if_eq(&'}').is_some();
-        let mut rest = letters.clone().skip(usize::from(is_in_quotes && letters.peek() == Some(&'"')));
+        let mut rest =
+            letters.clone().skip(usize::from(is_in_quotes && letters.peek() == Some(&'"')));
         let is_a_folder = ["HOME", "DIR", "CONFIG", "PWD"].iter().any(|part| name.contains(part));
         let is_harmless = match rest.next() {
             None | Some('/') if name == "HOME" => true,

@@ -17,16 +17,40 @@ struct Wrapper {
     operands: usize,
 }
 
-const fn wrapper(name: &'static str, short: &'static str, long: &'static [&'static str]) -> Wrapper {
+const fn wrapper(
+    name: &'static str,
+    short: &'static str,
+    long: &'static [&'static str],
+) -> Wrapper {
     Wrapper { name, short, long, operands: 0 }
 }
 
 const WRAPPERS: [Wrapper; 16] = [
     wrapper("env", "aCPu", &["argv0", "chdir", "unset"]),
-    wrapper("sudo", "CDghpRrTtUu", &["chdir", "chroot", "close-from", "command-timeout", "group", "host", "other-user", "prompt", "role", "type", "user"]),
+    wrapper(
+        "sudo",
+        "CDghpRrTtUu",
+        &[
+            "chdir",
+            "chroot",
+            "close-from",
+            "command-timeout",
+            "group",
+            "host",
+            "other-user",
+            "prompt",
+            "role",
+            "type",
+            "user",
+        ],
+    ),
     wrapper("doas", "aCu", &[]),
     Wrapper { operands: 1, ..wrapper("timeout", "ks", &["kill-after", "signal"]) },
-    wrapper("xargs", "adEILnPs", &["arg-file", "delimiter", "max-args", "max-chars", "max-procs", "process-slot-var"]),
+    wrapper(
+        "xargs",
+        "adEILnPs",
+        &["arg-file", "delimiter", "max-args", "max-chars", "max-procs", "process-slot-var"],
+    ),
     wrapper("nice", "n", &["adjustment"]),
     wrapper("ionice", "cn", &["class", "classdata"]),
     wrapper("stdbuf", "eio", &["error", "input", "output"]),
@@ -113,9 +137,9 @@ impl Wrapper {
         while let Some(text) = words.get(at).map(|word| word.text.as_str()) {
             let takes_next = match (text.strip_prefix("--"), text.strip_prefix('-')) {
                 (Some(name), _) => self.long.contains(&name),
-                (_, Some(letters)) => {
-                    letters.find(|it| self.short.contains(it)).is_some_and(|at| at + 1 == letters.len())
-                }
+                (_, Some(letters)) => letters
+                    .find(|it| self.short.contains(it))
+                    .is_some_and(|at| at + 1 == letters.len()),
                 _ if text.contains('=') => false,
                 _ => break,
             };
@@ -132,7 +156,8 @@ fn script_of(words: &[Word]) -> &[Word] {
     };
     let rest = words.iter().position(is_c).map_or(&[][..], |at| &words[at..]);
     let is_flag = |at: usize| rest[at].text.starts_with(['-', '+']);
-    let is_option = |at: usize| is_flag(at) || (is_flag(at - 1) && rest[at - 1].text.ends_with(['o', 'O']));
+    let is_option =
+        |at: usize| is_flag(at) || (is_flag(at - 1) && rest[at - 1].text.ends_with(['o', 'O']));
     (1..rest.len()).find(|at| !is_option(*at)).map_or(&[], |at| &rest[at..=at])
 }
 

@@ -6,9 +6,11 @@ use crate::{expect, rule, rules, surroundings};
 
 #[test]
 fn a_file_as_people_save_it_means_the_same() {
-    let clean = rule("a", "allow", "commands = ['ls *']") + "[unanswered]\nreject_after = \"1h 30m\"\n";
+    let clean =
+        rule("a", "allow", "commands = ['ls *']") + "[unanswered]\nreject_after = \"1h 30m\"\n";
     let inline = "rule = [{ name = 'a', decision = 'allow', commands = 'ls *' }]\nunanswered.reject_after = '90m'";
-    for file in [&clean, &format!("\u{feff}# mine\r\n{}", clean.replace('\n', " # x\r\n")), inline] {
+    for file in [&clean, &format!("\u{feff}# mine\r\n{}", clean.replace('\n', " # x\r\n")), inline]
+    {
         expect(&rules(file), Act::Shell, "allow", &["ls -l"]);
         assert_eq!(rules(file).into_policy().reject_after, Some(Duration::from_secs(5400)));
     }
@@ -25,7 +27,10 @@ fn an_empty_file_has_no_rules_and_the_digest_of_its_bytes() {
 fn a_mistake_is_named_with_its_line() {
     let allow = |conditions| rule("a", "allow", conditions);
     for (file, expected) in [
-        (allow("comands = ['ls']"), "line 4: \"comands\" is not a key here: did you mean commands?"),
+        (
+            allow("comands = ['ls']"),
+            "line 4: \"comands\" is not a key here: did you mean commands?",
+        ),
         (allow(""), "line 1: this rule would allow everything"),
         (allow("commands = []"), "line 4: commands: the list is empty"),
         (allow("commands = [\n'ls',\n1]"), "line 6: commands: it must be text"),
@@ -50,7 +55,8 @@ fn a_mistake_is_named_with_its_line() {
         ("\n[[rule".into(), "line 2: "),
         ("#".repeat(MAX_FILE_BYTES + 1), "line 1: the file is over 1 MiB"),
     ] {
-        let error = RuleSet::parse(file.as_bytes(), surroundings()).map(drop).unwrap_err().to_string();
+        let error =
+            RuleSet::parse(file.as_bytes(), surroundings()).map(drop).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}, not {expected}");
     }
 }

@@ -20,37 +20,116 @@ use crate::{case, rule, rules};
 const STUBS: [&str; 7] = ["git", "npm", "show", "evil", "status", "x", "1"];
 const COMMANDS: [&str; 6] = ["git status", "git status", "npm run lint", "show", "show", "printf"];
 const ARGUMENTS: [&str; 18] = [
-    "x", "-v", "evil", "'a b'", "\"a; evil\"", "\\;", "*", "$NONE", "\"$NONE\"", "--force", "a=b", "2>&1", ">/dev/null", "&>/dev/null",
-    "'$(evil)'", "\"\\$(evil)\"", "é", "# evil",
+    "x",
+    "-v",
+    "evil",
+    "'a b'",
+    "\"a; evil\"",
+    "\\;",
+    "*",
+    "$NONE",
+    "\"$NONE\"",
+    "--force",
+    "a=b",
+    "2>&1",
+    ">/dev/null",
+    "&>/dev/null",
+    "'$(evil)'",
+    "\"\\$(evil)\"",
+    "é",
+    "# evil",
 ];
 const JOINTS: [&str; 9] = [" && ", " || ", "; ", ";", " | ", "|", "\n", " & ", " \\\n && "];
 /// What is spliced into a harmless line, anywhere, to make it mean something else.
 const SPLICES: [&str; 62] = [
-    " ", "\t", "\n", "\r", "\\", "\\\n", "\\ ", "'", "\"", "`", "$", "#", " #", ";", "&", "|", "(", ")", "{", "}", "<", ">", "!", "=", "~", "[", "]",
-    "*", "?", ",", "-", "1", "2", "evil", " evil", "\nevil", ";evil", "\n\\evil", "$(evil)", "`evil`", "<(evil)", ">(evil)", "${x:=evil}",
-    "${x:-$(evil)}", "$((x[$(evil)]))", "$'", "$\"", "$'\\''", "{a,b}", "{x}", ">out", ">&out", "<>out", "<<x\n", "<<<", "x=1 ", "PATH=. ",
-    " 'x[$(evil)]'", "$NONE", "() ", "\u{a0}", "==",
+    " ",
+    "\t",
+    "\n",
+    "\r",
+    "\\",
+    "\\\n",
+    "\\ ",
+    "'",
+    "\"",
+    "`",
+    "$",
+    "#",
+    " #",
+    ";",
+    "&",
+    "|",
+    "(",
+    ")",
+    "{",
+    "}",
+    "<",
+    ">",
+    "!",
+    "=",
+    "~",
+    "[",
+    "]",
+    "*",
+    "?",
+    ",",
+    "-",
+    "1",
+    "2",
+    "evil",
+    " evil",
+    "\nevil",
+    ";evil",
+    "\n\\evil",
+    "$(evil)",
+    "`evil`",
+    "<(evil)",
+    ">(evil)",
+    "${x:=evil}",
+    "${x:-$(evil)}",
+    "$((x[$(evil)]))",
+    "$'",
+    "$\"",
+    "$'\\''",
+    "{a,b}",
+    "{x}",
+    ">out",
+    ">&out",
+    "<>out",
+    "<<x\n",
+    "<<<",
+    "x=1 ",
+    "PATH=. ",
+    " 'x[$(evil)]'",
+    "$NONE",
+    "() ",
+    "\u{a0}",
+    "==",
 ];
 
 fn line() -> impl Strategy<Value = String> {
     let command = (select(&COMMANDS[..]), vec(select(&ARGUMENTS[..]), 0..3), select(&JOINTS[..]));
     let splices = vec((any::<Index>(), select(&SPLICES[..])), 0..4);
-    (vec(command, 1..3), prop::bool::weighted(0.1), splices).prop_map(|(commands, is_grouped, splices)| {
-        let mut pieces = Vec::new();
-        for (command, arguments, joint) in commands {
-            pieces.push(command);
-            pieces.extend(arguments.into_iter().flat_map(|argument| [" ", argument]));
-            pieces.push(joint);
-        }
-        pieces.pop();
-        let mut line = if is_grouped { format!("({})", pieces.concat()) } else { pieces.concat() };
-        for (at, splice) in splices {
-            // Mostly after the first command's name, where it has a chance of being allowed.
-            let at = line.floor_char_boundary(line.len() - at.index(line.len() + 1).pow(2) / line.len().max(1));
-            line.insert_str(at, splice);
-        }
-        line
-    })
+    (vec(command, 1..3), prop::bool::weighted(0.1), splices).prop_map(
+        |(commands, is_grouped, splices)| {
+            let mut pieces = Vec::new();
+            for (command, arguments, joint) in commands {
+                pieces.push(command);
+                pieces.extend(arguments.into_iter().flat_map(|argument| [" ", argument]));
+                pieces.push(joint);
+            }
+            pieces.pop();
+            let mut line =
+                if is_grouped { format!("({})", pieces.concat()) } else { pieces.concat() };
+            for (at, splice) in splices {
+                // Mostly after the first command's name, where it has a chance of being allowed.
+                let at = line.floor_char_boundary(
+                    line.len() - at.index(line.len() + 1).pow(2) / line.len().max(1),
+                );
+                line.insert_str(at, splice);
+            }
+            line
+        },
+    )
 }
 
 struct Stage {
@@ -64,11 +143,13 @@ impl Stage {
         ["bin", "work"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
         for name in STUBS {
             let path = root.path().join("bin").join(name);
-            fs::write(&path, "#!/bin/sh\nIFS='|'\nprintf '%s\\0' \"${0##*/}|$*|\" >>\"$CALLS\"\n").unwrap();
+            fs::write(&path, "#!/bin/sh\nIFS='|'\nprintf '%s\\0' \"${0##*/}|$*|\" >>\"$CALLS\"\n")
+                .unwrap();
             fs::set_permissions(path, fs::Permissions::from_mode(0o700)).unwrap();
         }
         let folders = std::env::var_os("PATH").unwrap();
-        let bash = std::env::split_paths(&folders).map(|it| it.join("bash")).find(|it| it.is_file());
+        let bash =
+            std::env::split_paths(&folders).map(|it| it.join("bash")).find(|it| it.is_file());
         Self { root, bash: bash.expect("this test needs bash") }
     }
 
@@ -81,7 +162,12 @@ impl Stage {
         Command::new(&self.bash)
             .args(["--norc", "-c", prelude])
             .env_clear()
-            .envs([("PATH", path("bin")), ("CALLS", path("calls")), ("HOME", path("work")), ("LINE", line.into())])
+            .envs([
+                ("PATH", path("bin")),
+                ("CALLS", path("calls")),
+                ("HOME", path("work")),
+                ("LINE", line.into()),
+            ])
             .current_dir(path("work"))
             .stdin(Stdio::null())
             .output()
@@ -98,18 +184,29 @@ impl Stage {
 #[test]
 fn the_stage_notices_a_command_and_a_file() {
     let stage = Stage::new();
-    assert_eq!(stage.run("git status $(evil a b) > out; nothing"), ["evil|a|b|", "git|status|", "missing nothing"]);
+    assert_eq!(
+        stage.run("git status $(evil a b) > out; nothing"),
+        ["evil|a|b|", "git|status|", "missing nothing"]
+    );
     assert_eq!(stage.files_written(), 1);
 }
 
 #[test]
 fn an_allowed_line_runs_only_allowed_commands_and_writes_nothing() {
-    let allowed = rule("a", "allow", "commands = ['git status *', 'npm run lint', 'show *', 'printf *']");
+    let allowed =
+        rule("a", "allow", "commands = ['git status *', 'npm run lint', 'show *', 'printf *']");
     let rules = rules(&(allowed + &rule("b", "deny", "commands = 'show --force *'")));
     let is_allowed = |call: &String| {
-        call.starts_with("git|status|") || call == "npm|run|lint|" || (call.starts_with("show|") && !call.starts_with("show|--force|"))
+        call.starts_with("git|status|")
+            || call == "npm|run|lint|"
+            || (call.starts_with("show|") && !call.starts_with("show|--force|"))
     };
-    let config = ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() };
+    let config = ProptestConfig {
+        cases: 4000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     let (stage, lines_run, config) = (Stage::new(), Cell::new(0), contextualize_config(config));
     let outcome = TestRunner::new(config.clone()).run(&line(), |line| {
         if rules.judge(&case(Act::Shell, &line)).decision == Decision::Allow {

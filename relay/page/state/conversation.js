@@ -1,7 +1,7 @@
 // Turns a session's events into the entries of its conversation: messages, steps and notes.
 
 import { explainRejection } from "./commands.js";
-import { asText } from "./event.js";
+import { asList, asText } from "./event.js";
 import { faultOf } from "./outcome.js";
 import { RUN_ENDINGS } from "./session.js";
 
@@ -62,6 +62,8 @@ function entryFor(event) {
       return event.subject === "unknown" ? note("unknown", "It is not known whether a command took effect") : undefined;
     case "control.rejected":
       return note("refused", `A command was refused. ${explainRejection(event)}`);
+    case "x.tapline.guard.refused":
+      return note("refused", refusalOf(event.data ?? {}));
     case "session.compacted":
       return note("refused", "The agent compacted its context");
     case "session.ended":
@@ -70,6 +72,12 @@ function entryFor(event) {
   const isError = event.type === "error.raised" || ["error", "critical"].includes(event.severity ?? "");
   // Older journals record an abort as an error too.
   if (isError && event.data?.type !== "MessageAbortedError") return note("failed", faultOf(event.data) || event.type);
+}
+
+/** @param {Record<string, any>} data Of a guard's refusal. */
+function refusalOf({ guard, command, paths, tool, event, reason }) {
+  const what = asText(command) || asList(paths).filter(asText).join(", ") || asText(tool) || asText(event);
+  return `Refused by ${asText(guard)}: ${what}${asText(reason) && ` (${reason.trim()})`}`;
 }
 
 /** A tool's name, and its most telling argument. @param {AepEvent} event */

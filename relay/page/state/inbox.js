@@ -1,9 +1,9 @@
 // Every session that the page knows of, and what in them waits for a person.
 
-import { asList, asNumber, forgetOldest, timeOf } from "./event.js";
+import { asList, asNumber, asText, forgetOldest, timeOf } from "./event.js";
 import { endingOf } from "./outcome.js";
 import { Roster } from "./roster.js";
-import { Session } from "./session.js";
+import { POLICY, Session } from "./session.js";
 
 /** @import { AepEvent } from "./event.js" */
 /** @typedef {{ key: string, session: Session, event: AepEvent, detail?: AepEvent, isUnreachable: boolean }} Request */
@@ -14,6 +14,9 @@ import { Session } from "./session.js";
 const MAX_SESSIONS = 2000;
 const MAX_EVENTS = 100_000;
 const MAX_SENDERS = 1000;
+
+/** A request that a rule is answering is shown only if it is still open after this long. */
+const RULED_MS = 3000;
 
 const URGENCY = { waiting: 0, unreachable: 1, failed: 1, retrying: 2, working: 3, idle: 4 };
 /** Trouble that is older than this no longer comes first. */
@@ -99,11 +102,19 @@ export class Inbox {
     const isWhole = this.roster.has(session) && this.evicted === 0;
     const requests = session.openAsks
       .filter(({ heardOn }) => heardOn >= this.#caughtUpOn || !isWhole)
+      .filter((ask) => !isBeingRuled(ask))
       .map(({ event, detail }) => {
         const isUnreachable = isAway || session.lostSince(event);
         return { key: keyOf(event.source, event.id), session, event, detail, isUnreachable };
       });
     return { session, state: stateOf(session, requests, isAway), requests };
+  }
+
+  /** Why rules are not in force as they are written, once for each machine and fault. */
+  policyProblems() {
+    const connected = [...this.sessions.values()].filter((session) => session.isEmitters && this.roster.has(session));
+    const problems = connected.map((session) => [session.host, asText(session.latest(POLICY)?.data?.problem)]);
+    return [...new Set(problems.filter(([, problem]) => problem).map(([host, problem]) => `On ${host}: ${problem}.`))];
   }
 
   /** @param {Session} session */
@@ -116,6 +127,10 @@ export class Inbox {
     return [...this.sessions.values()].filter(({ source, parentName }) => source === parent.source && parentName === parent.name);
   }
 }
+
+/** Where clocks differ, it is shown. @param {{ event: AepEvent, detail?: AepEvent }} ask */
+export const isBeingRuled = ({ event, detail }) =>
+  ["allow", "deny"].includes(detail?.data?.verdict) && Math.abs(Date.now() - timeOf(event)) < RULED_MS;
 
 /** Sessions cut off in the midst of work, but for those of days gone by. @param {Row[]} rows @param {number} now */
 export const cutOffIn = (rows, now) => rows.filter(({ session, state }) => state === "unreachable" && now - session.lastTime < DAY_MS);

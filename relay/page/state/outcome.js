@@ -17,7 +17,7 @@ const DECISIONS = {
   answered: "Answered",
   declined: "Declined",
 };
-const PLACES = { agent: "in the agent", cascade: "by the answer to another request", policy: "by a rule" };
+const PLACES = { agent: "in the agent", cascade: "by the answer to another request", policy: "by a rule", unanswered: "since nobody answered in time" };
 const CANCELLERS = { user: "in the agent", control: "by a remote command", shutdown: "as the agent shut down", policy: "by a rule" };
 
 /** Undefined while it has no end. @param {Run | undefined} run */
@@ -49,20 +49,21 @@ export function closureOf({ answer, end }) {
     decision: asText(end?.data?.decision) || asText(answer?.data?.answer?.option),
     via: asText(end?.data?.via) || asText(answer?.data?.via),
     by: asText(end?.data?.by) || asText(answer?.data?.by),
+    rule: asText(end?.data?.rule) || asText(answer?.data?.rule),
     isUnknown: !answer && (!end || end.data?.inferred === true),
   };
 }
 
 /** @param {Partial<Ask>} ask @returns {{ tone: Tone, words: string }} */
 export function describeClosure(ask) {
-  const { decision, via, by, isUnknown } = closureOf(ask);
+  const { decision, via, by, rule, isUnknown } = closureOf(ask);
   const resolution = ask.end?.data?.resolution;
   if (isUnknown) return { tone: "unknown", words: "Outcome unknown" };
   if (ask.end?.type === "attention.timeout") return { tone: "refused", words: "Timed out" };
   if (!decision && resolution === "dismissed") return { tone: "refused", words: "Closed without an answer" };
   const plain = resolution === "auto" ? "Settled automatically" : "Answered";
   const what = lookUp(DECISIONS, decision) ?? (decision ? `Answered “${decision}”` : plain);
-  const where = lookUp(PLACES, via) ?? (by && `by ${by}`);
+  const where = rule && via !== "unanswered" ? `by rule ${rule}` : (lookUp(PLACES, via) ?? (by && `by ${by}`));
   return { tone: isRefusing(decision) || decision === "declined" ? "refused" : "done", words: `${what} ${where}`.trim() };
 }
 

@@ -23,11 +23,12 @@ const MAX_TASKS = 1000;
 export const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
 export const DETAIL = "x.tapline.attention.detail";
 export const AWAY = "x.tapline.away.changed";
+export const POLICY = "x.tapline.policy.changed";
 const SNAPSHOT = "x.tapline.session.updated";
 /** Of these types, only the latest event matters to a session's row. */
 const KEPT_LATEST = new Set([
   ...[SNAPSHOT, DETAIL, "session.started", "session.ended", "progress.status", "tool.requested", "message.agent.replied"],
-  ...["x.tapline.todos.updated", "x.tapline.feed.lost", "x.tapline.feed.restored", AWAY],
+  ...["x.tapline.todos.updated", "x.tapline.feed.lost", "x.tapline.feed.restored", AWAY, POLICY],
 ]);
 
 export class Session {

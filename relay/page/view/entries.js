@@ -2,6 +2,7 @@
 
 import { callOf } from "../state/conversation.js";
 import { asNumber, asText, timeOf } from "../state/event.js";
+import { isBeingRuled } from "../state/inbox.js";
 import { describeClosure, describeEnding, describeToolEnd, durationOf } from "../state/outcome.js";
 import { gistOf, readRequest } from "../state/request.js";
 import { usageOf } from "../state/session.js";
@@ -102,7 +103,9 @@ function requestView(event, scene) {
     root: step.root,
     update(_, { row: { session, requests }, now }) {
       const [ask, open] = [session.asks.get(event.id), requests.find((request) => request.event.id === event.id)];
-      if (!open) step.show(describeClosure(ask ?? {}), durationOf(ask?.end));
+      const isRuled = !open && !ask?.answer && !ask?.end && isBeingRuled({ event, detail: ask?.detail });
+      if (isRuled) step.show({ tone: "lasting", words: "" });
+      else if (!open) step.show(describeClosure(ask ?? {}), durationOf(ask?.end));
       else if (open.isUnreachable) step.show({ tone: "unknown", words: "The agent cannot be reached" });
       else step.show({ tone: "waiting", words: "Waiting for an answer" }, age(now - timeOf(event)));
       const reason = asText(ask?.answer?.data?.answer?.text);

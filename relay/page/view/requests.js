@@ -7,6 +7,7 @@ import { arrange, byId, notice, refill } from "./dom.js";
 import { forgetDraft, isHidden } from "./kept.js";
 import { age, counted } from "./format.js";
 import { chosenAddress, chosenRequest } from "./route.js";
+import { prose } from "./text.js";
 
 /** @import { Page } from "../main.js" */
 /** @import { Row } from "../state/inbox.js" */
@@ -53,7 +54,11 @@ export class RequestList {
     arrange(byId("requests"), cards.map((card) => card.root));
 
     const doubts = this.#doubts(rows, now);
-    refill(byId("doubts"), doubts, () => [doubts.length > 0 && notice("warning", `This list may be incomplete. ${doubts.join(" ")}`)]);
+    const problems = this.#page.inbox.policyProblems();
+    refill(byId("doubts"), [doubts, problems], () => [
+      doubts.length > 0 && notice("warning", `This list may be incomplete. ${doubts.join(" ")}`),
+      ...problems.map((problem) => notice("warning", prose(problem))),
+    ]);
     const pages = this.#page.history?.sessions;
     const isStillReading = pages?.state === "loading" && !pages.earliest;
     byId("nothing-waiting").hidden = cards.length > 0 || doubts.length > 0 || isStillReading;

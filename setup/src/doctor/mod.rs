@@ -2,6 +2,7 @@
 
 mod export;
 mod machine;
+mod policy;
 mod project;
 mod services;
 mod watched;
@@ -27,6 +28,7 @@ pub(crate) fn run(
     let mut findings = Findings::default();
     // Without the settings, there is no telling where anything listens.
     let can_ask = machine::check_config(&mut findings) && should_run;
+    policy::check(&mut findings);
     let claims = can_ask.then(|| services::check_relay(relay, &mut findings)).flatten();
     let with_plugin = project::check(folder, &mut findings);
     let with_hooks = watched::check(claims.as_ref(), &mut findings);

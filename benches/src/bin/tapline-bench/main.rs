@@ -7,6 +7,7 @@ mod footprint;
 mod hooks;
 mod latency;
 mod mapping;
+mod policy;
 mod program;
 mod relay;
 mod samples;
@@ -20,6 +21,7 @@ use tapline_benches::table;
 const MEASURES: &[(&str, fn())] = &[
     ("mapping", mapping::hot_path),
     ("growth", mapping::growth),
+    ("policy", policy::deciding),
     ("hooks", hooks::calls),
     ("courier", hooks::courier),
     ("memory", footprint::memory),

@@ -100,7 +100,8 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
     };
     let grants = Vec::from_iter(always(subject, asked).map(|(words, _)| words));
     let takes_reason = asked["turnId"].is_string();
-    let permission = Permission { takes_reason, ..Permission::allow_or_deny(action, facts, grants) };
+    let permission =
+        Permission { takes_reason, ..Permission::allow_or_deny(action, facts, grants) };
     let call = string(&item["id"]).or(string(&asked["itemId"]));
     Some(Ask {
         id: id(request),

@@ -67,7 +67,7 @@ fn facts(tool: &str, input: &Value) -> Facts {
     facts
 }
 
-fn kind(tool: &str) -> Kind {
+pub(crate) fn kind(tool: &str) -> Kind {
     match tool.to_ascii_lowercase().replace('_', "").as_str() {
         "bash" | "shell" | "powershell" | "monitor" | "runshellcommand" => Kind::Command,
         "write" | "writefile" | "create" | "edit" | "multiedit" | "replace" | "applypatch" => {

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub(super) use calls::kind;
 pub(crate) use replies::Output;
 pub(crate) use terminal::{Held, Setting, Terminal, Whereabouts};
 pub(crate) use writes::Way;

@@ -62,6 +62,8 @@ impl Terminal {
             return None;
         }
         let heard = self.unconfirmed.pop_if(|open| open.ask.id == setting.name);
-        heard.or_else(|| Some(self.new_ask(&line.payload.tool_name, input(line), Value::Null, setting)))
+        heard.or_else(|| {
+            Some(self.new_ask(&line.payload.tool_name, input(line), Value::Null, setting))
+        })
     }
 }

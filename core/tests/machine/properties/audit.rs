@@ -17,6 +17,9 @@ struct Command {
     /// The run that was open when it came, or the agent's id of the ask that it answers.
     target: String,
     received_millis: i64,
+    /// If it is a rule's, how many of those its session had before.
+    ruling: Option<usize>,
+    has_reason: bool,
     written: bool,
     failed: bool,
     accepted: bool,
@@ -47,6 +50,10 @@ pub(super) struct Audit {
     /// By the id of their `tool.requested`.
     calls: BTreeSet<String>,
     answered: BTreeSet<String>,
+    /// The requests whose answer was credited to a rule.
+    answered_by_rule: BTreeSet<String>,
+    /// By session.
+    rulings: BTreeMap<String, usize>,
 }
 
 impl Audit {
@@ -59,8 +66,12 @@ impl Audit {
                 Effect::Http { id, request } if request.method == "POST" => {
                     assert!(host.config.control, "a write with the gate off: {request:?}");
                     let parts: Vec<_> = request.path.split(['/', '?']).collect();
-                    let ask = (parts[3] == "permissions").then(|| parts[4]);
-                    self.written(parts[2], ask, Write::Http(*id));
+                    let (session, ask) = match parts[1..] {
+                        // The route that takes a reason names no session.
+                        ["permission", ask, ..] => (self.session_giving_reason(ask), Some(ask)),
+                        _ => (parts[2].to_owned(), (parts[3] == "permissions").then(|| parts[4])),
+                    };
+                    self.written(&session, ask, Write::Http(*id));
                 }
                 Effect::Send { id, text: line }
                     if line.contains(r#""session":"#) && !line.contains(r#""get""#) =>
@@ -74,6 +85,12 @@ impl Audit {
             }
         }
         self.effects_read = host.effects.len();
+    }
+
+    /// The session of a rule's command, and how many such came before it there.
+    pub(super) fn ruling(&self, name: &Name) -> Option<(&str, usize)> {
+        let command = &self.commands[name];
+        Some((&command.session, command.ruling?))
     }
 
     pub(super) fn write_failed(&mut self, name: &Name) {
@@ -102,6 +119,12 @@ impl Audit {
 
     fn sent(&self, line: &str) {
         assert!(self.lines.contains(line), "sent, but not as the journal has it: {line}");
+    }
+
+    fn session_giving_reason(&self, ask: &str) -> String {
+        let mut commands = self.undecided.iter().map(|name| &self.commands[name]);
+        let found = commands.find(|it| it.has_reason && !it.written && it.target == ask);
+        found.map(|command| command.session.clone()).unwrap_or_default()
     }
 
     fn written(&mut self, session: &str, ask: Option<&str>, write: Write) {
@@ -149,9 +172,20 @@ impl Audit {
             }
             "attention.answered" => {
                 self.credited(&event, &self.requests.get(subject).cloned().unwrap_or_default());
+                if self.commands.iter().any(|((_, id), it)| id == cause && it.ruling.is_some()) {
+                    self.answered_by_rule.insert(subject.into());
+                }
                 self.answered.insert(subject.into())
             }
-            "attention.resolved" | "attention.timeout" => self.requests.remove(subject).is_some(),
+            "attention.resolved" | "attention.timeout" => {
+                let is_ruled = self.answered_by_rule.remove(subject);
+                // A crash can come between an answer and its resolution.
+                assert!(
+                    is_ruled || event["data"]["resolution"] != "auto",
+                    "no rule did it: {event}"
+                );
+                self.requests.remove(subject).is_some()
+            }
             _ => true,
         };
         assert!(holds, "a second start or terminal, or a terminal without a start: {event}");
@@ -165,6 +199,14 @@ impl Audit {
             true => self.runs.get(&session),
             false => self.requests.get(text(&command["subject"])),
         };
+        let ruling = command.get("taplinerule").map(|rule| {
+            assert!(
+                rule == "to-allow" || command["data"]["answer"]["option"] == "reject",
+                "{command}"
+            );
+            let count = self.rulings.entry(session.clone()).or_default();
+            std::mem::replace(count, *count + 1)
+        });
         self.undecided.push(name.clone());
         self.commands.insert(
             name,
@@ -172,6 +214,8 @@ impl Audit {
                 target: target.cloned().unwrap_or_default(),
                 session,
                 received_millis: host.unix_millis(),
+                has_reason: ruling.is_some() && command["data"]["answer"]["option"] == "reject",
+                ruling,
                 written: false,
                 failed: false,
                 accepted: false,

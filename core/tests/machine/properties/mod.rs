@@ -57,10 +57,13 @@ proptest! {
     #![proptest_config(seeded(256))]
 
     #[test]
-    fn a_bridge_says_what_the_model_says(gate in prop::bool::weighted(0.9), script in generate::modelled()) {
+    fn a_bridge_says_what_the_model_says(gate in prop::bool::weighted(0.9), has_rules: bool, script in generate::modelled()) {
         let mut config = bridge(Mode::Primary);
         (config.control, config.relay) = (gate, true);
-        let (mut world, mut model) = (World::new(config), Model::new(gate));
+        let (mut world, mut model) = (World::new(config), Model::new(gate, has_rules));
+        if has_rules {
+            world.enforce_rules(None);
+        }
         for step in script {
             let seen = world.host.events.len();
             let finished = world.play(step);
@@ -77,9 +80,12 @@ proptest! {
     }
 
     #[test]
-    fn every_history_passes_the_audit(mut config in any_config(), script in generate::any_script()) {
+    fn every_history_passes_the_audit(mut config in any_config(), has_rules: bool, script in generate::any_script()) {
         config.relay = true;
         let mut world = World::new(config);
+        if has_rules {
+            world.enforce_rules(Some(std::time::Duration::from_secs(45)));
+        }
         for step in script {
             world.play(step);
         }

@@ -1,11 +1,12 @@
-//! The reference model: which runs, requests and acks a bridge must report, step by step.
+//! The reference model: which runs, requests and acks a bridge must report, step by step,
+//! with rules or without.
 //!
 //! It has no ids, journal, JSON or links, and shares no code with the machine or the generator.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::step::{Happening, Key, Order, Step, WriteResult};
+use super::step::{Happening, Key, Order, Step, WriteResult, ruled};
 
 const GUARD: Duration = Duration::from_secs(8);
 const PROOF_WAIT: Duration = Duration::from_secs(6);
@@ -14,6 +15,7 @@ const ACCEPTED: &str = "control.accepted";
 #[derive(Debug, Default)]
 pub(super) struct Model {
     gate: bool,
+    has_rules: bool,
     detached: bool,
     now: Duration,
     /// Each command's session.
@@ -33,6 +35,9 @@ struct Session {
     acks: BTreeMap<Key, &'static str>,
     writes: Vec<Write>,
     held: Vec<Happening>,
+    /// The asks that have been raised, and that the rules have yet to see.
+    unjudged: Vec<u8>,
+    rulings: usize,
     said: Vec<String>,
 }
 
@@ -46,8 +51,8 @@ struct Write {
 }
 
 impl Model {
-    pub(super) fn new(gate: bool) -> Self {
-        Self { gate, ..Self::default() }
+    pub(super) fn new(gate: bool, has_rules: bool) -> Self {
+        Self { gate, has_rules, ..Self::default() }
     }
 
     /// What each session must have said since the last call.
@@ -57,14 +62,19 @@ impl Model {
 
     /// `step` happens at `now`. If it ends a write, that is the write of `finished`.
     pub(super) fn apply(&mut self, step: Step, now: Duration, finished: Option<Key>) {
-        self.now = now;
-        for session in &mut self.sessions {
-            while let Some(first) = session.unacked().find(|write| write.sent + GUARD <= now) {
+        for index in 0..self.sessions.len() {
+            while let Some(first) =
+                self.sessions[index].unacked().find(|write| write.sent + GUARD <= now)
+            {
+                let session = &mut self.sessions[index];
                 let due = session.unacked().filter(|write| write.sent == first.sent);
                 due.for_each(|write| session.ack(write.key, ACCEPTED));
                 session.release();
+                self.now = first.sent + GUARD;
+                self.judge(index);
             }
         }
+        self.now = now;
         match (step, finished) {
             (Step::Agent { session, happening }, _) if !self.detached => {
                 self.sessions[session].hear(happening)
@@ -83,6 +93,20 @@ impl Model {
                 self.sessions.iter_mut().for_each(Session::restart);
             }
             _ => {}
+        }
+        (0..self.sessions.len()).for_each(|index| self.judge(index));
+    }
+
+    /// A rule answers each new request once, as one more sender would.
+    fn judge(&mut self, index: usize) {
+        for ask in std::mem::take(&mut self.sessions[index].unjudged) {
+            let session = &mut self.sessions[index];
+            let applies = self.gate && self.has_rules && session.open.contains(&ask);
+            if let Some(option) = ruled(ask).filter(|_| applies) {
+                let key = Key::of_rule(index, session.rulings);
+                session.rulings += 1;
+                self.command(key, index, Order::Answer(ask, option));
+            }
         }
     }
 
@@ -139,7 +163,7 @@ impl Session {
 
     fn ack(&mut self, key: Key, ack: &'static str) {
         self.acks.insert(key, ack);
-        self.said.push(format!("{ack} c{}", key.id));
+        self.said.push(caused_by(ack, key));
     }
 
     fn finish(&mut self, key: Key, result: WriteResult, now: Duration) {
@@ -191,13 +215,17 @@ impl Session {
                 self.raised.insert(ask);
                 self.guessed.remove(&ask);
                 self.open.push(ask);
+                self.unjudged.retain(|earlier| *earlier != ask);
+                self.unjudged.push(ask);
                 self.said.push("attention.requested".into());
             }
             Happening::Reply(ask, option) => {
-                if let Some(key) = self.credited(Order::Answer(ask, option)) {
-                    self.said.push(format!("attention.answered c{}", key.id));
-                }
-                self.settle(ask, "answered");
+                let credited = self.credited(Order::Answer(ask, option));
+                self.said.extend(credited.map(|key| caused_by("attention.answered", key)));
+                self.settle(
+                    ask,
+                    if credited.is_some_and(Key::is_rules) { "auto" } else { "answered" },
+                );
             }
             Happening::Idle => self.idle(),
             _ => {}
@@ -233,6 +261,11 @@ impl Session {
         let candidates = self.writes.iter().filter(|write| write.order == order);
         candidates.min_by_key(|write| !write.confirmed).map(|write| write.key)
     }
+}
+
+/// The id of a rule's command is the machine's to choose.
+fn caused_by(event: &str, key: Key) -> String {
+    if key.is_rules() { event.to_owned() } else { format!("{event} c{}", key.id) }
 }
 
 fn ask_of(order: Order) -> Option<u8> {

@@ -51,6 +51,22 @@ pub(super) struct Key {
     pub(super) id: u8,
 }
 
+impl Key {
+    /// The command of a rule that has so many before it in its session.
+    pub(super) fn of_rule(session: usize, earlier: usize) -> Self {
+        Self { sender: 2 + session as u8, id: earlier as u8 }
+    }
+
+    pub(super) fn is_rules(self) -> bool {
+        self.sender >= 2
+    }
+}
+
+/// The option that the rules choose for an ask, where there are rules.
+pub(super) fn ruled(ask: u8) -> Option<&'static str> {
+    [None, Some("once"), Some("reject")][usize::from(ask % 3)]
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
     Cancel,

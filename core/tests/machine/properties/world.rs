@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tapline_core::aep::Severity;
+use tapline_core::policy::Decision;
 use tapline_core::{Config, Failure, Id, Input};
 
 use super::audit::{Audit, Name, Write};
-use super::step::{Happening, Key, Order, Step, WriteResult};
+use super::step::{Happening, Key, Order, Step, WriteResult, ruled};
 use crate::sim::commands::{cancel, choose, with};
-use crate::sim::{DIRECTORY, Disk, Host, bus, text};
+use crate::sim::{DIRECTORY, Disk, Host, bus, rules, text};
 
 pub(super) const SESSIONS: [&str; 2] = ["ses_1", "ses_2"];
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,6 +40,15 @@ impl World {
         };
         world.find_agent();
         world
+    }
+
+    pub(super) fn enforce_rules(&mut self, reject_after: Option<Duration>) {
+        let mut policy = rules::policy(|case| {
+            let option = ruled(case.command.as_ref()?.rsplit(' ').next()?.parse().ok()?)?;
+            Some(if option == "once" { Decision::Allow } else { Decision::Deny })
+        });
+        policy.reject_after = reject_after;
+        self.host.enforce(policy);
     }
 
     /// Returns the command whose write the step has ended.
@@ -170,7 +180,11 @@ impl World {
         if result.failed() {
             self.audit.write_failed(&name);
         }
-        Some(self.keys[&name])
+        let of_rule = self
+            .audit
+            .ruling(&name)
+            .map(|(session, earlier)| Key::of_rule(usize::from(session == SESSIONS[1]), earlier));
+        Some(of_rule.unwrap_or_else(|| self.keys[&name]))
     }
 
     fn fail(&mut self, id: Id, failure: Failure<'_>) {
@@ -230,7 +244,7 @@ pub(super) fn events(happening: Happening, salt: &str) -> Vec<Value> {
         Happening::Idle => return bus::idle().into(),
         Happening::Busy => bus::busy(),
         Happening::Ask(ask) | Happening::HeldHook(ask) => {
-            bus::ask_to_run(&ask_id(ask, salt), "touch 日本 🦀")
+            bus::ask_to_run(&ask_id(ask, salt), &format!("touch 日本 🦀 {ask}"))
         }
         Happening::Reply(ask, option) => bus::replied(&ask_id(ask, salt), option),
         Happening::Tool(call, stage) => bus::tool(&format!("unasked_{call}{salt}"), stage),

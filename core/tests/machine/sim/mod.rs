@@ -6,6 +6,7 @@ pub(crate) mod bus;
 pub(crate) mod commands;
 mod links;
 mod observe;
+pub(crate) mod rules;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use tapline_core::aep::Event;
+use tapline_core::policy::Policy;
 use tapline_core::{
     Channel, Config, Effect, Failure, Id, Input, Machine, Mode, Profile, Record, Request, Start,
 };
@@ -70,6 +72,7 @@ pub(crate) struct Host {
     pub(crate) open: Vec<(Id, Request)>,
     pub(crate) stream: Option<Id>,
     pub(crate) socket: Option<Id>,
+    policy: Option<Policy>,
     started: Duration,
     epoch: u64,
     directories: BTreeMap<Arc<str>, Arc<str>>,
@@ -94,6 +97,7 @@ impl Host {
             open: Vec::new(),
             stream: None,
             socket: None,
+            policy: None,
             started: Duration::ZERO,
             epoch: 1,
             directories: BTreeMap::new(),
@@ -186,6 +190,7 @@ impl Host {
         for (session, directory) in &self.directories {
             self.machine.handle(Duration::ZERO, Input::RestoreDirectory { session, directory });
         }
+        self.policy.take().into_iter().for_each(|policy| self.enforce(policy));
         self.input(Input::Tick);
     }
 
