@@ -68,6 +68,8 @@ impl User {
         let (mut machine, id) =
             (Machine::new(config, Start::new(1, 1, two_hours_ago)), Id::plugin(1));
         machine.handle(Duration::ZERO, Input::PluginConnected { id });
+        let serve = json!({ "kind": "serve", "directory": self.path("shop") }).to_string() + "\n";
+        machine.handle(Duration::ZERO, Input::Data { id, bytes: serve.as_bytes() });
         for (ask, (command, reply)) in answers.iter().enumerate() {
             let (ask, metadata) = (format!("per_{ask}"), json!({ "command": command }));
             let asked =
