@@ -259,6 +259,10 @@ impl Driver {
     fn take_outcome(&mut self, outcome: Outcome) {
         let (ids, failure) = match outcome {
             Outcome::Reached(_) => return,
+            Outcome::Checkpoint(checkpoint) => {
+                let data = serde_json::json!(checkpoint);
+                return self.announce(tapline_journal::Checkpoint::EVENT, &data);
+            }
             Outcome::State(Ok(())) => return self.input(Input::JournalState(Ok(()))),
             Outcome::State(Err(error)) => {
                 return self.input(Input::JournalState(Err(&error.to_string())));

@@ -1,17 +1,16 @@
 //! A machine's journals, one for each of its channels: restoring from them, and their upkeep.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use tapline_core::aep::{Event, MAX_EVENT_BYTES, Position, Severity};
+use tapline_core::aep::{Event, Severity};
 use tapline_core::{Channel, Config, Input, Machine, Record};
-use tapline_journal::{Error, Home, Journal, LogFile};
+use tapline_journal::{Checkpoint, Error, Home, Journal, Recollection, recall};
 
-/// A quarter of the sessions that a machine can hold. Those with open work come on top.
-const RESTORED_SESSIONS: usize = 1024;
+use crate::notary::Notary;
+
 /// As many as a machine can hold. Past it, one is forgotten, which costs a lookup at the next start.
 const UNWRITTEN_DIRECTORIES: usize = 4096;
 const RETRY_EVERY: Duration = Duration::from_secs(2);
@@ -25,15 +24,7 @@ pub(crate) struct Journals {
     is_failing: bool,
     retry_at: Option<Instant>,
     pruning: Option<(Instant, Duration)>,
-}
-
-/// One session's logs.
-#[derive(Default)]
-struct Past {
-    /// The file's time orders only the sessions of one epoch.
-    recency: Option<(u64, SystemTime)>,
-    logs: Vec<(Option<Position>, Channel, LogFile)>,
-    open_work: Vec<Event>,
+    notary: Notary,
 }
 
 impl Journals {
@@ -44,34 +35,30 @@ impl Journals {
     ) -> Result<Self, Error> {
         let open =
             |channel: Channel| Ok((channel, Journal::open(home, &channel.name(&config.profile))?));
-        let mut journals = Self {
+        Ok(Self {
             channels: config.channels().into_iter().map(open).collect::<Result<_, Error>>()?,
             pruning: retention.map(|age| (Instant::now(), age)),
             ..Self::default()
-        };
-        journals.prune();
-        Ok(journals)
+        })
     }
 
-    /// Gives the machine the logs that were written last and all with open work, oldest first.
-    /// Returns the events of that work.
-    pub(crate) fn restore(&self, machine: &mut Machine) -> Result<Vec<Event>, crate::Error> {
-        let (mut line, mut adopted) = (Vec::new(), Vec::new());
+    /// Gives the machine what it needs of its earlier sessions, oldest first. Returns the events of
+    /// their open work.
+    pub(crate) fn restore(&self, machine: &mut Machine) -> Result<Vec<Event>, Error> {
+        let (channels, journals): (Vec<Channel>, Vec<&Journal>) = self.channels.iter().unzip();
         let mut restore = |input: Input<'_>| machine.handle(Duration::ZERO, input);
-        for Past { logs, open_work, .. } in self.to_restore()? {
-            adopted.extend(open_work);
-            for (_, channel, log) in logs {
-                let journal = &self.channels[&channel];
-                let mut reader = BufReader::with_capacity(64 * 1024, journal.recover(&log)?);
-                let longest = 2 * MAX_EVENT_BYTES as u64;
-                while reader.by_ref().take(longest).read_until(b'\n', &mut line)? > 0 {
-                    let text = str::from_utf8(&line).unwrap_or("not UTF-8");
-                    restore(Input::Restore { channel, line: text.trim_ascii_end() });
-                    line.clear();
-                }
-                if let Some(directory) = &journal.directory(&log)? {
-                    restore(Input::RestoreDirectory { session: &log.session, directory });
-                }
+        let mut adopted = Vec::new();
+        for past in by_session(recall(&journals)?) {
+            let (channel, journal) = (channels[past.journal], journals[past.journal]);
+            past.read(journal, |line| {
+                let line = str::from_utf8(line).unwrap_or("not UTF-8");
+                restore(Input::Restore { channel, line });
+            })?;
+            if let Some(directory) = &journal.directory(&past.log)? {
+                restore(Input::RestoreDirectory { session: &past.log.session, directory });
+            }
+            if past.is_open {
+                adopted.extend(past.log.open_work()?);
             }
         }
         Ok(adopted)
@@ -79,6 +66,7 @@ impl Journals {
 
     /// While the disk refuses, the room to wait in is not spent on `debug` events.
     pub(crate) fn append(&mut self, record: &Record) -> Result<(), Error> {
+        self.notary.note(record);
         let is_spared = self.is_failing && record.severity() == Severity::Debug;
         let journal = self.channels.get_mut(&record.channel()).filter(|_| !is_spared);
         let appended = journal.map(|journal| journal.append(record.session(), record.json()));
@@ -87,6 +75,7 @@ impl Journals {
 
     /// Returns the log that is still to be synced.
     pub(crate) fn append_to_sync(&mut self, record: &Record) -> Result<Option<PathBuf>, Error> {
+        self.notary.note(record);
         let journal = self.channels.get_mut(&record.channel());
         let appended = journal.map(|it| it.append_to_sync(record.session(), record.json()));
         appended.transpose().inspect_err(|_| self.note_failure())
@@ -118,7 +107,10 @@ impl Journals {
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.retry_at.into_iter().chain(self.pruning.map(|(at, _)| at)).min()
+        [self.retry_at, self.pruning.map(|(at, _)| at), self.notary.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Does what is due, and returns whether the journal has just recovered.
@@ -146,27 +138,15 @@ impl Journals {
         is_flushed
     }
 
-    fn to_restore(&self) -> Result<Vec<Past>, Error> {
-        let mut sessions = BTreeMap::<String, Past>::new();
-        for (&channel, journal) in &self.channels {
-            for (modified, log) in journal.logs()? {
-                let past = sessions.entry(log.session.clone()).or_default();
-                let position = log.last_position()?;
-                past.recency =
-                    past.recency.max(Some((position.map_or(0, |it| it.epoch), modified)));
-                // A companion opens nothing, and its logs are long.
-                if channel != Channel::Companion {
-                    past.open_work.extend(log.open_work()?);
-                }
-                past.logs.push((position, channel, log));
-                past.logs.sort();
-            }
+    /// The checkpoints that are due to be sent away.
+    pub(crate) fn checkpoints(&mut self) -> Vec<Checkpoint> {
+        self.notary.take_due(&self.channels)
+    }
+
+    pub(crate) fn seal(&self) {
+        for error in self.channels.values().filter_map(|journal| journal.seal().err()) {
+            tracing::error!("stopping with lines that are not sealed: {error}");
         }
-        let mut sessions: Vec<Past> = sessions.into_values().collect();
-        sessions.sort_by_key(|past| past.recency);
-        let older = sessions.len().saturating_sub(RESTORED_SESSIONS);
-        sessions.extract_if(..older, |past| past.open_work.is_empty()).for_each(drop);
-        Ok(sessions)
     }
 
     fn prune(&mut self) {
@@ -182,4 +162,17 @@ impl Journals {
             }
         }
     }
+}
+
+/// Puts each session's logs together, in the order of their positions.
+fn by_session(mut logs: Vec<Recollection>) -> Vec<Recollection> {
+    let mut latest = BTreeMap::new();
+    for Recollection { log, recency, .. } in &logs {
+        let latest = latest.entry(log.session.clone()).or_insert(*recency);
+        *latest = (*recency).max(*latest);
+    }
+    logs.sort_by_cached_key(|Recollection { log, recency: (epoch, _, seq), journal, .. }| {
+        (latest[&log.session], log.session.clone(), *epoch, *seq, *journal)
+    });
+    logs
 }

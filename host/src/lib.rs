@@ -22,6 +22,7 @@ mod keys;
 mod link_error;
 mod listeners;
 mod machine_options;
+mod notary;
 mod policy_file;
 mod preferences;
 mod relay_options;

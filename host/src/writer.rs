@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tapline_core::{Channel, Id, Record};
-use tapline_journal::{Error, sync_logs};
+use tapline_journal::{Checkpoint, Error, sync_logs};
 
 use crate::bell::{Bell, lock};
 use crate::journals::Journals;
@@ -45,7 +45,7 @@ pub(crate) enum Job {
     },
     /// A sync has failed, so recovery is to be reported.
     NoteFailure,
-    /// The last try for what the disk has refused.
+    /// The last try for what the disk has refused, and the sealing of all.
     Flush,
 }
 
@@ -55,6 +55,8 @@ pub(crate) enum Outcome {
     State(Result<(), Error>),
     Synced(Vec<Id>, Result<(), Error>),
     Read(Id, Result<Vec<u8>, Error>),
+    /// To be emitted, so that another machine can hold it.
+    Checkpoint(Checkpoint),
     /// Every job up to this mark is done.
     Reached(u64),
 }
@@ -174,6 +176,7 @@ fn write(
         if journals.tend() {
             reporter.report(Outcome::State(Ok(())));
         }
+        journals.checkpoints().into_iter().for_each(|it| reporter.report(Outcome::Checkpoint(it)));
         let mut reached = None;
         for (job, mark) in first.into_iter().chain(jobs.try_iter()).take(JOBS_PER_BATCH) {
             if let Some(outcome) = carry_out(job, &mut journals, syncs) {
@@ -206,8 +209,12 @@ fn carry_out(
         }
         Job::Locate { channel, session, directory } => journals.locate(channel, session, directory),
         Job::NoteFailure => journals.note_failure(),
-        Job::Flush if journals.flush() => {}
-        Job::Flush => tracing::error!("stopping with lines that the journal could not take"),
+        Job::Flush => {
+            if !journals.flush() {
+                tracing::error!("stopping with lines that the journal could not take");
+            }
+            journals.seal();
+        }
     }
     None
 }

@@ -70,6 +70,20 @@ pub enum Error {
     /// The file that `tapline join` wrote is damaged.
     #[error("{} is damaged; run `tapline join` again, or `tapline join --leave`", .0.display())]
     Membership(PathBuf),
+    /// The caller's text is no public key.
+    #[error("a public key is 64 hexadecimal digits, as in seal.pub in the state folder")]
+    PublicKey,
+    /// A file of checkpoints holds something else.
+    #[error("{}:{line}: {fault}", path.display())]
+    #[non_exhaustive]
+    Checkpoints {
+        /// The file.
+        path: PathBuf,
+        /// Counted from 1.
+        line: u64,
+        /// What is wrong there.
+        fault: &'static str,
+    },
 }
 
 pub(crate) trait At<T> {

@@ -1,18 +1,23 @@
 //! A hub's copy of the sessions that other machines report, in channels named `CHANNEL@DEVICE`.
+//!
+//! They share one seal. Several relays can share a state folder, so each takes it for a sitting of
+//! a few seconds, and leaves all sealed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tapline_core::aep::Event;
 
 use crate::devices::is_name_character;
 use crate::error::{At, Error};
-use crate::home::entries;
-use crate::log::Log;
+use crate::index::Index;
 use crate::reading::Backwards;
-use crate::{Device, Home, Journal, private};
+use crate::seal::{GUESTS, LogName, Seal};
+use crate::{Device, Home, lock, names, private, retention};
 
 /// Past either, all are forgotten, which costs each log a read when it is next written.
 const KNOWN_LOGS: usize = 256;
@@ -30,42 +35,93 @@ pub struct GuestLogs {
     hasher: RandomState,
     known: HashMap<PathBuf, HashSet<u64>>,
     channels: BTreeSet<String>,
+    sitting: Mutex<Option<Sitting>>,
+}
+
+#[derive(Debug)]
+struct Sitting {
+    seal: Seal,
+    indexes: BTreeMap<String, Index>,
+    _lock: File,
+}
+
+impl Sitting {
+    /// Waits for that of another process to end.
+    fn join<'a>(sitting: &'a mut Option<Self>, home: &Home) -> Result<&'a mut Self, Error> {
+        if let Some(sitting) = sitting {
+            return Ok(sitting);
+        }
+        let turn = private::lock(&home.state_folder()?.join(format!("{GUESTS}.lock")))?;
+        let seal = Seal::open(home, GUESTS)?;
+        Ok(sitting.insert(Self { seal, indexes: BTreeMap::new(), _lock: turn }))
+    }
 }
 
 impl GuestLogs {
     /// Nothing is created until something is appended.
     pub fn new(home: Home) -> Self {
         let channels = home.channels().unwrap_or_default().into_iter().collect();
-        Self { home, hasher: RandomState::new(), known: HashMap::new(), channels }
+        let (hasher, known, sitting) = Default::default();
+        Self { home, hasher, known, channels, sitting }
     }
 
     /// Appends an event or a command to its session's log, if `source`, the session's, is a device's.
+    /// Call [`seal`](Self::seal) soon after: until then other processes wait to append.
     pub fn append(&mut self, source: &str, event: &Event) -> Result<(), Error> {
         let (Some(channel), Some(session)) = (self.channel(source), event.session()) else {
             return Ok(());
         };
-        let path = self.home.log_path(&channel, session);
-        private::create_folder(&self.home.log_folder(&channel))?;
-        let mut log = Log::open(&path, None).at(&path)?;
+        let mut sitting = lock(&self.sitting).take();
+        let appended = Sitting::join(&mut sitting, &self.home)
+            .and_then(|sitting| self.append_in(sitting, &channel, session, event));
+        self.sitting = sitting.into();
+        appended
+    }
+
+    /// Seals what has been appended, and lets other processes append. Dropping it does so too.
+    pub fn seal(&self) -> Result<(), Error> {
+        let Some(sitting) = lock(&self.sitting).take() else { return Ok(()) };
+        sitting.seal.rest()?;
+        sitting.indexes.values().filter(|index| index.is_due()).try_for_each(Index::refresh)
+    }
+
+    /// As [`Journal::prune`](crate::Journal::prune), for every device's channels.
+    pub fn prune(&self, age: Duration) -> Result<(), Error> {
+        let Self { home, channels, sitting, .. } = self;
+        let pruned = channels.iter().filter(|it| device_of(it).is_some()).try_for_each(|channel| {
+            let (mut sitting, index) = (lock(sitting), Index::new(home, channel));
+            let Sitting { seal, indexes, .. } = Sitting::join(&mut sitting, home)?;
+            let index = indexes.get(channel).unwrap_or(&index);
+            retention::prune(home, channel, seal, index, age).map(drop)
+        });
+        pruned.and(self.seal())
+    }
+
+    fn append_in(
+        &mut self,
+        Sitting { seal, indexes, .. }: &mut Sitting,
+        channel: &str,
+        session: &str,
+        event: &Event,
+    ) -> Result<(), Error> {
+        let name = LogName::new(channel, &names::encode(session));
+        let path = name.path(&self.home);
+        let index =
+            indexes.entry(channel.into()).or_insert_with(|| Index::new(&self.home, channel));
+        index.note(name.stem());
+        private::create_folder(&self.home.log_folder(channel))?;
+        let mut log = seal.open_log(&name, None)?;
         if log.length() == 0 || !self.known.contains_key(&path) {
             self.learn(&path)?;
         }
         let identity = self.identity(event);
         let known = self.known.entry(path.clone()).or_default();
         if !known.contains(&identity) {
-            log.append(format!("{}\n", event.json()).as_bytes()).at(&path)?;
+            seal.append(&name, &mut log, format!("{}\n", event.json()).as_bytes())?;
             known.insert(identity);
         }
         if known.len() > 2 * RECENT_EVENTS {
             self.known.remove(&path);
-        }
-        Ok(())
-    }
-
-    /// As [`Journal::prune`], for every device's channels.
-    pub fn prune(&self, age: Duration) -> Result<(), Error> {
-        for channel in self.channels.iter().filter(|channel| device_of(channel).is_some()) {
-            Journal::open_folder(&self.home, channel.clone())?.prune(age)?;
         }
         Ok(())
     }
@@ -108,17 +164,18 @@ impl GuestLogs {
     }
 }
 
+impl Drop for GuestLogs {
+    fn drop(&mut self) {
+        drop(self.seal().inspect_err(|error| tracing::warn!("cannot seal the journal: {error}")));
+    }
+}
+
 impl Home {
     /// Who has journalled this session: a device's name, or `None` for this machine.
     pub fn session_holders(&self, session: &str) -> Result<Vec<Option<String>>, Error> {
         let channels = self.channels()?;
         let holding = channels.iter().filter(|channel| self.log_path(channel, session).exists());
         Ok(holding.map(|channel| device_of(channel).map(str::to_owned)).collect())
-    }
-
-    fn channels(&self) -> Result<Vec<String>, Error> {
-        let folders = entries(&self.path().join("logs"))?;
-        Ok(folders.iter().filter_map(|it| Some(it.file_name()?.to_str()?.to_owned())).collect())
     }
 }
 

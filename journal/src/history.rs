@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tapline_core::aep::Event;
 
 use crate::error::{At, Error};
+use crate::index::Top;
 use crate::reading::Backwards;
 use crate::{Home, LogFile, names, summary};
 
@@ -50,15 +51,19 @@ impl Home {
     ) -> Result<Page<PastSession>, Error> {
         let before: Option<Rank> = before.map(read_cursor).transpose()?;
         let since = since.and_then(|time| Timestamp::try_from(time).ok());
-        let mut logs = latest_first(self.logs()?, None)?;
-        logs.retain(|(rank, _)| {
-            before.as_ref().is_none_or(|before| rank < before)
-                && since.is_none_or(|since| rank.0 >= since.as_millisecond())
-        });
+        let since = since.map_or(i64::MIN, Timestamp::as_millisecond);
+        // Some logs hold only debug events, and make no row.
+        let most_logs = limit.max(1).saturating_mul(4);
+        let mut logs = Vec::new();
+        for channel in self.channels()? {
+            logs.extend(self.ranked(&channel, before.as_ref(), most_logs.saturating_add(1))?);
+        }
+        logs.retain(|(rank, _)| rank.0 >= since && before.as_ref().is_none_or(|it| rank < it));
+        logs.sort_by(|(first, _), (second, _)| second.cmp(first));
 
         let (mut items, mut bytes, mut cursor) = (Vec::new(), 0, None);
-        for ((time, name), log) in logs {
-            if items.len() >= limit.max(1) || bytes >= PAGE_BYTES {
+        for (count, ((time, name), log)) in logs.into_iter().enumerate() {
+            if items.len() >= limit.max(1) || bytes >= PAGE_BYTES || count >= most_logs {
                 return Ok(Page { items, next: cursor });
             }
             cursor = Some(format!("{time}.{name}"));
@@ -106,6 +111,29 @@ impl Home {
         items.reverse();
         Ok(Page { items, next })
     }
+
+    /// A channel's logs, or at least the first `count` of those that rank below `before`.
+    fn ranked(
+        &self,
+        channel: &str,
+        before: Option<&Rank>,
+        count: usize,
+    ) -> Result<Vec<(Rank, LogFile)>, Error> {
+        let Some(top) = Top::read(self, channel, before.map(|(time, _)| *time), count) else {
+            return latest_first(self.channel_logs(channel)?, None);
+        };
+        let written = top.written.iter().map(|stem| self.log_file(channel, stem));
+        let mut ranked = latest_first(written.collect(), None)?;
+        for entry in top.latest.iter().filter(|entry| !top.written.contains(&entry.stem)) {
+            let log = self.log_file(channel, &entry.stem);
+            ranked.extend(entry.time.map(|time| (rank(time, &log), log)));
+        }
+        Ok(ranked)
+    }
+}
+
+fn rank(time: i64, log: &LogFile) -> Rank {
+    (time, names::digest(&format!("{}/{}", log.channel, log.session)))
 }
 
 /// By the events' own times, since a copied folder has lost its files' times.
@@ -115,8 +143,7 @@ fn latest_first(logs: Vec<LogFile>, source: Option<&str>) -> Result<Vec<(Rank, L
         let last = Backwards::last_event(&log.path).at(&log.path)?;
         if let Some(last) = last.filter(|last| source.is_none_or(|it| it == last.source())) {
             let time = last.time().parse().map_or(0, Timestamp::as_millisecond);
-            let name = names::digest(&format!("{}/{}", log.channel, log.session));
-            ranked.push(((time, name), log));
+            ranked.push((rank(time, &log), log));
         }
     }
     ranked.sort_by(|(first, _), (second, _)| second.cmp(first));

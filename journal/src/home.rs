@@ -25,6 +25,14 @@ pub struct LogFile {
     pub path: PathBuf,
 }
 
+impl LogFile {
+    /// The file's name, without its extension.
+    pub(crate) fn stem(&self) -> &str {
+        let name = self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        name.strip_suffix(".jsonl").unwrap_or(name)
+    }
+}
+
 impl Home {
     /// The state folder at `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
@@ -92,10 +100,8 @@ impl Home {
     /// Every session log, by session and then by channel.
     pub fn logs(&self) -> Result<Vec<LogFile>, Error> {
         let mut logs = Vec::new();
-        for folder in entries(&self.root.join("logs"))? {
-            if let Some(channel) = folder.file_name().filter(|_| folder.is_dir()) {
-                logs.extend(self.channel_logs(&channel.to_string_lossy())?);
-            }
+        for channel in self.channels()? {
+            logs.extend(self.channel_logs(&channel)?);
         }
         logs.sort();
         Ok(logs)
@@ -103,17 +109,39 @@ impl Home {
 
     /// The logs of one session, one for each channel that has seen it.
     pub fn session_logs(&self, session: &str) -> Result<Vec<LogFile>, Error> {
-        let mut logs = self.logs()?;
-        logs.retain(|log| log.path == self.log_path(&log.channel, session));
-        Ok(logs)
+        let (channels, stem) = (self.channels()?, names::encode(session));
+        let logs = channels.iter().map(|channel| self.log_file(channel, &stem));
+        Ok(logs.filter(|log| log.path.exists()).collect())
+    }
+
+    pub(crate) fn directory_path(&self, log: &LogFile) -> PathBuf {
+        self.root.join("state").join(&log.channel).join(log.stem())
+    }
+
+    /// The names of the logs' folders, in order.
+    pub(crate) fn channels(&self) -> Result<Vec<String>, Error> {
+        folders_in(&self.root.join("logs"))
     }
 
     pub(crate) fn channel_logs(&self, channel: &str) -> Result<Vec<LogFile>, Error> {
-        let logs = entries(&self.log_folder(channel))?.into_iter().filter_map(|path| {
-            let session = names::decode(path.file_name()?.to_str()?.strip_suffix(".jsonl")?);
-            Some(LogFile { session, channel: channel.to_owned(), path })
-        });
-        Ok(logs.collect())
+        let mut logs = Vec::new();
+        self.each_stem(channel, |stem| logs.push(self.log_file(channel, stem)))?;
+        Ok(logs)
+    }
+
+    /// Gives the name of each of a channel's logs, without its extension.
+    pub(crate) fn each_stem(&self, channel: &str, mut each: impl FnMut(&str)) -> Result<(), Error> {
+        let folder = self.log_folder(channel);
+        for entry in if_present(fs::read_dir(&folder)).at(&folder)?.into_iter().flatten() {
+            let name = entry.at(&folder)?.file_name();
+            name.to_str().and_then(|name| name.strip_suffix(".jsonl")).map(&mut each);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn log_file(&self, channel: &str, stem: &str) -> LogFile {
+        let path = self.log_folder(channel).join([stem, ".jsonl"].concat());
+        LogFile { session: names::decode(stem), channel: channel.to_owned(), path }
     }
 
     pub(crate) fn log_folder(&self, channel: &str) -> PathBuf {
@@ -128,6 +156,20 @@ impl Home {
 pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = if_present(fs::read_dir(folder)).at(folder)?;
     listing.into_iter().flatten().map(|entry| Ok(entry.at(folder)?.path())).collect()
+}
+
+pub(crate) fn folders_in(folder: &Path) -> Result<Vec<String>, Error> {
+    let folders = entries(folder)?.into_iter().filter(|path| path.is_dir());
+    let mut names: Vec<_> =
+        folders.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect();
+    names.sort();
+    Ok(names)
+}
+
+/// The size of a file. It is `None` if nothing is there, or a folder.
+pub(crate) fn file_length(path: &Path) -> Result<Option<u64>, Error> {
+    let metadata = if_present(fs::metadata(path)).at(path)?;
+    Ok(metadata.filter(fs::Metadata::is_file).map(|metadata| metadata.len()))
 }
 
 /// The one value in a small file, without what an editor adds around it.

@@ -6,12 +6,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::error::{At, Error};
 use crate::home::if_present;
+use crate::index::Index;
+use crate::keeper::Keeper;
 use crate::log::Log;
-use crate::{Home, LogFile, names, private, sync_logs};
+use crate::seal::{LogName, Seal};
+use crate::{Checkpoint, Home, LogFile, names, private, retention, sync_logs};
 
 /// Well under the 256 descriptors that macOS gives a process, with several channels open.
 const OPEN_LOGS: usize = 48;
@@ -20,32 +24,44 @@ const CLOSED_LOGS: usize = 1024;
 const BACKLOG_BYTES: usize = 16 * 1024 * 1024;
 const READ_BYTES: u64 = 256 * 1024;
 
-/// Appends to the logs of one channel. No other process can while it is open.
+/// Appends to the logs of one channel, and seals them. No other process can while it is open.
+/// Dropping it waits until all is sealed.
 #[derive(Debug)]
 pub struct Journal {
-    home: Home,
-    channel: String,
+    pub(crate) home: Home,
+    pub(crate) channel: String,
     directories: PathBuf,
-    open: BTreeMap<String, Log>,
+    open: BTreeMap<String, OpenLog>,
     /// The lengths of the logs that were closed to make room.
     closed: BTreeMap<String, u64>,
     backlog: VecDeque<(String, String)>,
     backlog_bytes: usize,
     lost: u64,
+    seal: Arc<Seal>,
+    pub(crate) index: Arc<Index>,
+    // Dropped before the lock.
+    keeper: Keeper,
     _lock: File,
+}
+
+#[derive(Debug)]
+struct OpenLog {
+    log: Log,
+    name: LogName,
+    /// The generation of the index that knows it is being written.
+    noted: u64,
 }
 
 impl Journal {
     /// Takes `channel` for this process.
     pub fn open(home: &Home, channel: &str) -> Result<Self, Error> {
-        Self::open_folder(home, names::encode(channel))
-    }
-
-    pub(crate) fn open_folder(home: &Home, channel: String) -> Result<Self, Error> {
+        let channel = names::encode(channel);
         let lock = home.lock_channel(&channel)?;
         let directories = home.state_folder()?.join(&channel);
         private::create_folder(&directories)?;
         private::create_folder(&home.log_folder(&channel))?;
+        let (seal, index) = (Seal::open(home, &channel)?.into(), Index::new(home, &channel).into());
+        let keeper = Keeper::start(&seal, &index).at(home.path())?;
         let (open, closed, backlog) = Default::default();
         Ok(Self {
             home: home.clone(),
@@ -56,6 +72,9 @@ impl Journal {
             backlog,
             backlog_bytes: 0,
             lost: 0,
+            seal,
+            index,
+            keeper,
             _lock: lock,
         })
     }
@@ -70,6 +89,7 @@ impl Journal {
             self.backlog.push_back((session.to_owned(), line));
         } else if written.is_err() {
             self.lost += 1;
+            self.seal.note_lost_line();
         }
         written
     }
@@ -96,6 +116,21 @@ impl Journal {
             self.backlog_bytes -= line.len();
         }
         Ok(())
+    }
+
+    /// Seals every line now, and signs that no more follow until the next is appended.
+    pub fn seal(&self) -> Result<(), Error> {
+        self.seal.rest()
+    }
+
+    /// Whether a checkpoint covers every line that has been appended.
+    pub fn is_sealed(&self) -> bool {
+        self.seal.is_complete()
+    }
+
+    /// The latest checkpoint that is on disk, if this journal has made one.
+    pub fn checkpoint(&self) -> Option<Checkpoint> {
+        self.seal.checkpoint()
     }
 
     /// How many lines had no room to wait in.
@@ -127,7 +162,7 @@ impl Journal {
 
     /// What [`locate`](Self::locate) stored for this log's session.
     pub fn directory(&self, log: &LogFile) -> Result<Option<String>, Error> {
-        let path = self.directory_path(log);
+        let path = self.home.directory_path(log);
         Ok(if_present(fs::read_to_string(&path))
             .at(&path)?
             .filter(|directory| !directory.is_empty()))
@@ -148,30 +183,22 @@ impl Journal {
 
     /// Opens a log for reading, after cutting a last line that a crash has torn.
     pub fn recover(&self, log: &LogFile) -> Result<File, Error> {
-        Log::open(&log.path, None).and_then(|_| File::open(&log.path)).at(&log.path)
+        self.seal.open_log(&log.into(), None)?;
+        File::open(&log.path).at(&log.path)
     }
 
     /// Deletes the logs of sessions that have been quiet for longer than `age`, and counts them.
     /// One with an open run or request stays.
     pub fn prune(&mut self, age: Duration) -> Result<usize, Error> {
-        let mut logs = Vec::new();
-        for (modified, log) in self.logs()? {
-            logs.extend(log.has_expired(modified, age)?.then_some(log));
-        }
         self.open.clear();
-        for path in logs.iter().flat_map(|log| [log.path.clone(), self.directory_path(log)]) {
-            if_present(fs::remove_file(&path)).at(&path)?;
-        }
-        Ok(logs.len())
-    }
-
-    fn directory_path(&self, log: &LogFile) -> PathBuf {
-        self.directories.join(log.path.file_stem().unwrap_or_default())
+        let pruned = retention::prune(&self.home, &self.channel, &self.seal, &self.index, age);
+        self.keeper.stir();
+        pruned
     }
 
     fn write(&mut self, session: &str, line: &str) -> Result<(), Error> {
         if let Some(log) = self.open.get_mut(session) {
-            if log.append(line.as_bytes()).is_ok() {
+            if log.append(line, &self.seal, &self.index, &self.keeper).is_ok() {
                 return Ok(());
             }
             self.open.remove(session);
@@ -180,19 +207,46 @@ impl Journal {
             if self.closed.len() == CLOSED_LOGS {
                 self.closed.clear();
             }
-            self.closed.extend(self.open.pop_last().map(|(name, log)| (name, log.length())));
+            self.closed.extend(self.open.pop_last().map(|(name, open)| (name, open.log.length())));
         }
-        let path = self.home.log_path(&self.channel, session);
-        let mut log = match Log::open(&path, self.closed.remove(session)) {
+        let name = LogName::new(&self.channel, &names::encode(session));
+        // Before the file is made, since that changes the folder which the index vouches for.
+        let noted = self.index.note(name.stem());
+        let log = match self.seal.open_log(&name, self.closed.remove(session)) {
             Ok(log) => log,
             // Its folder may have been deleted.
             Err(_) => {
                 private::create_folder(&self.home.log_folder(&self.channel))?;
-                Log::open(&path, None).at(&path)?
+                self.seal.open_log(&name, None)?
             }
         };
-        log.append(line.as_bytes()).at(&path)?;
+        let mut log = OpenLog { log, name, noted };
+        log.append(line, &self.seal, &self.index, &self.keeper)?;
         self.open.insert(session.to_owned(), log);
         Ok(())
+    }
+}
+
+impl OpenLog {
+    fn append(
+        &mut self,
+        line: &str,
+        seal: &Seal,
+        index: &Index,
+        keeper: &Keeper,
+    ) -> Result<(), Error> {
+        self.renew_note(index);
+        if seal.append(&self.name, &mut self.log, line.as_bytes())? {
+            keeper.stir();
+        }
+        // A refresh that began meanwhile may have missed the line.
+        self.renew_note(index);
+        Ok(())
+    }
+
+    fn renew_note(&mut self, index: &Index) {
+        if self.noted != index.generation() {
+            self.noted = index.note(self.name.stem());
+        }
     }
 }

@@ -39,8 +39,16 @@ pub(crate) fn secret() -> std::io::Result<String> {
     Ok(hex(&secret))
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = |byte: &u8| [byte >> 4, byte & 15].map(|it| b"0123456789abcdef"[usize::from(it)]);
+    let pairs: Vec<[u8; 2]> = bytes.iter().map(digits).collect();
+    String::from_utf8(pairs.into_flattened()).unwrap_or_default()
+}
+
+pub(crate) fn unhex<const BYTES: usize>(text: &str) -> Option<[u8; BYTES]> {
+    let digit = |digit: u8| char::from(digit).to_digit(16).map(|value| value as u8);
+    let bytes = text.as_bytes().chunks(2).map(|it| Some(digit(it[0])? << 4 | digit(*it.get(1)?)?));
+    bytes.collect::<Option<Vec<u8>>>()?.try_into().ok()
 }
 
 #[cfg(test)]

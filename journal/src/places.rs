@@ -9,8 +9,7 @@ use crate::{Home, LogFile};
 impl Home {
     /// The directory of this log's session, unless it ran on another machine.
     pub fn directory_of(&self, log: &LogFile) -> Result<Option<String>, Error> {
-        let channel = self.path().join("state").join(&log.channel);
-        let path = channel.join(log.path.file_stem().unwrap_or_default());
+        let path = self.directory_path(log);
         let stored = if_present(fs::read_to_string(&path)).at(&path)?.unwrap_or_default();
         // A feed keeps more of its own after a NUL.
         Ok(stored.split('\0').next().filter(|it| !it.is_empty()).map(str::to_owned))

@@ -1,11 +1,12 @@
-//! Reading a log from its end, while its writer may be appending. Damaged lines are passed over.
+//! Reading a log, mostly from its end, while its writer may be appending. Damaged lines are passed over.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use tapline_core::aep::{Event, Severity};
 
+use crate::glance::Glance;
 use crate::home::if_present;
 use crate::log::LONGEST_LINE;
 
@@ -45,16 +46,25 @@ impl Backwards {
 
     /// The next earlier event or command.
     pub(crate) fn previous(&mut self) -> io::Result<Option<(u64, Event)>> {
+        let has_debug = self.has_debug;
+        self.find(|offset, line| Some((offset, read_line(line, has_debug)?)))
+    }
+
+    /// Shows earlier lines, each with its offset, until `take` makes something of one.
+    pub(crate) fn find<Found>(
+        &mut self,
+        mut take: impl FnMut(u64, &[u8]) -> Option<Found>,
+    ) -> io::Result<Option<Found>> {
         loop {
-            let line_end = self.unread.iter().rposition(|byte| *byte == b'\n');
+            let line_end = memchr::memrchr(b'\n', &self.unread);
             if line_end.is_none() && self.read_earlier()? {
                 continue;
             }
             let begins = line_end.map_or(0, |index| index + 1);
-            let event = read_line(&self.unread[begins..], self.has_debug);
+            let found = take(self.start + begins as u64, &self.unread[begins..]);
             self.unread.truncate(line_end.unwrap_or(0));
-            if event.is_some() || line_end.is_none() {
-                return Ok(event.map(|event| (self.start + begins as u64, event)));
+            if found.is_some() || line_end.is_none() {
+                return Ok(found);
             }
         }
     }
@@ -77,14 +87,25 @@ impl Backwards {
     }
 }
 
+/// Reads a line, with its end, in place of the one before. False at the end of the file.
+pub(crate) fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    Ok(reader.take(LONGEST_LINE).read_until(b'\n', line)? > 0)
+}
+
+/// A file from `offset` on.
+pub(crate) fn forwards(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    Ok(BufReader::with_capacity(64 * 1024, file))
+}
+
 /// Debug events are the bulk of a bridge's log, so tapline's own are told without being parsed.
 pub(crate) fn read_line(line: &[u8], has_debug: bool) -> Option<Event> {
-    let line = str::from_utf8(line).ok()?.trim_start_matches('\u{feff}').trim_ascii();
-    let envelope = line.split_once(r#","data":"#).map_or(line, |(envelope, _)| envelope);
-    if !has_debug && envelope.contains(r#","severity":"debug","#) && envelope.contains(r#","seq":"#)
-    {
+    if !has_debug && Glance::own(line).is_some_and(|it| it.severity() == Severity::Debug) {
         return None;
     }
+    let line = str::from_utf8(line).ok()?.trim_start_matches('\u{feff}').trim_ascii();
     let is_wanted =
         |event: &Event| has_debug || event.severity() > Severity::Debug || event.is_command();
     Event::parse(line).ok().filter(is_wanted)

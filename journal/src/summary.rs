@@ -1,15 +1,13 @@
 //! A log condensed to the events that a row in a list of sessions is folded from.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::Path;
 
 use tapline_core::aep::Event;
 
 use crate::home::if_present;
-use crate::log::LONGEST_LINE;
-use crate::reading::read_line;
+use crate::reading::{forwards, next_line, read_line};
 
 /// Past this, the earliest runs and tasks are left out. What is open, and the title, stay.
 const MOST_EVENTS: usize = 16 * 1024;
@@ -30,14 +28,12 @@ struct Summary {
 
 /// The events in the log's order. There are none if it holds only debug events.
 pub(crate) fn condense(path: &Path) -> io::Result<Vec<Event>> {
-    let Some(file) = if_present(File::open(path))? else { return Ok(Vec::new()) };
-    let mut reader = BufReader::with_capacity(64 * 1024, file);
+    let Some(mut reader) = if_present(forwards(path, 0))? else { return Ok(Vec::new()) };
     let (mut summary, mut line, mut number) = (Summary::default(), Vec::new(), 0);
-    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+    while next_line(&mut reader, &mut line)? {
         if let Some(event) = read_line(&line, false).filter(|event| event.position().is_some()) {
             summary.take(number, event);
         }
-        line.clear();
         number += 1;
     }
     let Summary { latest, open_requests, last_closed_request, mut others } = summary;

@@ -14,6 +14,8 @@ use crate::downlevel;
 /// With this much waiting for the disk, further events are left out of the copy.
 const BACKLOG_BYTES: usize = 16 << 20;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+/// From the first line that is not sealed.
+const SEAL_AFTER: Duration = Duration::from_secs(5);
 
 /// A session's source, and an event of it.
 type Line = (String, Event);
@@ -82,15 +84,23 @@ fn write(
     retention: Option<Duration>,
 ) {
     let (mut prune_at, mut is_failing) = (Instant::now(), false);
+    let mut seal_at: Option<Instant> = None;
     loop {
+        if seal_at.take_if(|at| *at <= Instant::now()).is_some()
+            && let Err(error) = logs.seal()
+        {
+            tracing::warn!("cannot seal other machines' sessions for now: {error}");
+        }
         if prune_at <= Instant::now() {
             prune_at = Instant::now() + PRUNE_INTERVAL;
             if let Some(Err(error)) = retention.map(|age| logs.prune(age)) {
                 tracing::warn!("cannot delete other machines' old sessions: {error}");
             }
         }
-        match waiting.recv_timeout(PRUNE_INTERVAL) {
+        let wait = seal_at.unwrap_or(prune_at).saturating_duration_since(Instant::now());
+        match waiting.recv_timeout(wait) {
             Ok((source, event)) => {
+                seal_at.get_or_insert(Instant::now() + SEAL_AFTER);
                 let failure = logs.append(&source, &event).err();
                 backlog.fetch_sub(event.json().len(), Relaxed);
                 failure.iter().filter(|_| !is_failing).for_each(warn_of_loss);

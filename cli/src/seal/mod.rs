@@ -1,10 +1,141 @@
+//! `tapline verify`: checks the journal against its seal, and needs no relay.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{Context, Result, bail};
+use tapline_journal::{Home, PublicKey, Verification};
+
+use crate::client::output::{self, escaped, escaped_json};
+
+/// The check could not be made.
+const EXIT_TROUBLE: u8 = 2;
+const LISTED_UNSEALED: usize = 10;
+/// Far above a key as an editor saves it.
+const KEY_FILE_BYTES: u64 = 1024;
+
+const EXAMPLES: &str = "\
+Exits with 0 if all that is sealed is intact, with 1 and LOG:LINE if it is not, and with 2 if it
+cannot tell. Whoever can read the state folder's key can seal a forgery: only checkpoints that were
+kept elsewhere show that.
+
+Examples:
+  tapline verify                                         Check this machine's journal
+  tail -qn1 ~/.aep/seals/*.jsonl > held.jsonl            Take checkpoints, to keep elsewhere
+  tapline verify --key seal.pub --checkpoints held.jsonl Check against what you kept
+  AEP_HOME=copy tapline verify --strict                  Check a copy, which must be all sealed";
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Verify(Arguments),
+}
+
+/// Check that the journal has not been altered since it was sealed
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The public key, or a file with it [default: seal.pub in the state folder]
+    #[arg(long, visible_alias = "public-key", value_name = "KEY")]
+    key: Option<PathBuf>,
+    /// Checkpoints that were kept elsewhere, or events that carry them, as JSONL; repeatable
+    #[arg(long, value_name = "FILE")]
+    checkpoints: Vec<PathBuf>,
+    /// Also fail if any line is unsealed
+    #[arg(long)]
+    strict: bool,
+    /// Print the outcome as one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let Self::Verify(arguments) = self;
+        Ok(arguments.run().unwrap_or_else(|error| {
+            output::note(format_args!("{error:#}"));
+            EXIT_TROUBLE.into()
+        }))
     }
+}
+
+impl Arguments {
+    fn run(self) -> Result<ExitCode> {
+        let (home, key) = (Home::from_env()?, self.key.as_deref().map(read_key).transpose()?);
+        let report = home.verify(key, &self.checkpoints)?;
+        if report.findings.is_empty() && !home.has_journal() && report.checkpoints == 0 {
+            bail!("{} has no journal; set AEP_HOME to a state folder", home.path().display());
+        }
+        let passes = report.findings.is_empty() && (!self.strict || report.unsealed.is_empty());
+        let mut out = anstream::stdout().lock();
+        let printed = match self.json {
+            true => writeln!(out, "{}", escaped_json(&json(&report, passes)?)),
+            false => print(&report, &mut out),
+        };
+        // A reader that has gone does not change the verdict.
+        match printed {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        }
+    }
+}
+
+fn read_key(given: &Path) -> Result<PublicKey> {
+    if let Some(key) = given.to_str().and_then(|text| text.parse().ok()) {
+        return Ok(key);
+    }
+    let read = || io::read_to_string(io::Read::take(std::fs::File::open(given)?, KEY_FILE_BYTES));
+    let fault = || format!("--key {} is neither a public key nor a file with one", given.display());
+    read().with_context(fault)?.parse().with_context(fault)
+}
+
+fn json(report: &Verification, passes: bool) -> Result<String> {
+    let mut json = serde_json::to_value(report)?;
+    json["ok"] = passes.into();
+    Ok(json.to_string())
+}
+
+fn print(report: &Verification, out: &mut impl Write) -> io::Result<()> {
+    for finding in &report.findings {
+        writeln!(out, "{}", escaped(&finding.to_string()))?;
+    }
+    for (log, lines) in report.unsealed.iter().take(LISTED_UNSEALED) {
+        writeln!(out, "{}: {} unsealed", escaped(&log.to_string_lossy()), count(*lines, "line"))?;
+    }
+    let (logs, lines) = (count(report.logs, "log"), count(report.lines, "sealed line"));
+    match report.findings.len() as u64 {
+        0 if report.lines == 0 => writeln!(out, "Nothing is sealed yet, in {logs}.")?,
+        0 => writeln!(
+            out,
+            "Intact: {lines} in {logs}, under {}.",
+            count(report.checkpoints, "checkpoint")
+        )?,
+        files => writeln!(out, "Not intact: the check fails in {}.", count(files, "file"))?,
+    }
+    let unsealed = report.unsealed.iter().map(|(_, lines)| lines).sum();
+    for (number, noun, remark) in [
+        (unsealed, "line", "unsealed, for which nothing vouches"),
+        (
+            report.late_lines,
+            "line",
+            "sealed late: written by an earlier release, or before a crash or a disk failure",
+        ),
+        (report.removed_logs, "log", "deleted by retention"),
+        (report.torn_lines, "torn line", "cut after a crash"),
+        (report.lost_lines, "line", "lost while the disk failed"),
+        (report.held, "checkpoint", "from elsewhere confirmed"),
+    ] {
+        if number > 0 {
+            writeln!(out, "  {} {remark}", count(number, noun))?;
+        }
+    }
+    if !report.open.is_empty() {
+        let seals = escaped(&report.open.join(", "));
+        writeln!(out, "  still being written, or not stopped cleanly: {seals}")?;
+    }
+    report.key.iter().try_for_each(|key| writeln!(out, "  public key {key}"))
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tapline_journal::Home;
 use tempfile::TempDir;
@@ -121,6 +122,39 @@ fn up_keeps_the_token_and_takes_over_the_waiting_request() {
     assert!(read(&log).starts_with(&stored));
     let number = |text: &str| text.trim().parse::<u64>().unwrap();
     assert!(number(&read("state/epoch")) > number(&epoch));
+}
+
+#[test]
+fn its_logs_are_unsealed_until_a_start_and_sealed_from_then_on() {
+    let machine = Machine::new();
+    let verify = || machine.tapline(&["verify", "--json"]).parse::<Value>().unwrap();
+    let logs = Home::new(machine.path("home/.aep")).logs().unwrap();
+    let stored: Vec<_> = logs.iter().map(|log| fs::read_to_string(&log.path).unwrap()).collect();
+    let lines = stored.concat().lines().count();
+    assert!(machine.tapline(&["verify"]).contains(&format!("{lines} lines unsealed")));
+
+    let agent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", agent.local_addr().unwrap());
+    let mut up = Running(machine.command(TAPLINE, &["up", "--attach", &url]).spawn().unwrap());
+    BufReader::new(up.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    kill_process(Pid::from_child(&up.0), Signal::TERM).unwrap();
+    assert!(up.0.wait().unwrap().success());
+
+    let report = verify();
+    assert_eq!((&report["unsealed"], &report["open"]), (&json!([]), &json!([])));
+    assert_eq!(report["late_lines"], lines);
+    // The start has said that it cannot see the waiting request's agent.
+    assert!(report["lines"].as_u64().unwrap() > lines as u64, "{report}");
+    for (log, stored) in logs.iter().zip(&stored) {
+        let sealed = fs::read_to_string(&log.path).unwrap();
+        assert!(sealed.starts_with(stored));
+        fs::write(&log.path, sealed.replacen("touch ", "tauch ", 1)).unwrap();
+        let line = 1 + sealed.lines().position(|line| line.contains("touch ")).unwrap();
+        let said = machine.command(TAPLINE, &["verify"]).output().unwrap();
+        let finding = format!("{}:{line}: this line was edited", log.path.display());
+        assert_eq!(said.status.code(), Some(1));
+        assert!(String::from_utf8(said.stdout).unwrap().contains(&finding));
+    }
 }
 
 #[test]

@@ -1,14 +1,17 @@
 //! The state folder, through the crate's public API.
 
 mod history;
+mod index;
 mod logs;
 mod retention;
+mod seal;
 mod state;
+mod tampering;
 
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tapline_journal::{Home, Journal};
+use tapline_journal::{Home, Journal, Tampering, Verification};
 use tempfile::TempDir;
 
 const CHANNEL: &str = "opencode";
@@ -42,6 +45,35 @@ impl Folder {
     fn log(&self, session: &str) -> String {
         let [log] = &self.home.session_logs(session).unwrap()[..] else { panic!("not one log") };
         std::fs::read_to_string(&log.path).unwrap()
+    }
+
+    fn read(&self, inner: &str) -> String {
+        std::fs::read_to_string(self.path(inner)).unwrap()
+    }
+
+    /// What `kill -9` would leave now.
+    fn copy(&self) -> Self {
+        let copy = Self::new();
+        for path in self.entries().iter().filter(|path| path.is_file()) {
+            let inner = path.strip_prefix(self.home.path()).unwrap().to_str().unwrap();
+            copy.write(inner, std::fs::read(path).unwrap_or_default());
+        }
+        copy
+    }
+
+    /// Each finding, with its file's place in the folder.
+    fn findings(&self) -> Vec<(String, u64, Tampering)> {
+        let findings = self.home.verify(None, &[]).unwrap().findings.into_iter();
+        let inner =
+            |path: PathBuf| path.strip_prefix(self.home.path()).unwrap().display().to_string();
+        findings.map(|finding| (inner(finding.path), finding.line, finding.kind)).collect()
+    }
+
+    #[track_caller]
+    fn intact(&self) -> Verification {
+        let report = self.home.verify(None, &[]).unwrap();
+        assert_eq!(report.findings, []);
+        report
     }
 
     /// Every file and folder that has been made.

@@ -9,6 +9,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tapline_scenarios::*;
 
+use crate::invariants::Invariants;
 use crate::rig::Rig;
 
 on_both_runtimes!(
@@ -64,6 +65,7 @@ fn fifty_kills_at_random_points(runtime: Runtime) {
     println!("seed {seed}");
     let (running, commands) = Default::default();
     let mut traffic = Traffic { chance: fastrand::Rng::with_seed(seed), running, commands };
+    let mut invariants = Invariants::default();
     for kill in 0..50 {
         // Every fifth kill falls in the start, and the others in the traffic.
         if kill % 5 == 4 {
@@ -82,6 +84,7 @@ fn fifty_kills_at_random_points(runtime: Runtime) {
         }
         sleep(Duration::from_micros(traffic.chance.u64(..3000)));
         assert_eq!(rig.bridge.kill().signal(), Some(Signal::KILL.as_raw()));
+        invariants.check(&mut rig);
         rig.bridge = rig.site.bridge();
     }
     for session in traffic.running {
@@ -90,10 +93,10 @@ fn fifty_kills_at_random_points(runtime: Runtime) {
     }
 
     let journal = rig.assert_nothing_lost();
-    let writes: Vec<_> = rig.agent.writes().into_iter().map(|write| write.path).collect();
-    assert_eq!(BTreeSet::from_iter(&writes).len(), writes.len(), "a command was written twice");
+    invariants.check(&mut rig);
+    let writes = rig.agent.writes();
     let commands: Vec<_> = journal.iter().filter(|line| line.get("seq").is_none()).collect();
-    assert!((1..=commands.len()).contains(&writes.len()), "a write has no record");
+    assert_ne!(writes, []);
     for command in &commands {
         let is_ack =
             |event: &Value| event["cause"] == command["id"] && event.get("taplinesender").is_some();
@@ -109,6 +112,7 @@ fn a_kill_between_a_write_and_its_ack(runtime: Runtime) {
     rig.consumer.send(&command);
     until("the write", || !rig.agent.is_asking("ses_a"));
     rig.bridge.kill();
+    Invariants::default().check(&mut rig);
 
     rig.bridge = rig.site.bridge();
     let ack = rig.consumer.event("ses_a", "control.accepted");
@@ -136,6 +140,7 @@ fn a_kill_with_events_unsent_beside_a_long_log(runtime: Runtime) {
     rig.agent.turn("ses_next", "true");
     rig.site.await_finished("ses_next");
     rig.bridge.kill();
+    rig.site.verify();
 
     (rig.relay, rig.bridge) = (rig.site.relay(), rig.site.bridge());
     rig.assert_nothing_lost();
@@ -148,11 +153,13 @@ fn a_torn_last_line(runtime: Runtime) {
     let path = rig.site.log_path("ses_a");
     let whole = std::fs::read_to_string(&path).unwrap();
     std::fs::write(&path, whole + r#"{"aep":"0.1","id":"01"#).unwrap();
+    Invariants::default().check(&mut rig);
 
     rig.bridge = rig.site.bridge();
     await_links(&rig.site.health_port, true, true);
     rig.answer(&request);
     rig.assert_nothing_lost();
+    assert_eq!(rig.site.verify()["torn_lines"], 1);
 }
 
 /// Every other test ends with SIGTERM.
@@ -161,6 +168,7 @@ fn an_interrupt_is_a_clean_stop(runtime: Runtime) {
     let request = rig.ask("ses_a");
     rig.bridge.signal(Signal::INT);
     assert!(rig.bridge.wait().success());
+    assert_eq!(rig.site.verify()["lines"], journal(&rig.site.home).len());
 
     rig.bridge = rig.site.bridge();
     await_links(&rig.site.health_port, true, true);

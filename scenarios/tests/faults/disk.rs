@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use rustix::process::Signal;
 use serde_json::Value;
 use tapline_scenarios::*;
 
@@ -12,6 +13,7 @@ use crate::rig::Rig;
 on_both_runtimes!(
     #[ignore = "needs the binaries and check-stream"]
     the_disk_fills_up,
+    a_stop_on_a_full_disk_is_no_tampering,
     slow_syncs_hold_up_only_their_writes_and_are_shared,
     the_journal_cannot_be_written,
     a_second_bridge_is_refused_by_name,
@@ -51,9 +53,27 @@ fn the_disk_fills_up(runtime: Runtime) {
     let length = fs::metadata(rig.site.log_path("ses_a")).unwrap().len();
     rig.bridge.limit_file_size(Some(length + 40));
     assert_refuses_to_act_unrecorded(&mut rig, &request, "ses_a.jsonl");
+    rig.site.verify();
 
     rig.bridge.limit_file_size(None);
     assert_recovers(&mut rig, &request);
+}
+
+fn a_stop_on_a_full_disk_is_no_tampering(runtime: Runtime) {
+    let mut rig = Rig::start(runtime);
+    let request = rig.ask("ses_a");
+    rig.bridge.limit_file_size(Some(40));
+    rig.agent.turn("ses_b", "true");
+    rig.consumer.event("ses_b", "run.finished");
+    rig.bridge.signal(Signal::TERM);
+    rig.bridge.wait();
+    rig.bridge.log.line_with("not sealed");
+    assert_eq!(rig.site.verify()["open"][0], "opencode-sse-primary");
+
+    rig.bridge = rig.site.bridge();
+    await_links(&rig.site.health_port, true, true);
+    rig.answer(&request);
+    rig.assert_nothing_lost();
 }
 
 /// One after another, these syncs would take far longer than a command may wait.
@@ -83,6 +103,7 @@ fn slow_syncs_hold_up_only_their_writes_and_are_shared(runtime: Runtime) {
         rig.consumer.event(request["session"].as_str().unwrap(), "attention.answered");
     }
     assert_eq!(rig.agent.writes().len(), 30);
+    rig.site.verify();
 }
 
 /// A file takes the folder's place, since modes do not stop root.
@@ -137,4 +158,5 @@ fn old_logs_are_deleted_only_when_asked(runtime: Runtime) {
     rig.bridge.log.line_with("deleted 1 log");
     assert!(!old.exists() && recent.exists());
     rig.assert_nothing_lost();
+    assert_eq!(rig.site.verify()["removed_logs"], 1);
 }

@@ -1,10 +1,10 @@
-//! A relay and a bridge as processes, with a scripted server, a consumer, and the two checks.
+//! A relay and a bridge as processes, with a scripted server, a consumer, and the checks.
 
 use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tapline_journal::Home;
 use tapline_scenarios::*;
 use tempfile::TempDir;
@@ -74,6 +74,15 @@ impl Site {
         });
     }
 
+    /// What `tapline verify` says, which must be that nothing has been tampered with.
+    #[track_caller]
+    pub(crate) fn verify(&self) -> Value {
+        let said = self.command("tapline").args(["verify", "--json"]).output().unwrap();
+        let (report, fault) = (String::from_utf8_lossy(&said.stdout), said.stderr.escape_ascii());
+        assert!(said.status.success(), "{report}{fault}");
+        report.parse().unwrap()
+    }
+
     /// The shell ignores SIGXFSZ, so that a limit on file size fails a write and kills nothing.
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new("/bin/sh");
@@ -101,6 +110,7 @@ impl Rig {
     /// Kills the bridge, and starts one with these variables.
     pub(crate) fn restart_with(&mut self, variables: &[(&str, &str)]) {
         self.bridge.kill();
+        self.site.verify();
         self.bridge = Process::start(self.site.bridge_command().envs(variables.iter().copied()));
     }
 
@@ -133,6 +143,9 @@ impl Rig {
 
         check_stream(&self.site.home);
         let journal = journal(&self.site.home);
+        let report = self.site.verify();
+        assert_eq!((&report["unsealed"], &report["open"]), (&json!([]), &json!([])));
+        assert_eq!(report["lines"], journal.len());
         // The relay answers in order, so everything it has is here before the roster.
         self.consumer.claimed_sessions();
         for event in journal.iter().filter(|event| is_promised(event)) {

@@ -130,4 +130,5 @@ fn a_remote_relay_is_reached_through_the_proxy(runtime: Runtime) {
     await_links(&rig.site.health_port, true, true);
     let request = rig.ask("ses_a");
     rig.answer(&request);
+    rig.site.verify();
 }

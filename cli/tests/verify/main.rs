@@ -1,0 +1,77 @@
+//! `tapline verify`: its words and its exit codes.
+
+use std::fs;
+use std::process::Command;
+
+use tapline_journal::{Home, Journal};
+use tempfile::TempDir;
+
+fn sealed() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let mut journal = Journal::open(&Home::new(folder.path()), "opencode").unwrap();
+    ["[1]", "[2]", "[3]"].into_iter().for_each(|line| journal.append("s", line).unwrap());
+    folder
+}
+
+/// The exit code, and all that it printed.
+fn verify(folder: &TempDir, arguments: &[&str]) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tapline"));
+    command.arg("verify").args(arguments).current_dir(folder).env_clear().env("AEP_HOME", ".");
+    let output = command.output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+#[track_caller]
+fn assert_says(folder: &TempDir, arguments: &[&str], code: i32, words: &str) {
+    let said = verify(folder, arguments);
+    assert!(said.0 == code && said.1.contains(words), "{said:?}");
+}
+
+#[test]
+fn it_names_the_log_and_the_line() {
+    let folder = sealed();
+    assert_says(&folder, &["--strict"], 0, "Intact: 3 sealed lines in 1 log");
+    fs::write(folder.path().join("logs/opencode/s.jsonl"), "[1]\n[3]\n").unwrap();
+    assert_says(&folder, &[], 1, "logs/opencode/s.jsonl:2: a line was removed here");
+    assert_says(&folder, &["--json"], 1, r#""kind":"removed""#);
+}
+
+#[test]
+fn unsealed_lines_fail_only_when_it_is_strict_and_their_name_stays_text() {
+    let folder = sealed();
+    fs::create_dir(folder.path().join("logs/older")).unwrap();
+    fs::write(folder.path().join("logs/older/\u{1b}[2J.jsonl"), "{}\n").unwrap();
+    assert_says(&folder, &[], 0, "[2J.jsonl: 1 line unsealed");
+    assert_says(&folder, &["--strict"], 1, "1 line unsealed");
+    assert!(!verify(&folder, &[]).1.contains('\u{1b}'));
+}
+
+#[test]
+fn a_key_is_given_as_text_or_as_a_file() {
+    let folder = sealed();
+    let key = fs::read_to_string(folder.path().join("seal.pub")).unwrap();
+    fs::write(folder.path().join("saved"), format!("\u{feff}{}\r\n", key.trim())).unwrap();
+    assert_says(&folder, &["--key", key.trim()], 0, key.trim());
+    assert_says(&folder, &["--key", "saved"], 0, key.trim());
+    assert_says(&folder, &["--key", &"1".repeat(64)], 1, "was not signed with the key");
+}
+
+#[test]
+fn what_cannot_be_checked_is_neither_a_pass_nor_tampering() {
+    let folder = sealed();
+    assert_says(&TempDir::new().unwrap(), &[], 2, "has no journal");
+    assert_says(&folder, &["--key", "abc"], 2, "neither a public key nor a file");
+    assert_says(&folder, &["--checkpoints", "seals/opencode.jsonl"], 0, "from elsewhere confirmed");
+    for (held, fault) in [
+        ("", "holds no checkpoint"),
+        ("{\"type\":\"run.started\"}\n", "holds no checkpoint"),
+        ("\n{\"seal\":1}\n", "held:2: this is no checkpoint"),
+        ("{", "held:1: this is not JSON"),
+    ] {
+        fs::write(folder.path().join("held"), held).unwrap();
+        assert_says(&folder, &["--checkpoints", "held"], 2, fault);
+    }
+}

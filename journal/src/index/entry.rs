@@ -1,0 +1,114 @@
+//! What the index knows of one log: how late it was written, and where a start must read it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::glance::Glance;
+use crate::reading::{Backwards, forwards, next_line, read_line};
+
+/// Above what a session can have open. The offset of an earlier one covers a further one.
+const MOST_REQUESTS: usize = 1024;
+
+/// Numbers that are not said to be otherwise are offsets of lines.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Entry {
+    pub(crate) stem: String,
+    /// How much of the log it stands for.
+    pub(crate) bytes: u64,
+    /// Of the last event, in Unix milliseconds.
+    pub(crate) time: Option<i64>,
+    /// The epoch and number of the last event.
+    pub(crate) position: (u64, u64),
+    /// The latest line of each kind that holds until another replaces it.
+    pub(crate) standing: [Option<u64>; 7],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<u64>,
+    /// By id. A request begins at its detail.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    requests: BTreeMap<String, u64>,
+    /// The first of the calls that were open together, and how many still are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calls: Option<(u64, u64)>,
+}
+
+impl Entry {
+    pub(crate) fn new(stem: &str) -> Self {
+        Self { stem: stem.to_owned(), ..Self::default() }
+    }
+
+    /// Whether a run or a request is open.
+    pub(crate) fn is_open(&self) -> bool {
+        self.run.is_some() || !self.requests.is_empty()
+    }
+
+    /// Whether a start needs it however old it is: for its open work, or the machine's own state.
+    pub(crate) fn is_needed(&self) -> bool {
+        self.is_open() || self.standing[5..].iter().any(Option::is_some)
+    }
+
+    /// Where the earliest of all that is open begins.
+    pub(crate) fn open_from(&self) -> Option<u64> {
+        let others = self.run.into_iter().chain(self.calls.map(|(first, _)| first));
+        self.requests.values().copied().chain(others).min()
+    }
+
+    /// Takes in what has been appended to a log, which is `length` bytes long now.
+    pub(crate) fn catch_up(&mut self, log: &Path, length: u64) -> io::Result<()> {
+        if length == self.bytes {
+            return Ok(());
+        }
+        if length < self.bytes {
+            *self = Self::new(&self.stem);
+        }
+        let (mut reader, mut line) = (forwards(log, self.bytes)?, Vec::new());
+        // One without its end is being written, or will be mended.
+        while self.bytes < length
+            && next_line(&mut reader, &mut line)?
+            && (line.ends_with(b"\n") || self.bytes + (line.len() as u64) < length)
+        {
+            self.take(&line);
+            self.bytes += line.len() as u64;
+        }
+        let last = Backwards::last_event(log)?;
+        self.time = last.as_ref().map(|it| it.time().parse().map_or(0, Timestamp::as_millisecond));
+        self.position = last.and_then(|it| it.position()).map_or((0, 0), |it| (it.epoch, it.seq));
+        Ok(())
+    }
+
+    fn take(&mut self, line: &[u8]) -> Option<()> {
+        let (at, kind) = (self.bytes, Glance::at(line)?.kind);
+        let subject = || Some(read_line(line, true)?.subject()?.to_owned());
+        match &*kind {
+            "session.started" | "x.tapline.session.updated" => self.standing[0] = Some(at),
+            "run.started" => (self.standing[1], self.run) = (Some(at), Some(at)),
+            "run.finished" | "run.failed" | "run.cancelled" => {
+                (self.standing[2], self.run) = (Some(at), None);
+            }
+            "session.ended" => {
+                (self.standing[3], self.run, self.calls) = (Some(at), None, None);
+                self.requests.clear();
+            }
+            "x.tapline.feed.lost" | "x.tapline.feed.restored" => self.standing[4] = Some(at),
+            "x.tapline.away.changed" => self.standing[5] = Some(at),
+            "x.tapline.policy.changed" => self.standing[6] = Some(at),
+            "tool.requested" => self.calls.get_or_insert((at, 0)).1 += 1,
+            "tool.completed" | "tool.failed" | "tool.denied" => {
+                self.calls =
+                    self.calls.filter(|it| it.1 > 1).map(|(first, open)| (first, open - 1));
+            }
+            "attention.resolved" | "attention.timeout" => drop(self.requests.remove(&subject()?)),
+            _ if self.requests.len() >= MOST_REQUESTS => {}
+            "x.tapline.attention.detail" => drop(self.requests.entry(subject()?).or_insert(at)),
+            "attention.requested" => {
+                self.requests.entry(read_line(line, true)?.id().to_owned()).or_insert(at);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The thread that seals a channel's logs and keeps their index, so that no append waits for a sync.
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::index::Index;
+use crate::seal::Seal;
+use crate::{Error, lock};
+
+const FIRST_ROUND: Duration = Duration::from_secs(1);
+/// Each round adds a checkpoint, which is kept for good.
+const NEXT_ROUND: Duration = Duration::from_secs(5);
+const REST_AFTER: Duration = Duration::from_secs(30);
+
+/// Dropping it waits until all is sealed.
+#[derive(Debug)]
+pub(crate) struct Keeper {
+    stirs: Option<SyncSender<()>>,
+    // Not shared: the lock only keeps `Journal` `UnwindSafe`.
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Keeper {
+    pub(crate) fn start(seal: &Arc<Seal>, index: &Arc<Index>) -> io::Result<Self> {
+        let ((stirs, stirred), seal, index) = (mpsc::sync_channel(1), seal.clone(), index.clone());
+        let log = tracing::dispatcher::get_default(Clone::clone);
+        let thread = thread::Builder::new().name("tapline-seal".to_owned()).spawn(move || {
+            tracing::dispatcher::with_default(&log, || keep(&seal, &index, &stirred));
+        })?;
+        Ok(Self { stirs: Some(stirs), thread: Some(thread).into() })
+    }
+
+    /// Tells it that the seal may have stopped resting.
+    pub(crate) fn stir(&self) {
+        self.stirs.as_ref().map(|stirs| stirs.try_send(()));
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.stirs = None;
+        drop(lock(&self.thread).take().map(JoinHandle::join));
+    }
+}
+
+fn keep(seal: &Seal, index: &Index, stirred: &Receiver<()>) {
+    let (mut sealing, mut indexing) = (Chore::new("seal"), Chore::new("index"));
+    let mut busy_at = Instant::now();
+    let mut round_at = (!seal.is_resting()).then(|| busy_at + FIRST_ROUND);
+    loop {
+        let wait = round_at.map(|at| at.saturating_duration_since(Instant::now()));
+        match stirred.recv_timeout(wait.unwrap_or(Duration::MAX)) {
+            Err(RecvTimeoutError::Disconnected) => break,
+            Ok(()) => {
+                // No line may outlast a power cut without the word that lines follow.
+                drop(seal.sync());
+                round_at.get_or_insert(Instant::now() + FIRST_ROUND);
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                if !seal.is_complete() {
+                    busy_at = Instant::now();
+                }
+                let is_quiet = busy_at.elapsed() >= REST_AFTER;
+                sealing.did(if is_quiet { seal.rest() } else { seal.round() });
+                if index.is_due() || (is_quiet && index.is_behind()) {
+                    indexing.did(index.refresh());
+                }
+                round_at = (!seal.is_resting()).then(|| Instant::now() + NEXT_ROUND);
+            }
+        }
+    }
+    sealing.did(seal.rest());
+    if index.is_behind() {
+        indexing.did(index.refresh());
+    }
+}
+
+/// Work that is tried again and again, and whose failure is told once.
+struct Chore {
+    verb: &'static str,
+    is_failing: bool,
+}
+
+impl Chore {
+    fn new(verb: &'static str) -> Self {
+        Self { verb, is_failing: false }
+    }
+
+    fn did(&mut self, outcome: Result<(), Error>) {
+        if let (Err(error), false) = (&outcome, self.is_failing) {
+            tracing::warn!("cannot {} the journal for now: {error}", self.verb);
+        }
+        self.is_failing = outcome.is_err();
+    }
+}

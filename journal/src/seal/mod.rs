@@ -1,0 +1,199 @@
+//! Sealing: a hash chain beside each log, and signed checkpoints over the chains' heads.
+//!
+//! Lines are hashed as they are appended. A round syncs their logs, extends and syncs the chains,
+//! and then signs the new heads, so nothing is signed that a crash could take back. Whatever is
+//! appended follows a checkpoint that is not `closed`, so a crash leaves only unsealed ends. The
+//! next round seals those from the disk, as it does after any failure and for older logs.
+
+mod book;
+mod chain;
+mod checkpoint;
+mod key;
+mod layout;
+mod round;
+mod unsealed;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::Mutex;
+
+pub(crate) use chain::{Link, head, mark};
+pub use checkpoint::Checkpoint;
+pub(crate) use checkpoint::{Body, Head, digest};
+pub use key::PublicKey;
+pub(crate) use layout::{GUESTS, LogName, seal_of};
+
+use crate::error::{At, Error};
+use crate::home::{file_length, if_present};
+use crate::log::Log;
+use crate::{Home, LogFile, lock, private, sync_logs};
+use book::Book;
+use round::Round;
+use unsealed::Unsealed;
+
+/// Keeps a checkpoint far below the longest line.
+const LOGS_PER_CHECKPOINT: usize = 256;
+
+/// The writer of one seal. Whoever opens it holds the lock on its logs.
+#[derive(Debug)]
+pub(crate) struct Seal {
+    home: Home,
+    name: String,
+    /// Held through a round. It guards the numbers of the other seals' checkpoints, as last told.
+    turn: Mutex<BTreeMap<String, u64>>,
+    /// Never held through a sync.
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    book: Book,
+    unsealed: Unsealed,
+    /// Whether lines may be appended without a further checkpoint.
+    is_awake: bool,
+    /// Whether there may be lines that are neither signed nor in `unsealed`.
+    has_strays: bool,
+    is_in_round: bool,
+    torn: BTreeMap<LogName, u64>,
+    lost: u64,
+    synced: Option<Checkpoint>,
+}
+
+impl Seal {
+    pub(crate) fn open(home: &Home, name: &str) -> Result<Self, Error> {
+        let (book, last) = Book::open(home, name)?;
+        // A crash came between the record of these deletions and the end of them.
+        delete(home, name, &last.removed)?;
+        let state = State {
+            book,
+            unsealed: Unsealed::default(),
+            is_awake: false,
+            has_strays: !last.closed,
+            is_in_round: false,
+            torn: BTreeMap::new(),
+            lost: 0,
+            synced: None,
+        };
+        let (home, name) = (home.clone(), name.to_owned());
+        Ok(Self { home, name, turn: Mutex::default(), state: state.into() })
+    }
+
+    /// As [`Log::open`], with a record of what that cuts.
+    pub(crate) fn open_log(&self, name: &LogName, whole_length: Option<u64>) -> Result<Log, Error> {
+        lock(&self.state).open_log(&self.home, name, whole_length)
+    }
+
+    /// Appends a line, with its line end. Returns whether it is the first since a round.
+    pub(crate) fn append(&self, name: &LogName, log: &mut Log, line: &[u8]) -> Result<bool, Error> {
+        let mut state = lock(&self.state);
+        state.wake()?;
+        let is_first = state.unsealed.logs.is_empty();
+        log.append(line).or_else(|cause| Err(cause).at(&name.path(&self.home)))?;
+        state.unsealed.add(name, line, log.length());
+        if state.unsealed.is_full() {
+            (state.unsealed, state.has_strays) = (Unsealed::default(), true);
+        }
+        Ok(is_first)
+    }
+
+    pub(crate) fn note_lost_line(&self) {
+        lock(&self.state).lost += 1;
+    }
+
+    /// Seals all that has been appended.
+    pub(crate) fn round(&self) -> Result<(), Error> {
+        Round { seal: self, told: &mut lock(&self.turn) }.run(false)
+    }
+
+    /// Seals all, and signs that nothing follows, unless more is appended meanwhile.
+    pub(crate) fn rest(&self) -> Result<(), Error> {
+        Round { seal: self, told: &mut lock(&self.turn) }.run(true)
+    }
+
+    /// Signs that retention deletes these logs, and deletes them. Nothing may be appended meanwhile.
+    pub(crate) fn remove(&self, logs: &[LogFile]) -> Result<(), Error> {
+        let told = &mut lock(&self.turn);
+        Round { seal: self, told }.run(false)?;
+        for logs in logs.chunks(LOGS_PER_CHECKPOINT) {
+            let sized = |log: &LogFile| Ok((log.into(), file_length(&log.path)?.unwrap_or(0)));
+            let removed: BTreeMap<_, _> = logs.iter().map(sized).collect::<Result<_, Error>>()?;
+            let mut state = lock(&self.state);
+            // A start finishes the last checkpoint's deletions, so another must precede any line.
+            state.is_awake = false;
+            state.book.write(Body { removed: removed.clone(), ..Body::default() })?;
+            drop(state);
+            self.sync()?;
+            delete(&self.home, &self.name, &removed)?;
+        }
+        Ok(())
+    }
+
+    /// Returns once the checkpoints are on disk.
+    pub(crate) fn sync(&self) -> Result<(), Error> {
+        let state = lock(&self.state);
+        let latest = state.book.latest.clone().filter(|it| Some(it) != state.synced.as_ref());
+        drop(state);
+        if latest.is_some() {
+            sync_logs(&[self.home.book_path(&self.name)].into())?;
+            lock(&self.state).synced = latest;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn checkpoint(&self) -> Option<Checkpoint> {
+        lock(&self.state).synced.clone()
+    }
+
+    /// Whether a round would find nothing to seal.
+    pub(crate) fn is_complete(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_complete() && !state.is_in_round
+    }
+
+    pub(crate) fn is_resting(&self) -> bool {
+        let state = lock(&self.state);
+        state.is_complete() && !state.is_open()
+    }
+}
+
+impl State {
+    fn open_log(&mut self, home: &Home, name: &LogName, length: Option<u64>) -> Result<Log, Error> {
+        let path = name.path(home);
+        let log = Log::open(&path, length).at(&path)?;
+        if log.torn > 0 && self.torn.len() < LOGS_PER_CHECKPOINT {
+            *self.torn.entry(name.clone()).or_default() += log.torn;
+        }
+        Ok(log)
+    }
+
+    fn wake(&mut self) -> Result<(), Error> {
+        if !self.is_awake {
+            self.book.write(Body::default())?;
+            self.is_awake = true;
+        }
+        Ok(())
+    }
+
+    fn is_complete(&self) -> bool {
+        self.unsealed.logs.is_empty() && !self.has_strays && self.torn.is_empty() && self.lost == 0
+    }
+
+    /// A seal that was never written has nothing to close.
+    fn is_open(&self) -> bool {
+        !self.book.is_closed && !self.book.is_empty()
+    }
+}
+
+/// Deletes logs that still have the size that was recorded, and their chains.
+fn delete(home: &Home, seal: &str, logs: &BTreeMap<LogName, u64>) -> Result<(), Error> {
+    let mut folders = std::collections::BTreeSet::new();
+    for (name, bytes) in logs.iter().filter(|(name, _)| seal_of(name.channel()) == seal) {
+        if file_length(&name.path(home))?.is_none_or(|length| length == *bytes) {
+            for path in [name.path(home), name.chain_path(home)] {
+                let deleted = if_present(fs::remove_file(&path)).at(&path)?;
+                folders.extend(deleted.and(path.parent().map(ToOwned::to_owned)));
+            }
+        }
+    }
+    folders.iter().try_for_each(|folder| private::sync_folder(folder))
+}

@@ -1,0 +1,161 @@
+//! Checking the journal against its seals. It writes nothing and takes no lock, so it can run beside
+//! the writers, or on a copy.
+
+mod log;
+mod report;
+mod signed;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+pub use report::{Finding, Tampering, Verification};
+
+use crate::Home;
+use crate::error::Error;
+use crate::home::{file_length, folders_in, read_value};
+use crate::seal::{Checkpoint, LogName, PublicKey, seal_of};
+use signed::{Claim, Signed};
+
+/// A claim, with the file and line that make it.
+type Witness = (PathBuf, u64, Claim);
+
+impl Home {
+    /// Checks every log against its seal, with `key`, or else the one in the state folder.
+    /// `held` are files of checkpoints that were kept elsewhere, or of events that carry them.
+    pub fn verify(&self, key: Option<PublicKey>, held: &[PathBuf]) -> Result<Verification, Error> {
+        let own_key = read_value(&self.public_key_path())?;
+        let expects_seals = key.is_some() || own_key.is_some();
+        let key = key.or_else(|| own_key?.parse().ok());
+        let mut report = Verification { key: key.map(|it| it.to_string()), ..Default::default() };
+        let mut witnesses = Vec::new();
+        for path in held {
+            witnesses.extend(read_held(path, key.as_ref(), &mut report)?);
+        }
+        report.held = witnesses.len() as u64;
+        if expects_seals && !self.seals_folder().is_dir() {
+            report.note(self.seals_folder(), 1, Tampering::Deleted);
+        }
+
+        // A chain is made only after its seal's first checkpoint, so it is looked for first.
+        let (chained, channels) = (folders_in(&self.seals_folder())?, self.channels()?);
+        let (mut seals, books) = (BTreeMap::new(), self.seals()?);
+        let names = chained.iter().chain(&channels).map(|channel| seal_of(channel));
+        for name in names.chain(books.iter().map(String::as_str)).collect::<BTreeSet<_>>() {
+            let mut signed = self.verify_seal(name, key.as_ref(), &mut report)?;
+            if signed.count() == 0 && chained.iter().any(|channel| seal_of(channel) == name) {
+                report.note(self.book_path(name), 1, Tampering::Deleted);
+            }
+            let claims = signed.claims.drain(..);
+            witnesses.extend(claims.map(|(line, claim)| (self.book_path(name), line, claim)));
+            seals.insert(name, signed);
+        }
+        if key.is_none() && report.checkpoints > 0 {
+            // The first start may have made it meanwhile.
+            if !expects_seals && self.public_key_path().exists() {
+                return self.verify(None, held);
+            }
+            report.note(self.public_key_path(), 1, Tampering::Deleted);
+        }
+        self.hear(witnesses, &seals, &mut report)?;
+        Ok(report)
+    }
+
+    fn verify_seal(
+        &self,
+        seal: &str,
+        key: Option<&PublicKey>,
+        report: &mut Verification,
+    ) -> Result<Signed, Error> {
+        let mut signed = Signed::read(self, seal, key)?;
+        let mut names: BTreeSet<LogName> = self.logs_under(seal)?.into_iter().collect();
+        names.extend(signed.heads.keys().cloned());
+        let mut doubts = Vec::new();
+        for name in names {
+            let (path, heads) = (name.path(self), signed.heads.get(&name));
+            let checked = log::check(&path, &name.chain_path(self), heads.map_or(&[], |it| it))?;
+            report.logs += 1;
+            report.lines += checked.lines;
+            report.bytes += checked.bytes;
+            report.late_lines += checked.late_lines;
+            if checked.fault.is_some() || checked.further_lines > 0 {
+                doubts.push((name, checked));
+            }
+        }
+
+        // A writer signs before it appends or deletes, so what it did meanwhile is in its file now.
+        let later = (!doubts.is_empty()).then(|| Signed::read(self, seal, key)).transpose()?;
+        let later = later.filter(|later| later.count() > signed.count() && later.finding.is_none());
+        let is_closed = signed.is_closed && later.is_none();
+        for (name, checked) in doubts {
+            let path = name.path(self);
+            if later.as_ref().and_then(|it| it.removed_at.get(&name)) > Some(&signed.count()) {
+                continue;
+            }
+            let is_undeleted = signed.removed.get(&name).copied() == file_length(&path)?;
+            match checked.fault {
+                Some((line, kind)) => report.note(path, line, kind),
+                None if is_closed && !is_undeleted => {
+                    report.note(path, checked.lines + 1, Tampering::Inserted);
+                }
+                None => report.unsealed.push((path, checked.further_lines)),
+            }
+        }
+        report.findings.extend(signed.finding.take());
+        report.open.extend((signed.count() > 0 && !is_closed).then(|| seal.to_owned()));
+        report.checkpoints += signed.count();
+        report.removed_logs += signed.removed_logs;
+        report.torn_lines += signed.torn_lines;
+        report.lost_lines = report.lost_lines.saturating_add(signed.lost_lines);
+        Ok(signed)
+    }
+
+    /// Notes the first checkpoint of each file that the seals do not bear out.
+    fn hear(
+        &self,
+        witnesses: Vec<Witness>,
+        seals: &BTreeMap<&str, Signed>,
+        report: &mut Verification,
+    ) -> Result<(), Error> {
+        let (mut reread, books) = (BTreeMap::new(), self.seals()?);
+        for (path, line, claim) in witnesses {
+            if seals.get(&*claim.seal).is_some_and(|signed| signed.bears_out(&claim)) {
+                continue;
+            }
+            // That seal may have moved on since it was read.
+            if books.contains(&claim.seal) && !reread.contains_key(&claim.seal) {
+                reread.insert(claim.seal.clone(), Signed::read(self, &claim.seal, None)?);
+            }
+            if !reread.get(&claim.seal).is_some_and(|signed| signed.bears_out(&claim)) {
+                report.note(path, line, Tampering::Rewritten);
+                report.held = 0;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Verification {
+    /// A file's faults come one after another, and only its first is kept.
+    fn note(&mut self, path: PathBuf, line: u64, kind: Tampering) {
+        if self.findings.last().is_none_or(|last| last.path != path) {
+            self.findings.push(Finding { path, line, kind });
+        }
+    }
+}
+
+fn read_held(
+    path: &Path,
+    key: Option<&PublicKey>,
+    report: &mut Verification,
+) -> Result<Vec<Witness>, Error> {
+    let mut witnesses = Vec::new();
+    for (line, checkpoint) in Checkpoint::read_all(path)? {
+        if key.is_some_and(|key| !checkpoint.is_signed_by(key)) {
+            report.note(path.to_owned(), line, Tampering::Signature);
+            continue;
+        }
+        let Checkpoint { seal, number, digest, .. } = checkpoint;
+        witnesses.push((path.to_owned(), line, Claim { seal, number, digest }));
+    }
+    Ok(witnesses)
+}
