@@ -45,8 +45,18 @@ pub fn state(measure: &str, unit: &str, figure: f64, most: Option<f64>) {
     println!("| {measure} | {} | | | {target} |", amount(figure, unit));
 }
 
+/// Prints a rate, and the least that it may be.
+pub fn rate(measure: &str, unit: &str, figure: f64, least: f64) {
+    let target = format!("at least {} | {}", amount(least, unit), outcome(figure >= least));
+    println!("| {measure} | {} | | | {target} |", amount(figure, unit));
+}
+
 fn verdict(target: String, is_met: bool) -> String {
-    format!("at most {target} | {}", if is_met { "met" } else { "**missed**" })
+    format!("at most {target} | {}", outcome(is_met))
+}
+
+fn outcome(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
 }
 
 /// Three significant digits, or a whole number.

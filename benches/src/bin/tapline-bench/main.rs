@@ -4,16 +4,20 @@
 
 mod agent;
 mod footprint;
+mod history;
 mod hooks;
 mod latency;
+mod long_run;
 mod mapping;
 mod policy;
 mod program;
 mod relay;
 mod samples;
+mod seal;
 mod socket;
 mod stage;
 mod startup;
+mod stored;
 mod turns;
 
 use tapline_benches::table;
@@ -31,6 +35,10 @@ const MEASURES: &[(&str, fn())] = &[
     ("command", latency::command),
     ("fan-out", relay::fan_out),
     ("start-up", startup::large_journal),
+    ("history", history::many_sessions),
+    ("long-run", long_run::many_sessions),
+    ("seal", seal::appending),
+    ("verify", seal::verifying),
     ("idle", footprint::idle),
     ("plugin", turns::opencode),
     ("claude", turns::claude),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 pub(crate) const TOKEN: &str = "benchmark-token";
@@ -67,6 +68,12 @@ impl Sandbox {
         Server::listening(self.command(binary("tapline")).arg("relay"))
     }
 
+    /// `tapline up`, attached to an agent, and its relay's address.
+    pub(crate) fn up(&self, agent: &str) -> (Server, String) {
+        let arguments = ["up", "--control", "--attach", agent];
+        Server::listening(self.command(binary("tapline")).args(arguments))
+    }
+
     /// The primary bridge of `tapline` or `tapline-mini`, which emits every severity.
     pub(crate) fn bridge(&self, program: &str, agent: &str, relay: &str) -> Server {
         let mut command = self.command(binary(program));
@@ -101,6 +108,16 @@ impl Server {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         first_number(peak) * 1024.0 / 1e6
+    }
+
+    pub(crate) fn open_files(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count()
+    }
+
+    /// Stops it cleanly, where dropping it kills it.
+    pub(crate) fn stop(mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        assert!(self.child.wait().unwrap().success());
     }
 
     /// The processor time of the threads that it has now.

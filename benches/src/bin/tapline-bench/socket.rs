@@ -54,6 +54,11 @@ impl Socket {
         }
     }
 
+    /// Reads up to a request with these words in it.
+    pub(crate) fn await_request(&mut self, words: &str) {
+        while !self.read_until("attention.requested", |_| {}).contains(words) {}
+    }
+
     /// The next message of this type.
     pub(crate) fn expect(&mut self, kind: &str) -> Value {
         serde_json::from_str(&self.read_until(kind, |_| {})).unwrap()

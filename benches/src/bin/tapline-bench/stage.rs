@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::agent::{Agent, Stream};
-use crate::program::{Sandbox, Server, binary};
+use crate::program::{Sandbox, Server};
 use crate::socket::Socket;
 
 /// A way to run the bridge, each with its own defaults.
@@ -38,15 +38,15 @@ pub(crate) struct Stage {
     pub(crate) stream: Stream,
     pub(crate) subscriber: Socket,
     pub(crate) sandbox: Sandbox,
+    /// The relay's.
+    pub(crate) address: String,
 }
 
 impl Stage {
     pub(crate) fn new(runtime: Runtime) -> Self {
         let (sandbox, agent) = (Sandbox::new(), Agent::start());
         let (adapter, relay, address) = if runtime == Runtime::Up {
-            let arguments = ["up", "--control", "--attach", &agent.url()];
-            let (up, address) =
-                Server::listening(sandbox.command(binary("tapline")).args(arguments));
+            let (up, address) = sandbox.up(&agent.url());
             (up, None, address)
         } else {
             let program = if runtime == Runtime::Mini { "tapline-mini" } else { "tapline" };
@@ -56,6 +56,6 @@ impl Stage {
         let (subscriber, stream) = (Socket::subscriber(&address), agent.stream());
         // The bridge asks what is open as it attaches, and the agent must answer before any turn.
         std::thread::sleep(std::time::Duration::from_millis(300));
-        Self { adapter, _relay: relay, agent, stream, subscriber, sandbox }
+        Self { adapter, _relay: relay, agent, stream, subscriber, sandbox, address }
     }
 }

@@ -1,65 +1,64 @@
-//! The time from a bridge's start to its attach, when it has a large journal to restore.
+//! The time from the start of `up` to its attach, when it has a large journal behind it.
 
 use std::time::Instant;
 
-use tapline_benches::host::Host;
+use jiff::{SignedDuration, Timestamp};
 use tapline_benches::table::{self, Target};
 use tapline_benches::traffic;
 use tapline_core::aep::Severity;
-use tapline_core::{Channel, Profile};
-use tapline_journal::{Home, Journal};
 
 use crate::agent::Agent;
 use crate::program::Sandbox;
 use crate::samples::median;
 use crate::socket::Socket;
+use crate::stored::{self, Template};
 
-const SESSIONS: usize = 200;
-const TURNS: usize = 5;
-const STARTS: usize = 5;
+const MEGABYTES: [usize; 2] = [1000, 100];
+const TURNS: usize = 20;
+/// A day has 24 sessions, which is more than a start sends again.
+const APART: SignedDuration = SignedDuration::from_hours(1);
+const STARTS: usize = 11;
 
 pub(crate) fn large_journal() {
-    let (empty, full) = (Sandbox::new(), Sandbox::new());
-    let (events, bytes) = write_journal(&full);
-    let [figure, baseline] = [&full, &empty].map(|sandbox| {
-        median(&(0..STARTS).map(|_| milliseconds_to_attach(sandbox)).collect::<Vec<_>>())
+    let template = Template::of_turns(Severity::Info, TURNS);
+    let [large, small] = MEGABYTES.map(|megabytes| {
+        let sandbox = Sandbox::new();
+        let sessions = (megabytes * 1_000_000).div_ceil(template.bytes());
+        let mut journal = stored::journal(&sandbox);
+        // The oldest session has a run open.
+        let open = traffic::turn(0, 0).into_iter().take_while(|frame| !traffic::is_delta(frame));
+        let then = Timestamp::now() - APART * sessions as i32;
+        Template::new(Severity::Info, open).store_one(&mut journal, 0, then);
+        template.store(&mut journal, sessions, APART);
+        drop(journal);
+        sandbox
     });
-    check_restored(&full);
-    let megabytes = bytes / 1_000_000;
-    let measure = format!("Start with {events} events ({megabytes} MB) in the journal; with none");
-    table::compare(&measure, "ms", figure, baseline, Target::None);
-}
-
-/// Writes whole turns of every session, and leaves one more open. Gives the events and their bytes.
-fn write_journal(sandbox: &Sandbox) -> (usize, usize) {
-    let (home, channel) = (sandbox.home().join(".aep"), Channel::Primary.name(&Profile::OPENCODE));
-    let mut journal = Journal::open(&Home::new(home), &channel).unwrap();
-    let (mut host, mut events, mut bytes) = (Host::new(Severity::Debug), 0, 0);
-    let whole = (0..SESSIONS * TURNS).flat_map(|count| traffic::turn(count / TURNS, count % TURNS));
-    let open = traffic::turn(0, TURNS).into_iter().take_while(|frame| !traffic::is_delta(frame));
-    for frame in whole.chain(open) {
-        host.feed(&frame, |record| {
-            journal.append(record.session(), record.json()).unwrap();
-            (events, bytes) = (events + 1, bytes + record.json().len() + 1);
-        });
+    let (empty, mut samples) = (Sandbox::new(), [const { Vec::new() }; 3]);
+    for _ in 0..STARTS {
+        for (sandbox, samples) in [&large, &small, &empty].into_iter().zip(&mut samples) {
+            samples.push(milliseconds_to_attach(sandbox));
+        }
     }
-    journal.locate(&traffic::session_id(0), "/home/user/proj").unwrap();
-    (events, bytes)
+    check_restored(&large);
+    let [large, small, empty] = samples.map(|samples| median(&samples));
+    let measure = "Start of `up` with 1 GB of journal";
+    table::compare(&format!("{measure}; with none"), "ms", large, empty, Target::Times(3.0));
+    table::compare(&format!("{measure}; with 100 MB"), "ms", large, small, Target::Times(1.3));
 }
 
 fn milliseconds_to_attach(sandbox: &Sandbox) -> f64 {
-    let (agent, (_relay, address)) = (Agent::start(), sandbox.relay());
-    let start = Instant::now();
-    let _bridge = sandbox.bridge("tapline", &agent.url(), &address);
+    let (agent, start) = (Agent::start(), Instant::now());
+    let (up, _) = sandbox.up(&agent.url());
     let _connection = agent.await_attach();
-    start.elapsed().as_secs_f64() * 1e3
+    let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+    up.stop();
+    milliseconds
 }
 
-/// The agent has no open work, so a bridge that has restored the open run ends it.
+/// The agent has no open work, so a start that has restored the open run ends it.
 fn check_restored(sandbox: &Sandbox) {
-    let (agent, (_relay, address)) = (Agent::start(), sandbox.relay());
-    let mut subscriber = Socket::subscriber(&address);
-    let _bridge = sandbox.bridge("tapline", &agent.url(), &address);
-    let _stream = agent.stream();
+    let agent = Agent::start();
+    let (_up, address) = sandbox.up(&agent.url());
+    let (mut subscriber, _stream) = (Socket::subscriber(&address), agent.stream());
     assert_eq!(subscriber.expect("run.cancelled")["session"], traffic::session_id(0));
 }
