@@ -14,7 +14,7 @@ mod world;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestCaseResult};
 use serde_json::Value;
 use tapline_core::{Config, Mode};
 
@@ -53,6 +53,22 @@ fn said(events: &[Value], session: &str) -> Vec<String> {
     events.iter().filter(is_modelled).map(word).collect()
 }
 
+fn follow_model(config: Config, gate: bool, has_rules: bool, script: Vec<Step>) -> TestCaseResult {
+    let (mut world, mut model) = (World::new(config), Model::new(gate, has_rules));
+    if has_rules {
+        world.enforce_rules(None);
+    }
+    for step in script {
+        let seen = world.host.events.len();
+        let finished = world.play(step);
+        model.apply(step, world.host.clock, finished);
+        let machine_said = SESSIONS.map(|session| said(&world.host.events[seen..], session));
+        prop_assert_eq!(machine_said, model.take_said(), "at {:?}", step);
+    }
+    world.wind_down();
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
 
@@ -60,18 +76,16 @@ proptest! {
     fn a_bridge_says_what_the_model_says(gate in prop::bool::weighted(0.9), has_rules: bool, script in generate::modelled()) {
         let mut config = bridge(Mode::Primary);
         (config.control, config.relay) = (gate, true);
-        let (mut world, mut model) = (World::new(config), Model::new(gate, has_rules));
-        if has_rules {
-            world.enforce_rules(None);
-        }
-        for step in script {
-            let seen = world.host.events.len();
-            let finished = world.play(step);
-            model.apply(step, world.host.clock, finished);
-            let machine_said = SESSIONS.map(|session| said(&world.host.events[seen..], session));
-            prop_assert_eq!(machine_said, model.take_said(), "at {:?}", step);
-        }
-        world.wind_down();
+        follow_model(config, gate, has_rules, script)?;
+    }
+
+    /// Its lost links and restarts end things by guess, which the audit and the agent's truth check.
+    #[test]
+    fn a_plugin_says_what_the_model_says(has_rules: bool, mut script in generate::modelled()) {
+        script.retain(|step| !matches!(step, Step::LoseAgent | Step::Restart));
+        let mut config = daemon();
+        config.relay = true;
+        follow_model(config, true, has_rules, script)?;
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The reference model: which runs, requests and acks a bridge must report, step by step,
+//! The reference model: which runs, requests and acks a bridge or a daemon must report, step by step,
 //! with rules or without.
 //!
 //! It has no ids, journal, JSON or links, and shares no code with the machine or the generator.
