@@ -11,8 +11,8 @@ use crate::samples::race;
 
 const ROUNDS: usize = 200;
 const PAYLOAD: &str = r#"{"session_id":"1","hook_event_name":"SessionStart","source":"startup"}"#;
-const TOOL_USE: &str = r#"{"session_id":"1","hook_event_name":"PostToolUse","cwd":"/tmp",
-"tool_name":"Bash","tool_input":{"command":"ls"},"tool_response":{"stdout":"src"}}"#;
+const TOOL_USE: &str = r#"{"session_id":"1","hook_event_name":"PreToolUse","cwd":"/tmp",
+"tool_name":"Bash","tool_input":{"command":"ls"}}"#;
 const DISPATCH: [&str; 3] = ["speckit.bench.echo", "session_start", "60"];
 const TAPLINE_TOML: &str = "[[hook]]\nevent = \"session_start\"\nrun = \"echo hello\"\n";
 
@@ -50,7 +50,7 @@ pub(crate) fn calls() {
 pub(crate) fn courier() {
     let (sandbox, tapline) = (Sandbox::new(), binary("tapline"));
     output(sandbox.command(&tapline).args(["install", "claude", "--user"]), "");
-    let words = ["courier", "claude", "PostToolUse"];
+    let words = ["courier", "claude", "PreToolUse"];
     let measure = |daemon: &str| {
         let call = |program: &Path| drop(output(sandbox.command(program).args(words), TOOL_USE));
         let [courier, bare] = race(ROUNDS, [&|| call(&tapline), &|| call(Path::new("/bin/true"))]);
@@ -66,7 +66,7 @@ pub(crate) fn courier() {
     }
     measure("present");
     let log = output(sandbox.command(&tapline).args(["log", "1", "--json"]), "");
-    assert!(log.contains("tool.completed"), "the daemon heard no hook");
+    assert!(log.contains("tool.requested"), "the daemon heard no hook");
 }
 
 /// A project as spec-kit makes it. The Python in its `bare` folder cannot import spec-kit, which
