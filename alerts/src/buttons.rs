@@ -2,10 +2,11 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::hmac;
-use tapline_journal::Home;
 
-use crate::{Error, store};
+use crate::Error;
+use crate::store::Store;
 
+const NAME: &str = "button.key";
 const KEY_BYTES: usize = 32;
 
 /// The key is stored, so that a button outlives a restart.
@@ -19,16 +20,15 @@ pub(crate) struct Press<'a> {
 }
 
 impl Buttons {
-    pub(crate) fn open(home: &Home) -> Result<Self, Error> {
-        let path = store::path(home, "button.key");
-        let key = store::key(&path, || {
+    pub(crate) fn open(store: &Store) -> Result<Self, Error> {
+        let key = store.key(NAME, || {
             let mut key = vec![0; KEY_BYTES];
             getrandom::fill(&mut key)?;
             Ok(key)
         })?;
         match key.len() {
             KEY_BYTES => Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &key))),
-            _ => Err(store::damaged(path)),
+            _ => Err(store.damaged(NAME)),
         }
     }
 
@@ -53,7 +53,7 @@ mod tests {
     #[test]
     fn a_secret_is_good_for_its_request_option_and_state_folder_alone() {
         let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let open = |index: usize| Buttons::open(&Home::new(folders[index].path())).unwrap();
+        let open = |index: usize| Buttons::open(&Store::at(folders[index].path())).unwrap();
         let secret = open(0).secret("id", "req.1", "reject");
         let press = Press { alert: "id", option: "reject", request: "req.1" };
         assert_eq!(open(0).verify(&secret), Some(press));

@@ -80,6 +80,10 @@ impl Queue {
     }
 
     fn attempt(&mut self, clock: impl Fn() -> Instant) {
+        if !self.ledger.is_on_duty() {
+            self.not_before = clock() + FIRST_RETRY;
+            return;
+        }
         let (name, count) = (self.route.name(), self.notices.len());
         self.notices.retain(|(since, notice)| is_request(notice) || clock() < *since + SHELF_LIFE);
         if let stale @ 1.. = count - self.notices.len() {
@@ -125,10 +129,9 @@ fn is_request(notice: &Notice) -> bool {
 mod tests {
     use std::sync::Mutex;
 
-    use tapline_journal::Home;
-
     use super::*;
     use crate::alert::{Alert, Kind};
+    use crate::store::Store;
 
     /// Fails while it has faults, and then notes what it is given.
     #[derive(Default)]
@@ -158,9 +161,9 @@ mod tests {
     }
 
     /// One start: what got through, and the seconds waited before each attempt.
-    fn run(home: &Home, faults: Vec<Fault>, notices: &[Notice]) -> (Vec<String>, Vec<u64>) {
+    fn run(store: &Store, faults: Vec<Fault>, notices: &[Notice]) -> (Vec<String>, Vec<u64>) {
         let (route, mut now) = (Arc::new(Scripted(Mutex::new((faults, vec![])))), Instant::now());
-        let mut queue = Queue::new(route.clone(), Arc::new(Ledger::load(home)), now);
+        let mut queue = Queue::new(route.clone(), Arc::new(Ledger::load(store)), now);
         notices.iter().for_each(|notice| queue.take(now, notice.clone()));
         let mut waits = Vec::new();
         while !queue.notices.is_empty() {
@@ -175,36 +178,36 @@ mod tests {
     #[test]
     fn retries_back_off_and_only_a_request_is_never_given_up() {
         let folder = tempfile::tempdir().unwrap();
-        let home = Home::new(folder.path());
+        let store = Store::at(folder.path());
         let both = [raise(Kind::Finished, "a"), raise(Kind::Waiting, "b")];
-        let (given, waits) = run(&home, down(30, 0), &both);
+        let (given, waits) = run(&store, down(30, 0), &both);
         assert_eq!(waits[..12], [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
         assert_eq!(given, ["Waiting"]);
-        assert_eq!(run(&home, down(1, 90), &both[..1]), (vec!["Finished".into()], vec![0, 90]));
+        assert_eq!(run(&store, down(1, 90), &both[..1]), (vec!["Finished".into()], vec![0, 90]));
     }
 
     #[test]
     fn a_request_alerts_after_a_restart_only_if_it_never_did() {
         let folder = tempfile::tempdir().unwrap();
-        let (home, waiting) = (Home::new(folder.path()), [raise(Kind::Waiting, "a")]);
-        assert!(run(&home, vec![Fault::Lasting("no".into())], &waiting).0.is_empty());
-        assert_eq!(run(&home, vec![], &waiting).0, ["Waiting"]);
-        assert!(run(&home, vec![], &waiting).0.is_empty());
-        assert_eq!(run(&home, vec![], &[raise(Kind::Reminder, "a")]).0, ["Reminder"]);
-        assert!(run(&home, vec![], &[raise(Kind::Reminder, "a")]).0.is_empty());
-        assert_eq!(run(&home, vec![], &[Notice::Withdraw("a".into())]).0, ["a"]);
-        assert!(Ledger::load(&home).first_alerts().is_empty());
+        let (store, waiting) = (Store::at(folder.path()), [raise(Kind::Waiting, "a")]);
+        assert!(run(&store, vec![Fault::Lasting("no".into())], &waiting).0.is_empty());
+        assert_eq!(run(&store, vec![], &waiting).0, ["Waiting"]);
+        assert!(run(&store, vec![], &waiting).0.is_empty());
+        assert_eq!(run(&store, vec![], &[raise(Kind::Reminder, "a")]).0, ["Reminder"]);
+        assert!(run(&store, vec![], &[raise(Kind::Reminder, "a")]).0.is_empty());
+        assert_eq!(run(&store, vec![], &[Notice::Withdraw("a".into())]).0, ["a"]);
+        assert!(Ledger::load(&store).first_alerts().is_empty());
     }
 
     #[test]
     fn what_ended_undelivered_is_dropped_and_a_flood_displaces_no_request() {
         let folder = tempfile::tempdir().unwrap();
-        let home = Home::new(folder.path());
+        let store = Store::at(folder.path());
         let ended = [raise(Kind::Waiting, "a"), Notice::Withdraw("a".into())];
-        assert!(run(&home, vec![], &ended).0.is_empty());
+        assert!(run(&store, vec![], &ended).0.is_empty());
         let flood = (0..MAX_QUEUED + 5).map(|id| raise(Kind::Finished, &id.to_string()));
         let flood: Vec<_> = [raise(Kind::Waiting, "b")].into_iter().chain(flood).collect();
-        let (given, _) = run(&home, vec![], &flood);
+        let (given, _) = run(&store, vec![], &flood);
         assert_eq!((&*given[0], given.len()), ("Waiting", MAX_QUEUED));
     }
 }

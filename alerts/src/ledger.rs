@@ -1,22 +1,20 @@
 //! Which route has delivered the alert of which open request, kept across restarts.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tapline_journal::Home;
 
 use crate::alert::{Alert, Kind};
-use crate::store;
+use crate::store::Store;
 
+const NAME: &str = "delivered.json";
 /// Past this, the oldest is forgotten, and may alert again after a restart.
 const MAX_ENTRIES: usize = 1000;
 
 pub(crate) struct Ledger {
-    path: PathBuf,
+    store: Store,
     entries: Mutex<BTreeMap<String, Entry>>,
 }
 
@@ -28,10 +26,14 @@ struct Entry {
 
 impl Ledger {
     /// A file that cannot be read costs a repeated alert at worst.
-    pub(crate) fn load(home: &Home) -> Self {
-        let path = store::path(home, "delivered.json");
-        let entries = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Self { path, entries: Mutex::new(entries.unwrap_or_default()) }
+    pub(crate) fn load(store: &Store) -> Self {
+        let entries = store.read(NAME).and_then(|json| serde_json::from_slice(&json).ok());
+        Self { store: store.clone(), entries: Mutex::new(entries.unwrap_or_default()) }
+    }
+
+    /// In a fleet, another relay may have taken over.
+    pub(crate) fn is_on_duty(&self) -> bool {
+        self.store.is_on_duty()
     }
 
     pub(crate) fn first_alerts(&self) -> BTreeMap<String, Timestamp> {
@@ -71,7 +73,7 @@ impl Ledger {
 
     fn save(&self, entries: &BTreeMap<String, Entry>) {
         let json = serde_json::to_vec(entries).unwrap_or_default();
-        if let Err(error) = store::write(&self.path, &json) {
+        if let Err(error) = self.store.write(NAME, &json) {
             tracing::warn!("{error}; an alert may be repeated after a restart");
         }
     }

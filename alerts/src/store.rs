@@ -1,40 +1,141 @@
-//! The files in the state folder's `alerts/`, which only their owner can read.
+//! What the alerts store: files in the state folder's `alerts/`, which only their owner can read,
+//! or values on the shelf of a fleet.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind, Write};
+use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tapline_journal::Home;
 use tempfile::NamedTempFile;
 
 use crate::Error;
 
-pub(crate) fn path(home: &Home, name: &str) -> PathBuf {
-    home.path().join("alerts").join(name)
+/// Named values that several relays share in place of a state folder. Its calls may block.
+pub trait Shelf: Send + Sync + RefUnwindSafe {
+    /// Whether this process is the one to send alerts now.
+    fn is_on_duty(&self) -> bool;
+    /// Whether the device with this id has not been revoked.
+    fn has_device(&self, id: &str) -> bool;
+    /// The names that have a value.
+    fn names(&self) -> Vec<String>;
+    /// The value of this name.
+    fn read(&self, name: &str) -> Option<Vec<u8>>;
+    /// Stores a value, or with `None` deletes it.
+    fn write(&self, name: &str, value: Option<&[u8]>) -> io::Result<()>;
+    /// Stores a value unless there is one.
+    fn create(&self, name: &str, value: &[u8]) -> io::Result<()>;
 }
 
-/// Whole or not at all.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let written = staged(path, bytes).and_then(|file| Ok(file.persist(path)?));
-    written.map(drop).map_err(|error| Error::File(path.to_owned(), error))
+#[derive(Clone)]
+pub(crate) enum Store {
+    Folder(Home),
+    Shared(Arc<dyn Shelf>),
 }
 
-/// The file's content, made now if there is none. Processes that race agree on one.
-pub(crate) fn key(path: &Path, make: fn() -> io::Result<Vec<u8>>) -> Result<Vec<u8>, Error> {
-    let read = || {
-        if !path.exists()
-            && let Err(lost) = staged(path, &make()?)?.persist_noclobber(path)
-            && lost.error.kind() != ErrorKind::AlreadyExists
-        {
-            return Err(lost.error);
+impl Store {
+    #[cfg(test)]
+    pub(crate) fn at(folder: &Path) -> Self {
+        Self::Folder(Home::new(folder))
+    }
+
+    pub(crate) fn is_on_duty(&self) -> bool {
+        match self {
+            Self::Folder(_) => true,
+            Self::Shared(shelf) => shelf.is_on_duty(),
         }
-        fs::read(path)
-    };
-    read().map_err(|error| Error::File(path.to_owned(), error))
-}
+    }
 
-pub(crate) fn damaged(path: PathBuf) -> Error {
-    Error::File(path, io::Error::other("it is damaged; delete it, and a new one is made"))
+    pub(crate) fn has_device(&self, id: &str) -> bool {
+        match self {
+            Self::Folder(home) => home.has_device(id),
+            Self::Shared(shelf) => shelf.has_device(id),
+        }
+    }
+
+    /// The names within `folder`, each with that before it.
+    pub(crate) fn names(&self, folder: &str) -> Vec<String> {
+        match self {
+            Self::Folder(_) => {
+                let files = fs::read_dir(self.path(folder)).into_iter().flatten().flatten();
+                let files = files.filter(|file| file.path().extension().is_some());
+                files.map(|file| format!("{folder}/{}", file.file_name().display())).collect()
+            }
+            Self::Shared(shelf) => {
+                let within = format!("{folder}/");
+                shelf.names().into_iter().filter(|name| name.starts_with(&within)).collect()
+            }
+        }
+    }
+
+    /// `None` too if it cannot be read.
+    pub(crate) fn read(&self, name: &str) -> Option<Vec<u8>> {
+        match self {
+            Self::Folder(_) => fs::read(self.path(name)).ok(),
+            Self::Shared(shelf) => shelf.read(name),
+        }
+    }
+
+    /// Whole or not at all.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let path = self.path(name);
+        let written = match self {
+            Self::Folder(_) => staged(&path, bytes).and_then(|file| Ok(drop(file.persist(&path)?))),
+            Self::Shared(shelf) => shelf.write(name, Some(bytes)),
+        };
+        written.map_err(|error| Error::File(path, error))
+    }
+
+    pub(crate) fn remove(&self, name: &str) -> Result<(), Error> {
+        let path = self.path(name);
+        let removed = match self {
+            Self::Folder(_) => fs::remove_file(&path)
+                .or_else(|error| if path.exists() { Err(error) } else { Ok(()) }),
+            Self::Shared(shelf) => shelf.write(name, None),
+        };
+        removed.map_err(|error| Error::File(path, error))
+    }
+
+    /// The value, made now if there is none. Processes that race agree on one.
+    pub(crate) fn key(
+        &self,
+        name: &str,
+        make: fn() -> io::Result<Vec<u8>>,
+    ) -> Result<Vec<u8>, Error> {
+        let path = self.path(name);
+        let read = || match self {
+            Self::Folder(_) => {
+                if !path.exists()
+                    && let Err(lost) = staged(&path, &make()?)?.persist_noclobber(&path)
+                    && lost.error.kind() != ErrorKind::AlreadyExists
+                {
+                    return Err(lost.error);
+                }
+                fs::read(&path)
+            }
+            Self::Shared(shelf) => {
+                if shelf.read(name).is_none() {
+                    shelf.create(name, &make()?)?;
+                }
+                shelf.read(name).ok_or(ErrorKind::NotFound.into())
+            }
+        };
+        read().map_err(|error| Error::File(path.clone(), error))
+    }
+
+    pub(crate) fn damaged(&self, name: &str) -> Error {
+        let fault = io::Error::other("it is damaged; delete it, and a new one is made");
+        Error::File(self.path(name), fault)
+    }
+
+    /// On a shelf, it is only for errors.
+    fn path(&self, name: &str) -> PathBuf {
+        match self {
+            Self::Folder(home) => home.path().join("alerts").join(name),
+            Self::Shared(_) => format!("the fleet's {name}").into(),
+        }
+    }
 }
 
 fn staged(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {

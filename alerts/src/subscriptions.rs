@@ -1,7 +1,5 @@
 //! The browsers that want Web Push, one file each, and the addresses that may be pushed to.
 
-use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
@@ -17,7 +15,8 @@ use web_push_native::{Auth, WebPushBuilder};
 use crate::alert::id_of;
 use crate::routes::Route;
 use crate::routes::push::{Browser, Signer};
-use crate::{Error, store};
+use crate::store::Store;
+use crate::{Error, Shelf};
 
 /// The services of Chrome, Chromium, Firefox, Safari and Edge. A leading dot means any name under.
 const KNOWN_SERVICES: [&str; 5] = [
@@ -35,10 +34,10 @@ const MAX_IN_ALL: usize = 128;
 /// Apple refuses a signature whose contact is missing, or at `localhost`.
 const USUAL_CONTACT: &str = "mailto:tapline@example.com";
 
-/// A state folder's Web Push subscriptions.
+/// A state folder's, or a fleet's, Web Push subscriptions.
 #[derive(Clone)]
 pub struct Push {
-    pub(crate) home: Home,
+    pub(crate) store: Store,
     pub(crate) contact: String,
     services: Vec<String>,
     /// A hash of the owner's token, so that a new token ends what the old one subscribed.
@@ -60,10 +59,23 @@ pub(crate) struct Subscription {
 impl Push {
     /// Reads the settings, and writes nothing. `token` is the owner's.
     pub fn new(preferences: &Preferences, token: &str) -> Result<Self, Error> {
+        Self::in_store(preferences, token, Store::Folder(Home::from_env()?))
+    }
+
+    /// As [`new`](Self::new), for a fleet. The [`Alerts`](crate::Alerts) that get it use the shelf too.
+    pub fn shared(
+        preferences: &Preferences,
+        token: &str,
+        shelf: Arc<dyn Shelf>,
+    ) -> Result<Self, Error> {
+        Self::in_store(preferences, token, Store::Shared(shelf))
+    }
+
+    fn in_store(preferences: &Preferences, token: &str, store: Store) -> Result<Self, Error> {
         let listed: String = preferences.get("alerts.push.services")?.unwrap_or_default();
         let services = KNOWN_SERVICES.into_iter().chain(listed.split_terminator(','));
         Ok(Self {
-            home: Home::from_env()?,
+            store,
             contact: preferences.get("alerts.push.contact")?.unwrap_or(USUAL_CONTACT.to_owned()),
             services: services.map(str::to_ascii_lowercase).collect(),
             owner: id_of(&[token]),
@@ -72,7 +84,7 @@ impl Push {
 
     /// The `applicationServerKey` that a browser subscribes with, in base64url.
     pub fn key(&self) -> Result<String, Error> {
-        Ok(Signer::open(&self.home)?.public_key)
+        Ok(Signer::open(&self.store)?.public_key)
     }
 
     /// Takes a browser's `PushSubscription`, for the device of this id and name, or else the owner.
@@ -98,7 +110,7 @@ impl Push {
                 return Err(Error::Subscription(fault));
             }
         }
-        store::write(&self.path(&new), &serde_json::to_vec(&new).unwrap_or_default())
+        self.store.write(&new.name(), &serde_json::to_vec(&new).unwrap_or_default())
     }
 
     /// Drops the subscription with this endpoint, if it is this device's.
@@ -118,18 +130,14 @@ impl Push {
     /// Whether it is still stored, and its token still holds.
     pub(crate) fn is_wanted(&self, subscription: &Subscription) -> bool {
         let holds = match subscription.device {
-            Some(_) => self.home.has_device(&subscription.holder),
+            Some(_) => self.store.has_device(&subscription.holder),
             None => subscription.holder == self.owner,
         };
-        holds && self.path(subscription).exists()
+        holds && self.store.read(&subscription.name()).is_some()
     }
 
     pub(crate) fn remove(&self, subscription: &Subscription) -> Result<(), Error> {
-        let path = self.path(subscription);
-        match fs::remove_file(&path) {
-            Err(error) if path.exists() => Err(Error::File(path, error)),
-            _ => Ok(()),
-        }
+        self.store.remove(&subscription.name())
     }
 
     /// The only way to an endpoint: a device chose it, so it must be a push service's.
@@ -162,23 +170,23 @@ impl Push {
 
     /// The oldest first. Those of revoked devices are dropped on the way.
     fn stored(&self) -> Vec<Subscription> {
-        let files = fs::read_dir(store::path(&self.home, "push")).into_iter().flatten().flatten();
-        let paths = files.map(|file| file.path()).filter(|path| path.extension().is_some());
-        let read = |path| serde_json::from_slice::<Subscription>(&fs::read(path).ok()?).ok();
+        let names = self.store.names("push").into_iter();
+        let read =
+            |name: String| serde_json::from_slice::<Subscription>(&self.store.read(&name)?).ok();
         let is_dropped = |each: &Subscription| {
             each.device.is_some() && !self.is_wanted(each) && self.remove(each).is_ok()
         };
-        let mut stored: Vec<_> = paths.filter_map(read).filter(|each| !is_dropped(each)).collect();
+        let mut stored: Vec<_> = names.filter_map(read).filter(|each| !is_dropped(each)).collect();
         stored.sort_by_key(|each| each.made);
         stored
-    }
-
-    fn path(&self, subscription: &Subscription) -> PathBuf {
-        store::path(&self.home, &format!("push/{}.json", id_of(&[&subscription.endpoint])))
     }
 }
 
 impl Subscription {
+    fn name(&self) -> String {
+        format!("push/{}.json", id_of(&[&self.endpoint]))
+    }
+
     /// Changes with anything that a delivery depends on.
     pub(crate) fn id(&self) -> String {
         id_of(&[&self.endpoint, &self.p256dh, &self.auth, &self.holder])
@@ -193,8 +201,8 @@ mod tests {
 
     fn push(folder: &tempfile::TempDir, owner: &str) -> Push {
         let services = KNOWN_SERVICES.into_iter().chain(["push.test:8443"]).map(str::to_owned);
-        let (home, contact) = (Home::new(folder.path()), String::new());
-        Push { home, contact, services: services.collect(), owner: owner.to_owned() }
+        let (store, contact) = (Store::at(folder.path()), String::new());
+        Push { store, contact, services: services.collect(), owner: owner.to_owned() }
     }
 
     /// Stores it, and sends nothing.

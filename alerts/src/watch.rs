@@ -49,20 +49,38 @@ impl Alerts {
         relay: &Endpoint,
         public_url: Option<String>,
     ) -> Result<Self, Error> {
+        let alerts = Self::prepare(preferences, push, relay, public_url)?;
+        alerts.wake_if_routed().map(|()| alerts)
+    }
+
+    /// As [`start`](Self::start), but nothing is watched or sent until it is woken.
+    pub fn prepare(
+        preferences: &Preferences,
+        push: Push,
+        relay: &Endpoint,
+        public_url: Option<String>,
+    ) -> Result<Self, Error> {
         let watch = Watch {
             relay: relay.clone(),
             timing: Timing::read(preferences)?,
-            configured: Configured::read(preferences, &push.home, public_url)?,
+            configured: Configured::read(preferences, &push.store, public_url)?,
             push: push.clone(),
-            ledger: Arc::new(Ledger::load(&push.home)),
+            ledger: Arc::new(Ledger::load(&push.store)),
             couriers: BTreeMap::new(),
         };
-        let has_routes = watch.configured.all().chain(push.routes()).next().is_some();
-        let alerts = Self { idle: Mutex::new(Some(watch)), alive: Arc::new(()) };
-        if has_routes {
-            alerts.wake()?;
-        }
-        Ok(alerts)
+        Ok(Self { idle: Mutex::new(Some(watch)), alive: Arc::new(()) })
+    }
+
+    /// As [`wake`](Self::wake), if there is any route.
+    pub fn wake_if_routed(&self) -> Result<(), Error> {
+        let has_routes = |it: &Watch| it.configured.all().chain(it.push.routes()).next().is_some();
+        let is_due = self
+            .idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .is_some_and(has_routes);
+        if is_due { self.wake() } else { Ok(()) }
     }
 
     /// Starts watching, unless it has started. Call it when a browser has subscribed.
@@ -74,7 +92,7 @@ impl Alerts {
         if let Some(ntfy) = watch.configured.ntfy.clone().filter(|ntfy| ntfy.buttons.is_some())
             && let Some(courier) = watch.couriers.get(&ntfy.id())
         {
-            let heard = Heard::load(&watch.push.home);
+            let heard = Heard::load(&watch.push.store);
             let presses = Presses::new(ntfy, courier.clone(), watch.relay.clone().into(), heard);
             let owner = Arc::downgrade(&self.alive);
             named().spawn(move || presses.run(&owner))?;
@@ -115,7 +133,7 @@ impl Watch {
                 _ => {}
             }
             if Instant::now() >= review_at {
-                if is_live {
+                if is_live && owner.strong_count() > 0 {
                     self.dispatch(&policy.poll(now));
                 }
                 let wait = policy.next_due().map(|due| due.duration_since(now).try_into());

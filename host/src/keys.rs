@@ -61,6 +61,15 @@ const EMAIL: Kind =
 const NAMES: Kind = Kind { expected: "a list of variables' names", read: parses::<String> };
 const EVENTS: Kind = Kind { expected: "a number of events", read: parses::<usize> };
 const DAYS: Kind = Kind { expected: "a number of days, 1 or more", read: parses::<NonZeroU32> };
+const CONNECTIONS: Kind = Kind {
+    expected: "a number of connections from 1 to 1000000",
+    read: |text| (1..=1_000_000).contains(&text.parse::<u32>().ok()?).then(|| text.into()),
+};
+const SERVERS: Kind = Kind { expected: "NATS URLs, between commas", read: COMMAND.read };
+const REPLICAS: Kind = Kind {
+    expected: "a number of servers from 1 to 5",
+    read: |text| (1..=5).contains(&text.parse::<u8>().ok()?).then(|| text.into()),
+};
 const MILLISECONDS: Kind = Kind { expected: "a number of milliseconds", read: parses::<u64> };
 const SECONDS: Kind = Kind { expected: "a number of seconds", read: parses::<u32> };
 const TOKEN: Kind = Kind {
@@ -152,7 +161,13 @@ pub(crate) static KEYS: &[Key] = &[
     key("export.otlp.timeout_ms", Some("OTEL_EXPORTER_OTLP_TIMEOUT"), TIMEOUT),
     key("host", Some("AEP_HOST"), HOST),
     key("insecure", None, SWITCH),
+    key("max_connections", Some("AEP_MAX_CONNECTIONS"), CONNECTIONS),
     key("min_severity", Some("AEP_MIN_SEVERITY"), SEVERITY),
+    key("nats", Some("AEP_NATS"), SERVERS),
+    key("nats_ca", Some("NATS_CA"), FILE),
+    key("nats_cert", Some("NATS_CERT"), FILE),
+    key("nats_creds", Some("NATS_CREDS"), FILE),
+    key("nats_key", Some("NATS_KEY"), FILE),
     key("no_token", None, SWITCH),
     key("notify", None, COMMAND),
     key("port", Some("AEP_PORT"), PORT),
@@ -161,6 +176,7 @@ pub(crate) static KEYS: &[Key] = &[
     key("public_url", None, URL),
     key("redact_pii", Some("AEP_REDACT_PII"), SWITCH),
     key("relay", Some("AEP_RELAY"), URL),
+    key("replicas", Some("AEP_REPLICAS"), REPLICAS),
     key("retain_days", Some("AEP_RETAIN_DAYS"), DAYS),
     key("secret_names", Some("AEP_SECRET_NAMES"), NAMES),
     key("tls_cert", None, FILE),

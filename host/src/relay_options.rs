@@ -48,6 +48,11 @@ impl RelayOptions {
         }
     }
 
+    /// Whether `--relay` was given.
+    pub fn names_relay(&self) -> bool {
+        self.relay.is_some()
+    }
+
     /// A hub gets the token that it gave, and no other relay does.
     fn stored_token(relay: &Endpoint) -> Result<Option<String>, Error> {
         let home = Home::from_env()?;

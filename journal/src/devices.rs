@@ -35,6 +35,19 @@ pub struct Device {
 }
 
 impl Device {
+    /// A new device and its token, for a store other than a state folder, which must see to it that
+    /// no two names are the same in lower case.
+    pub fn issue(name: &str, role: Role) -> Result<(Self, String), Error> {
+        check_name(name)?;
+        let token = secret()?;
+        Ok((Self { id: Self::id_of(&token), name: name.into(), role, last_used: None }, token))
+    }
+
+    /// The [`id`](Self::id) of the device that has this token.
+    pub fn id_of(token: &str) -> String {
+        names::hash(token)
+    }
+
     /// All that it sends has this `source`, or one below it.
     pub fn source(&self) -> String {
         format!("aep://{}/device", self.name)
@@ -98,12 +111,9 @@ impl Home {
     }
 
     pub(crate) fn check_new_name(&self, name: &str) -> Result<(), Error> {
-        if !is_name(name) {
-            return Err(Error::DeviceName);
-        }
+        check_name(name)?;
         let devices = self.devices()?;
-        let mut taken = devices.iter().map(|device| &*device.name).chain(RESERVED_NAMES);
-        if taken.any(|other| other.eq_ignore_ascii_case(name)) {
+        if devices.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
             return Err(Error::NameTaken(name.to_owned()));
         }
         if devices.len() >= MAX_DEVICES { Err(Error::TooManyDevices) } else { Ok(()) }
@@ -112,8 +122,7 @@ impl Home {
     pub(crate) fn store_device(&self, name: &str, role: Role) -> Result<(Device, String), Error> {
         let folder = self.devices_folder();
         private::create_folder(&folder)?;
-        let token = names::secret().at(&folder)?;
-        let device = Device { id: names::hash(&token), name: name.into(), role, last_used: None };
+        let (device, token) = Device::issue(name, role)?;
         let path = self.device_path(&device.id);
         let file = private::staged(&folder, &format!("{}\n", json!(device)))?;
         file.as_file().set_modified(SystemTime::UNIX_EPOCH).at(&path)?;
@@ -128,6 +137,20 @@ impl Home {
 
     fn devices_folder(&self) -> PathBuf {
         self.path().join("devices")
+    }
+}
+
+pub(crate) fn secret() -> Result<String, Error> {
+    names::secret().at(Path::new("the system's random bytes"))
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Error> {
+    if !is_name(name) {
+        return Err(Error::DeviceName);
+    }
+    match RESERVED_NAMES.iter().any(|reserved| reserved.eq_ignore_ascii_case(name)) {
+        true => Err(Error::NameTaken(name.to_owned())),
+        false => Ok(()),
     }
 }
 

@@ -36,11 +36,12 @@ pub use history::{Page, PastSession};
 pub use home::{Home, LogFile};
 pub use journal::Journal;
 pub use membership::Membership;
-pub use pairing::CODE_LIFETIME;
+pub use pairing::{CODE_LIFETIME, Offer};
 pub use recall::{Recollection, recall};
 pub use relays::RelayRecord;
 pub use role::Role;
 pub use seal::{Checkpoint, PublicKey};
+pub use summary::condense_events;
 pub use sync::sync_logs;
 pub use verify::{Finding, Tampering, Verification};
 

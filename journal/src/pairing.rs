@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::devices::{MAX_DEVICES, MAX_NAME_BYTES, is_name_character};
+use crate::devices::{MAX_NAME_BYTES, check_name, is_name_character, secret};
 use crate::error::{At, Error};
 use crate::home::{entries, read_value};
 use crate::{Device, Home, Role, names, private};
@@ -16,12 +16,51 @@ use crate::{Device, Home, Role, names, private};
 /// How long a pairing code works.
 pub const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 
-#[derive(Serialize, Deserialize)]
-struct Offer {
+/// What a pairing code can be traded for. It is stored under the code's [hash](Device::id_of).
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Offer {
     name: Option<String>,
     role: Option<Role>,
     /// Unix time in seconds.
     expires: i64,
+}
+
+impl Offer {
+    /// An offer that holds for [`CODE_LIFETIME`], and its code.
+    pub fn new(name: Option<&str>, role: Option<Role>) -> Result<(Self, String), Error> {
+        name.map(check_name).transpose()?;
+        let expires = Timestamp::now().as_second() + CODE_LIFETIME.as_secs().cast_signed();
+        Ok((Self { name: name.map(str::to_owned), role, expires }, secret()?))
+    }
+
+    /// False once it has expired, or if the clock has been set far back since.
+    pub fn is_current(&self) -> bool {
+        let left = self.expires.saturating_sub(Timestamp::now().as_second());
+        (1..=2 * CODE_LIFETIME.as_secs().cast_signed()).contains(&left)
+    }
+
+    /// The offer's name, or else a free one that is made from `suggestion`.
+    pub fn name(&self, suggestion: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        if let Some(name) = &self.name {
+            return name.clone();
+        }
+        let words = suggestion.split(|it| !is_name_character(it)).filter(|word| !word.is_empty());
+        let stem = words.collect::<Vec<_>>().join("-");
+        let stem = match stem.trim_start_matches(['.', '_', '-']) {
+            "" => "device",
+            stem => &stem[..stem.len().min(MAX_NAME_BYTES - 4)],
+        };
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        let names = [stem.to_owned()].into_iter().chain(numbered);
+        let mut names = names.take_while(|name| name.len() <= MAX_NAME_BYTES);
+        let free = names.find(|name| check_name(name).is_ok() && !is_taken(name));
+        free.unwrap_or_else(|| stem.to_owned())
+    }
+
+    /// The offer's role, or else agent for a machine and approver for anything else.
+    pub fn role(&self, is_machine: bool) -> Role {
+        self.role.unwrap_or(if is_machine { Role::Agent } else { Role::Approver })
+    }
 }
 
 impl Home {
@@ -36,9 +75,7 @@ impl Home {
                 fs::remove_file(&path).at(&path)?;
             }
         }
-        let code = names::secret().at(&folder)?;
-        let expires = Timestamp::now().as_second() + CODE_LIFETIME.as_secs().cast_signed();
-        let offer = Offer { name: name.map(str::to_owned), role, expires };
+        let (offer, code) = Offer::new(name, role)?;
         private::replace(&self.offer_path(&code), &format!("{}\n", json!(offer)))?;
         Ok(code)
     }
@@ -59,25 +96,13 @@ impl Home {
         }
         let _lock = self.lock_devices()?;
         let Some(offer) = read_offer(&path)? else { return Ok(None) };
-        let name = offer.name.unwrap_or_else(|| self.free_name(suggestion));
+        let devices = self.devices()?;
+        let is_taken = |name: &str| devices.iter().any(|it| it.name.eq_ignore_ascii_case(name));
+        let name = offer.name(suggestion, is_taken);
         self.check_new_name(&name)?;
         fs::remove_file(&path).at(&path)?;
         private::sync_folder(path.parent().unwrap_or(&path))?;
-        let usual = if is_machine { Role::Agent } else { Role::Approver };
-        self.store_device(&name, offer.role.unwrap_or(usual)).map(Some)
-    }
-
-    fn free_name(&self, suggestion: &str) -> String {
-        let words = suggestion.split(|it| !is_name_character(it)).filter(|word| !word.is_empty());
-        let stem = words.collect::<Vec<_>>().join("-");
-        let stem = match stem.trim_start_matches(['.', '_', '-']) {
-            "" => "device",
-            stem => &stem[..stem.len().min(MAX_NAME_BYTES - 4)],
-        };
-        let numbered = (2..MAX_DEVICES + 2).map(|number| format!("{stem}-{number}"));
-        let mut names = [stem.to_owned()].into_iter().chain(numbered);
-        let free = names.find(|it| !matches!(self.check_new_name(it), Err(Error::NameTaken(_))));
-        free.unwrap_or_else(|| stem.to_owned())
+        self.store_device(&name, offer.role(is_machine)).map(Some)
     }
 
     fn offer_path(&self, code: &str) -> PathBuf {
@@ -85,9 +110,8 @@ impl Home {
     }
 }
 
-/// `None` once it has expired, or if the clock has been set far back since.
+/// `None` unless it is current.
 fn read_offer(path: &Path) -> Result<Option<Offer>, Error> {
     let offer = read_value(path)?.and_then(|text| serde_json::from_str::<Offer>(&text).ok());
-    let left = |offer: &Offer| offer.expires.saturating_sub(Timestamp::now().as_second());
-    Ok(offer.filter(|offer| (1..=2 * CODE_LIFETIME.as_secs().cast_signed()).contains(&left(offer))))
+    Ok(offer.filter(Offer::is_current))
 }

@@ -14,6 +14,7 @@ use crate::home::{entries, if_present, read_value};
 use crate::{Home, names, private};
 
 const REPORTING: &str = "reporting";
+const IN_FLEET: &str = "fleet";
 
 /// Says that a relay is running, until it is dropped or the process dies.
 #[derive(Debug)]
@@ -44,6 +45,17 @@ impl Home {
     /// Whether a process with this state folder reports to a hub.
     pub fn is_reporting(&self) -> bool {
         is_held(&self.relays_folder().join(REPORTING))
+    }
+
+    /// Records that the relay at `address` is one of a fleet, whose devices are not in this folder.
+    pub fn record_fleet(&self, address: SocketAddr) -> Result<RelayRecord, Error> {
+        private::create_folder(&self.relays_folder())?;
+        self.hold(&fleet_record(address))
+    }
+
+    /// Whether the running relay at `address` is one of a fleet.
+    pub fn is_in_fleet(&self, address: SocketAddr) -> bool {
+        is_held(&self.relays_folder().join(fleet_record(address)))
     }
 
     /// The relays that are running with this state folder, the one that started first at the front.
@@ -90,6 +102,10 @@ impl Drop for RelayRecord {
         drop(fs::remove_file(&self.path));
         drop(fs::remove_file(self.path.with_extension("url")));
     }
+}
+
+fn fleet_record(address: SocketAddr) -> String {
+    format!("{IN_FLEET}-{}", names::encode(&address.to_string()))
 }
 
 fn address_of(path: &Path) -> Option<SocketAddr> {

@@ -36,13 +36,25 @@ pub(crate) fn condense(path: &Path) -> io::Result<Vec<Event>> {
         }
         number += 1;
     }
-    let Summary { latest, open_requests, last_closed_request, mut others } = summary;
-    others.extend(latest.into_values().chain(last_closed_request));
-    others.extend(open_requests.into_values().flatten());
-    Ok(others.into_values().collect())
+    Ok(summary.finish())
+}
+
+/// Of a session's events, in their order, those that [`PastSession`](crate::PastSession) has.
+pub fn condense_events(events: impl IntoIterator<Item = Event>) -> Vec<Event> {
+    let mut summary = Summary::default();
+    let placed = events.into_iter().filter(|event| event.position().is_some());
+    placed.enumerate().for_each(|(number, event)| summary.take(number, event));
+    summary.finish()
 }
 
 impl Summary {
+    fn finish(self) -> Vec<Event> {
+        let Self { latest, open_requests, last_closed_request, mut others } = self;
+        others.extend(latest.into_values().chain(last_closed_request));
+        others.extend(open_requests.into_values().flatten());
+        others.into_values().collect()
+    }
+
     fn take(&mut self, number: usize, event: Event) {
         self.latest.insert("any", (number, event.clone()));
         let slot = match event.kind() {

@@ -59,7 +59,26 @@ impl Caller {
         }
     }
 
-    pub(crate) fn may_use_source(&self, event: &Event) -> Result<(), Refusal> {
+    /// Whose the session is has still to be checked.
+    pub(crate) fn may_publish(&self, event: &Event) -> Result<(), Refusal> {
+        self.may_emit()?;
+        self.may_use_source(event)
+    }
+
+    /// A machine that is paired again, under another name, goes on with its sessions.
+    pub(crate) fn may_take_over(
+        &self,
+        holders: &[Option<String>],
+        is_revoked: impl Fn(&str) -> bool,
+    ) -> Result<(), Refusal> {
+        let mut holders = holders.iter().map(Option::as_deref);
+        match holders.any(|it| it != self.name() && !it.is_some_and(&is_revoked)) {
+            true => Err(Refusal::unauthorized("this session belongs to another token")),
+            false => Ok(()),
+        }
+    }
+
+    fn may_use_source(&self, event: &Event) -> Result<(), Refusal> {
         match self.device() {
             _ if Device::name_in(event.source()) == self.name() => Ok(()),
             Some(device) => Err(Refusal::unauthorized(format_args!(

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tapline_journal::Home;
 
 use crate::PushRegistry;
+use crate::hub::USUAL_PEERS;
 use crate::tls::{Acme, Certificate};
 
 /// A relay's settings. Printing one hides the token.
@@ -17,6 +18,9 @@ pub struct Config {
     pub(crate) address: SocketAddr,
     pub(crate) token: Option<String>,
     pub(crate) buffer: usize,
+    connections: Option<usize>,
+    #[cfg(feature = "nats")]
+    pub(crate) nats: Option<crate::Nats>,
     pub(crate) history: Option<Home>,
     pub(crate) devices: Option<Home>,
     pub(crate) retention: Option<Duration>,
@@ -36,6 +40,9 @@ impl Config {
             address,
             token: None,
             buffer: Self::DEFAULT_BUFFER,
+            connections: None,
+            #[cfg(feature = "nats")]
+            nats: None,
             history: None,
             devices: None,
             retention: None,
@@ -95,6 +102,24 @@ impl Config {
     /// private to its user.
     pub fn with_history(self, home: Home) -> Self {
         Self { history: Some(home), ..self }
+    }
+
+    /// Takes this many streams and sockets at once: 256 unless it is said, or 4,096 in a fleet.
+    /// The room for sessions, claims and replay grows with each 256.
+    pub fn with_max_connections(self, connections: usize) -> Self {
+        Self { connections: Some(connections), ..self }
+    }
+
+    /// Makes the relay one of a fleet, whose events, claims and devices are in NATS. That takes a
+    /// token. A state folder's history and devices are then not used.
+    #[cfg(feature = "nats")]
+    pub fn with_nats(self, nats: crate::Nats) -> Self {
+        let connections = self.connections.or(Some(16 * USUAL_PEERS));
+        Self { nats: Some(nats), connections, ..self }
+    }
+
+    pub(crate) fn connections(&self) -> usize {
+        self.connections.unwrap_or(USUAL_PEERS)
     }
 }
 

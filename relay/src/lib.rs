@@ -16,6 +16,7 @@
 //! ```
 
 mod archive;
+mod backend;
 mod caller;
 mod config;
 mod downlevel;
@@ -29,6 +30,8 @@ mod web;
 #[cfg(test)]
 mod testing;
 
+#[cfg(feature = "nats")]
+pub use backend::nats::{Fleet, Nats};
 pub use config::Config;
 pub use downlevel::within_ceiling;
 pub use server::{Error, Relay};

@@ -2,8 +2,9 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -22,6 +23,10 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::Config;
+#[cfg(feature = "nats")]
+use crate::backend::nats;
+use crate::backend::{Backend, Local};
+use crate::hub::SharedHub;
 use crate::strangers::{Seat, Strangers};
 use crate::tls::{self, Tls};
 use crate::web::{self, Shared};
@@ -38,7 +43,10 @@ pub struct Relay {
     listeners: Vec<TcpListener>,
     config: Config,
     /// Nothing that a panic could leave half changed is read again.
-    tls: std::panic::AssertUnwindSafe<Option<Tls>>,
+    tls: AssertUnwindSafe<Option<Tls>>,
+    hub: AssertUnwindSafe<SharedHub>,
+    #[cfg(feature = "nats")]
+    fleet: AssertUnwindSafe<Option<nats::Membership>>,
 }
 
 impl std::fmt::Debug for Relay {
@@ -72,10 +80,14 @@ pub enum Error {
     /// The certificate or its key cannot be used, for this reason.
     #[error("{0}")]
     Certificate(String),
+    /// The fleet's store cannot be used, for this reason.
+    #[error("{0}")]
+    Store(String),
 }
 
 impl Relay {
-    /// Checks the settings and takes the port. Port 0 takes a free one.
+    /// Checks the settings and takes the port. Port 0 takes a free one. A relay of a fleet also
+    /// connects to NATS, and catches up with the others.
     pub async fn bind(mut config: Config) -> Result<Self, Error> {
         let address = config.address;
         match config.token.as_deref() {
@@ -100,7 +112,21 @@ impl Relay {
             let url = host.map(|host| format!("https://{}", host.trim_end_matches(":443")));
             config.public_url = config.public_url.or(url);
         }
-        Ok(Self { listeners, config, tls: std::panic::AssertUnwindSafe(tls) })
+        let hub = SharedHub::new(&config);
+        Ok(Self {
+            #[cfg(feature = "nats")]
+            fleet: AssertUnwindSafe(nats::join(&config, &hub).await.map_err(Error::Store)?),
+            listeners,
+            config,
+            tls: AssertUnwindSafe(tls),
+            hub: AssertUnwindSafe(hub),
+        })
+    }
+
+    /// The fleet that the relay is one of.
+    #[cfg(feature = "nats")]
+    pub fn fleet(&self) -> Option<nats::Fleet> {
+        self.fleet.as_ref().map(nats::Membership::fleet)
     }
 
     /// The base URL for other devices: the one given, or else that of the certificate's name.
@@ -139,16 +165,18 @@ impl Relay {
     /// A current-thread runtime is enough.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let (stopping, stop_notice) = watch::channel(());
-        let shared = Shared::new(self.config, stop_notice);
+        let (backend, seats) = (self.backend(&stop_notice), self.config.connections());
+        let shared = Shared::new(self.config, self.hub.clone(), backend.clone(), stop_notice);
         let router = web::router(shared.clone());
-        let (mut connections, mut strangers) = (JoinSet::new(), Strangers::new());
+        let (mut connections, mut strangers) =
+            (JoinSet::new(), Strangers::new(seats.saturating_mul(2)));
         let (acceptor, upkeep) = self.tls.0.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
         let mut upkeep = upkeep
             .map_or(std::future::pending().boxed(), |upkeep| {
                 upkeep.into_inner().unwrap_or_else(PoisonError::into_inner)
             })
             .fuse();
-        let (mut stop, mut watch) = (pin!(stop), Box::pin(shared.watch_devices()));
+        let (mut stop, mut watch) = (pin!(stop), backend.watch_devices());
         loop {
             tokio::select! {
                 () = &mut stop => break,
@@ -162,14 +190,24 @@ impl Relay {
             }
         }
 
-        shared.hub().stop();
+        self.hub.lock().stop();
         stopping.send_replace(());
         drop(watch);
-        drop((self.listeners, router, shared));
+        drop((self.listeners, router, shared, self.hub));
+        timeout(STOP_GRACE, backend.leave()).await.ok();
+        drop(backend);
         // Every connection holds a receiver, WebSockets included.
         if timeout(STOP_GRACE, stopping.closed()).await.is_err() {
             tracing::debug!("the relay stops with clients still connected");
         }
+    }
+
+    fn backend(&self, stop_notice: &watch::Receiver<()>) -> Arc<dyn Backend> {
+        #[cfg(feature = "nats")]
+        if let Some(membership) = &*self.fleet {
+            return membership.backend();
+        }
+        Arc::new(Local::new(&self.config, self.hub.clone(), stop_notice))
     }
 }
 

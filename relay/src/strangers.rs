@@ -10,8 +10,6 @@ use tokio::time::{Instant, sleep_until};
 
 /// The next one closes the oldest. Few, since the journal needs descriptors too.
 const MAX_STRANGERS: usize = 128;
-/// HTTP connections that have shown the token. A further one is answered 503.
-pub(crate) const MAX_ADMITTED: usize = 512;
 /// Time enough to read a request that was sent at once.
 const GRACE: Duration = Duration::from_millis(200);
 
@@ -19,6 +17,7 @@ const GRACE: Duration = Duration::from_millis(200);
 pub(crate) struct Strangers {
     waiting: VecDeque<(Instant, AbortHandle, Seat)>,
     seats: Arc<Semaphore>,
+    limit: usize,
     has_warned: bool,
 }
 
@@ -26,18 +25,20 @@ pub(crate) struct Strangers {
 #[derive(Clone)]
 pub(crate) struct Seat {
     seats: Arc<Semaphore>,
+    limit: usize,
     taken: Arc<OnceLock<OwnedSemaphorePermit>>,
 }
 
 impl Strangers {
-    pub(crate) fn new() -> Self {
-        let seats = Arc::new(Semaphore::new(MAX_ADMITTED));
-        Self { waiting: VecDeque::new(), seats, has_warned: false }
+    /// `limit` is of HTTP connections that have shown the token. A further one is answered 503.
+    pub(crate) fn new(limit: usize) -> Self {
+        let seats = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
+        Self { waiting: VecDeque::new(), seats, limit, has_warned: false }
     }
 
     /// `serve` starts the connection's task.
     pub(crate) fn add(&mut self, serve: impl FnOnce(Seat) -> AbortHandle) {
-        let seat = Seat { seats: self.seats.clone(), taken: Arc::default() };
+        let seat = Seat { seats: self.seats.clone(), limit: self.limit, taken: Arc::default() };
         self.waiting.push_back((Instant::now(), serve(seat.clone()), seat));
     }
 
@@ -67,9 +68,10 @@ impl Strangers {
 }
 
 impl Seat {
-    /// False when all are taken.
-    pub(crate) fn take(&self) -> bool {
-        self.taken.get().is_some()
-            || self.seats.clone().try_acquire_owned().is_ok_and(|it| self.taken.set(it).is_ok())
+    /// The error is the number of seats, which are all taken.
+    pub(crate) fn take(&self) -> Result<(), usize> {
+        let is_seated = self.taken.get().is_some()
+            || self.seats.clone().try_acquire_owned().is_ok_and(|it| self.taken.set(it).is_ok());
+        is_seated.then_some(()).ok_or(self.limit)
     }
 }

@@ -46,11 +46,11 @@ impl PushRegistry for Registry {
     }
 }
 
-fn named(device: &Device) -> (&str, &str) {
+pub(crate) fn named(device: &Device) -> (&str, &str) {
     (&device.id, &device.name)
 }
 
-fn by_fault(error: Error) -> io::Error {
+pub(crate) fn by_fault(error: Error) -> io::Error {
     match error {
         Error::Subscription(_) => io::Error::new(io::ErrorKind::InvalidInput, error),
         _ => io::Error::other(error),

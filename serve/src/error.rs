@@ -45,7 +45,9 @@ impl From<tapline_alerts::Error> for Error {
 }
 
 fn remedy(error: &tapline_relay::Error) -> &'static str {
-    use tapline_relay::Error::{Certificate, ExposedWithoutToken, InUse, Listen, UnusableToken};
+    use tapline_relay::Error::{
+        Certificate, ExposedWithoutToken, InUse, Listen, Store, UnusableToken,
+    };
 
     match error {
         InUse(_) => "stop the tapline or other program there, or choose another --port",
@@ -54,6 +56,7 @@ fn remedy(error: &tapline_relay::Error) -> &'static str {
             "a port below 1024 needs privileges, so choose another --port and forward to it"
         }
         ExposedWithoutToken(_) => "leave out --no-token, or use --host 127.0.0.1",
+        Store(_) => "check the servers, and --nats, its credentials and --replicas",
         UnusableToken => "change or unset AEP_TOKEN",
         _ => "check --host and --port",
     }

@@ -5,6 +5,8 @@
 mod alerts;
 mod error;
 mod export;
+#[cfg(feature = "nats")]
+mod fleet;
 mod joined;
 mod local_relay;
 mod playback;
@@ -23,6 +25,16 @@ pub use up::{Watched, up};
 pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
     let token = if preferences.is_on("no_token")? { None } else { Some(local_relay::token()?) };
     let _export = export::start(preferences)?;
+    if let Some(servers) = preferences.get("nats")? {
+        return relay_in_fleet(preferences, servers, token, on_ready);
+    }
+    if let Some(flag) = ["replicas", "nats_creds", "nats_ca", "nats_cert", "nats_key"]
+        .into_iter()
+        .find(|key| preferences.is_flag(key))
+    {
+        let flag = format!("--{}", flag.replace('_', "-"));
+        return Err(tapline_host::Error::setting(&flag, "needs --nats").into());
+    }
     block_on(async {
         let stop = stop_signal()?;
         let relay = LocalRelay::bind(preferences, token.as_deref(), true).await?;
@@ -30,6 +42,27 @@ pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(
         relay.serve(stop).await;
         Ok(())
     })
+}
+
+#[cfg(feature = "nats")]
+fn relay_in_fleet(
+    preferences: &Preferences,
+    servers: String,
+    token: Option<String>,
+    on_ready: impl FnOnce(&str),
+) -> Result<(), Error> {
+    let token = token.ok_or(tapline_host::Error::setting("--no-token", "a fleet needs a token"))?;
+    block_on(async { fleet::relay(preferences, servers, &token, stop_signal()?, on_ready).await })
+}
+
+#[cfg(not(feature = "nats"))]
+fn relay_in_fleet(
+    _: &Preferences,
+    _: String,
+    _: Option<String>,
+    _: impl FnOnce(&str),
+) -> Result<(), Error> {
+    Err(tapline_host::Error::setting("--nats", "this build lacks the feature `nats`").into())
 }
 
 /// Sends a test alert by each route, and says how each took it.

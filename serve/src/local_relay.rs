@@ -25,27 +25,17 @@ impl LocalRelay {
         has_history: bool,
     ) -> Result<Self, Error> {
         let (address, home) = (preferences.listen_address()?, Home::from_env().ok());
-        let buffer = preferences.get("buffer")?.unwrap_or(Config::DEFAULT_BUFFER);
-        let config = token.into_iter().fold(Config::new(address), Config::with_token);
+        let config = token.into_iter().fold(base_config(preferences)?, Config::with_token);
         let history = home.clone().filter(|_| has_history);
-        let config = history.into_iter().fold(config.with_buffer(buffer), Config::with_history);
+        let config = history.into_iter().fold(config, Config::with_history);
         let config = home.clone().into_iter().fold(config, Config::with_devices);
-        let retention =
-            preferences.get("retain_days")?.map(|days: u64| Duration::from_hours(24 * days));
-        let config =
-            with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)?;
         // A recording raises no alerts.
         let alerted = token.filter(|_| has_history && home.is_some());
         let alerts = alerted.map(|token| Registry::new(preferences, token)).transpose()?;
         let config = alerts.iter().fold(config, |config, alerts| config.with_push(alerts.clone()));
         let relay = Relay::bind(config).await.map_err(Error::Relay)?;
         let public_url = relay.public_url().map(str::to_owned);
-        if !address.ip().is_loopback() && !preferences.has_tls()? {
-            let address = relay.local_addr();
-            tracing::warn!(
-                "the relay speaks plain HTTP on {address}; reach it only through TLS or a VPN"
-            );
-        }
+        warn_of_plain_http(&relay, preferences)?;
 
         let endpoint = token.into_iter().fold(Endpoint::new(&relay.url())?, Endpoint::with_token);
         if let Some(alerts) = alerts {
@@ -78,6 +68,27 @@ impl LocalRelay {
         };
         relay.serve(stop).await;
     }
+}
+
+/// What a relay is set to, whatever its store.
+pub(crate) fn base_config(preferences: &Preferences) -> Result<Config, Error> {
+    let buffer = preferences.get("buffer")?.unwrap_or(Config::DEFAULT_BUFFER);
+    let config = Config::new(preferences.listen_address()?).with_buffer(buffer);
+    let connections = preferences.get("max_connections")?;
+    let config = connections.into_iter().fold(config, Config::with_max_connections);
+    let retention =
+        preferences.get("retain_days")?.map(|days: u64| Duration::from_hours(24 * days));
+    with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)
+}
+
+pub(crate) fn warn_of_plain_http(relay: &Relay, preferences: &Preferences) -> Result<(), Error> {
+    let address = relay.local_addr();
+    if !address.ip().is_loopback() && !preferences.has_tls()? {
+        tracing::warn!(
+            "the relay speaks plain HTTP on {address}; reach it only through TLS or a VPN"
+        );
+    }
+    Ok(())
 }
 
 /// Adds how other devices reach the relay. A flag for one kind of certificate hides the file's other.

@@ -15,6 +15,7 @@ use self::desktop::Desktop;
 use self::ntfy::Ntfy;
 use self::webhook::Webhook;
 use crate::alert::{Alert, Kind, id_of};
+use crate::store::Store;
 use crate::{Error, Push};
 
 pub(crate) trait Route: Send + Sync {
@@ -65,7 +66,7 @@ pub struct Trial {
 impl Configured {
     pub(crate) fn read(
         preferences: &Preferences,
-        home: &Home,
+        store: &Store,
         public_url: Option<String>,
     ) -> Result<Self, Error> {
         let mut others = Vec::<Arc<dyn Route>>::new();
@@ -76,7 +77,7 @@ impl Configured {
             let token = preferences.get("alerts.webhook.token")?;
             others.push(Arc::new(Webhook { url, token, public_url: public_url.clone() }));
         }
-        Ok(Self { ntfy: Ntfy::read(preferences, home, public_url)?.map(Arc::new), others })
+        Ok(Self { ntfy: Ntfy::read(preferences, store, public_url)?.map(Arc::new), others })
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Arc<dyn Route>> {
@@ -88,7 +89,8 @@ impl Configured {
 /// Sends a test alert by each route, once. It needs no relay. `token` is the owner's.
 pub fn try_routes(preferences: &Preferences, token: &str) -> Result<Vec<Trial>, Error> {
     let home = Home::from_env()?;
-    let configured = Configured::read(preferences, &home, home.public_url())?;
+    let configured =
+        Configured::read(preferences, &Store::Folder(home.clone()), home.public_url())?;
     let body = "Alerts reach you this way when an agent waits, fails or finishes.";
     let alert = Alert::new(Kind::Test, id_of(&["test"]), "A test of tapline".into(), body.into());
     let trial = |route, outcome: Result<(), Fault>| Trial {

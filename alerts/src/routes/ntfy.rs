@@ -6,13 +6,13 @@ use std::time::Duration;
 use http::{Method, Request, request};
 use serde_json::{Value, json};
 use tapline_host::{Endpoint, Preferences};
-use tapline_journal::Home;
 
 use super::{Fault, Route};
 use crate::Error;
 use crate::alert::{Alert, Kind, hex, id_of};
 use crate::buttons::Buttons;
 use crate::http::{PATIENCE, send};
+use crate::store::Store;
 
 /// The server that is used unless `alerts.ntfy.url` names another.
 pub const PUBLIC_NTFY: &str = "https://ntfy.sh";
@@ -37,7 +37,7 @@ pub fn random_topic() -> io::Result<String> {
 impl Ntfy {
     pub(super) fn read(
         preferences: &Preferences,
-        home: &Home,
+        store: &Store,
         public_url: Option<String>,
     ) -> Result<Option<Self>, Error> {
         let text = |key: &str| preferences.get::<String>(&format!("alerts.ntfy.{key}"));
@@ -59,7 +59,7 @@ impl Ntfy {
             reply_topic: format!("{topic}-reply"),
             topic,
             public_url,
-            buttons: answers.then(|| Buttons::open(home)).transpose()?,
+            buttons: answers.then(|| Buttons::open(store)).transpose()?,
         }))
     }
 

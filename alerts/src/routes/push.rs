@@ -10,14 +10,15 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as P256, EcdsaKeyPair, KeyPair};
 use serde_json::{Value, json};
-use tapline_journal::Home;
 
 use super::{Fault, Route};
 use crate::alert::Alert;
 use crate::http::{PATIENCE, origin, send};
+use crate::store::Store;
 use crate::subscriptions::Subscription;
-use crate::{Error, Push, store};
+use crate::{Error, Push};
 
+const KEY_NAME: &str = "push.key";
 /// How long a service keeps a push for a device that is off, and how long its signature holds.
 const LIFE: Duration = Duration::from_secs(12 * 3600);
 /// Safari and Firefox end a subscription whose pushes show nothing, as a withdrawal does.
@@ -28,7 +29,7 @@ pub(crate) struct Browser {
     pub(crate) subscription: Subscription,
 }
 
-/// The state folder's VAPID key.
+/// The store's VAPID key.
 pub(crate) struct Signer {
     key: EncodingKey,
     pub(crate) public_key: String,
@@ -70,7 +71,7 @@ impl Browser {
         let builder = push.builder(subscription).map_err(Fault::Lasting)?;
         let built = builder.with_valid_duration(LIFE).build(message.to_string());
         let mut request = built.map_err(lasting)?;
-        let signer = Signer::open(&push.home).map_err(lasting)?;
+        let signer = Signer::open(&push.store).map_err(lasting)?;
         let signature = signer.authorization(request.uri(), &push.contact)?;
         let headers = [("authorization", &*signature), ("topic", topic), ("urgency", urgency)];
         for (name, value) in headers {
@@ -87,14 +88,13 @@ impl Browser {
 }
 
 impl Signer {
-    pub(crate) fn open(home: &Home) -> Result<Self, Error> {
-        let path = store::path(home, "push.key");
-        let pkcs8 = store::key(&path, || {
+    pub(crate) fn open(store: &Store) -> Result<Self, Error> {
+        let pkcs8 = store.key(KEY_NAME, || {
             let made = EcdsaKeyPair::generate_pkcs8(&P256, &SystemRandom::new());
             Ok(made.map_err(|_| io::Error::other("no random bytes"))?.as_ref().to_vec())
         })?;
         let pair = EcdsaKeyPair::from_pkcs8(&P256, &pkcs8, &SystemRandom::new());
-        let public_key = BASE64.encode(pair.map_err(|_| store::damaged(path))?.public_key());
+        let public_key = BASE64.encode(pair.map_err(|_| store.damaged(KEY_NAME))?.public_key());
         Ok(Self { key: EncodingKey::from_ec_der(&pkcs8), public_key })
     }
 

@@ -1,4 +1,4 @@
-//! `tapline devices`: works on the state folder, which a running relay follows.
+//! `tapline devices`: works on the state folder, which a running relay follows, or on a fleet.
 
 use std::io::{self, Write};
 
@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tabwriter::TabWriter;
 use tapline_client::text::{duration, since};
-use tapline_journal::{Device, Home, Role};
+use tapline_host::RelayOptions;
+use tapline_journal::{Device, Role};
 
+use super::keeper::Keeper;
 use crate::client::output::note;
 
 const EXAMPLES: &str = "\
-Run it where the relay runs. Changes take effect at once. A token goes in AEP_TOKEN, or in the
-page's link after #token=; `tapline pair` hands one over without showing it.
+Run it where the relay runs, or name a fleet with --relay. Changes take effect at once. A token goes
+in AEP_TOKEN, or in the page's link after #token=; `tapline pair` hands one over without showing it.
 
 Examples:
   tapline devices                          Who has a token, and when it was last used
@@ -24,12 +26,16 @@ Examples:
 /// List, add or revoke the named tokens of other devices and people
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("relay", |it| super::fleet_flag(it).global(true)))]
+#[command(mut_arg("insecure", |it| it.global(true)))]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
     /// Print each device as JSON, one a line
     #[arg(long, global = true)]
     json: bool,
+    #[command(flatten)]
+    relay: RelayOptions,
 }
 
 #[derive(clap::Subcommand)]
@@ -53,11 +59,11 @@ enum Action {
 
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let home = Home::from_env()?;
+        let keeper = Keeper::find(&self.relay)?;
         let line = match self.action.unwrap_or(Action::List) {
-            Action::List => return list(&home.devices()?, self.json),
+            Action::List => return list(&keeper.devices()?, self.json),
             Action::Add { name, role } => {
-                let (device, token) = home.add_device(&name, role)?;
+                let (device, token) = keeper.add(&name, role)?;
                 let mut entry = entry(&device);
                 entry["token"] = token.as_str().into();
                 if self.json {
@@ -67,7 +73,7 @@ impl Arguments {
                     token
                 }
             }
-            Action::Revoke { name } => match home.revoke_device(&name)? {
+            Action::Revoke { name } => match keeper.revoke(&name)? {
                 device if self.json => entry(&device).to_string(),
                 device => format!("Revoked {}.", device.name),
             },

@@ -1,6 +1,7 @@
 //! The commands that let other devices and machines in.
 
 mod join;
+mod keeper;
 mod manage;
 mod pair;
 
@@ -28,6 +29,10 @@ impl Command {
             _ => error,
         })
     }
+}
+
+fn fleet_flag(relay: clap::Arg) -> clap::Arg {
+    relay.help("A relay of a fleet, to be asked with the owner's token in AEP_TOKEN")
 }
 
 fn role_parser() -> impl TypedValueParser<Value = Role> {

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::time::SystemTime;
 
 use anstyle::{Ansi256Color, Style};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 use serde_json::json;
-use tapline_host::Endpoint;
-use tapline_journal::{CODE_LIFETIME, Home, Role};
+use tapline_host::RelayOptions;
+use tapline_journal::{CODE_LIFETIME, Role};
 
+use super::keeper::Keeper;
 use crate::client::output::note;
 
 /// A camera needs dark on light, whatever the terminal's theme.
@@ -19,7 +20,7 @@ const WHITE_ON_BLACK: Style =
     Ansi256Color(231).on_default().bg_color(Some(anstyle::Color::Ansi256(Ansi256Color(16))));
 
 const EXAMPLES: &str = "\
-Run it where the relay runs. The link works once, for five minutes.
+Run it where the relay runs, or name a fleet with --relay. The link works once, for five minutes.
 
 Examples:
   tapline pair                             Scan the code with a phone, which may then answer
@@ -28,7 +29,7 @@ Examples:
 
 /// Sign a phone or another machine in, with a QR code or a link
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("relay", super::fleet_flag))]
 pub(crate) struct Arguments {
     /// The name that the record gives it [default: the one that the device suggests]
     name: Option<String>,
@@ -38,16 +39,13 @@ pub(crate) struct Arguments {
     /// Print the link and when it expires as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    relay: RelayOptions,
 }
 
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let home = Home::from_env()?;
-        let local = home.running_relays()?.first().map(|address| format!("http://{address}"));
-        let local =
-            local.context("no relay runs with this state folder; start `tapline up` first")?;
-        let relay = Endpoint::new(&home.public_url().unwrap_or(local))?;
-        let code = home.offer_pairing(self.name.as_deref(), self.role)?;
+        let (code, relay) = Keeper::find(&self.relay)?.offer(self.name.as_deref(), self.role)?;
         let link = relay.url(&format!("/#pair={code}"));
         if relay.is_loopback() {
             note(

@@ -10,7 +10,9 @@ Examples:
   tapline relay                      Serve on 127.0.0.1:8787 and print the inbox page's link
   tapline relay --port 0             Take any free port
   tapline relay --no-token           Let any local program watch, and none command
-  tapline relay --buffer 100000      Keep ten times as much for replay";
+  tapline relay --buffer 100000      Keep ten times as much for replay
+  tapline relay --nats nats://a,nats://b,nats://c --replicas 3
+                                     Be one of a fleet, whose relays all have the same AEP_TOKEN";
 
 /// Run the relay and its inbox page alone
 #[derive(clap::Args)]
@@ -21,6 +23,34 @@ pub(crate) struct Arguments {
     no_token: Option<bool>,
     #[command(flatten)]
     listener: Listener,
+    /// How many streams and sockets it takes [variable: AEP_MAX_CONNECTIONS] [default: 256, or 4096 in a fleet]
+    #[arg(long, value_name = "COUNT")]
+    max_connections: Option<u32>,
+    #[command(flatten)]
+    fleet: Fleet,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Fleet")]
+struct Fleet {
+    /// Keep events, claims and devices in these NATS servers, which run JetStream: nats:// or tls:// URLs between commas [variable: AEP_NATS]
+    #[arg(long, value_name = "URLS")]
+    nats: Option<String>,
+    /// How many servers hold the stream and the buckets, when they are made [variable: AEP_REPLICAS] [default: 1]
+    #[arg(long, value_name = "COUNT")]
+    replicas: Option<u8>,
+    /// A NATS user's credentials [variable: NATS_CREDS]
+    #[arg(long, value_name = "FILE")]
+    nats_creds: Option<String>,
+    /// Demand TLS of NATS, and trust these PEM certificates in place of the system's [variable: NATS_CA]
+    #[arg(long, value_name = "FILE")]
+    nats_ca: Option<String>,
+    /// Show NATS this PEM certificate [variable: NATS_CERT]
+    #[arg(long, value_name = "FILE")]
+    nats_cert: Option<String>,
+    /// That certificate's PEM key [variable: NATS_KEY]
+    #[arg(long, value_name = "FILE")]
+    nats_key: Option<String>,
 }
 
 /// Where the relay listens, and how much it keeps.
@@ -57,7 +87,18 @@ pub(crate) struct Listener {
 
 impl Arguments {
     pub(crate) fn run(self) -> Result<(), Error> {
-        let preferences = Preferences::load()?.with_flag("no_token", self.no_token);
+        let Fleet { nats, replicas, nats_creds, nats_ca, nats_cert, nats_key } = self.fleet;
+        let preferences = Preferences::load()?
+            .with_flag("no_token", self.no_token)
+            .with_flag("max_connections", self.max_connections)
+            .with_flag("nats", nats)
+            .with_flag("replicas", replicas)
+            .with_flag("nats_creds", nats_creds)
+            .with_flag("nats_ca", nats_ca)
+            .with_flag("nats_cert", nats_cert)
+            .with_flag("nats_key", nats_key);
+        #[cfg(unix)]
+        allow_more_files();
         tapline_serve::relay(&self.listener.over(preferences), super::print_link)
     }
 }
@@ -74,5 +115,18 @@ impl Listener {
             .with_flag("acme_directory", self.acme_directory)
             .with_flag("acme_email", self.acme_email)
             .with_flag("public_url", self.public_url)
+    }
+}
+
+/// The usual soft limit of 1,024 is fewer than a fleet's relay has connections.
+#[cfg(unix)]
+fn allow_more_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    // macOS says that there is no hard limit, and refuses more than this.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let limit = Rlimit { current: most.or(Some(10_240)), maximum: most };
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!("cannot raise the limit of open files: {error}");
     }
 }

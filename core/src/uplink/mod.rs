@@ -153,6 +153,7 @@ impl Uplink {
                 self.socket = Socket::Greeting(id);
             }
             401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), effects),
+            502..=504 => self.fail(format!("is not available (HTTP {status}); retrying"), effects),
             429 => {
                 self.fail(format!("is limiting this host (HTTP 429), or {REFUSED_TOKEN}"), effects)
             }

@@ -157,7 +157,21 @@ impl Buffer {
     }
 
     pub(super) fn has_open_request(&self) -> bool {
-        self.pinned.iter().any(|(pin, _)| matches!(pin, Pin::Request(_)))
+        self.open_requests() > 0
+    }
+
+    pub(super) fn open_requests(&self) -> usize {
+        self.pinned.iter().filter(|(pin, _)| matches!(pin, Pin::Request(_))).count()
+    }
+
+    #[cfg(feature = "nats")]
+    pub(super) fn pinned(&self) -> impl Iterator<Item = Arc<str>> {
+        self.pinned.iter().map(|(_, entry)| entry.json.clone())
+    }
+
+    #[cfg(feature = "nats")]
+    pub(super) fn holds(&self, event: &Event) -> bool {
+        self.identities.contains(&self.identity(event.source(), event.id()))
     }
 
     pub(super) fn latest(&self) -> Position {

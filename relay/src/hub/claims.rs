@@ -7,8 +7,8 @@ use super::PeerId;
 /// Past this, the quieter half is forgotten until it speaks again. Open requests keep theirs.
 pub(super) const MAX_CLAIMS: usize = 4096;
 
-#[derive(Default)]
 pub(super) struct Claims {
+    limit: usize,
     by_session: BTreeMap<Box<str>, Vec<Claim>>,
     /// Claims made since the last pruning, and those that it kept.
     count: usize,
@@ -22,25 +22,32 @@ pub(super) struct Claim {
 }
 
 impl Claims {
-    pub(super) fn note(&mut self, peer: PeerId, source: &str, session: &str) {
+    pub(super) fn new(scale: usize) -> Self {
+        let limit = MAX_CLAIMS.saturating_mul(scale);
+        Self { limit, by_session: BTreeMap::new(), count: 0, writes: 0 }
+    }
+
+    /// Returns whether the claim is new.
+    pub(super) fn note(&mut self, peer: PeerId, source: &str, session: &str) -> bool {
         self.writes += 1;
         let claims = self.by_session.get_mut(session);
         if let Some(claim) = claims.into_iter().flatten().find(|claim| claim.peer == peer) {
             claim.last_write = self.writes;
-            return;
+            return false;
         }
         let claim = Claim { peer, source: source.into(), last_write: self.writes };
         self.by_session.entry(session.into()).or_default().push(claim);
         self.count += 1;
+        true
     }
 
     pub(super) fn prune(&mut self, has_open_request: impl Fn(&str) -> bool) {
-        if self.count <= MAX_CLAIMS {
+        if self.count <= self.limit {
             return;
         }
         let mut writes: Vec<u64> = self.iter().map(|(_, claim)| claim.last_write).collect();
         writes.sort_unstable();
-        self.count = writes.len().min(MAX_CLAIMS / 2);
+        self.count = writes.len().min(self.limit / 2);
         let cutoff = writes.iter().rev().nth(self.count).copied();
         self.retain(|session, claim| Some(claim.last_write) > cutoff || has_open_request(session));
     }

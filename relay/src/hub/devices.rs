@@ -1,6 +1,6 @@
 //! Devices in the hub: whose a session is, revocation, and which machines are away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -25,26 +25,29 @@ enum Presence {
 impl Hub {
     /// Whether the caller may publish this event, which is not a command.
     pub(crate) fn check_emission(&self, caller: &Caller, event: &Event) -> Result<(), Refusal> {
-        caller.may_emit()?;
-        caller.may_use_source(event)?;
+        caller.may_publish(event)?;
         let (Some(session), Some(archive)) = (event.session(), &self.archive) else {
             return Ok(());
         };
+        let Some(mut holders) = self.other_holders(caller, event) else { return Ok(()) };
+        holders.extend(archive.holders(session));
+        caller.may_take_over(&holders, |name| archive.is_revoked(name))
+    }
+
+    /// `None` if the caller needs no further right to the event's session. Otherwise those whom
+    /// the hub knows to have written it: a device's name, or `None` for the owner.
+    pub(crate) fn other_holders(
+        &self,
+        caller: &Caller,
+        event: &Event,
+    ) -> Option<Vec<Option<String>>> {
+        let session = event.session()?;
         let claimed = self.claims.on(session).iter().map(|claim| &*claim.source);
         let held = || self.store.sources(session).chain(claimed.clone()).map(Device::name_in);
         // Without a position it is a consumer's note on a session, which the owner may make on any.
         let is_note = event.position().is_none() && caller.device().is_none();
-        if is_note || held().any(|holder| holder == caller.name()) {
-            return Ok(());
-        }
-        let journalled = archive.holders(session);
-        let mut holders = held().chain(journalled.iter().map(Option::as_deref));
-        // A machine that is paired again, under another name, goes on with its sessions.
-        match holders.any(|it| it != caller.name() && !it.is_some_and(|it| archive.is_revoked(it)))
-        {
-            true => Err(Refusal::unauthorized("this session belongs to another token")),
-            false => Ok(()),
-        }
+        let is_free = is_note || held().any(|holder| holder == caller.name());
+        (!is_free).then(|| held().map(|holder| holder.map(str::to_owned)).collect())
     }
 
     /// Ends a connection at once. What was queued for it is not sent.
@@ -59,16 +62,22 @@ impl Hub {
     }
 
     pub(crate) fn note_post(&mut self, device: &Device) {
-        if !self.has_emitter(device) {
+        if !matches!(self.machines.0.get(&device.name), Some((_, Presence::Here))) {
             self.machines.0.insert(device.name.clone(), (device.source(), Presence::Posting));
         }
     }
 
-    /// Tells the subscribers if a machine has come, gone or been revoked.
-    pub(crate) fn review_machines(&mut self, devices: &[Device], now: Timestamp) {
+    /// Tells the subscribers if a machine has come, gone or been revoked. `emitting` has the ids of
+    /// those that are connected.
+    pub(crate) fn review_machines(
+        &mut self,
+        devices: &[Device],
+        emitting: &HashSet<String>,
+        now: Timestamp,
+    ) {
         let machines = devices.iter().filter(|it| it.role == Role::Agent).filter_map(|device| {
             let presence = match self.machines.0.get(&device.name) {
-                _ if self.has_emitter(device) => Presence::Here,
+                _ if emitting.contains(&device.id) => Presence::Here,
                 Some((_, Presence::Here)) => Presence::AwaySince(now),
                 Some((_, presence)) => *presence,
                 None => Presence::AwaySince(device.last_used?.try_into().ok()?),
@@ -78,17 +87,17 @@ impl Hub {
         let machines = Machines(machines.collect());
         if machines.0 != self.machines.0 {
             self.machines = machines;
+            let frame = std::sync::Arc::<str>::from(self.machines.frame());
             for peer in self.peers.values_mut().filter(|peer| !peer.subscriptions.is_empty()) {
-                peer.outbox.send(Outgoing::Text(self.machines.frame().into()));
+                peer.outbox.send(Outgoing::Text(frame.clone()));
             }
         }
     }
 
-    fn has_emitter(&self, device: &Device) -> bool {
-        self.peers.values().any(|peer| {
-            peer.caller.device().is_some_and(|its| its.id == device.id)
-                && peer.greeting.as_ref().is_some_and(|greeting| greeting.emits)
-        })
+    /// The ids of the devices that have an emitter's socket here.
+    pub(crate) fn emitting_devices(&self) -> HashSet<String> {
+        let emitters = self.peers.values().filter(|peer| peer.emits());
+        emitters.filter_map(|peer| Some(peer.caller.device()?.id.clone())).collect()
     }
 }
 

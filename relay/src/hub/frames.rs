@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 
 use super::{
-    Hub, MAX_NAME_BYTES, MAX_SUBSCRIPTIONS, Outgoing, PeerId, Refusal, Resume, Subscription,
+    Hub, MAX_NAME_BYTES, MAX_SUBSCRIPTIONS, Outgoing, Peer, PeerId, Refusal, Resume, Subscription,
     read_event,
 };
 use crate::caller::Caller;
@@ -17,7 +17,20 @@ pub(super) struct Greeting {
     pub(super) emits: bool,
     consumes: bool,
     /// The members of its roster entries, verbatim.
-    declared: Map<String, Value>,
+    pub(super) declared: Map<String, Value>,
+}
+
+/// What a frame asks that depends on the store. [`Hub::answer`] does it for a relay alone.
+pub(crate) enum Ask {
+    /// An emitter has said hello.
+    Enrol,
+    Emit(Event),
+    /// The caller may send this command.
+    Route(Event),
+    Subscribe(Value),
+    Roster(Value),
+    /// Its pong confirms all that came before.
+    Ping(Value),
 }
 
 impl Greeting {
@@ -68,36 +81,93 @@ impl Greeting {
 }
 
 impl Hub {
-    /// Takes one text frame from a WebSocket.
-    pub(crate) fn receive(&mut self, id: PeerId, text: &str) {
-        let Some(peer) = self.peers.get(&id) else { return };
-        let Some(greeting) = &peer.greeting else { return self.greet(id, &read_frame(text)) };
-        let (emits, consumes) = (greeting.emits, greeting.consumes);
-        let caller = peer.caller.clone();
+    /// Takes one text frame from a WebSocket. The next must wait until its ask has been answered.
+    pub(crate) fn receive(&mut self, id: PeerId, text: &str) -> Option<Ask> {
+        let Peer { greeting, caller, .. } = self.peers.get(&id)?;
+        let Some(greeting) = greeting else {
+            self.greet(id, &read_frame(text));
+            return self.peers.get(&id)?.emits().then_some(Ask::Enrol);
+        };
         let not_an_event = match read_event(text) {
-            Ok(event) => return self.receive_event(id, &caller, &event, emits),
+            Ok(event) if !event.is_command() => return Some(Ask::Emit(event)),
+            Ok(command) => match caller.may_send(&command) {
+                Ok(()) => return Some(Ask::Route(command)),
+                Err(refusal) => {
+                    self.refuse(id, &command, &refusal);
+                    return None;
+                }
+            },
             Err(refusal) => refusal,
         };
 
         let frame = read_frame(text);
-        let outcome = match frame["type"].as_str().filter(|kind| !kind.contains('.')) {
-            None => return self.refuse_invalid(id, &not_an_event, frame.get("id")),
-            Some("subscribe" | "roster") if !consumes => {
-                Err(Refusal::new("unauthorized", "an emitter may not watch; use the role both"))
-            }
-            Some("subscribe") => {
-                caller.may_read().and_then(|()| self.receive_subscribe(id, &frame))
-            }
-            Some("unsubscribe") => return self.receive_unsubscribe(id, &frame),
-            Some("roster") => caller.may_read().map(|()| self.send_roster(id, &frame)),
-            Some("ping") => {
-                return self.send(id, echo(json!({ "type": "pong" }), "t", frame.get("t")));
-            }
-            Some(_) => return,
+        let may_watch = || match greeting.consumes {
+            true => caller.may_read(),
+            false => Err(Refusal::unauthorized("an emitter may not watch; use the role both")),
         };
-        if let Err(refusal) = outcome {
-            self.send(id, echo(error_frame(&refusal), "id", frame.get("id")));
+        match frame["type"].as_str().filter(|kind| !kind.contains('.')) {
+            None => self.refuse_invalid(id, &not_an_event, frame.get("id")),
+            Some(kind @ ("subscribe" | "roster")) => match may_watch() {
+                Ok(()) if kind == "roster" => return Some(Ask::Roster(frame)),
+                Ok(()) => return Some(Ask::Subscribe(frame)),
+                Err(refusal) => self.send(id, echo(error_frame(&refusal), "id", frame.get("id"))),
+            },
+            Some("unsubscribe") => self.receive_unsubscribe(id, &frame),
+            Some("ping") => return Some(Ask::Ping(frame)),
+            Some(_) => {}
         }
+        None
+    }
+
+    /// Answers from what the hub itself holds.
+    pub(crate) fn answer(&mut self, id: PeerId, ask: Ask) {
+        match ask {
+            Ask::Enrol => {}
+            Ask::Emit(event) => {
+                let Some(peer) = self.peers.get(&id) else { return };
+                if let Err(refusal) = self.check_emission(&peer.caller, &event) {
+                    return self.refuse(id, &event, &refusal);
+                }
+                self.publish(&event);
+                self.claim(id, &event);
+            }
+            Ask::Route(command) => {
+                if let Err(refusal) = self.route(&command) {
+                    self.refuse(id, &command, &refusal);
+                }
+            }
+            Ask::Subscribe(frame) => {
+                if let Err(refusal) = self.receive_subscribe(id, &frame) {
+                    self.send(id, echo(error_frame(&refusal), "id", frame.get("id")));
+                }
+            }
+            Ask::Roster(frame) => {
+                let entries = self.claims.iter().filter_map(|(session, claim)| {
+                    let peer = self.peers.get(&claim.peer).filter(|peer| peer.outbox.is_open())?;
+                    Some((session, &peer.greeting.as_ref()?.declared))
+                });
+                self.send_reply(id, roster(&frame, entries));
+            }
+            Ask::Ping(frame) => self.send(id, echo(json!({ "type": "pong" }), "t", frame.get("t"))),
+        }
+    }
+
+    /// Tells a connection that its event or command went nowhere.
+    pub(crate) fn refuse(&mut self, id: PeerId, event: &Event, refusal: &Refusal) {
+        tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
+        self.totals.refused += 1;
+        self.send(id, echo(error_frame(refusal), "cause", Some(&event.id().into())));
+    }
+
+    /// Notes the claim that an emitter's event makes, and returns whether that is new.
+    pub(crate) fn claim(&mut self, id: PeerId, event: &Event) -> bool {
+        let session = event.position().and(event.session());
+        let Some(session) = session.filter(|_| self.peers.get(&id).is_some_and(Peer::emits)) else {
+            return false;
+        };
+        let is_new = self.claims.note(id, event.source(), session);
+        self.claims.prune(|session| self.store.has_open_request(session));
+        is_new
     }
 
     /// Answers something that is neither an event nor a frame. Only the first is logged.
@@ -106,6 +176,7 @@ impl Hub {
         if peer.greeting.is_none() {
             return self.greet(id, &Value::Null);
         }
+        self.totals.refused += 1;
         peer.invalid_frames += 1;
         if peer.invalid_frames == 1 {
             tracing::warn!("the relay refused a frame: {}", refusal.detail.escape_debug());
@@ -151,27 +222,6 @@ impl Hub {
         }
     }
 
-    fn receive_event(&mut self, id: PeerId, caller: &Caller, event: &Event, may_claim: bool) {
-        let taken = match event.is_command() {
-            true => caller.may_send(event).and_then(|()| self.route(event)),
-            false => {
-                self.check_emission(caller, event).map(|()| self.emit_from(id, event, may_claim))
-            }
-        };
-        if let Err(refusal) = taken {
-            tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
-            self.send(id, echo(error_frame(&refusal), "cause", Some(&event.id().into())));
-        }
-    }
-
-    fn emit_from(&mut self, id: PeerId, event: &Event, may_claim: bool) {
-        self.publish(event);
-        if let (true, Some(session), Some(_)) = (may_claim, event.session(), event.position()) {
-            self.claims.note(id, event.source(), session);
-            self.claims.prune(|session| self.store.has_open_request(session));
-        }
-    }
-
     fn receive_subscribe(&mut self, id: PeerId, frame: &Value) -> Result<(), Refusal> {
         let member = |name| frame.get(name).filter(|value| !value.is_null());
         let name = frame["id"].as_str().ok_or(Refusal::invalid_filter("id must be a string"))?;
@@ -207,17 +257,11 @@ impl Hub {
         self.send(id, echo(json!({ "type": "unsubscribed" }), "id", frame.get("id")));
     }
 
-    fn send_roster(&mut self, id: PeerId, request: &Value) {
-        let entries = self.claims.iter().filter_map(|(session, claim)| {
-            let peer = self.peers.get(&claim.peer).filter(|peer| peer.outbox.is_open())?;
-            let mut entry = peer.greeting.as_ref()?.declared.clone();
-            entry.insert("session".into(), session.into());
-            // As text at once: thousands of entries would take megabytes as trees.
-            Some(Value::Object(entry).to_string())
-        });
-        let entries = entries.collect::<Vec<_>>().join(",");
-        let reply = format!(r#"{{"type":"roster","id":{},"entries":[{entries}]}}"#, request["id"]);
-        self.send(id, reply);
+    /// As a replay, it may be longer than a slow reader's backlog.
+    pub(crate) fn send_reply(&mut self, id: PeerId, frame: String) {
+        if let Some(peer) = self.peers.get_mut(&id) {
+            peer.outbox.send_whole(frame.into());
+        }
     }
 
     fn send(&mut self, id: PeerId, frame: impl ToString) {
@@ -225,6 +269,21 @@ impl Hub {
             peer.outbox.send(Outgoing::Text(frame.to_string().into()));
         }
     }
+}
+
+/// The reply to a `roster` frame, from each claimed session and what its emitter declared.
+pub(crate) fn roster<'a>(
+    request: &Value,
+    claims: impl Iterator<Item = (&'a str, &'a Map<String, Value>)>,
+) -> String {
+    let entries = claims.map(|(session, declared)| {
+        let mut entry = declared.clone();
+        entry.insert("session".into(), session.into());
+        // As text at once: thousands of entries would take megabytes as trees.
+        Value::Object(entry).to_string()
+    });
+    let entries = entries.collect::<Vec<_>>().join(",");
+    format!(r#"{{"type":"roster","id":{},"entries":[{entries}]}}"#, request["id"])
 }
 
 /// `Null` for anything that cannot be a frame.

@@ -16,7 +16,7 @@ pub(super) struct Losses {
     hasher: RandomState,
     /// The last position of each session that was evicted whole.
     sessions: HashMap<u64, Position>,
-    has_forgotten_sessions: bool,
+    pub(super) has_forgotten_sessions: bool,
     /// Open requests that there was no room to keep, each with its session.
     requests: HashMap<u64, u64>,
     uncounted_requests: u64,

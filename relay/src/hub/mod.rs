@@ -4,24 +4,34 @@
 //! for what to write.
 
 mod buffer;
+mod census;
 mod claims;
 mod devices;
+#[cfg(feature = "nats")]
+mod fleet;
 mod frames;
 mod losses;
 mod outbox;
 mod store;
 mod subscription;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 
+pub(crate) use self::census::Reading;
+use self::census::Totals;
 use self::claims::Claims;
 use self::devices::Machines;
+#[cfg(feature = "nats")]
+pub(crate) use self::fleet::Enrolment;
+pub(crate) use self::frames::Ask;
 use self::frames::Greeting;
+#[cfg(feature = "nats")]
+pub(crate) use self::frames::roster;
 use self::outbox::Outbox;
 pub(crate) use self::outbox::{Outgoing, Shortfall};
 use self::store::Store;
@@ -29,9 +39,10 @@ use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::downlevel;
+use crate::{Config, downlevel};
 
-const MAX_PEERS: usize = 256;
+/// The other limits that say so grow with each multiple of this.
+pub(crate) const USUAL_PEERS: usize = 256;
 /// So that no device can take the room of all the others.
 const MAX_PEERS_OF_DEVICE: usize = 32;
 const MAX_SUBSCRIPTIONS: usize = 64;
@@ -45,11 +56,19 @@ pub(crate) struct Hub {
     /// There is one if the relay has devices.
     pub(crate) archive: Option<Archive>,
     peers: BTreeMap<PeerId, Peer>,
+    /// The peers that have subscribed. Among thousands of emitters they are few.
+    audience: BTreeSet<PeerId>,
+    max_peers: usize,
     last_peer: PeerId,
+    totals: Totals,
     /// Whether clients had to show a token, without which no command is routed.
     is_authenticated: bool,
     is_stopping: bool,
 }
+
+/// The hub, as the tasks of a relay share it.
+#[derive(Clone)]
+pub(crate) struct SharedHub(Arc<Mutex<Hub>>);
 
 /// One SSE or WebSocket connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,21 +84,30 @@ struct Peer {
 }
 
 /// A request that is turned down, with the code that the protocol gives the reason.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Refusal {
     pub(crate) code: &'static str,
     pub(crate) detail: String,
 }
 
 impl Hub {
-    pub(crate) fn new(depth: usize, is_authenticated: bool) -> Self {
+    #[cfg(test)]
+    fn new(depth: usize, is_authenticated: bool) -> Self {
+        Self::for_peers(USUAL_PEERS, depth, is_authenticated)
+    }
+
+    fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
+        let scale = max_peers.div_ceil(USUAL_PEERS).max(1);
         Self {
-            store: Store::new(depth),
-            claims: Claims::default(),
+            store: Store::new(depth, scale),
+            claims: Claims::new(scale),
             machines: Machines::default(),
             archive: None,
             peers: BTreeMap::new(),
+            audience: BTreeSet::new(),
+            max_peers,
             last_peer: PeerId(0),
+            totals: Totals::default(),
             is_authenticated,
             is_stopping: false,
         }
@@ -103,8 +131,8 @@ impl Hub {
         if self.is_stopping {
             return Err(Refusal::new("stopping", "the relay is stopping"));
         }
-        if self.peers.len() >= MAX_PEERS {
-            return Err(Refusal::limit(MAX_PEERS, "streams and sockets"));
+        if self.peers.len() >= self.max_peers {
+            return Err(Refusal::limit(self.max_peers, "streams and sockets"));
         }
         let its_own = self.connected_devices().filter(|(_, it)| Some(&*it.name) == caller.name());
         if its_own.count() >= MAX_PEERS_OF_DEVICE {
@@ -119,7 +147,10 @@ impl Hub {
 
     pub(crate) fn disconnect(&mut self, id: PeerId) {
         let Some(peer) = self.peers.remove(&id) else { return };
-        self.claims.release(id);
+        self.audience.remove(&id);
+        if peer.emits() {
+            self.claims.release(id);
+        }
         let (dropped, invalid) = (peer.outbox.dropped(), peer.invalid_frames);
         if dropped > 0 {
             tracing::warn!("a slow client of the relay missed {dropped} debug or info events");
@@ -146,12 +177,18 @@ impl Hub {
         self.peers.get_mut(&id).map_or(Poll::Ready(None), |peer| peer.outbox.poll(waker))
     }
 
+    /// Ready when a connection has more waiting than a little chatter.
+    pub(crate) fn poll_urgent(&mut self, id: PeerId, waker: &Waker) -> Poll<()> {
+        self.peers.get_mut(&id).map_or(Poll::Ready(()), |peer| peer.outbox.poll_urgent(waker))
+    }
+
     /// Queues the replay, after which live events follow. A subscription replaces its namesake.
     pub(crate) fn subscribe(&mut self, id: PeerId, subscription: Subscription, from: Resume) {
         let Some(peer) = self.peers.get_mut(&id) else { return };
         let subscription = Arc::new(subscription);
         peer.subscriptions.retain(|other| other.id != subscription.id);
         peer.subscriptions.push(subscription.clone());
+        self.audience.insert(id);
         let shortfall = self.store.shortfall();
         let is_partial = match &from {
             Resume::All => shortfall != Shortfall::default(),
@@ -179,6 +216,7 @@ impl Hub {
 
     /// Keeps and fans out an event that came from [`read_event`] and is not a command.
     pub(crate) fn publish(&mut self, event: &Event) {
+        self.totals.events += 1;
         match (event.session(), event.position()) {
             (Some(session), Some(_)) => self.keep(event.source(), session, event),
             (Some(session), None) => {
@@ -202,21 +240,26 @@ impl Hub {
         let mut claims = self.claims.on(session).iter().filter(|claim| is_live(&claim.peer));
         let (first, second) = (claims.next(), claims.next());
         if second.is_some() {
-            return Err(Refusal::new("ambiguous", "more than one emitter claims this session"));
+            return Err(Refusal::ambiguous());
         }
-        let Some((claim, target)) =
-            first.and_then(|claim| Some((claim, self.peers.get_mut(&claim.peer)?)))
-        else {
-            return Err(Refusal::new("no-route", "no connected emitter owns this session"));
-        };
+        let claim = first.ok_or_else(Refusal::no_route)?;
+        let (target, source) = (claim.peer, claim.source.clone());
+        self.hand_over(target, command)?;
+        self.keep(&source, session, command);
+        self.fan_out(command);
+        Ok(())
+    }
+
+    /// Queues a command for an emitter, if that is there and takes its kind.
+    pub(crate) fn hand_over(&mut self, id: PeerId, command: &Event) -> Result<(), Refusal> {
+        let target = self.peers.get_mut(&id).filter(|peer| peer.outbox.is_open());
+        let target = target.ok_or_else(Refusal::no_route)?;
         if !target.greeting.as_ref().is_some_and(|greeting| greeting.accepts(command.kind())) {
             let detail = "the session's emitter does not accept this command";
             return Err(Refusal::new("unsupported", detail));
         }
         target.outbox.send(Outgoing::Text(command.json().clone()));
-        let source = claim.source.clone();
-        self.keep(&source, session, command);
-        self.fan_out(command);
+        self.totals.commands += 1;
         Ok(())
     }
 
@@ -230,9 +273,12 @@ impl Hub {
     /// A repeat is forwarded too: the second ack of a retried command must get through.
     fn fan_out(&mut self, event: &Event) {
         let (mut unchanged, mut metadata, mut envelope) = (None, None, None);
-        for Peer { subscriptions, outbox, .. } in self.peers.values_mut() {
+        for id in &self.audience {
+            let Some(Peer { subscriptions, outbox, .. }) = self.peers.get_mut(id) else { continue };
             for subscription in subscriptions.iter().filter(|each| each.filter.matches(event)) {
+                let dropped = outbox.dropped();
                 if !outbox.takes(subscription, event) {
+                    self.totals.dropped += outbox.dropped() - dropped;
                     continue;
                 }
                 let level = downlevel::target(event, subscription.ceiling);
@@ -246,6 +292,23 @@ impl Hub {
                 }
             }
         }
+    }
+}
+
+impl Peer {
+    fn emits(&self) -> bool {
+        self.greeting.as_ref().is_some_and(|greeting| greeting.emits)
+    }
+}
+
+impl SharedHub {
+    pub(crate) fn new(config: &Config) -> Self {
+        let hub = Hub::for_peers(config.connections(), config.buffer, config.token.is_some());
+        Self(Arc::new(Mutex::new(hub)))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Hub> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -264,6 +327,14 @@ impl Refusal {
 
     pub(crate) fn invalid_event(detail: impl ToString) -> Self {
         Self::new("invalid-event", detail)
+    }
+
+    pub(crate) fn no_route() -> Self {
+        Self::new("no-route", "no connected emitter owns this session")
+    }
+
+    pub(crate) fn ambiguous() -> Self {
+        Self::new("ambiguous", "more than one emitter claims this session")
     }
 
     pub(crate) fn limit(limit: usize, of: &str) -> Self {

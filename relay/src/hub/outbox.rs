@@ -70,10 +70,16 @@ pub(super) struct Outbox {
     /// An emitter that takes commands could mistake another's for its own.
     pub(super) hides_commands: bool,
     waker: Option<Waker>,
+    /// Whether the queue has more than a little chatter.
+    is_urgent: bool,
+    /// Whether the waker is only for that.
+    is_dozing: bool,
 }
 
 enum Item {
     Message(Outgoing),
+    /// A reply that is left out of the backlog.
+    Whole(Arc<str>),
     Live(Arc<Subscription>, Arc<Parcel>),
     Replay(Arc<Subscription>, std::vec::IntoIter<Arc<str>>),
 }
@@ -95,6 +101,14 @@ impl Outbox {
 
     pub(super) fn send(&mut self, message: Outgoing) {
         self.push(Item::Message(message));
+    }
+
+    /// Only one at a time is left out of the backlog, so that asking cannot fill the memory.
+    pub(super) fn send_whole(&mut self, text: Arc<str>) {
+        match self.queue.iter().any(|item| matches!(item, Item::Whole(_))) {
+            true => self.send(Outgoing::Text(text)),
+            false => self.push(Item::Whole(text)),
+        }
     }
 
     pub(super) fn deliver(&mut self, subscription: Arc<Subscription>, parcel: Arc<Parcel>) {
@@ -120,8 +134,11 @@ impl Outbox {
 
     /// The next messages, which may be none while a replay is filtered. `None` is the end.
     pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
+        self.is_dozing = false;
         if !self.queue.is_empty() {
-            return Poll::Ready(Some(self.take_batch()));
+            let batch = self.take_batch();
+            self.is_urgent = !self.queue.is_empty();
+            return Poll::Ready(Some(batch));
         }
         let Some(reason) = self.closing else {
             self.waker = Some(waker.clone());
@@ -132,6 +149,15 @@ impl Outbox {
         }
         let delivered = std::mem::take(&mut self.delivered);
         Poll::Ready(Some(vec![Outgoing::Closing { reason, delivered }]))
+    }
+
+    /// Ready when there is something that should not wait.
+    pub(super) fn poll_urgent(&mut self, waker: &Waker) -> Poll<()> {
+        if self.is_urgent || !self.is_open() {
+            return Poll::Ready(());
+        }
+        (self.waker, self.is_dozing) = (Some(waker.clone()), true);
+        Poll::Pending
     }
 
     pub(super) fn forget_positions(&mut self, subscription: &str) {
@@ -163,8 +189,12 @@ impl Outbox {
             return self.abort("slow-consumer");
         }
         self.live_bytes += item.weight();
+        let is_chatter = matches!(&item, Item::Live(_, parcel) if parcel.is_chatter);
+        self.is_urgent |= !is_chatter || self.live_bytes >= BATCH_BYTES;
         self.queue.push_back(item);
-        self.wake();
+        if self.is_urgent || !self.is_dozing {
+            self.wake();
+        }
     }
 
     fn take_batch(&mut self) -> Vec<Outgoing> {
@@ -177,6 +207,7 @@ impl Outbox {
             self.live_bytes -= weight;
             match item {
                 Item::Message(message) => batch.push(message),
+                Item::Whole(text) => batch.push(Outgoing::Text(text)),
                 Item::Live(subscription, parcel) => {
                     batch.push(self.hand_over(&subscription, parcel))
                 }
@@ -233,7 +264,8 @@ impl Item {
             Self::Live(_, parcel) | Self::Message(Outgoing::Event(parcel)) => parcel.json.len(),
             Self::Message(Outgoing::Text(text)) => text.len(),
             Self::Message(Outgoing::Exhausted { session, .. }) => session.len(),
-            Self::Message(Outgoing::Closing { .. } | Outgoing::Partial(..)) | Self::Replay(..) => 0,
+            Self::Message(Outgoing::Closing { .. } | Outgoing::Partial(..)) => 0,
+            Self::Whole(_) | Self::Replay(..) => 0,
         };
         text + ITEM_OVERHEAD
     }

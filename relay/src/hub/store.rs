@@ -21,6 +21,7 @@ pub(super) struct Store {
     /// Emitters that use one name own distinct sessions.
     by_name: HashMap<Box<str>, Vec<Session>>,
     sessions: usize,
+    max_sessions: usize,
     session_limit: usize,
     depth: usize,
     budget: usize,
@@ -43,13 +44,17 @@ pub(super) struct Resumed {
 }
 
 impl Store {
-    pub(super) fn new(depth: usize) -> Self {
+    /// `scale` multiplies the sessions and bytes that it holds.
+    pub(super) fn new(depth: usize, scale: usize) -> Self {
+        let max_sessions = MAX_SESSIONS.saturating_mul(scale);
+        let budget = depth.saturating_mul(BYTES_PER_EVENT_OF_DEPTH).max(MIN_BUDGET);
         Self {
             by_name: HashMap::new(),
             sessions: 0,
-            session_limit: MAX_SESSIONS,
+            max_sessions,
+            session_limit: max_sessions,
             depth,
-            budget: depth.saturating_mul(BYTES_PER_EVENT_OF_DEPTH).max(MIN_BUDGET),
+            budget: budget.saturating_mul(scale),
             usage: Usage::default(),
             losses: Losses::default(),
             writes: 0,
@@ -140,6 +145,14 @@ impl Store {
         Shortfall { requests: self.losses.requests(), evicted: self.usage.evicted, dropped: 0 }
     }
 
+    pub(super) fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.by_name.values().flatten().map(|session| &session.buffer)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.usage.evictable + self.usage.pinned
+    }
+
     pub(super) fn pinned_bytes(&self) -> usize {
         self.usage.pinned
     }
@@ -169,7 +182,7 @@ impl Store {
 
     /// Sessions that hold only debug events go first, so a flood of them displaces no other.
     fn evict_sessions(&mut self) {
-        let kept = MAX_SESSIONS - MAX_SESSIONS / 16;
+        let kept = self.max_sessions - self.max_sessions / 16;
         let evictable = self.by_name.values().flatten().filter(|each| !each.has_open_request());
         let mut ranks: Vec<_> = evictable.map(|session| Reverse(session.rank())).collect();
         ranks.sort_unstable();
@@ -185,7 +198,26 @@ impl Store {
             }
             !namesakes.is_empty()
         });
-        self.session_limit = self.sessions.max(kept) + MAX_SESSIONS / 16;
+        self.session_limit = self.sessions.max(kept) + self.max_sessions / 16;
+    }
+}
+
+#[cfg(feature = "nats")]
+impl Store {
+    /// The buffer of an event that has a position.
+    pub(super) fn buffer_of(&self, event: &Event) -> Option<&Buffer> {
+        let mut namesakes = self.by_name.get(event.session()?)?.iter();
+        Some(&namesakes.find(|session| *session.source == *event.source())?.buffer)
+    }
+
+    /// Notes that this many events, of sessions unknown, never came.
+    pub(super) fn miss(&mut self, events: u64) {
+        self.usage.evicted += events;
+        self.losses.has_forgotten_sessions |= events > 0;
+    }
+
+    pub(super) fn clear(&mut self) {
+        (self.by_name, self.sessions, self.usage, self.losses) = Default::default();
     }
 }
 

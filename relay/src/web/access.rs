@@ -16,7 +16,7 @@ use subtle::ConstantTimeEq;
 use super::{Rejection, Shared};
 use crate::caller::Caller;
 use crate::hub::Refusal;
-use crate::strangers::{MAX_ADMITTED, Seat};
+use crate::strangers::Seat;
 
 /// A browser's WebSocket sets no headers, and a query ends up in a proxy's access log. So the page
 /// offers the subprotocols `aep` and `bearer.TOKEN`.
@@ -43,14 +43,14 @@ pub(super) async fn require_token(
     next: Next,
 ) -> Result<Response, Rejection> {
     let shown = shown_token(&request);
-    let Some(caller) = identify(&shared, shown.as_deref())? else {
+    let Some(caller) = identify(&shared, shown.as_deref()).await? else {
         return Ok(match shown {
             Some(_) => shared.failures.refuse(peer.ip(), unauthorized()).await,
             None => unauthorized(),
         });
     };
-    if !request.extensions().get().is_none_or(Seat::take) {
-        let refusal = Refusal::limit(MAX_ADMITTED, "connections, and the relay has that many");
+    if let Some(Err(seats)) = request.extensions().get().map(Seat::take) {
+        let refusal = Refusal::limit(seats, "connections, and the relay has that many");
         return Err(Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal));
     }
     request.extensions_mut().insert(caller);
@@ -72,18 +72,13 @@ pub(super) fn unauthorized() -> Response {
     ([(header::WWW_AUTHENTICATE, "Bearer")], rejection).into_response()
 }
 
-fn identify(shared: &Shared, shown: Option<&str>) -> Result<Option<Caller>, Rejection> {
+async fn identify(shared: &Shared, shown: Option<&str>) -> Result<Option<Caller>, Rejection> {
     let Some(owners) = &shared.token else { return Ok(Some(Caller::Anyone)) };
     if shown.is_some_and(|shown| shown.as_bytes().ct_eq(owners.as_bytes()).into()) {
         return Ok(Some(Caller::Owner));
     }
-    let (Some(shown), Some(home)) = (shown, &shared.devices) else { return Ok(None) };
-    // Not 401, which would make a page forget a token that may be right.
-    let device = home.device_with_token(shown).map_err(|_| {
-        let detail = "the relay cannot read the devices in its state folder";
-        Rejection::new(StatusCode::SERVICE_UNAVAILABLE, "devices", detail)
-    })?;
-    Ok(device.inspect(|it| super::devices::note_use(home, it)).map(|it| Caller::Device(it.into())))
+    let Some(shown) = shown else { return Ok(None) };
+    Ok(shared.backend.identify(shown).await?.map(Caller::Device))
 }
 
 pub(super) async fn require_own_origin(

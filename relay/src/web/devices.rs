@@ -1,36 +1,31 @@
-//! `POST /pair` and `GET /me`, and the watch on the state folder's devices.
+//! `POST /pair` and `GET /me`, and the routes by which the owner manages a fleet's devices.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tapline_journal::{Device, Error, Home};
-use tokio::time::{sleep, timeout};
+use tapline_journal::{Device, Role};
+use tokio::time::timeout;
 
 use super::{PATIENCE, Rejection, Shared};
+use crate::backend::{Pairing, Registry};
 use crate::caller::Caller;
 use crate::hub::Refusal;
 
 const MAX_BODY_BYTES: usize = 4096;
-/// How soon an idle connection of a revoked device is closed. A busy one is checked at each message.
-const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
-/// How exact a device's last use is.
-const USE_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize)]
-struct Pairing {
-    code: String,
-    #[serde(default)]
-    name: String,
-    #[serde(default)]
-    machine: bool,
+struct Terms<Name, Power> {
+    name: Name,
+    role: Power,
 }
 
 pub(super) async fn me(Extension(caller): Extension<Caller>) -> Json<Value> {
@@ -42,72 +37,80 @@ pub(super) async fn pair(
     Extension(peer): Extension<SocketAddr>,
     body: Body,
 ) -> Result<Response, Rejection> {
-    let body = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
-    let Pairing { code, name, machine } = (body.and_then(|it| serde_json::from_slice(&it).ok()))
-        .ok_or_else(|| Refusal::new("invalid-request", r#"send {"code": CODE}, within 4 KiB"#))?;
-    let refused = |detail: &dyn ToString| {
-        Rejection::new(StatusCode::CONFLICT, "not-paired", detail.to_string())
+    let pairing: Pairing = read(body, r#"{"code": CODE}"#).await?;
+    let Some((device, token)) = shared.backend.redeem(pairing).await? else {
+        let detail =
+            "the pairing code is wrong, used, or over 5 minutes old; run `tapline pair` again";
+        let rejection = Rejection::new(StatusCode::UNAUTHORIZED, "invalid-code", detail);
+        return Ok(shared.failures.refuse(peer.ip(), rejection).await);
     };
-    let home = shared.devices.clone().ok_or_else(|| refused(&"this relay has no devices"))?;
-    let redeemed = tokio::task::spawn_blocking(move || home.redeem_pairing(&code, &name, machine));
-    match redeemed.await.map_err(|error| refused(&error))? {
-        Ok(Some((device, token))) => {
-            tracing::info!("{} is paired as {}, from {}", device.name, device.role, peer.ip());
-            let mut reply = Caller::Device(device.into()).describe().unwrap_or_default();
-            reply["token"] = token.into();
-            Ok(Json(reply).into_response())
-        }
-        Ok(None) => {
-            let detail =
-                "the pairing code is wrong, used, or over 5 minutes old; run `tapline pair` again";
-            let rejection = Rejection::new(StatusCode::UNAUTHORIZED, "invalid-code", detail);
-            Ok(shared.failures.refuse(peer.ip(), rejection).await)
-        }
-        Err(error @ (Error::NameTaken(_) | Error::TooManyDevices)) => Err(refused(&error)),
-        Err(error) => {
-            tracing::warn!("cannot pair a device: {error}");
-            Err(refused(&"the relay cannot store a device; its log says why"))
-        }
-    }
+    tracing::info!("{} is paired as {}, from {}", device.name, device.role, peer.ip());
+    Ok(with_token(device, token).into_response())
 }
 
-impl Shared {
-    /// Runs for as long as the relay does.
-    pub(crate) async fn watch_devices(&self) {
-        let Some(home) = &self.devices else { return std::future::pending().await };
-        loop {
-            self.review_devices(home);
-            sleep(REVIEW_INTERVAL).await;
-        }
-    }
-
-    pub(super) fn is_revoked(&self, caller: &Caller) -> bool {
-        caller
-            .device()
-            .zip(self.devices.as_ref())
-            .is_some_and(|(it, home)| !home.has_device(&it.id))
-    }
-
-    fn review_devices(&self, home: &Home) {
-        let Ok(devices) = home.devices() else { return };
-        let mut hub = self.hub();
-        let mut revoked = Vec::new();
-        for (peer, connected) in hub.connected_devices() {
-            match devices.iter().find(|device| device.id == connected.id) {
-                Some(device) => note_use(home, device),
-                None => revoked.push(peer),
-            }
-        }
-        revoked.into_iter().for_each(|peer| hub.revoke(peer));
-        hub.review_machines(&devices, jiff::Timestamp::now());
-    }
+pub(super) async fn list(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
+) -> Result<Json<Value>, Rejection> {
+    let devices = registry(&shared, &caller)?.devices().await?;
+    Ok(Json(json!({ "devices": devices.iter().map(entry).collect::<Vec<_>>() })))
 }
 
-pub(super) fn note_use(home: &Home, device: &Device) {
-    let age = device.last_used.and_then(|time| time.elapsed().ok());
-    if let Some(Err(error)) =
-        age.is_none_or(|age| age > USE_INTERVAL).then(|| home.note_use(device))
-    {
-        tracing::debug!("cannot note a device's use: {error}");
+pub(super) async fn add(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Json<Value>, Rejection> {
+    let terms = read::<Terms<String, Role>>(body, r#"{"name": NAME, "role": ROLE}"#).await;
+    let (registry, Terms { name, role }) = (registry(&shared, &caller)?, terms?);
+    let (device, token) = registry.add(&name, role).await?;
+    tracing::info!("{name} is added as {role}");
+    Ok(with_token(device, token))
+}
+
+pub(super) async fn revoke(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
+    Path(name): Path<String>,
+) -> Result<Json<Value>, Rejection> {
+    let device = registry(&shared, &caller)?.revoke(&name).await?;
+    tracing::info!("{} is revoked", device.name);
+    Ok(Json(entry(&device)))
+}
+
+pub(super) async fn offer(
+    State(shared): State<Arc<Shared>>,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Json<Value>, Rejection> {
+    let terms = read::<Terms<Option<String>, _>>(body, "an object, with any name and role").await;
+    let (registry, Terms { name, role }) = (registry(&shared, &caller)?, terms?);
+    let code = registry.offer(name.as_deref(), role).await?;
+    Ok(Json(json!({ "code": code, "public_url": shared.public_url })))
+}
+
+fn registry<'a>(shared: &'a Shared, caller: &Caller) -> Result<&'a dyn Registry, Refusal> {
+    if caller.device().is_some() {
+        return Err(Refusal::unauthorized("only the owner's token manages devices"));
     }
+    let detail = "this relay is in no fleet; run the command on its machine, without --relay";
+    shared.backend.registry().ok_or_else(|| Refusal::new("no-fleet", detail))
+}
+
+async fn read<T: DeserializeOwned>(body: Body, expected: &str) -> Result<T, Refusal> {
+    let body = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
+    let invalid = || Refusal::new("invalid-request", format_args!("send {expected}, within 4 KiB"));
+    body.and_then(|body| serde_json::from_slice(&body).ok()).ok_or_else(invalid)
+}
+
+fn with_token(device: Device, token: String) -> Json<Value> {
+    let mut reply = Caller::Device(device.into()).describe().unwrap_or_default();
+    reply["token"] = token.into();
+    Json(reply)
+}
+
+fn entry(device: &Device) -> Value {
+    let used = device.last_used.and_then(|time| Timestamp::try_from(time).ok());
+    let used = used.map(|time| format!("{time:.0}"));
+    json!({ "name": device.name, "role": device.role, "source": device.source(), "last_used": used })
 }

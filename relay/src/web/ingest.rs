@@ -1,6 +1,5 @@
 //! `POST /events` (AEP-0003 §3.2). A batch is taken whole or not at all.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
@@ -12,7 +11,7 @@ use serde_json::json;
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 use tokio::time::timeout;
 
-use super::{EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, Rejection, Shared};
+use super::{MAX_MESSAGE_BYTES, PATIENCE, Rejection, Shared};
 use crate::caller::Caller;
 use crate::hub::{self, Refusal};
 
@@ -44,18 +43,7 @@ pub(super) async fn post(
 
     let events = read_body(header("content-type").unwrap_or_default(), &body)?;
     drop(body);
-    let check = |event| shared.hub().check_emission(&caller, event);
-    // A session that is new is looked up in the journal, so each is checked once.
-    let mut seen = HashSet::new();
-    let mut firsts = events
-        .iter()
-        .filter(|it| seen.insert((it.source(), it.session(), it.position().is_some())));
-    firsts.try_for_each(check).map_err(Rejection::forbidden)?;
-    caller.device().inspect(|device| shared.hub().note_post(device));
-    for turn in events.chunks(EVENTS_PER_TURN) {
-        turn.iter().for_each(|event| shared.hub().publish(event));
-        tokio::task::yield_now().await;
-    }
+    shared.backend.post(&caller, &events).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "accepted": events.len() }))).into_response())
 }
 

@@ -5,76 +5,81 @@ mod devices;
 mod failures;
 mod history;
 mod ingest;
+mod metrics;
 mod page;
 pub(crate) mod push;
 mod socket;
 mod stream;
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tapline_core::aep::VERSION;
-use tapline_journal::Home;
 use tokio::sync::watch;
 
 use crate::Config;
-use crate::archive::Archive;
+use crate::backend::{Backend, UNAVAILABLE};
 use crate::caller::Caller;
-use crate::hub::{Hub, Outgoing, PeerId, Refusal};
+use crate::hub::{Hub, Outgoing, PeerId, Refusal, SharedHub};
 
 /// How long a client may stay silent, or leave what it was sent unread.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 const PING_INTERVAL: Duration = Duration::from_secs(25);
+/// After chatter, more of it gathers for this long. A write costs more than all else that an event does.
+const LULL: Duration = Duration::from_millis(1);
 /// The largest request body or WebSocket message.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// After this many events from one emitter, subscribers get their turn on the thread.
-const EVENTS_PER_TURN: usize = 32;
+pub(crate) const EVENTS_PER_TURN: usize = 32;
 
 pub(crate) struct Shared {
-    hub: Mutex<Hub>,
+    hub: SharedHub,
+    backend: Arc<dyn Backend>,
     token: Option<String>,
-    devices: Option<Home>,
     failures: failures::Failures,
+    public_url: Option<String>,
     /// The scheme and authority of the public URL.
     public_origin: Option<String>,
-    history: Option<history::History>,
     push: Option<Arc<dyn push::PushRegistry>>,
     /// Its sender goes when the relay has stopped.
     stop_notice: watch::Receiver<()>,
 }
 
 impl Shared {
-    pub(crate) fn new(config: Config, stop_notice: watch::Receiver<()>) -> Arc<Self> {
-        let mut hub = Hub::new(config.buffer, config.token.is_some());
-        let devices = config.devices.filter(|_| config.token.is_some());
-        hub.archive = devices.clone().map(Archive::new).map(|archive| match config.history {
-            Some(_) => archive.writing(config.retention, stop_notice.clone()),
-            None => archive,
-        });
+    pub(crate) fn new(
+        config: Config,
+        hub: SharedHub,
+        backend: Arc<dyn Backend>,
+        stop_notice: watch::Receiver<()>,
+    ) -> Arc<Self> {
         let origin = |url: String| url.split('/').take(3).collect::<Vec<_>>().join("/");
-        let history = config.history.filter(|_| config.token.is_some()).map(history::History::new);
         Arc::new(Self {
-            hub: Mutex::new(hub),
+            hub,
+            backend,
             push: config.push.filter(|_| config.token.is_some()),
             token: config.token,
-            devices,
             failures: failures::Failures::new(),
-            public_origin: config.public_url.map(origin),
-            history,
+            public_origin: config.public_url.clone().map(origin),
+            public_url: config.public_url,
             stop_notice,
         })
     }
 
-    pub(crate) fn hub(&self) -> MutexGuard<'_, Hub> {
-        self.hub.lock().unwrap_or_else(PoisonError::into_inner)
+    fn hub(&self) -> MutexGuard<'_, Hub> {
+        self.hub.lock()
+    }
+
+    fn is_revoked(&self, caller: &Caller) -> bool {
+        caller.device().is_some_and(|device| self.backend.is_revoked(device))
     }
 }
 
@@ -84,17 +89,29 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/history/sessions", get(history::sessions))
         .route("/history/events", get(history::events))
         .route("/push", get(push::handle).put(push::handle).delete(push::handle))
+        .route("/metrics", get(metrics::get))
         .route_layer(from_fn(access::require_reader))
         .route("/events", get(discovery).post(ingest::post))
         .route("/.well-known/aep", get(discovery))
         .route("/me", get(devices::me))
+        .route("/devices", get(devices::list).post(devices::add))
+        .route("/devices/{name}", delete(devices::revoke))
+        .route("/codes", post(devices::offer))
         .route("/socket", get(socket::upgrade))
         .route_layer(from_fn_with_state(shared.clone(), access::require_token))
         .route("/pair", post(devices::pair))
         .route("/healthz", get(async || Json(json!({ "ok": true }))))
+        .route("/readyz", get(readiness))
         .merge(page::routes())
         .layer(from_fn_with_state(shared.clone(), access::require_own_origin))
         .with_state(shared)
+}
+
+/// Anyone may ask, so the cause is left to the log.
+async fn readiness(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Rejection> {
+    let away = |_| Refusal::new(UNAVAILABLE, "the relay cannot use its store; its log says why");
+    shared.backend.readiness().map_err(away)?;
+    Ok(Json(json!({ "ok": true })))
 }
 
 async fn discovery(State(shared): State<Arc<Shared>>) -> Json<Value> {
@@ -111,15 +128,19 @@ struct Connection {
     shared: Arc<Shared>,
     id: PeerId,
     caller: Caller,
+    /// Whether the last batch ended in chatter.
+    is_chatty: AtomicBool,
 }
 
 impl Connection {
     fn open(shared: Arc<Shared>, caller: Caller) -> Result<Self, Rejection> {
+        shared.backend.readiness()?;
         let id = shared.hub().connect(caller.clone());
         Ok(Self {
             id: id.map_err(|refusal| Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal))?,
             shared,
             caller,
+            is_chatty: AtomicBool::new(false),
         })
     }
 
@@ -136,11 +157,18 @@ impl Connection {
     async fn next_batch(&self) -> Option<Vec<Outgoing>> {
         // A long replay is always ready, and must not keep the thread to itself.
         tokio::task::coop::consume_budget().await;
-        poll_fn(|context| {
+        if self.is_chatty.swap(false, Relaxed) {
+            let urgent = poll_fn(|context| self.shared.hub().poll_urgent(self.id, context.waker()));
+            tokio::time::timeout(LULL, urgent).await.ok();
+        }
+        let batch = poll_fn(|context| {
             self.is_admitted();
             self.shared.hub().poll(self.id, context.waker())
-        })
-        .await
+        });
+        let batch = batch.await?;
+        let is_chatty = matches!(batch.last(), Some(Outgoing::Event(parcel)) if parcel.is_chatter);
+        self.is_chatty.store(is_chatty, Relaxed);
+        Some(batch)
     }
 }
 
@@ -166,7 +194,17 @@ impl Rejection {
 
 impl From<Refusal> for Rejection {
     fn from(refusal: Refusal) -> Self {
-        Self(StatusCode::BAD_REQUEST, refusal)
+        let status = match refusal.code {
+            "unauthorized" => return Self::forbidden(refusal),
+            "no-history" | "no-device" | "no-fleet" => StatusCode::NOT_FOUND,
+            "not-paired" => StatusCode::CONFLICT,
+            "too-large" => StatusCode::PAYLOAD_TOO_LARGE,
+            "journal" => StatusCode::INTERNAL_SERVER_ERROR,
+            // For devices not 401, which would make a page forget a token that may be right.
+            UNAVAILABLE | "devices" => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self(status, refusal)
     }
 }
 

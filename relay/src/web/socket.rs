@@ -25,6 +25,7 @@ use super::{
     Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Rejection, Shared,
     access,
 };
+use crate::backend::UNAVAILABLE;
 use crate::caller::Caller;
 use crate::hub::{Outgoing, Refusal, Shortfall};
 
@@ -79,7 +80,8 @@ async fn converse(socket: Socket, connection: Connection) {
 
 /// Returns when the peer has gone. When the relay is the one to close, `write` ends instead.
 async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
-    let Connection { shared, id, .. } = connection;
+    let Connection { shared, id, caller, .. } = connection;
+    let mut attendant = shared.backend.clone().attend(*id, caller);
     let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
     pings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut last_heard = Instant::now();
@@ -98,7 +100,14 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
         last_heard = Instant::now();
         match message {
             Some(Ok(_)) if !connection.is_admitted() => break "revoked",
-            Some(Ok(Message::Text(text))) => shared.hub().receive(*id, &text),
+            Some(Ok(Message::Text(text))) => {
+                let ask = shared.hub().receive(*id, &text);
+                if let Some(ask) = ask
+                    && let Err(refusal) = attendant.answer(ask).await
+                {
+                    break refusal.code;
+                }
+            }
             Some(Ok(Message::Binary(_))) => {
                 let refusal = Refusal::invalid_event("binary frames are reserved; send text");
                 shared.hub().refuse_invalid(*id, &refusal, None);
@@ -116,6 +125,7 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
         }
     };
     shared.hub().close(*id, reason);
+    drop(attendant);
     std::future::pending().await
 }
 
@@ -131,8 +141,11 @@ async fn write(sink: &mut SplitSink<Socket, Message>, connection: &Connection) {
             for message in &batch {
                 sink.feed(Message::text(encode(message))).await?;
                 if let Outgoing::Closing { reason, .. } = *message {
-                    let code =
-                        if reason == "shutdown" { CloseCode::Away } else { CloseCode::Policy };
+                    let code = match reason {
+                        "shutdown" => CloseCode::Away,
+                        UNAVAILABLE => CloseCode::Again,
+                        _ => CloseCode::Policy,
+                    };
                     let frame = CloseFrame { code, reason: reason.into() };
                     sink.feed(Message::Close(Some(frame))).await?;
                 }

@@ -55,6 +55,7 @@ pub(super) async fn get(
     };
 
     let connection = Connection::open(shared.clone(), caller)?;
+    shared.backend.catch_up().await?;
     let mut hub = shared.hub();
     hub.subscribe(connection.id, subscription, from);
     if !is_live {

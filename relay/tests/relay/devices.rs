@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tapline_journal::{Device, Home, Journal, Role};
@@ -10,13 +9,14 @@ use tapline_relay::PushRegistry;
 use tempfile::TempDir;
 
 use crate::support::{
-    BEARER, NDJSON, Running, Socket, TOKEN, VERSION, cancel, event, loopback, text,
+    BEARER, NDJSON, Running, Socket, TOKEN, VERSION, cancel, event, eventually, is_fleet, loopback,
+    text,
 };
 
-/// A relay with a state folder, in which the session `local` has been journalled.
+/// A relay with a state folder, or a fleet, in which the owner has had the session `local`.
 pub(crate) struct Hub {
     pub(crate) relay: Running,
-    pub(crate) home: Home,
+    home: Home,
     _folder: TempDir,
 }
 
@@ -64,19 +64,54 @@ impl Hub {
         let home = Home::new(folder.path());
         let line = event("local", 0).to_string();
         Journal::open(&home, "opencode").unwrap().append("local", &line).unwrap();
-        Self { relay: Self::serve(&home), home, _folder: folder }
+        let relay = Self::serve(&home, None);
+        if is_fleet() {
+            relay.post(&line);
+        }
+        Self { relay, home, _folder: folder }
     }
 
-    fn serve(home: &Home) -> Running {
-        let config = loopback().with_token(TOKEN).with_public_url("https://hub.example/inbox/");
+    fn serve(home: &Home, earlier: Option<&Running>) -> Running {
+        let config = loopback().with_public_url("https://hub.example/inbox/");
         let config = config.with_push(Arc::new(AnyPush));
-        Running::with(config.with_history(home.clone()).with_devices(home.clone()))
+        Running::after(earlier, config.with_history(home.clone()).with_devices(home.clone()))
     }
 
     pub(crate) fn add(&self, name: &str, role: Role) -> Member {
-        let (device, token) = self.home.add_device(name, role).unwrap();
-        let source = device.source() + "/agent/opencode/opencode";
-        Member { name: device.name, source, token: Some(token) }
+        let source = format!("aep://{name}/device/agent/opencode/opencode");
+        Member { name: name.to_owned(), source, token: Some(self.try_add(name, role).unwrap()) }
+    }
+
+    fn try_add(&self, name: &str, role: Role) -> Option<String> {
+        if !is_fleet() {
+            return self.home.add_device(name, role).ok().map(|(_, token)| token);
+        }
+        let added = self.relay.call("POST", "/devices", json!({ "name": name, "role": role }));
+        added["token"].as_str().map(str::to_owned)
+    }
+
+    pub(crate) fn revoke(&self, name: &str) {
+        let revoked = match is_fleet() {
+            true => self.relay.call("DELETE", &format!("/devices/{name}"), Value::Null),
+            false => json!(self.home.revoke_device(name).unwrap()),
+        };
+        assert_eq!(revoked["name"], name);
+    }
+
+    fn offer(&self, name: Option<&str>, role: Option<Role>) -> String {
+        if !is_fleet() {
+            return self.home.offer_pairing(name, role).unwrap();
+        }
+        let offer = self.relay.call("POST", "/codes", json!({ "name": name, "role": role }));
+        offer["code"].as_str().unwrap().to_owned()
+    }
+
+    fn is_first_device_used(&self) -> bool {
+        match is_fleet() {
+            true => self.relay.call("GET", "/devices", Value::Null)["devices"][0]["last_used"]
+                .is_string(),
+            false => self.home.devices().unwrap()[0].last_used.is_some(),
+        }
     }
 
     pub(crate) fn connect(&self, member: &Member, role: &str, accepts: &[&str]) -> Option<Socket> {
@@ -101,16 +136,14 @@ impl Hub {
 
     /// The ids in a session's history, once the last is `last`.
     fn history(&self, session: &str, last: &str) -> Vec<String> {
-        let started = Instant::now();
-        loop {
-            let events = self.home.past_events(session, None, 100, None).unwrap().items;
-            let ids: Vec<_> = events.iter().map(|event| event.id().to_owned()).collect();
-            if ids.last().is_some_and(|id| id == last) {
-                return ids;
-            }
-            assert!(started.elapsed() < Duration::from_secs(60), "only {ids:?}");
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        eventually(|| {
+            let page =
+                self.relay.call("GET", &format!("/history/events?session={session}"), Value::Null);
+            let events = page["events"].as_array().unwrap().iter();
+            let ids: Vec<_> =
+                events.map(|event| event["id"].as_str().unwrap().to_owned()).collect();
+            ids.last().is_some_and(|id| id == last).then_some(ids)
+        })
     }
 }
 
@@ -128,7 +161,7 @@ fn a_request_outlives_the_revocation_of_a_device_that_saw_it() {
     emitter.send(&request);
     assert_eq!(busy.next(), request);
 
-    hub.home.revoke_device("phone").unwrap();
+    hub.revoke("phone");
     // The relay may have closed it already.
     busy.0.send(phone.own(answer.clone()).to_string().into()).ok();
     emitter.send(event("s", 1));
@@ -148,7 +181,7 @@ fn a_request_outlives_the_revocation_of_a_device_that_saw_it() {
 #[test]
 fn a_code_works_once_and_only_its_hash_is_stored() {
     let hub = Hub::start();
-    let code = hub.home.offer_pairing(Some("phone"), Some(Role::Viewer)).unwrap();
+    let code = hub.offer(Some("phone"), Some(Role::Viewer));
     let (status, paired) = hub.pair(json!({ "code": code, "name": "other", "machine": true }));
     assert_eq!(
         (status, &paired["name"], &paired["role"]),
@@ -158,13 +191,16 @@ fn a_code_works_once_and_only_its_hash_is_stored() {
     assert_eq!(hub.pair(json!({ "code": 7 })).0, 400);
 
     let token = paired["token"].as_str().unwrap();
-    assert_eq!(hub.home.devices().unwrap()[0].last_used, None);
+    assert!(!hub.is_first_device_used());
     let me = text(hub.relay.get("/me", &[("authorization", &format!("Bearer {token}"))]));
     let you = json!({ "name": "phone", "role": "viewer", "source": "aep://phone/device" });
     assert_eq!(serde_json::from_str::<Value>(&me).unwrap(), you);
-    assert!(hub.home.devices().unwrap()[0].last_used.is_some());
+    eventually(|| hub.is_first_device_used().then_some(()));
 
-    let unused = hub.home.offer_pairing(None, None).unwrap();
+    if is_fleet() {
+        return;
+    }
+    let unused = hub.offer(None, None);
     for folder in ["devices", "pairing"] {
         let file = hub.home.path().join(folder).read_dir().unwrap().next().unwrap().unwrap().path();
         let stored = format!("{file:?}{}", std::fs::read_to_string(&file).unwrap());
@@ -183,12 +219,12 @@ fn a_suggested_name_is_made_safe_and_unique() {
         ("../é", false, "device", "approver"),
         ("Owner", false, "Owner-2", "approver"),
     ] {
-        let code = hub.home.offer_pairing(None, None).unwrap();
+        let code = hub.offer(None, None);
         let (_, paired) = hub.pair(json!({ "code": code, "name": suggestion, "machine": machine }));
         assert_eq!([&paired["name"], &paired["role"]], [name, role]);
     }
     for name in ["DEVICE", "ntfy", "", "a/b", "-a", &"a".repeat(49)] {
-        assert!(hub.home.add_device(name, Role::Viewer).is_err(), "{name}");
+        assert!(hub.try_add(name, Role::Viewer).is_none(), "{name}");
     }
 }
 
@@ -202,7 +238,7 @@ fn failures_are_limited_and_lock_nobody_out() {
     assert!((0..100).any(|_| hub.pair(json!({ "code": "wrong" })).0 == 429));
 
     assert_eq!([status(BEARER.1), status(&phone.credential())], [200, 200]);
-    assert_eq!(hub.pair(json!({ "code": hub.home.offer_pairing(None, None).unwrap() })).0, 200);
+    assert_eq!(hub.pair(json!({ "code": hub.offer(None, None) })).0, 200);
 }
 
 #[test]
@@ -217,19 +253,23 @@ fn a_machines_session_is_journalled_once_and_stays_its_own_across_a_restart() {
     let mut sender = hub.relay.join("consumer", &[]);
     sender.send(command);
     assert_eq!(hub.history("s", "c1"), ["e0", "e1", "c1"]);
-    let log = &hub.home.session_logs("s").unwrap()[0];
-    assert_eq!(log.channel, "opencode@first");
-    assert!(!std::fs::read_to_string(&log.path).unwrap().contains("typed words"));
+    assert!(!text(hub.relay.get("/history/events?session=s", &[BEARER])).contains("typed words"));
+    if !is_fleet() {
+        let log = &hub.home.session_logs("s").unwrap()[0];
+        assert_eq!(log.channel, "opencode@first");
+        assert!(!std::fs::read_to_string(&log.path).unwrap().contains("typed words"));
+    }
 
-    hub.relay = Hub::serve(&hub.home);
+    hub.relay = Hub::serve(&hub.home, Some(&hub.relay));
     assert_eq!(hub.post(&second, event("s", 2)), 403);
     assert_eq!(hub.post(&Member::owner(), event("s", 2)), 403);
     assert_eq!(hub.post(&first, event("local", 2)), 403);
     assert_eq!([1, 2].map(|seq| hub.post(&first, event("s", seq))), [202, 202]);
     assert_eq!(hub.history("s", "e2"), ["e0", "e1", "c1", "e2"]);
-    assert!(text(hub.relay.get("/history/sessions", &[BEARER])).contains(&first.source));
+    let listed = || text(hub.relay.get("/history/sessions", &[BEARER]));
+    eventually(|| listed().find(&first.source));
 
-    hub.home.revoke_device("first").unwrap();
+    hub.revoke("first");
     assert_eq!(hub.post(&second, event("s", 3)), 202);
 }
 
@@ -245,8 +285,14 @@ fn subscribers_hear_of_a_machine_that_comes_goes_and_is_revoked() {
     let away = &frame["machines"][0];
     assert_eq!([&away["name"], &away["source"]], ["devbox", "aep://devbox/device"]);
     assert!(away["away"] == true && away["since"].is_string());
-    assert_eq!(hub.relay.watch().next(), frame);
-    hub.home.revoke_device("devbox").unwrap();
+    let mut later = hub.relay.watch();
+    // In a fleet, each relay notices in its own time.
+    let mut again = later.next();
+    while is_fleet() && again["machines"][0]["away"] != true {
+        again = later.next();
+    }
+    assert!(again == frame || is_fleet());
+    hub.revoke("devbox");
     assert_eq!(watcher.next()["machines"], json!([]));
 }
 

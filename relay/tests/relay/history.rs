@@ -1,4 +1,4 @@
-//! The journal at `/history`.
+//! Earlier sessions at `/history`.
 
 use serde_json::{Value, json};
 use tapline_journal::{Home, Journal};
@@ -6,14 +6,20 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-fn journalled(folder: &TempDir) -> Home {
-    let home = Home::new(folder.path());
-    let mut journal = Journal::open(&home, "opencode").unwrap();
-    for (session, seq) in [("a/b", 0), ("a/b", 1), ("a/b", 2), ("c", 0)] {
+fn past() -> [Value; 4] {
+    [("a/b", 0), ("a/b", 1), ("a/b", 2), ("c", 0)].map(|(session, seq)| {
         let mut event = event(session, seq);
         (event["capture"], event["data"]) =
             (json!("full"), json!({ "message": "secret", "percent": seq }));
-        journal.append(session, &event.to_string()).unwrap();
+        event
+    })
+}
+
+fn journalled(folder: &TempDir) -> Home {
+    let home = Home::new(folder.path());
+    let mut journal = Journal::open(&home, "opencode").unwrap();
+    for event in past() {
+        journal.append(event["session"].as_str().unwrap(), &event.to_string()).unwrap();
     }
     home
 }
@@ -21,11 +27,13 @@ fn journalled(folder: &TempDir) -> Home {
 #[test]
 fn pages_follow_their_cursor_and_are_lowered() {
     let folder = TempDir::new().unwrap();
-    let relay = Running::with(loopback().with_token(TOKEN).with_history(journalled(&folder)));
+    let relay = Running::stored(loopback().with_history(journalled(&folder)));
+    relay.post(&lines(past()));
     let get = |path: &str| -> Value {
         serde_json::from_str(&text(relay.get(&format!("/history/{path}"), &[BEARER]))).unwrap()
     };
 
+    eventually(|| get("sessions")["sessions"].get(1).cloned());
     let first = get("sessions?limit=1&since=2026-07-03T11:00:00+01:00");
     let second = get(&format!("sessions?before={}", first["next"].as_str().unwrap()));
     assert_ne!(first["sessions"][0]["session"], second["sessions"][0]["session"]);

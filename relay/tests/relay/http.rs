@@ -58,9 +58,9 @@ fn a_command_is_refused_over_http() {
 
 #[test]
 fn a_stream_resumes_from_its_last_event_id_and_goes_on_live() {
-    let relay = Running::with(loopback().with_buffer(1));
+    let relay = Running::stored(loopback().with_buffer(1));
     relay.post(&lines((0..3).map(|seq| event("a:b", seq))));
-    let stream = relay.get("/stream", &[("last-event-id", "a:b:0:0")]);
+    let stream = relay.get("/stream", &[BEARER, ("last-event-id", "a:b:0:0")]);
     relay.post(&lines([event("a:b", 3)]));
     let received = BufReader::new(stream.into_body().into_reader()).lines().map(Result::unwrap);
     let fields =

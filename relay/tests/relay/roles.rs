@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tapline_journal::Role;
 
 use crate::devices::{Hub, Member};
-use crate::support::{NDJSON, VERSION, cancel, event};
+use crate::support::{NDJSON, VERSION, cancel, event, is_fleet};
 
 const COMMANDS: [&str; 5] = [
     "control.attention.respond",
@@ -15,9 +15,15 @@ const COMMANDS: [&str; 5] = [
 ];
 
 /// For the owner, a viewer, an approver, an operator, an agent, a revoked operator, and no token.
-const TABLE: [(&str, &str); 30] = [
+const TABLE: [(&str, &str); 36] = [
     ("GET /", "yyyyyyy"),
     ("GET /healthz", "yyyyyyy"),
+    ("GET /readyz", "yyyyyyy"),
+    ("GET /metrics", "yyyy---"),
+    ("GET /devices", "y------"),
+    ("POST /devices", "y------"),
+    ("DELETE /devices/spare", "y------"),
+    ("POST /codes", "y------"),
     ("GET /me", "yyyyy--"),
     ("GET /events", "yyyyy--"),
     ("GET /.well-known/aep", "yyyyy--"),
@@ -59,7 +65,7 @@ fn each_token_may_do_what_its_role_says_and_no_more() {
     let mut members = vec![Member::owner()];
     members.extend(Role::ALL.map(|role| hub.add(role.as_str(), role)));
     members.push(hub.add("gone", Role::Operator));
-    hub.home.revoke_device("gone").unwrap();
+    hub.revoke("gone");
     members.push(Member { token: None, ..Member::owner() });
 
     for (action, expected) in TABLE {
@@ -89,6 +95,7 @@ fn attempt(hub: &Hub, member: &Member, other: &Member, action: &str) -> bool {
             let body = match (verb, what) {
                 ("GET", _) => String::new(),
                 (_, "/push") => json!({ "endpoint": "https://push.test/" }).to_string(),
+                (_, "/devices") => json!({ "name": "spare", "role": "viewer" }).to_string(),
                 (_, "/pair") => {
                     json!({ "code": member.token.as_deref().unwrap_or("") }).to_string()
                 }
@@ -97,6 +104,10 @@ fn attempt(hub: &Hub, member: &Member, other: &Member, action: &str) -> bool {
             let credential = member.credential();
             let headers = [VERSION, NDJSON, ("authorization", &credential)];
             let status = hub.relay.request(verb, what, &headers, &body).status().as_u16();
+            if status == 404 && !is_fleet() {
+                // The token was good enough to be told that the state folder has the devices.
+                return what.starts_with("/devices") || what == "/codes";
+            }
             assert!(matches!(status, 200 | 202 | 401 | 403 | 429), "{action}: {status}");
             return status < 300;
         }

@@ -81,6 +81,8 @@ fn stopping_tells_each_client_where_it_stands() {
     let relay = Running::start();
     let (mut socket, stream) = (relay.watch(), relay.get("/stream", &[BEARER]));
     relay.post(&lines([event("s", 4)]));
+    // Each relay of a fleet catches up before it replays.
+    (0..2).for_each(|_| assert_eq!(relay.held().len(), 1));
     drop(relay);
     assert_eq!(socket.next(), event("s", 4));
     let delivered = json!([{ "sub": "sub", "session": "s", "epoch": 0, "seq": 4 }]);

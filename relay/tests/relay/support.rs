@@ -1,6 +1,7 @@
 //! A relay on a current-thread runtime of its own, and blocking clients for it.
 
 use std::net::{SocketAddr, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -22,7 +23,32 @@ pub(crate) type Response = ureq::http::Response<ureq::Body>;
 /// Stops the relay when it is dropped.
 pub(crate) struct Running {
     pub(crate) address: SocketAddr,
+    #[cfg(feature = "nats")]
+    pub(crate) fleet: Option<tapline_relay::Fleet>,
     _stop: oneshot::Sender<()>,
+    /// Takes every second connection.
+    twin: Option<Box<Running>>,
+    connections: AtomicUsize,
+    #[cfg(feature = "nats")]
+    nats: Option<std::sync::Arc<crate::nats::Server>>,
+}
+
+pub(crate) fn is_fleet() -> bool {
+    let is_fleet = std::env::var("TAPLINE_TEST_STORE").is_ok_and(|store| store == "nats");
+    assert!(cfg!(feature = "nats") || !is_fleet, "that store takes the feature nats");
+    is_fleet
+}
+
+/// Waits until `look` finds something.
+pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < DEADLINE, "it never came");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 pub(crate) fn loopback() -> Config {
@@ -31,17 +57,66 @@ pub(crate) fn loopback() -> Config {
 
 impl Running {
     pub(crate) fn start() -> Self {
-        Self::with(loopback().with_token(TOKEN))
+        Self::stored(loopback())
+    }
+
+    /// With the token, on the store under test.
+    pub(crate) fn stored(config: Config) -> Self {
+        Self::after(None, config)
+    }
+
+    /// As [`stored`](Self::stored), with the NATS server of an earlier one.
+    #[cfg_attr(not(feature = "nats"), expect(unused_variables))]
+    pub(crate) fn after(earlier: Option<&Self>, config: Config) -> Self {
+        let config = config.with_token(TOKEN);
+        #[cfg(feature = "nats")]
+        if is_fleet() {
+            let server = earlier.and_then(|earlier| earlier.nats.clone());
+            let server = server.unwrap_or_else(|| crate::nats::Server::start("").into());
+            let [first, twin] = [(); 2].map(|()| server.relay(config.clone()));
+            return Self { twin: Some(twin.into()), nats: Some(server), ..first };
+        }
+        Self::with(config)
     }
 
     pub(crate) fn with(config: Config) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let relay = runtime.block_on(Relay::bind(config)).unwrap();
         let address = relay.local_addr();
+        #[cfg(feature = "nats")]
+        let fleet = relay.fleet();
         let (stop, stopped) = oneshot::channel();
         let serving = relay.serve(async { stopped.await.unwrap_or_default() });
         std::thread::spawn(move || runtime.block_on(serving));
-        Self { address, _stop: stop }
+        Self {
+            address,
+            #[cfg(feature = "nats")]
+            fleet,
+            _stop: stop,
+            twin: None,
+            connections: AtomicUsize::new(0),
+            #[cfg(feature = "nats")]
+            nats: None,
+        }
+    }
+
+    /// A page's origin names one relay.
+    fn next_address(&self, headers: Headers) -> SocketAddr {
+        let is_second = self.connections.fetch_add(1, Ordering::Relaxed) % 2 == 1;
+        let is_page = headers.iter().any(|(name, _)| *name == "origin");
+        self.twin.as_ref().filter(|_| is_second && !is_page).map_or(self.address, |it| it.address)
+    }
+
+    /// The owner's request and its reply, as JSON.
+    pub(crate) fn call(&self, method: &str, path: &str, body: Value) -> Value {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        serde_json::from_str(&text(self.request(method, path, &[BEARER], &body))).unwrap()
+    }
+
+    pub(crate) fn metric(&self, name: &str) -> u64 {
+        let (metrics, name) =
+            (text(self.get("/metrics", &[BEARER])), format!("tapline_relay_{name} "));
+        metrics.lines().find_map(|line| line.strip_prefix(&name)).unwrap().parse().unwrap()
     }
 
     pub(crate) fn request(
@@ -53,7 +128,7 @@ impl Running {
     ) -> Response {
         let request = ureq::http::Request::builder()
             .method(method)
-            .uri(format!("http://{}{path}", self.address));
+            .uri(format!("http://{}{path}", self.next_address(headers)));
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let config = ureq::config::Config::builder().http_status_as_error(false).proxy(None);
@@ -77,10 +152,10 @@ impl Running {
 
     /// A WebSocket, or the HTTP status that it was refused with.
     pub(crate) fn dial(&self, headers: Headers) -> Result<Socket, u16> {
-        let stream = TcpStream::connect(self.address).unwrap();
+        let address = self.next_address(headers);
+        let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(DEADLINE)).unwrap();
-        let request =
-            ClientRequestBuilder::new(format!("ws://{}/socket", self.address).parse().unwrap());
+        let request = ClientRequestBuilder::new(format!("ws://{address}/socket").parse().unwrap());
         let request = headers
             .iter()
             .fold(request, |request, (name, value)| request.with_header(*name, *value));

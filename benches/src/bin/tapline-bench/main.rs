@@ -3,6 +3,7 @@
 //! A wrong output is a panic, so a printed figure is one of work that was done right.
 
 mod agent;
+mod fleet;
 mod footprint;
 mod history;
 mod hooks;
@@ -34,6 +35,7 @@ const MEASURES: &[(&str, fn())] = &[
     ("ask-debug", latency::ask_among_relayed_deltas),
     ("command", latency::command),
     ("fan-out", relay::fan_out),
+    ("fleet", fleet::scale),
     ("start-up", startup::large_journal),
     ("history", history::many_sessions),
     ("long-run", long_run::many_sessions),

@@ -1,8 +1,10 @@
 //! What the relay spends on each event, as its subscribers multiply.
 
+use std::hint::black_box;
 use std::sync::mpsc::channel;
 use std::thread;
 
+use serde_json::Value;
 use tapline_benches::host::Host;
 use tapline_benches::table::{self, Target};
 use tapline_benches::traffic;
@@ -10,6 +12,7 @@ use tapline_benches::workload::TURNS;
 use tapline_core::aep::Severity;
 
 use crate::program::Sandbox;
+use crate::samples;
 use crate::socket::{PATIENCE, Socket};
 
 pub(crate) fn fan_out() {
@@ -20,8 +23,17 @@ pub(crate) fn fan_out() {
             host.feed(&frame, |record| events.push(record.json().to_owned()));
         }
     }
-    let alone = microseconds_per_event(&turns, 1);
-    table::state("Relay's processor time per event, 1 subscriber", "µs", alone, None);
+    let events = turns.concat();
+    let round_trip = || {
+        for event in &events {
+            black_box(serde_json::from_str::<Value>(event).unwrap().to_string());
+        }
+    };
+    let baseline = samples::race(20, [&round_trip])[0] * 1e6 / events.len() as f64;
+    let alone = samples::median(&[(); 5].map(|()| microseconds_per_event(&turns, 1)));
+    let measure =
+        "Relay's processor time per event, 1 subscriber; a `serde_json::Value` round trip";
+    table::compare(measure, "µs", alone, baseline, Target::Times(3.5));
     for subscribers in [10, 100] {
         let measure = format!("The same, {subscribers} subscribers; 1 subscriber");
         let figure = microseconds_per_event(&turns, subscribers);

@@ -51,10 +51,25 @@ fn unread_replays_and_subscriptions_are_limited_in_band() {
         for index in 0..attempts {
             let filter = json!({ "agent": "nobody" });
             let frame = json!({ "type": "subscribe", "id": index.to_string(), "from": from, "filter": filter });
-            hub.receive(id, &frame.to_string());
+            hub.say(id, &frame.to_string());
         }
         let replies = hub.drain(id);
         assert_eq!(replies[attempts - 2]["type"], "subscribed");
         assert_eq!(replies[attempts - 1]["code"], "limit-exceeded");
     }
+}
+
+#[test]
+fn only_a_little_chatter_may_wait_for_more() {
+    let mut hub = Hub::new(10, true);
+    let id = hub.watch(json!({}));
+    let mut is_urgent_after = |members| {
+        hub.drain(id);
+        hub.post(members);
+        hub.poll_urgent(id, Waker::noop()).is_ready()
+    };
+    assert!(!is_urgent_after(json!({ "severity": "debug" })));
+    assert!(is_urgent_after(json!({ "severity": "debug", "data": padding(40_000) })));
+    assert!(is_urgent_after(json!({ "severity": "debug", "type": "attention.resolved" })));
+    assert!(is_urgent_after(json!({ "severity": "info" })));
 }

@@ -27,8 +27,12 @@ impl Hub {
     fn watch(&mut self, mut frame: Value) -> PeerId {
         let id = self.join("consumer", &[]);
         (frame["type"], frame["id"]) = (json!("subscribe"), json!("sub"));
-        self.receive(id, &frame.to_string());
+        self.say(id, &frame.to_string());
         id
+    }
+
+    fn say(&mut self, id: PeerId, text: &str) {
+        self.receive(id, text).into_iter().for_each(|ask| self.answer(id, ask));
     }
 
     fn post(&mut self, members: Value) {
@@ -36,11 +40,11 @@ impl Hub {
     }
 
     fn emit(&mut self, id: PeerId, members: Value) {
-        self.receive(id, event(members).json());
+        self.say(id, event(members).json());
     }
 
     fn ask(&mut self, id: PeerId, frame: Value) -> Vec<Value> {
-        self.receive(id, &frame.to_string());
+        self.say(id, &frame.to_string());
         self.drain(id)
     }
 

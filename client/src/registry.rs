@@ -1,0 +1,113 @@
+//! A fleet's devices, which the owner manages through any of its relays.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tapline_host::Endpoint;
+use tapline_journal::{Device, Role};
+
+use crate::history::http_client;
+use crate::{Error, Socket};
+
+const MAX_REPLY_BYTES: u64 = 8 << 20;
+
+/// A fleet's devices, at one of its relays. That takes the owner's token.
+#[derive(Debug)]
+pub struct Registry(Endpoint);
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    device: Device,
+    last_used: Option<String>,
+    #[serde(default)]
+    token: String,
+}
+
+impl Registry {
+    /// Checks that the relay can be reached, and takes the token.
+    pub fn open(relay: Endpoint) -> Result<Self, Error> {
+        // A socket says best why it cannot.
+        Socket::open(relay.clone())?;
+        Ok(Self(relay))
+    }
+
+    /// Every device, by name.
+    pub fn devices(&self) -> Result<Vec<Device>, Error> {
+        #[derive(Deserialize)]
+        struct List {
+            devices: Vec<Entry>,
+        }
+
+        let List { devices } = self.call("GET", "/devices", None)?;
+        Ok(devices.into_iter().map(Entry::device).collect())
+    }
+
+    /// Makes a device and its token, which cannot be had again.
+    pub fn add(&self, name: &str, role: Role) -> Result<(Device, String), Error> {
+        let Entry { device, token, .. } =
+            self.call("POST", "/devices", Some(json!({ "name": name, "role": role })))?;
+        Ok((device, token))
+    }
+
+    /// Deletes a device, and returns it once every relay that answers has closed it out.
+    pub fn revoke(&self, name: &str) -> Result<Device, Error> {
+        let path = format!("/devices/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
+        self.call("DELETE", &path, None).map(Entry::device)
+    }
+
+    /// Makes a pairing code, and gives it with where other devices reach the fleet.
+    pub fn offer(
+        &self,
+        name: Option<&str>,
+        role: Option<Role>,
+    ) -> Result<(String, Endpoint), Error> {
+        #[derive(Deserialize)]
+        struct Offer {
+            code: String,
+            public_url: Option<String>,
+        }
+
+        let Offer { code, public_url } =
+            self.call("POST", "/codes", Some(json!({ "name": name, "role": role })))?;
+        Ok((code, Endpoint::new(&public_url.unwrap_or_else(|| self.0.url("")))?))
+    }
+
+    fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<T, Error> {
+        let Self(relay) = self;
+        let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
+        let request = ureq::http::Request::builder().method(method).uri(relay.url(path));
+        let request = relay
+            .authorization()
+            .into_iter()
+            .fold(request, |request, credential| request.header("authorization", credential));
+        let request = request.body(body.map(|body| body.to_string()).unwrap_or_default());
+        let client = http_client(relay)?;
+        let request = client.configure_request(request.map_err(|error| lost(error.into()))?);
+        let response = client.run(request.http_status_as_error(false).build()).map_err(lost)?;
+        let status = response.status();
+        let body = response.into_body().into_with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+        let reply: Value = serde_json::from_slice(&body.map_err(lost)?).unwrap_or_default();
+        let fault =
+            || Error::Refused(format!("the relay at {relay} manages no devices ({status})"));
+        match reply["detail"].as_str() {
+            Some(detail) if status == 400 => Err(Error::Usage(detail.to_owned())),
+            Some(detail) => Err(Error::Refused(detail.to_owned())),
+            None => T::deserialize(&reply).map_err(|_| fault()),
+        }
+    }
+}
+
+impl Entry {
+    fn device(mut self) -> Device {
+        let time = self.last_used.and_then(|time| time.parse::<jiff::Timestamp>().ok());
+        self.device.last_used = time.and_then(|time| time.try_into().ok());
+        self.device
+    }
+}

@@ -1,0 +1,183 @@
+//! A relay alone: events and claims are in the hub, and devices and history in the state folder.
+
+use std::future::{pending, ready};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::BoxFuture;
+use tapline_core::aep::Event;
+use tapline_journal::{Device, Error, Home, PastSession};
+use tokio::sync::{Semaphore, watch};
+use tokio::task::{spawn_blocking, yield_now};
+use tokio::time::sleep;
+
+use super::{Attendant, Backend, Later, Listing, Pairing, REVIEW_INTERVAL, Row, representatives};
+use crate::Config;
+use crate::archive::Archive;
+use crate::caller::Caller;
+use crate::hub::{Ask, PeerId, Refusal, SharedHub};
+use crate::web::EVENTS_PER_TURN;
+
+/// Of the journal at once. Further requests wait their turn.
+const READERS: usize = 2;
+/// How exact a device's last use is.
+const USE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub(crate) struct Local {
+    hub: SharedHub,
+    devices: Option<Home>,
+    history: Option<Home>,
+    readers: Arc<Semaphore>,
+}
+
+impl Local {
+    pub(crate) fn new(config: &Config, hub: SharedHub, stop_notice: &watch::Receiver<()>) -> Self {
+        let [devices, history] = [&config.devices, &config.history]
+            .map(|home| home.clone().filter(|_| config.token.is_some()));
+        hub.lock().archive = devices.clone().map(Archive::new).map(|archive| match history {
+            Some(_) => archive.writing(config.retention, stop_notice.clone()),
+            None => archive,
+        });
+        Self { hub, devices, history, readers: Arc::new(Semaphore::new(READERS)) }
+    }
+
+    fn review_devices(&self, home: &Home) {
+        let Ok(devices) = home.devices() else { return };
+        let mut hub = self.hub.lock();
+        let mut revoked = Vec::new();
+        for (peer, connected) in hub.connected_devices() {
+            match devices.iter().find(|device| device.id == connected.id) {
+                Some(device) => note_use(home, device),
+                None => revoked.push(peer),
+            }
+        }
+        revoked.into_iter().for_each(|peer| hub.revoke(peer));
+        let emitting = hub.emitting_devices();
+        hub.review_machines(&devices, &emitting, jiff::Timestamp::now());
+    }
+
+    /// Reads away from the relay's thread, which a slow disk must not hold up.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Home) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let absent = || Refusal::new("no-history", "the relay has no journal");
+        let home = self.history.clone().ok_or_else(absent)?;
+        let turn = self.readers.clone().acquire_owned().await;
+        let reading = spawn_blocking(move || {
+            let _turn = turn;
+            home.has_journal().then(|| read(&home))
+        });
+        let outcome = reading.await.map_err(|error| Refusal::new("journal", error))?;
+        outcome.ok_or_else(absent)?.map_err(|error| match error {
+            Error::Cursor => Refusal::new("invalid-query", error),
+            _ => Refusal::new("journal", error),
+        })
+    }
+}
+
+impl Backend for Local {
+    fn attend(self: Arc<Self>, id: PeerId, _: &Caller) -> Box<dyn Attendant> {
+        Box::new((self.hub.clone(), id))
+    }
+
+    fn post<'a>(&'a self, caller: &'a Caller, events: &'a [Event]) -> Later<'a> {
+        Box::pin(async move {
+            let check = |event| self.hub.lock().check_emission(caller, event);
+            representatives(events).into_iter().try_for_each(check)?;
+            caller.device().inspect(|device| self.hub.lock().note_post(device));
+            for turn in events.chunks(EVENTS_PER_TURN) {
+                turn.iter().for_each(|event| self.hub.lock().publish(event));
+                yield_now().await;
+            }
+            Ok(())
+        })
+    }
+
+    fn identify<'a>(&'a self, token: &'a str) -> Later<'a, Option<Arc<Device>>> {
+        Box::pin(async move {
+            let Some(home) = &self.devices else { return Ok(None) };
+            let device = home.device_with_token(token).map_err(|_| {
+                Refusal::new("devices", "the relay cannot read the devices in its state folder")
+            })?;
+            Ok(device.inspect(|device| note_use(home, device)).map(Arc::new))
+        })
+    }
+
+    fn is_revoked(&self, device: &Device) -> bool {
+        self.devices.as_ref().is_some_and(|home| !home.has_device(&device.id))
+    }
+
+    fn redeem(&self, pairing: Pairing) -> Later<'_, Option<(Device, String)>> {
+        Box::pin(async move {
+            let refused = |detail: &dyn ToString| Refusal::new("not-paired", detail.to_string());
+            let home = self.devices.clone().ok_or_else(|| refused(&"this relay has no devices"))?;
+            let Pairing { code, name, machine } = pairing;
+            let redeemed = spawn_blocking(move || home.redeem_pairing(&code, &name, machine));
+            redeemed.await.map_err(|error| refused(&error))?.map_err(|error| match error {
+                Error::NameTaken(_) | Error::TooManyDevices => refused(&error),
+                _ => {
+                    tracing::warn!("cannot pair a device: {error}");
+                    refused(&"the relay cannot store a device; its log says why")
+                }
+            })
+        })
+    }
+
+    fn watch_devices(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            let Some(home) = &self.devices else { return pending().await };
+            loop {
+                self.review_devices(home);
+                sleep(REVIEW_INTERVAL).await;
+            }
+        })
+    }
+
+    fn past_sessions(
+        &self,
+        limit: usize,
+        before: Option<String>,
+        since: Option<SystemTime>,
+    ) -> Later<'_, Listing<Row>> {
+        Box::pin(self.read(move |home| {
+            let page = home.past_sessions(limit, before.as_deref(), since)?;
+            let row = |PastSession { source, session, updated, events, .. }| Row {
+                source,
+                session,
+                updated,
+                events,
+            };
+            Ok(Listing { items: page.items.into_iter().map(row).collect(), next: page.next })
+        }))
+    }
+
+    fn past_events(
+        &self,
+        session: String,
+        source: Option<String>,
+        limit: usize,
+        before: Option<String>,
+    ) -> Later<'_, Listing<Event>> {
+        Box::pin(self.read(move |home| {
+            let page = home.past_events(&session, source.as_deref(), limit, before.as_deref())?;
+            Ok(Listing { items: page.items, next: page.next })
+        }))
+    }
+}
+
+impl Attendant for (SharedHub, PeerId) {
+    fn answer(&mut self, ask: Ask) -> Later<'_> {
+        self.0.lock().answer(self.1, ask);
+        Box::pin(ready(Ok(())))
+    }
+}
+
+fn note_use(home: &Home, device: &Device) {
+    let age = device.last_used.and_then(|time| time.elapsed().ok());
+    if let Some(Err(error)) =
+        age.is_none_or(|age| age > USE_INTERVAL).then(|| home.note_use(device))
+    {
+        tracing::debug!("cannot note a device's use: {error}");
+    }
+}

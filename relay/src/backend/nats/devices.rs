@@ -1,0 +1,270 @@
+//! A fleet's devices and pairing codes, of whose secrets only hashes are stored.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::jetstream::stream::Info;
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tapline_journal::{Device, Error, Offer, Role};
+use tokio::time::sleep;
+
+use super::Member;
+use super::follow::Replica;
+use super::log::{Entry, json};
+use crate::backend::{Backend, Later, Pairing, REVIEW_INTERVAL, Registry};
+use crate::hub::Refusal;
+
+/// Subscribers are sent the whole list of machines at each change.
+const MAX_DEVICES: usize = 10_000;
+/// How exact a device's last use is.
+const USE_INTERVAL: Duration = Duration::from_secs(5 * 60);
+
+/// The copy of the `devices` bucket.
+#[derive(Default)]
+pub(super) struct Devices {
+    by_key: BTreeMap<String, Arc<Device>>,
+    by_id: HashMap<String, Arc<Device>>,
+    uses: HashMap<String, Use>,
+    /// What [`Fleet`](super::Fleet) keeps for the alerts.
+    pub(super) shared: BTreeMap<String, Bytes>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    /// The hash of its token.
+    id: String,
+    #[serde(flatten)]
+    device: Device,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Use {
+    /// Unix time in seconds.
+    at: i64,
+    /// It emits by HTTP alone, so nothing tells whether it is away.
+    posts: bool,
+}
+
+struct Roll<'a>(&'a Member);
+
+impl Devices {
+    pub(super) fn has(&self, id: &str) -> bool {
+        self.by_id.contains_key(id)
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<&Arc<Device>> {
+        self.by_key.get(&key_of(name))
+    }
+
+    fn all(&self) -> Vec<Device> {
+        let dated = |device: &Arc<Device>| {
+            let mut device = Device::clone(device);
+            let time = self.uses.get(&device.id).and_then(|it| Timestamp::from_second(it.at).ok());
+            device.last_used = time.and_then(|time| time.try_into().ok());
+            device
+        };
+        self.by_key.values().map(dated).collect()
+    }
+
+    fn check_room(&self, name: &str) -> Result<(), Refusal> {
+        if self.named(name).is_some() {
+            return Err(refused(Error::NameTaken(name.to_owned())));
+        }
+        let detail = format_args!("the limit is {MAX_DEVICES} devices; revoke one");
+        if self.by_id.len() < MAX_DEVICES {
+            Ok(())
+        } else {
+            Err(Refusal::new("not-paired", detail))
+        }
+    }
+}
+
+impl Replica for Roll<'_> {
+    async fn reset(&self, _: &Info) -> Result<u64, Refusal> {
+        *self.0.devices.lock() = Devices::default();
+        Ok(0)
+    }
+
+    fn apply(&self, entry: Entry<'_>, _: u64) {
+        let devices = &mut *self.0.devices.lock();
+        match entry.key.split_once('.') {
+            Some(("device", _)) => {
+                if let Some(earlier) = devices.by_key.remove(entry.key) {
+                    devices.by_id.remove(&earlier.id);
+                }
+                let Some(Stored { id, mut device }) = entry.json() else { return };
+                device.id.clone_from(&id);
+                let device = Arc::new(device);
+                devices.by_id.insert(id, device.clone());
+                devices.by_key.insert(entry.key.to_owned(), device);
+            }
+            Some(("use", id)) => match entry.json() {
+                Some(used) => drop(devices.uses.insert(id.to_owned(), used)),
+                None => drop(devices.uses.remove(id)),
+            },
+            Some(("shared", name)) => match entry.value {
+                // A copy, lest it keep the client's whole buffer.
+                Some(value) => {
+                    drop(devices.shared.insert(name.into(), Bytes::copy_from_slice(value)))
+                }
+                None => drop(devices.shared.remove(name)),
+            },
+            _ => {}
+        }
+    }
+}
+
+impl Member {
+    pub(super) async fn follow_devices(self: Arc<Self>) {
+        self.logs.devices.follow(Roll(&self)).await;
+    }
+
+    pub(super) async fn device_with(&self, token: &str) -> Result<Option<Arc<Device>>, Refusal> {
+        let id = Device::id_of(token);
+        if !self.devices.lock().has(&id) {
+            // Another relay may just have made it.
+            self.readiness()?;
+            self.logs.devices.catch_up().await?;
+        }
+        let Some(device) = self.devices.lock().by_id.get(&id).cloned() else { return Ok(None) };
+        self.note_use(&device, None).await;
+        Ok(Some(device))
+    }
+
+    /// `posts` says whether it emits by HTTP, if this use shows that.
+    pub(super) async fn note_use(&self, device: &Device, posts: Option<bool>) {
+        let at = Timestamp::now().as_second();
+        let before = self.devices.lock().uses.get(&device.id).copied();
+        let has_socket = || self.directory.lock().emitting_devices().contains(&device.id);
+        let posted = before.is_some_and(|before| before.posts);
+        let posts = match posts {
+            Some(true) => posted || !has_socket(),
+            Some(false) => false,
+            None => posted,
+        };
+        let is_recent = before.is_some_and(|it| at.abs_diff(it.at) < USE_INTERVAL.as_secs());
+        if (!is_recent || posts != posted) && self.readiness().is_ok() {
+            let used = Use { at, posts };
+            self.devices.lock().uses.insert(device.id.clone(), used);
+            self.logs.devices.mention(&format!("use.{}", device.id), json(&used)).await;
+        }
+    }
+
+    pub(super) async fn review_devices(&self) {
+        loop {
+            let emitting = self.directory.lock().emitting_devices();
+            let mut in_use = Vec::new();
+            {
+                let (devices, mut hub) = (self.devices.lock(), self.hub.lock());
+                let mut revoked = Vec::new();
+                for (peer, connected) in hub.connected_devices() {
+                    match devices.by_id.get(&connected.id) {
+                        Some(device) => in_use.push(device.clone()),
+                        None => revoked.push(peer),
+                    }
+                }
+                revoked.into_iter().for_each(|peer| hub.revoke(peer));
+                let posters = devices.uses.iter().filter(|(_, used)| used.posts);
+                posters
+                    .filter_map(|(id, _)| devices.by_id.get(id))
+                    .for_each(|it| hub.note_post(it));
+                hub.review_machines(&devices.all(), &emitting, Timestamp::now());
+            }
+            for device in in_use {
+                self.note_use(&device, emitting.contains(&device.id).then_some(false)).await;
+            }
+            sleep(REVIEW_INTERVAL).await;
+        }
+    }
+
+    pub(super) async fn trade_code(
+        &self,
+        pairing: Pairing,
+    ) -> Result<Option<(Device, String)>, Refusal> {
+        self.readiness()?;
+        let key = code_key(&pairing.code);
+        let (offer, revision) = self.logs.live.get(&key).await?;
+        let offer = offer.and_then(|offer| serde_json::from_slice::<Offer>(&offer).ok());
+        let Some(offer) = offer.filter(Offer::is_current) else { return Ok(None) };
+        self.logs.devices.catch_up().await?;
+        let free_name =
+            || offer.name(&pairing.name, |name| self.devices.lock().named(name).is_some());
+        let mut name = free_name();
+        self.devices.lock().check_room(&name)?;
+        if self.logs.live.swap(&key, None, revision).await?.is_none() {
+            return Ok(None);
+        }
+        // Machines that join at once may suggest the same name.
+        loop {
+            match (self.add(&name, offer.role(pairing.machine)).await, free_name()) {
+                (Err(refusal), next) if refusal.code == "not-paired" && next != name => name = next,
+                (outcome, _) => return outcome.map(Some),
+            }
+        }
+    }
+}
+
+impl Registry for Member {
+    fn devices(&self) -> Later<'_, Vec<Device>> {
+        Box::pin(async {
+            self.logs.devices.catch_up().await?;
+            Ok(self.devices.lock().all())
+        })
+    }
+
+    fn add<'a>(&'a self, name: &'a str, role: Role) -> Later<'a, (Device, String)> {
+        Box::pin(async move {
+            let (device, token) = Device::issue(name, role).map_err(refused)?;
+            self.logs.devices.catch_up().await?;
+            self.devices.lock().check_room(name)?;
+            let stored = Stored { id: device.id.clone(), device };
+            if self.logs.devices.create(&key_of(name), json(&stored)).await?.is_none() {
+                self.logs.devices.catch_up().await?;
+                return Err(refused(Error::NameTaken(name.to_owned())));
+            }
+            Ok((stored.device, token))
+        })
+    }
+
+    fn revoke<'a>(&'a self, name: &'a str) -> Later<'a, Device> {
+        Box::pin(async move {
+            let mut devices = Registry::devices(self).await?.into_iter();
+            let device = devices.find(|device| device.name.eq_ignore_ascii_case(name));
+            let absent = || Refusal::new("no-device", Error::NoDevice(name.to_owned()));
+            let device = device.ok_or_else(absent)?;
+            self.logs.devices.put(&key_of(name), None).await?;
+            self.spread_devices().await;
+            self.logs.devices.put(&format!("use.{}", device.id), None).await.ok();
+            Ok(device)
+        })
+    }
+
+    fn offer<'a>(&'a self, name: Option<&'a str>, role: Option<Role>) -> Later<'a, String> {
+        Box::pin(async move {
+            let (offer, code) = Offer::new(name, role).map_err(refused)?;
+            self.logs.devices.catch_up().await?;
+            name.map(|name| self.devices.lock().check_room(name)).transpose()?;
+            self.logs.live.put(&code_key(&code), Some(json(&offer))).await?;
+            Ok(code)
+        })
+    }
+}
+
+/// Names are the same in any case, and a key's dots divide it.
+fn key_of(name: &str) -> String {
+    format!("device.{}", name.to_ascii_lowercase().replace('.', "="))
+}
+
+fn code_key(code: &str) -> String {
+    format!("code.{}", Device::id_of(code))
+}
+
+fn refused(error: Error) -> Refusal {
+    match error {
+        Error::DeviceName => Refusal::new("invalid-name", error),
+        _ => Refusal::new("not-paired", error),
+    }
+}

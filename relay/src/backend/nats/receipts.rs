@@ -1,0 +1,161 @@
+//! Writes that are sent without waiting, and whose acknowledgements are collected in order.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use async_nats::jetstream::context::PublishAckFuture;
+use bytes::Bytes;
+use tapline_core::aep::Event;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+use super::log::{Log, REQUEST_TIMEOUT};
+use super::{Member, layout, unavailable};
+use crate::backend::UNAVAILABLE;
+use crate::hub::{PeerId, Refusal, SharedHub};
+
+/// With this many unacknowledged, emitters wait. Servers drop what passes 10,000 for a stream.
+const IN_FLIGHT: usize = 1024;
+
+pub(super) struct Receipts {
+    queue: mpsc::Sender<Awaited>,
+    failures: Arc<AtomicU64>,
+}
+
+/// One sender's writes. After a failure it takes no more, and its socket is closed.
+#[derive(Default)]
+pub(super) struct Account {
+    peer: Option<PeerId>,
+    fault: OnceLock<Refusal>,
+    is_owed: AtomicBool,
+    /// The stream's sequence number of its latest event.
+    last_event: AtomicU64,
+}
+
+enum Awaited {
+    Ack {
+        ack: PublishAckFuture,
+        due: Instant,
+        account: Arc<Account>,
+        is_event: bool,
+    },
+    /// Told when all before it are settled.
+    Mark(oneshot::Sender<()>),
+}
+
+/// Lends an event's text to the client without a copy.
+struct Text(Arc<str>);
+
+impl Receipts {
+    /// Also gives the task that collects them.
+    pub(super) fn new(hub: SharedHub) -> (Self, impl Future<Output = ()>) {
+        let (queue, mut awaited) = mpsc::channel(IN_FLIGHT);
+        let failures = Arc::<AtomicU64>::default();
+        let receipts = Self { queue, failures: failures.clone() };
+        (receipts, async move {
+            while let Some(next) = awaited.recv().await {
+                let (ack, due, account, is_event) = match next {
+                    Awaited::Ack { ack, due, account, is_event } => (ack, due, account, is_event),
+                    Awaited::Mark(mark) => {
+                        mark.send(()).ok();
+                        continue;
+                    }
+                };
+                let fault = match timeout_at(due, ack).await {
+                    Ok(Ok(ack)) => {
+                        account.last_event.fetch_max(ack.sequence * u64::from(is_event), Relaxed);
+                        continue;
+                    }
+                    Ok(Err(error)) => unavailable(error),
+                    Err(_) => unavailable("a write was not acknowledged"),
+                };
+                failures.fetch_add(1, Relaxed);
+                account.fault.set(fault).ok();
+                account.peer.inspect(|peer| hub.lock().close(*peer, UNAVAILABLE));
+            }
+        })
+    }
+
+    pub(super) fn pending(&self) -> u64 {
+        (IN_FLIGHT - self.queue.capacity()) as u64
+    }
+
+    pub(super) fn failures(&self) -> u64 {
+        self.failures.load(Relaxed)
+    }
+}
+
+impl Account {
+    pub(super) fn new(peer: Option<PeerId>) -> Arc<Self> {
+        Arc::new(Self { peer, ..Self::default() })
+    }
+
+    fn standing(&self) -> Result<(), Refusal> {
+        self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+impl Member {
+    /// Sends an event to the stream, unless that has it. The hub gets it when it comes back.
+    pub(super) async fn append(
+        &self,
+        event: &Event,
+        account: &Arc<Account>,
+    ) -> Result<(), Refusal> {
+        let id = layout::message_id(event);
+        if id.is_some() && self.hub.lock().holds(event) {
+            return Ok(());
+        }
+        self.send(&self.logs.events, &layout::key_of(event), bytes(event.json()), id, account).await
+    }
+
+    pub(super) async fn write(
+        &self,
+        bucket: &Log,
+        key: &str,
+        value: Bytes,
+        account: &Arc<Account>,
+    ) -> Result<(), Refusal> {
+        self.send(bucket, key, value, None, account).await
+    }
+
+    /// Returns when JetStream has all of the account's writes, and the hub has its events.
+    pub(super) async fn confirm(&self, account: &Account) -> Result<(), Refusal> {
+        if account.is_owed.swap(false, Relaxed) {
+            let (mark, settled) = oneshot::channel();
+            self.receipts.queue.send(Awaited::Mark(mark)).await.map_err(unavailable)?;
+            settled.await.map_err(unavailable)?;
+            account.standing()?;
+            self.logs.events.reach(account.last_event.swap(0, Relaxed)).await?;
+        }
+        account.standing()
+    }
+
+    async fn send(
+        &self,
+        log: &Log,
+        key: &str,
+        value: Bytes,
+        id: Option<String>,
+        account: &Arc<Account>,
+    ) -> Result<(), Refusal> {
+        let place = self.receipts.queue.reserve().await.map_err(unavailable)?;
+        account.standing()?;
+        let ack = log.send(key, value, id).await?;
+        account.is_owed.store(true, Relaxed);
+        let (due, is_event) =
+            (Instant::now() + REQUEST_TIMEOUT, std::ptr::eq(log, &self.logs.events));
+        place.send(Awaited::Ack { ack, due, account: account.clone(), is_event });
+        Ok(())
+    }
+}
+
+impl AsRef<[u8]> for Text {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+pub(super) fn bytes(text: &Arc<str>) -> Bytes {
+    Bytes::from_owner(Text(text.clone()))
+}

@@ -1,0 +1,85 @@
+//! The hub of a relay in a fleet, where it is a view of the stream that they all share.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::ParseIntError;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use tapline_core::aep::{Event, Severity};
+
+use super::{Hub, PeerId, is_essential};
+
+/// What the other relays must know of an emitter's socket.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Enrolment {
+    pub(crate) declared: Map<String, Value>,
+    /// The id of its device.
+    pub(crate) device: Option<String>,
+}
+
+impl Hub {
+    pub(crate) fn enrolment(&self, id: PeerId) -> Option<Enrolment> {
+        let peer = self.peers.get(&id).filter(|peer| peer.emits() && peer.outbox.is_open())?;
+        let device = peer.caller.device().map(|device| device.id.clone());
+        Some(Enrolment { declared: peer.greeting.as_ref()?.declared.clone(), device })
+    }
+
+    /// Every emitter here, with the sessions that it claims.
+    pub(crate) fn enrolments(&self) -> BTreeMap<PeerId, (Enrolment, Vec<String>)> {
+        let enrolled = |id: &PeerId| Some((*id, (self.enrolment(*id)?, Vec::new())));
+        let mut all: BTreeMap<_, _> = self.peers.keys().filter_map(enrolled).collect();
+        for (session, claim) in self.claims.iter() {
+            all.entry(claim.peer).and_modify(|(_, sessions)| sessions.push(session.to_owned()));
+        }
+        all
+    }
+
+    /// Whether this very event has come from the stream already.
+    pub(crate) fn holds(&self, event: &Event) -> bool {
+        self.store.buffer_of(event).is_some_and(|buffer| buffer.holds(event))
+    }
+
+    /// Whether the event, which is yet to be published, moves its session up a list of sessions.
+    pub(crate) fn is_milestone(&self, event: &Event) -> bool {
+        let is_known = self.store.buffer_of(event).is_some_and(|it| it.notable_events() > 0);
+        event.position().is_some()
+            && event.severity() > Severity::Debug
+            && (is_essential(event) || !is_known)
+    }
+
+    /// The open requests, and what is kept with them.
+    pub(crate) fn open_work(&self) -> Vec<Arc<str>> {
+        let waiting = self.store.buffers().filter(|buffer| buffer.has_open_request());
+        waiting.flat_map(|buffer| buffer.pinned()).collect()
+    }
+
+    /// Notes that this many events of the stream were passed over.
+    pub(crate) fn miss(&mut self, events: u64) {
+        self.store.miss(events);
+    }
+
+    /// Forgets every event, since the stream is a new one.
+    pub(crate) fn clear(&mut self) {
+        self.store.clear();
+    }
+
+    pub(crate) fn close_all(&mut self, reason: &'static str) {
+        self.peers.values_mut().for_each(|peer| peer.outbox.close(reason));
+    }
+}
+
+impl fmt::Display for PeerId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl FromStr for PeerId {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}

@@ -1,0 +1,159 @@
+//! A relay of a fleet. Its store is NATS, and it sends the alerts while it leads.
+
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::Value;
+use tapline_alerts::{Alerts, Push, Shelf};
+use tapline_host::{Endpoint, Preferences};
+use tapline_journal::{Device, Home};
+use tapline_relay::{Config, Fleet, Nats, PushRegistry, Relay};
+use tokio::task::spawn_blocking;
+
+use crate::alerts::{by_fault, named};
+use crate::{Error, local_relay};
+
+const LOOK_AT_DUTY: Duration = Duration::from_millis(500);
+
+/// The relay needs it before it has joined the fleet, and serves no request until it has.
+#[derive(Default)]
+struct Subscriptions(OnceLock<Push>);
+
+struct FleetShelf(AssertUnwindSafe<Fleet>);
+
+/// Serves until `stop`, which also ends a wait for NATS. `on_ready` gets the page's link.
+pub(crate) async fn relay(
+    preferences: &Preferences,
+    servers: String,
+    token: &str,
+    stop: impl Future<Output = ()>,
+    on_ready: impl FnOnce(&str),
+) -> Result<(), Error> {
+    let subscriptions = Arc::<Subscriptions>::default();
+    let config = config(preferences, servers)?.with_token(token).with_push(subscriptions.clone());
+    let mut stop = std::pin::pin!(stop);
+    let relay = tokio::select! {
+        relay = Relay::bind(config) => relay.map_err(Error::Relay)?,
+        () = &mut stop => return Ok(()),
+    };
+    let fleet = relay.fleet().ok_or_else(|| io::Error::other("the relay has joined no fleet"))?;
+    let push =
+        Push::shared(preferences, token, Arc::new(FleetShelf(AssertUnwindSafe(fleet.clone()))))?;
+    subscriptions.0.set(push.clone()).ok();
+    let endpoint = Endpoint::new(&relay.url())?.with_token(token);
+    let public_url = relay.public_url().map(str::to_owned);
+    local_relay::warn_of_plain_http(&relay, preferences)?;
+
+    let alerts = {
+        let (preferences, endpoint) = (preferences.clone(), endpoint.clone());
+        move || Alerts::prepare(&preferences, push.clone(), &endpoint, public_url.clone())
+    };
+    // A mistake in their settings shows now, and not when this relay comes to lead.
+    spawn_blocking(alerts.clone()).await.map_err(io::Error::other)??;
+    let records = record(&relay, &endpoint);
+    on_ready(&endpoint.page_link());
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            () = send_alerts(&fleet, alerts) => {}
+        }
+        drop(records);
+    };
+    relay.serve(stop).await;
+    Ok(())
+}
+
+fn config(preferences: &Preferences, servers: String) -> Result<Config, Error> {
+    let wrong = |name, fault| Err(tapline_host::Error::setting(name, fault).into());
+    let mut nats = Nats::new(servers);
+    nats.credentials = preferences.path("nats_creds")?;
+    nats.authority = preferences.path("nats_ca")?;
+    nats.certificate = match (preferences.path("nats_cert")?, preferences.path("nats_key")?) {
+        (Some(_), None) => return wrong("--nats-cert", "needs --nats-key too"),
+        (None, Some(_)) => return wrong("--nats-key", "needs --nats-cert too"),
+        (certificate, key) => certificate.zip(key),
+    };
+    nats.replicas = preferences.get("replicas")?.unwrap_or(nats.replicas);
+    Ok(local_relay::base_config(preferences)?.with_nats(nats))
+}
+
+/// So that commands on this machine find the relay, and ask it of devices. A container may have no
+/// state folder, and needs none.
+fn record(relay: &Relay, endpoint: &Endpoint) -> Option<impl Sized + use<>> {
+    let (home, mut address) = (Home::from_env().ok()?, relay.local_addr());
+    address.set_ip(endpoint.host().parse().unwrap_or(address.ip()));
+    let records = home.record_fleet(address).and_then(|it| Ok((home.record_relay(address)?, it)));
+    records.inspect_err(|error| tracing::warn!("{error}; commands need --relay {endpoint}")).ok()
+}
+
+/// Never returns. Each turn of duty starts from what the last leader has stored.
+async fn send_alerts(
+    fleet: &Fleet,
+    prepare: impl Fn() -> Result<Alerts, tapline_alerts::Error> + Clone + Send + 'static,
+) {
+    let (mut on_duty, mut is_failing) = (None::<Arc<Alerts>>, false);
+    loop {
+        let (alerts, prepare) = (on_duty.take(), prepare.clone());
+        if fleet.is_leader() {
+            let turn = spawn_blocking(move || {
+                let alerts = alerts.map_or_else(|| prepare().map(Arc::new), Ok)?;
+                // A browser may have subscribed at another relay.
+                alerts.wake_if_routed().map(|()| alerts)
+            });
+            let turn = turn.await.unwrap_or_else(|error| Err(io::Error::other(error).into()));
+            if let (Err(error), false) = (&turn, is_failing) {
+                tracing::warn!("the fleet's alerts are held up: {error}");
+            }
+            (is_failing, on_duty) = (turn.is_err(), turn.ok());
+        }
+        tokio::time::sleep(LOOK_AT_DUTY).await;
+    }
+}
+
+impl Subscriptions {
+    fn push(&self) -> io::Result<&Push> {
+        self.0.get().ok_or_else(|| io::Error::other("the relay is starting"))
+    }
+}
+
+impl PushRegistry for Subscriptions {
+    fn key(&self) -> io::Result<String> {
+        self.push()?.key().map_err(by_fault)
+    }
+
+    fn subscribe(&self, device: Option<&Device>, subscription: &Value) -> io::Result<()> {
+        self.push()?.subscribe(device.map(named), subscription).map_err(by_fault)
+    }
+
+    fn unsubscribe(&self, device: Option<&Device>, endpoint: &str) -> io::Result<()> {
+        self.push()?.unsubscribe(device.map(named), endpoint).map_err(by_fault)
+    }
+}
+
+impl Shelf for FleetShelf {
+    fn is_on_duty(&self) -> bool {
+        self.0.is_leader()
+    }
+
+    fn has_device(&self, id: &str) -> bool {
+        self.0.has_device(id)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.names()
+    }
+
+    fn read(&self, name: &str) -> Option<Vec<u8>> {
+        self.0.read(name)
+    }
+
+    fn write(&self, name: &str, value: Option<&[u8]>) -> io::Result<()> {
+        self.0.write(name, value)
+    }
+
+    fn create(&self, name: &str, value: &[u8]) -> io::Result<()> {
+        self.0.create(name, value)
+    }
+}
