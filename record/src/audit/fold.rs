@@ -14,7 +14,10 @@ use crate::reader::{Place, owned, time};
 /// Past either, the oldest case that is over becomes a row, and hears of nothing later.
 const CASES: usize = 1024;
 const CASE_BYTES: usize = 8 << 20;
+/// Past this, so does an open one. A machine's own log never has that much open.
+const OPEN_BYTES: usize = 96 << 20;
 const OPEN_CALLS: usize = 1024;
+const NAME_BYTES: usize = 1024;
 /// On an ack or an end, the source of the command, without which its id is not unique.
 const SENDER: &str = "taplinesender";
 
@@ -70,12 +73,13 @@ impl Fold {
     /// A row for which there is no more room.
     pub(super) fn overflow(&mut self) -> Option<Row> {
         let over = || self.cases.iter().position(|case| case.is_over);
-        let index = match (self.cases.len() > CASES, self.bytes > CASE_BYTES) {
-            (true, _) => over().unwrap_or(0),
-            // The latest may still hear of its call.
-            (_, true) => over().filter(|index| index + 1 < self.cases.len())?,
-            _ => return None,
-        };
+        let index =
+            match (self.cases.len() > CASES || self.bytes > OPEN_BYTES, self.bytes > CASE_BYTES) {
+                (true, _) => over().unwrap_or(0),
+                // The latest may still hear of its call.
+                (_, true) => over().filter(|index| index + 1 < self.cases.len())?,
+                _ => return None,
+            };
         Some(self.remove(index)?.finish(&self.place))
     }
 
@@ -222,7 +226,9 @@ impl Fold {
         let Some(id) = data["tool"]["call_id"].as_str() else { return };
         self.calls.retain(|(open, _)| open != id);
         if event.kind() == "tool.requested" {
-            self.calls.push_back((id.to_owned(), event.subject().unwrap_or_default().to_owned()));
+            let names = [id, event.subject().unwrap_or_default()];
+            let [id, tool] = names.map(|it| it[..it.floor_char_boundary(NAME_BYTES)].to_owned());
+            self.calls.push_back((id, tool));
             self.calls.drain(..self.calls.len().saturating_sub(OPEN_CALLS));
             return;
         }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::Row;
 use crate::Error;
 
-const RUN_BYTES: usize = 4 << 20;
+const RUN_BYTES: usize = if cfg!(test) { 2 << 10 } else { 4 << 20 };
 /// So many runs are merged into one, which bounds the open files.
 const RUNS: usize = 64;
 
@@ -101,4 +101,25 @@ fn stored(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Ru
     let mut file = file.into_inner()?;
     file.rewind()?;
     Ok(Box::new(BufReader::new(file)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_that_are_merged_many_times_keep_every_row_and_the_order_of_ties() {
+        let row = |number: i64| Row {
+            time: Timestamp::from_second(number * 7919 % 101).unwrap(),
+            session: number.to_string(),
+            ..Row::default()
+        };
+        let (mut rows, mut sorter) = (Vec::from_iter((0..1500).map(row)), Sorter::default());
+        for row in &rows {
+            sorter.add(row).unwrap();
+            assert!(sorter.runs.len() < RUNS && sorter.bytes < RUN_BYTES);
+        }
+        rows.sort_by_key(|row| row.time);
+        assert_eq!(sorter.finish().unwrap().map(Result::unwrap).collect::<Vec<_>>(), rows);
+    }
 }
