@@ -55,6 +55,11 @@ impl Lines {
         self.end += length;
         Ok(Some(Line { start, end: self.end, bytes: &self.bytes }))
     }
+
+    /// Whether the end that [`next`](Self::next) has reached is such a line.
+    pub(crate) fn ends_unfinished(&self) -> bool {
+        !text(&self.bytes).is_ok_and(str::is_empty)
+    }
 }
 
 impl Line<'_> {

@@ -87,6 +87,10 @@ impl<'a> Reader<'a> {
                 take(&event)?;
             }
         }
+        if lines.ends_unfinished() {
+            let (path, number) = (log.path.display(), number + 1);
+            (self.on_damage)(format!("{path}:{number}: skipped an unfinished last line"));
+        }
         Ok(())
     }
 }
@@ -123,6 +127,16 @@ pub(crate) fn time(event: &Event) -> Timestamp {
 
 pub(crate) fn owned(text: &Value) -> Option<String> {
     text.as_str().map(str::to_owned)
+}
+
+/// JSON Schema counts 1.0 as an integer.
+pub(crate) fn count(number: &Value) -> Option<u64> {
+    number.as_u64().or_else(|| Some(number.as_f64().filter(|it| *it >= 0.0)? as u64))
+}
+
+/// For how long the request was open, in the payload of its end.
+pub(crate) fn time_open(end: &Value) -> Option<u64> {
+    count(&end["latency_ms"]).or(count(&end["after_ms"]))
 }
 
 pub(crate) fn authority(uri: &str) -> Option<&str> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tapline_core::aep::{Event, Severity};
 
-use crate::reader::time;
+use crate::reader::{count, time, time_open};
 use crate::{Error, Reader};
 
 /// Further groups, and a session's further days, count as the group without a name.
@@ -105,7 +105,7 @@ impl Reader<'_> {
 impl Usage {
     /// Adds another group's sums to these.
     pub fn add(&mut self, other: &Self) {
-        for (sum, count) in [
+        for (sum, more) in [
             (&mut self.runs, other.runs),
             (&mut self.failed_runs, other.failed_runs),
             (&mut self.input_tokens, other.input_tokens),
@@ -117,7 +117,7 @@ impl Usage {
             (&mut self.requests_by_rule, other.requests_by_rule),
             (&mut self.waited_ms, other.waited_ms),
         ] {
-            *sum = sum.saturating_add(count);
+            *sum = sum.saturating_add(more);
         }
         for (currency, amount) in &other.cost {
             if self.cost.len() == CURRENCIES && !self.cost.contains_key(currency) {
@@ -137,7 +137,7 @@ impl Usage {
             "attention.resolved" | "attention.timeout" => {
                 let data = event.data();
                 let is_by_rule = data["resolution"] == "auto" && data["via"] != "unanswered";
-                let open = data["latency_ms"].as_u64().or(data["after_ms"].as_u64());
+                let open = time_open(&data);
                 let end = time(event).as_millisecond();
                 let waited_ms = open.filter(|_| !is_by_rule).map_or(0, |open| waits.add(end, open));
                 let requests_by_rule = is_by_rule.into();
@@ -149,7 +149,7 @@ impl Usage {
 
     fn of_run(data: &Value) -> Self {
         let [input, output] =
-            ["input", "output"].map(|way| data[format!("gen_ai.usage.{way}_tokens")].as_u64());
+            ["input", "output"].map(|way| count(&data[format!("gen_ai.usage.{way}_tokens")]));
         let cost = data["cost"]["currency"].as_str().zip(data["cost"]["total"].as_f64());
         Self {
             runs: 1,
@@ -158,7 +158,7 @@ impl Usage {
             cost: cost.map(|(currency, total)| (currency.to_owned(), total)).into_iter().collect(),
             runs_without_tokens: input.or(output).is_none().into(),
             runs_without_cost: cost.is_none().into(),
-            run_ms: data["duration_ms"].as_u64().unwrap_or(0),
+            run_ms: count(&data["duration_ms"]).unwrap_or(0),
             ..Self::default()
         }
     }

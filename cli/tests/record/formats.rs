@@ -82,7 +82,7 @@ fn a_damaged_line_is_named_and_costs_only_itself() {
     assert_eq!(folder.columns("audit", "what"), ["first", "second"]);
     let notes = String::from_utf8(folder.run("audit").stderr).unwrap();
     let places: Vec<_> = notes.lines().filter_map(|note| note.split(':').nth(2)).collect();
-    assert_eq!(places, ["3", "4", "5"], "{notes}");
+    assert_eq!(places, ["3", "4", "5", "8"], "{notes}");
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn requests_that_wait_together_count_once_and_a_rules_not_at_all() {
         log.resolve("r", json!({ "latency_ms": latency }));
     }
     log.resolve("r", json!({ "resolution": "auto", "via": "policy", "latency_ms": 40 }));
-    log.resolve("r", json!({ "resolution": "auto", "via": "unanswered", "latency_ms": 300 }));
+    log.resolve("r", json!({ "resolution": "auto", "via": "unanswered", "latency_ms": 300.0 }));
     assert_eq!(folder.columns("usage", "requests requests_by_rule waited_ms"), ["5|1|10300"]);
 }
 

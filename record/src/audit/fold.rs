@@ -9,7 +9,7 @@ use tapline_core::aep::Event;
 
 use super::wording::{self, NOT_RUN, UNKNOWN};
 use super::{Row, sender};
-use crate::reader::{Place, owned, time};
+use crate::reader::{Place, owned, time, time_open};
 
 /// Past either, the oldest case that is over becomes a row, and hears of nothing later.
 const CASES: usize = 1024;
@@ -190,7 +190,7 @@ impl Fold {
         row.decision = decision.map(str::to_owned).or(row.decision.take());
         let option = stated.filter(|word| !["allowed", "answered", "declined"].contains(word));
         row.option = row.option.take().or(option.map(str::to_owned));
-        row.waited_ms = data["latency_ms"].as_u64().or(data["after_ms"].as_u64());
+        row.waited_ms = time_open(&data);
         (row.decided_at, *is_over) = (Some(time(event)), true);
 
         let is_first_release = stated.is_none() && data["resolution"] == "answered";

@@ -137,6 +137,8 @@ fn headers(preferences: &Preferences, server: &Endpoint) -> Result<HeaderMap, Er
         let unusable = || Error::setting(&origin, format!("pair {number} is no valid HTTP header"));
         let name = HeaderName::try_from(name).map_err(|_| unusable())?;
         let mut value = HeaderValue::try_from(value).map_err(|_| unusable())?;
+        // ureq sends only ASCII.
+        value.to_str().map_err(|_| unusable())?;
         value.set_sensitive(true);
         headers.try_append(name, value).map_err(|_| unusable())?;
     }

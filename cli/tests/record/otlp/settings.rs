@@ -90,6 +90,7 @@ fn a_mistake_in_the_file_is_named_without_its_value() {
         ("headers = 'Bearer hunter2'", "line 5: export.otlp.headers: expected name=value"),
         ("headers = { 'Bearer hunter2' = 'x' }", "pair 1 is no valid HTTP header"),
         ("headers = { a = \"hunter2\\nb: c\" }", "pair 1 is no valid HTTP header"),
+        ("headers = { a = 'Bearer\u{a0}hunter2' }", "pair 1 is no valid HTTP header"),
         ("headers = { a = 'hunter2 }", "line 5"),
         ("[export.otlp.headers.a]\nb = 'hunter2'", "a table of strings"),
         ("header = 'a=hunter2'", r#"nearest known one is "export.otlp.headers""#),
