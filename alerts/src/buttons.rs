@@ -62,6 +62,6 @@ mod tests {
             assert_eq!(open(0).verify(&secret.replace(from, to)), None);
         }
         std::fs::write(folders[0].path().join("alerts/button.key"), "").unwrap();
-        assert!(Buttons::open(&Home::new(folders[0].path())).is_err());
+        assert!(Buttons::open(&Store::at(folders[0].path())).is_err());
     }
 }

@@ -55,7 +55,12 @@ pub use task::{Report, Task};
 
 /// Sends `tracing` events of `info` and above to standard error, one a line.
 pub fn log_to_stderr() {
+    use tracing_subscriber::filter::filter_fn;
+    use tracing_subscriber::prelude::*;
+
     let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    // The NATS client logs each try to reconnect, and the relay says what matters of that.
+    let is_wanted = filter_fn(|line| !line.target().starts_with("async_nats"));
     // An embedder's own subscriber, if there is one, stays.
-    drop(subscriber.log_internal_errors(false).try_init());
+    drop(subscriber.log_internal_errors(false).finish().with(is_wanted).try_init());
 }

@@ -6,6 +6,7 @@ use std::num::ParseIntError;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 use tapline_core::aep::{Event, Severity};
 
@@ -55,6 +56,19 @@ impl Hub {
         waiting.flat_map(|buffer| buffer.pinned()).collect()
     }
 
+    /// Gives up the open requests that nobody claims, and that were asked before `cutoff`. A
+    /// machine that was destroyed while it waited never closes its own.
+    pub(crate) fn abandon(&mut self, cutoff: Timestamp, is_claimed: impl Fn(&str) -> bool) {
+        let is_stale = |event: Event| {
+            event.time().parse().is_ok_and(|time: Timestamp| time < cutoff)
+                && !event.session().is_some_and(&is_claimed)
+        };
+        self.store.drop_sessions(|buffer| {
+            buffer.has_open_request()
+                && buffer.pinned().all(|json| Event::parse(&json).is_ok_and(is_stale))
+        });
+    }
+
     /// Notes that this many events of the stream were passed over.
     pub(crate) fn miss(&mut self, events: u64) {
         self.store.miss(events);
@@ -81,5 +95,26 @@ impl FromStr for PeerId {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.parse().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::event;
+
+    #[test]
+    fn only_an_old_request_that_nobody_claims_is_abandoned() {
+        let mut hub = Hub::new(10, true);
+        let asked = [("lost", "01"), ("claimed", "01"), ("recent", "09")].map(|(session, day)| {
+            let time = format!("2026-07-{day}T10:00:00Z");
+            event(json!({ "type": "attention.requested", "session": session, "time": time }))
+        });
+        asked.iter().for_each(|request| hub.publish(request));
+        hub.abandon("2026-07-05T00:00:00Z".parse().unwrap(), |session| session == "claimed");
+        assert_eq!(asked.each_ref().map(|request| hub.holds(request)), [false, true, true]);
+        assert_eq!((hub.open_work().len(), hub.store.shortfall().evicted), (2, 1));
     }
 }

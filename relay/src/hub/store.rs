@@ -187,9 +187,13 @@ impl Store {
         let mut ranks: Vec<_> = evictable.map(|session| Reverse(session.rank())).collect();
         ranks.sort_unstable();
         let cutoff = ranks.get(kept).map(|Reverse(rank)| *rank);
+        self.remove_sessions(|each| !each.has_open_request() && Some(each.rank()) <= cutoff);
+        self.session_limit = self.sessions.max(kept) + self.max_sessions / 16;
+    }
+
+    fn remove_sessions(&mut self, goes: impl Fn(&Session) -> bool) {
         self.by_name.retain(|name, namesakes| {
-            let goes = |each: &mut Session| !each.has_open_request() && Some(each.rank()) <= cutoff;
-            for session in namesakes.extract_if(.., goes) {
+            for session in namesakes.extract_if(.., |each| goes(each)) {
                 self.usage.evictable -= session.buffer.usage().evictable;
                 self.usage.pinned -= session.buffer.usage().pinned;
                 self.usage.evicted += session.buffer.notable_events();
@@ -198,7 +202,6 @@ impl Store {
             }
             !namesakes.is_empty()
         });
-        self.session_limit = self.sessions.max(kept) + self.max_sessions / 16;
     }
 }
 
@@ -214,6 +217,11 @@ impl Store {
     pub(super) fn miss(&mut self, events: u64) {
         self.usage.evicted += events;
         self.losses.has_forgotten_sessions |= events > 0;
+    }
+
+    /// Drops the sessions of these buffers, though they have open requests.
+    pub(super) fn drop_sessions(&mut self, goes: impl Fn(&Buffer) -> bool) {
+        self.remove_sessions(|session| goes(&session.buffer));
     }
 
     pub(super) fn clear(&mut self) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::log::json;
@@ -15,6 +16,7 @@ use super::{Member, layout};
 use crate::hub::Refusal;
 
 const INTERVAL: Duration = Duration::from_secs(2);
+const ABANDON_INTERVAL: Duration = Duration::from_secs(10 * 60);
 const PURGES_AT_ONCE: usize = 16;
 /// After this many failures in a row, which is more than an election costs.
 const FAILURES_WORTH_A_WARNING: u32 = 10;
@@ -38,6 +40,19 @@ impl Member {
             failures = failures.saturating_add(1);
             if failures == FAILURES_WORTH_A_WARNING {
                 tracing::warn!("the list of earlier sessions is out of date: {}", refusal.detail);
+            }
+        }
+    }
+
+    /// Every relay does this, so that they go on agreeing on what is open.
+    pub(super) async fn abandon_requests(self: Arc<Self>) {
+        loop {
+            sleep(ABANDON_INTERVAL).await;
+            let Ok(info) = self.logs.events.info().await else { continue };
+            let retention = Some(info.config.max_age).filter(|age| !age.is_zero());
+            if let Some(cutoff) = retention.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
+                let directory = self.directory.lock();
+                self.hub.lock().abandon(cutoff, |session| !directory.claimants(session).is_empty());
             }
         }
     }

@@ -113,6 +113,7 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
     tasks.spawn(member.clone().beat());
     tasks.spawn(member.clone().keep_claims());
     tasks.spawn(member.clone().do_chores());
+    tasks.spawn(member.clone().abandon_requests());
     while let Err(refusal) = member.readiness() {
         if Instant::now() > deadline {
             return Err(refusal.detail);

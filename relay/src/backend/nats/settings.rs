@@ -68,11 +68,11 @@ impl Nats {
             .name("tapline relay")
             .require_tls(needs_tls)
             .ping_interval(PING_INTERVAL)
-            .event_callback(async |event| {
+            .event_callback(async |event| match event {
+                Event::Disconnected => tracing::warn!("lost a NATS server; reconnecting"),
                 // Such as a subject that this user may not use.
-                if let Event::ServerError(error) = event {
-                    tracing::warn!("NATS says: {error}");
-                }
+                Event::ServerError(error) => tracing::warn!("NATS says: {error}"),
+                _ => {}
             });
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         options = match servers.iter().find_map(|it| Some((it.username()?, it.password()))) {
