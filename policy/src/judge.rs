@@ -93,9 +93,13 @@ impl RuleSet {
                 note(rule, pattern.means(command), &|| shown(command));
             }
         }
+        let all_paths: String =
+            scene.places.iter().flat_map(|place| &place.folded).map(String::as_str).collect();
         for &index in &self.wary {
             let rule = &self.rules[index];
-            if let Some(place) = scene.places.iter().find(|place| rule.has_path(place, scene)) {
+            if rule.paths.iter().any(|pattern| pattern.may_be_in(&all_paths))
+                && let Some(place) = scene.places.iter().find(|place| rule.has_path(place, scene))
+            {
                 note(index, Match::Yes, &|| place.named.clone());
             } else if let Some(host) = scene.host.as_ref().filter(|host| rule.has_host(host)) {
                 note(index, Match::Yes, &|| host.clone());

@@ -57,6 +57,11 @@ impl PathPattern {
         self.is_in_project
     }
 
+    /// False only if it matches none of the paths that `text` has.
+    pub(crate) fn may_be_in(&self, text: &str) -> bool {
+        text.contains(&self.clue)
+    }
+
     /// Whether it matches wherever the place may really be.
     pub(crate) fn holds(&self, place: &Place, project: Option<&Place>) -> bool {
         let bases = project.map_or(&[][..], |project| &project.real[..1]);

@@ -132,6 +132,17 @@ fn line() -> impl Strategy<Value = String> {
     )
 }
 
+/// `proptest` puts its own variables over these.
+fn runner(cases: u32) -> TestRunner {
+    let (rng_seed, usual) = (RngSeed::Fixed(1), ProptestConfig::default());
+    TestRunner::new(contextualize_config(ProptestConfig {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..usual
+    }))
+}
+
 struct Stage {
     root: TempDir,
     bash: PathBuf,
@@ -201,14 +212,8 @@ fn an_allowed_line_runs_only_allowed_commands_and_writes_nothing() {
             || call == "npm|run|lint|"
             || (call.starts_with("show|") && !call.starts_with("show|--force|"))
     };
-    let config = ProptestConfig {
-        cases: 4000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    };
-    let (stage, lines_run, config) = (Stage::new(), Cell::new(0), contextualize_config(config));
-    let outcome = TestRunner::new(config.clone()).run(&line(), |line| {
+    let (stage, lines_run, mut runner) = (Stage::new(), Cell::new(0), runner(4000));
+    let outcome = runner.run(&line(), |line| {
         if rules.judge(&case(Act::Shell, &line)).decision == Decision::Allow {
             lines_run.update(|count| count + 1);
             let calls = stage.run(&line);
@@ -218,6 +223,37 @@ fn an_allowed_line_runs_only_allowed_commands_and_writes_nothing() {
         Ok(())
     });
     outcome.unwrap();
-    println!("{} of {} lines were allowed, and run", lines_run.get(), config.cases);
-    assert!(lines_run.get() > config.cases / 10, "too few lines are allowed to prove much");
+    println!("{} of {} lines were allowed, and run", lines_run.get(), runner.config().cases);
+    assert!(
+        lines_run.get() > runner.config().cases / 10,
+        "too few lines are allowed to prove much"
+    );
+}
+
+#[test]
+fn no_heap_of_syntax_panics_or_hides_the_line_after_it() {
+    let rules =
+        rules(&(rule("a", "allow", "tools = 'shell'") + &rule("b", "deny", "commands = 'evil *'")));
+    let wrappers = [
+        "sh -c ",
+        "env -S",
+        "sudo ",
+        "eval ",
+        "find -exec ",
+        "git -C ",
+        "cd ",
+        "if ",
+        "case ",
+        "[[ ",
+        "\u{10ffff}",
+    ];
+    let heap =
+        vec(select([&SPLICES[..], &ARGUMENTS, &JOINTS, &COMMANDS, &wrappers].concat()), 0..12);
+    let outcome = runner(5000).run(&heap.prop_map(|pieces| pieces.concat()), |line| {
+        let is_allowed =
+            |line: &str| rules.judge(&case(Act::Shell, line)).decision == Decision::Allow;
+        prop_assert!(!(is_allowed(&line) && is_allowed(&(line.clone() + "\nevil"))), "{line:?}");
+        Ok(())
+    });
+    outcome.unwrap();
 }
