@@ -19,8 +19,10 @@ use crate::socket::{PATIENCE, has_type};
 pub(super) const EMITTERS: usize = 1000;
 pub(super) const SESSIONS: usize = 10 * EMITTERS;
 pub(super) const CONSUMERS: usize = 50;
+const START: &str = "session.started";
 pub(super) const STEP: &str = "tool.completed";
 const ASK: &str = "attention.requested";
+const ANSWER: &str = "attention.resolved";
 const BATCH: usize = 20;
 const ASKS_PER_SECOND: u32 = 100;
 
@@ -53,16 +55,14 @@ impl Crowd {
             Arc::new(Mutex::new(Heard { next: vec![0; SESSIONS], events: 0, asks: Vec::new() }));
         for team in 0..CONSUMERS {
             let mut socket = open(relays[team % 2], "consumer").await;
-            let own = json!({ "agent": format!("team-{team}") });
+            let own = json!({ "agent": format!("team-{team}"), "type": [START, STEP, ANSWER] });
             say(
                 &mut socket,
                 json!({ "type": "subscribe", "id": "own", "filter": own }),
                 "subscribed",
             )
             .await;
-            let others: Vec<_> =
-                (0..CONSUMERS).filter(|it| *it != team).map(|it| format!("team-{it}")).collect();
-            let asks = json!({ "type": ASK, "agent": others });
+            let asks = json!({ "type": ASK });
             say(
                 &mut socket,
                 json!({ "type": "subscribe", "id": "asks", "filter": asks }),
@@ -85,7 +85,7 @@ impl Crowd {
     }
 
     pub(super) async fn start_sessions(&mut self) {
-        self.send_batches("session.started", 1, SESSIONS / EMITTERS).await;
+        self.send_batches(START, 1, SESSIONS / EMITTERS).await;
     }
 
     /// Lets the leader list the new sessions, which is no part of an event's cost.
@@ -109,7 +109,7 @@ impl Crowd {
                 asked.push(((session, seq), now));
                 emitter.socket.flush().await.unwrap();
                 emitter.turn -= 1;
-                emitter.feed("attention.resolved", &id(session, seq)).await;
+                emitter.feed(ANSWER, &id(session, seq)).await;
             } else {
                 emitter.feed(STEP, "").await;
             }

@@ -14,9 +14,13 @@ use crate::program::{Sandbox, Server, binary};
 use crate::samples::{median, quantile};
 use crate::socket::PATIENCE;
 
+/// Without optimisation a relay is over ten times slower, and gets a tenth of the work.
+const SHARE: u32 = if cfg!(debug_assertions) { 10 } else { 1 };
+/// How far back a relay that starts reads.
+const WINDOW: u64 = 200_000;
 /// Of each emitter, which asks for a pong after every `crowd::BATCH`.
-const FLOOD_EVENTS: usize = 200;
-const STEADY_PER_SECOND: u32 = 2000;
+const FLOOD_EVENTS: usize = 200 / SHARE as usize;
+const STEADY_PER_SECOND: u32 = 2000 / SHARE;
 const STEADY_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) fn scale() {
@@ -55,8 +59,10 @@ async fn measure() {
 
     let began = Instant::now();
     let (newcomer, _) = start();
-    let (start_time, read) =
-        (began.elapsed().as_secs_f64(), newcomer.processor_seconds() * 1e6 / events);
+    let (start_time, read) = (
+        began.elapsed().as_secs_f64(),
+        newcomer.processor_seconds() * 1e6 / stored.min(WINDOW) as f64,
+    );
     drop(newcomer);
     let asks = crowd.ask_steadily(STEADY_PER_SECOND, STEADY_TIME).await;
     let lost = crowd.lost();
@@ -77,11 +83,11 @@ async fn measure() {
         ("memory for each connection", "KB", each),
         ("a relay's peak memory", "MB", sum(Server::peak_megabytes) / 2.0),
         (
-            "`take`, a relay's processor time for an event of its own emitters",
+            "`take`, the rest of the two relays' processor time per event",
             "µs",
             relay_time - 2.0 * read,
         ),
-        ("`read`, each relay's processor time for every event", "µs", read),
+        ("`read`, a relay's processor time to read an event from the stream", "µs", read),
         ("`store`, NATS's processor time per event", "µs", nats_time),
         ("`size`, an event in the stream", "bytes", (bytes / stored) as f64),
         ("new sessions a second", "", opening),
