@@ -187,6 +187,7 @@ fn tapline_paths(kind: &str) -> Option<&'static str> {
         "x.tapline.away.changed" | "x.tapline.control.set_away" => "away by",
         "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
         "x.tapline.feed.restored" => "unseen_ms",
+        "x.tapline.guard.refused" => "host agent event guard failed session tool",
         "x.tapline.input.sent" => "queued by claimed_by",
         "x.tapline.session.updated" => "parent reply cancel",
         "x.tapline.todos.updated" => "todos/id todos/status",
