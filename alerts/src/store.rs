@@ -81,7 +81,9 @@ impl Store {
     pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let path = self.path(name);
         let written = match self {
-            Self::Folder(_) => staged(&path, bytes).and_then(|file| Ok(drop(file.persist(&path)?))),
+            Self::Folder(_) => {
+                staged(&path, bytes).and_then(|file| Ok(file.persist(&path)?)).map(drop)
+            }
             Self::Shared(shelf) => shelf.write(name, Some(bytes)),
         };
         written.map_err(|error| Error::File(path, error))

@@ -88,7 +88,7 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
     let logs = Logs::new(&client, nats, config.retention);
     logs.create(deadline).await?;
 
-    let (receipts, settling) = Receipts::new(hub.clone());
+    let (receipts, awaited) = Receipts::new();
     let member = Arc::new(Member {
         id: layout::digest(&[&client.new_inbox()])[..16].to_owned(),
         token_mark: layout::digest(&[token])[..3].to_owned(),
@@ -105,7 +105,7 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
     });
     let calls = member.listen().await.map_err(|refusal| refusal.detail)?;
     let mut tasks = JoinSet::new();
-    tasks.spawn(settling);
+    tasks.spawn(member.clone().collect_receipts(awaited));
     tasks.spawn(member.clone().answer_calls(calls));
     tasks.spawn(member.clone().follow_events());
     tasks.spawn(member.clone().follow_directory());

@@ -12,14 +12,17 @@ use tokio::time::{Instant, timeout_at};
 use super::log::{Log, REQUEST_TIMEOUT};
 use super::{Member, layout, unavailable};
 use crate::backend::UNAVAILABLE;
-use crate::hub::{PeerId, Refusal, SharedHub};
+use crate::hub::{PeerId, Refusal};
 
 /// With this many unacknowledged, emitters wait. Servers drop what passes 10,000 for a stream.
 const IN_FLIGHT: usize = 1024;
+/// With the hub this far behind the stream, emitters wait too. Otherwise a flood would leave the
+/// relay ever further behind, until it counted as cut off.
+const MAX_LAG: u64 = 2048;
 
 pub(super) struct Receipts {
     queue: mpsc::Sender<Awaited>,
-    failures: Arc<AtomicU64>,
+    failures: AtomicU64,
 }
 
 /// One sender's writes. After a failure it takes no more, and its socket is closed.
@@ -32,7 +35,7 @@ pub(super) struct Account {
     last_event: AtomicU64,
 }
 
-enum Awaited {
+pub(super) enum Awaited {
     Ack {
         ack: PublishAckFuture,
         due: Instant,
@@ -47,33 +50,10 @@ enum Awaited {
 struct Text(Arc<str>);
 
 impl Receipts {
-    /// Also gives the task that collects them.
-    pub(super) fn new(hub: SharedHub) -> (Self, impl Future<Output = ()>) {
-        let (queue, mut awaited) = mpsc::channel(IN_FLIGHT);
-        let failures = Arc::<AtomicU64>::default();
-        let receipts = Self { queue, failures: failures.clone() };
-        (receipts, async move {
-            while let Some(next) = awaited.recv().await {
-                let (ack, due, account, is_event) = match next {
-                    Awaited::Ack { ack, due, account, is_event } => (ack, due, account, is_event),
-                    Awaited::Mark(mark) => {
-                        mark.send(()).ok();
-                        continue;
-                    }
-                };
-                let fault = match timeout_at(due, ack).await {
-                    Ok(Ok(ack)) => {
-                        account.last_event.fetch_max(ack.sequence * u64::from(is_event), Relaxed);
-                        continue;
-                    }
-                    Ok(Err(error)) => unavailable(error),
-                    Err(_) => unavailable("a write was not acknowledged"),
-                };
-                failures.fetch_add(1, Relaxed);
-                account.fault.set(fault).ok();
-                account.peer.inspect(|peer| hub.lock().close(*peer, UNAVAILABLE));
-            }
-        })
+    /// Also gives what [`Member::collect_receipts`] takes.
+    pub(super) fn new() -> (Self, mpsc::Receiver<Awaited>) {
+        let (queue, awaited) = mpsc::channel(IN_FLIGHT);
+        (Self { queue, failures: AtomicU64::new(0) }, awaited)
     }
 
     pub(super) fn pending(&self) -> u64 {
@@ -96,6 +76,34 @@ impl Account {
 }
 
 impl Member {
+    pub(super) async fn collect_receipts(self: Arc<Self>, mut awaited: mpsc::Receiver<Awaited>) {
+        while let Some(next) = awaited.recv().await {
+            let (ack, due, account, is_event) = match next {
+                Awaited::Ack { ack, due, account, is_event } => (ack, due, account, is_event),
+                Awaited::Mark(mark) => {
+                    mark.send(()).ok();
+                    continue;
+                }
+            };
+            let fault = match timeout_at(due, ack).await {
+                Ok(Ok(_)) if !is_event => continue,
+                Ok(Ok(ack)) => {
+                    account.last_event.fetch_max(ack.sequence, Relaxed);
+                    let events = &self.logs.events;
+                    if ack.sequence > events.applied() + MAX_LAG {
+                        timeout_at(due, events.reach(ack.sequence - MAX_LAG / 2)).await.ok();
+                    }
+                    continue;
+                }
+                Ok(Err(error)) => unavailable(error),
+                Err(_) => unavailable("a write was not acknowledged"),
+            };
+            self.receipts.failures.fetch_add(1, Relaxed);
+            account.fault.set(fault).ok();
+            account.peer.inspect(|peer| self.hub.lock().close(*peer, UNAVAILABLE));
+        }
+    }
+
     /// Sends an event to the stream, unless that has it. The hub gets it when it comes back.
     pub(super) async fn append(
         &self,
