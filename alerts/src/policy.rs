@@ -90,8 +90,8 @@ impl Policy {
         Self {
             timing,
             started: started.as_millisecond(),
-            inbox: Inbox::default(),
-            plain: Inbox::default(),
+            inbox: Inbox::with_short_memory(),
+            plain: Inbox::with_short_memory(),
             has_news: false,
             told,
             requests: BTreeMap::new(),
@@ -112,6 +112,7 @@ impl Policy {
                 self.notices.extend(self.told.remove(&id).map(|_| Notice::Withdraw(id)));
             }
             "run.started" => {
+                self.plain.apply(&event);
                 self.runs.insert(run_key(&event), Run { start: time(&event), reply: None });
             }
             "message.agent.replied" => {

@@ -107,7 +107,8 @@ impl Alerts {
 impl Watch {
     fn run(mut self, mut policy: Policy, owner: &Weak<()>) {
         let types = [&Inbox::TYPES[..], &["message.agent.replied"]].concat();
-        let mut feed = Feed::new(self.relay.clone().into(), json!({ "type": types }));
+        let mut feed =
+            Feed::new(self.relay.clone().into(), json!({ "type": types })).with_short_memory();
         // Halfway through a replay, requests that were answered long ago look open.
         let (mut is_live, mut failures) = (false, 0_u32);
         let mut review_at = Instant::now() + IDLE_TICK;

@@ -91,6 +91,12 @@ impl Feed {
         }
     }
 
+    /// For a feed that lives for months: it knows the repeats of about as many sessions as a relay holds.
+    #[must_use]
+    pub fn with_short_memory(self) -> Self {
+        Self { seen: Seen::with_short_memory(), ..self }
+    }
+
     /// For a filter that no earlier event can match: only a reconnect asks for a replay.
     pub(crate) fn skip_history(&mut self) {
         self.wants_replay = false;

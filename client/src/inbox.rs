@@ -15,6 +15,8 @@ use crate::{Claim, Names, Request, Session, State};
 /// Of the open requests, their details, the closed ones and the sessions, the least recently met is
 /// forgotten.
 const REMEMBERED: usize = 10_000;
+/// Of sessions at rest and of closed requests, in an inbox that lives for months.
+const BRIEFLY_REMEMBERED: usize = 1000;
 /// For this long, a session in trouble comes before those at work.
 pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
@@ -27,6 +29,8 @@ pub struct Inbox {
     details: LruCache<Key, Event>,
     closed: LruCache<Key, (String, Resolution)>,
     sessions: LruCache<Key, Facts>,
+    /// Past this many, a new session displaces one at rest.
+    kept_sessions: usize,
     claimed: Option<HashSet<String>>,
     /// How many open requests did not fit.
     pub(crate) forgotten: u64,
@@ -59,6 +63,7 @@ impl Default for Inbox {
             details: LruCache::new(REMEMBERED),
             closed: LruCache::new(REMEMBERED),
             sessions: LruCache::new(REMEMBERED),
+            kept_sessions: REMEMBERED,
             claimed: None,
             forgotten: 0,
         }
@@ -69,10 +74,20 @@ impl Inbox {
     /// The types that requests and the names of sessions come from, as a filter's patterns.
     pub const TYPES: [&str; 4] = ["attention.*", "run.*", "session.*", "x.tapline.*"];
 
+    /// One that keeps all open work, but only the latest 1,000 sessions and closed requests.
+    pub fn with_short_memory() -> Self {
+        let closed = LruCache::new(BRIEFLY_REMEMBERED);
+        Self { closed, kept_sessions: BRIEFLY_REMEMBERED, ..Self::default() }
+    }
+
     /// Learns from one event.
     pub fn apply(&mut self, event: &Event) {
         let (Some(session), Some(position)) = (event.session(), event.position()) else { return };
-        let mut facts = self.sessions.remove(&key(event, session)).unwrap_or_default();
+        let known = self.sessions.remove(&key(event, session));
+        if known.is_none() && (self.kept_sessions..REMEMBERED).contains(&self.sessions.len()) {
+            self.forget_a_session_at_rest();
+        }
+        let mut facts = known.unwrap_or_default();
         facts.apply(event, position);
         self.sessions.insert(key(event, session), facts);
 
@@ -95,6 +110,15 @@ impl Inbox {
                 self.forgotten += u64::from(is_full && is_new);
             }
             _ => {}
+        }
+    }
+
+    fn forget_a_session_at_rest(&mut self) {
+        let asking = self.open_by_session();
+        let at_rest = (self.sessions.iter())
+            .find(|(key, facts)| !facts.is_running() && !asking.contains_key(*key));
+        if let Some(key) = at_rest.map(|(key, _)| key.clone()) {
+            self.sessions.remove(&key);
         }
     }
 
@@ -324,5 +348,19 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_short_memory_forgets_only_what_is_over() {
+        let mut inbox = Inbox::with_short_memory();
+        let of = |session: &str, kind| {
+            crate::testing::event(0, kind, serde_json::json!({ "session": session, "run": "r" }))
+        };
+        inbox.apply(&of("working", "run.started"));
+        inbox.apply(&of("asking", "attention.requested"));
+        (0..1500).for_each(|number| inbox.apply(&of(&format!("s{number}"), "run.finished")));
+        let ids: Vec<_> = inbox.sessions().into_iter().map(|session| session.id).collect();
+        assert_eq!(ids.len(), BRIEFLY_REMEMBERED);
+        assert_eq!(ids[..2], ["asking", "working"]);
     }
 }

@@ -9,6 +9,8 @@ use tapline_core::aep::{Event, Position};
 const EVENTS: usize = 50_000;
 /// Of the sessions, and of the events without a position, the least recently met is forgotten.
 const SESSIONS: usize = 10_000;
+/// A short memory has this part of each.
+const SHORT_DIVISOR: usize = 8;
 
 /// A keyed hash of names that their sender may have made long.
 type Key = u64;
@@ -18,6 +20,7 @@ pub(crate) struct Seen {
     hasher: RandomState,
     /// Each event's session and position.
     recent: LinkedHashMap<Key, (Key, Position)>,
+    most_recent: usize,
     /// For each session, the last position that `recent` has forgotten.
     floors: LruCache<Key, Position>,
     /// Kept apart, so that a flood of other events does not push commands out.
@@ -26,16 +29,25 @@ pub(crate) struct Seen {
 
 impl Default for Seen {
     fn default() -> Self {
-        Self {
-            hasher: RandomState::new(),
-            recent: LinkedHashMap::new(),
-            floors: LruCache::new(SESSIONS),
-            unsequenced: LruCache::new(SESSIONS),
-        }
+        Self::holding(EVENTS, SESSIONS)
     }
 }
 
 impl Seen {
+    pub(crate) fn with_short_memory() -> Self {
+        Self::holding(EVENTS / SHORT_DIVISOR, SESSIONS / SHORT_DIVISOR)
+    }
+
+    fn holding(events: usize, sessions: usize) -> Self {
+        Self {
+            hasher: RandomState::new(),
+            recent: LinkedHashMap::new(),
+            most_recent: events,
+            floors: LruCache::new(sessions),
+            unsequenced: LruCache::new(sessions),
+        }
+    }
+
     /// Remembers `event`, and says whether it is new.
     pub(crate) fn admit(&mut self, event: &Event) -> bool {
         let identity = self.hasher.hash_one((event.source(), event.id()));
@@ -48,7 +60,7 @@ impl Seen {
             return false;
         }
         self.recent.insert(identity, (session, position));
-        if self.recent.len() > EVENTS
+        if self.recent.len() > self.most_recent
             && let Some((_, (session, position))) = self.recent.pop_front()
         {
             let floor = self.floors.get(&session).map_or(position, |floor| position.max(*floor));

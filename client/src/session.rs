@@ -269,6 +269,10 @@ impl Facts {
         self.feed_is_lost.is_some_and(|(since, is_lost)| is_lost && since > position)
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.latest_run().is_some_and(|id| self.runs[id].end.is_none())
+    }
+
     pub(crate) fn latest_run(&self) -> Option<&str> {
         self.runs.iter().max_by_key(|(_, run)| run.start).map(|(id, _)| id.as_str())
     }

@@ -17,6 +17,8 @@ pub(crate) const FILES_PER_REQUEST: usize = 200;
 pub(crate) const ARGUMENT_BYTES: usize = 4 * MIB;
 
 pub(crate) const SESSIONS: usize = 4096;
+/// From this many on, a new session takes the place of one at rest, if there is any.
+pub(crate) const KEPT_SESSIONS: usize = 1024;
 pub(crate) const REQUESTS_PER_SESSION: usize = 256;
 pub(crate) const CALLS_PER_SESSION: usize = 1024;
 pub(crate) const TODOS_PER_SESSION: usize = 1024;

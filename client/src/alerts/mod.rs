@@ -34,7 +34,8 @@ impl Notifier {
     /// Runs the shell command `command` for each alert. Events from before `since` raise none.
     pub fn start(command: &str, relay: &Endpoint, since: Timestamp) -> io::Result<Self> {
         let shared = Arc::new(Shared(Mutex::new(Some(Runner::new(command, COMMAND_TIMEOUT)))));
-        let feed = Feed::new(relay.clone().into(), json!({ "type": Inbox::TYPES }));
+        let feed =
+            Feed::new(relay.clone().into(), json!({ "type": Inbox::TYPES })).with_short_memory();
         let watcher = shared.clone();
         thread::Builder::new()
             .name("notify".to_owned())

@@ -35,7 +35,7 @@ impl Policy {
     pub(super) fn new(since: Timestamp) -> Self {
         Self {
             since: since.as_millisecond(),
-            inbox: Inbox::default(),
+            inbox: Inbox::with_short_memory(),
             requests: VecDeque::new(),
             run_ends: VecDeque::new(),
         }

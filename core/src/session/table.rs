@@ -1,6 +1,6 @@
 //! Every session, and which of them is due next.
 //!
-//! When the table is full, the session that has been at rest the longest is forgotten.
+//! When the table has grown large, the session that has been at rest the longest is forgotten.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
@@ -144,13 +144,16 @@ impl Sessions {
     }
 
     fn vacancy(&mut self) -> Option<Slot> {
-        if self.entries.len() < limits::SESSIONS {
+        if self.entries.len() < limits::KEPT_SESSIONS {
             return Some(Slot(self.entries.len()));
         }
         let at_rest =
             self.entries.iter().enumerate().filter(|(_, entry)| !entry.session.has_loose_ends());
-        let (index, Entry { session, log, .. }) =
-            at_rest.min_by_key(|(_, entry)| entry.used_turn)?;
+        let Some((index, Entry { session, log, .. })) =
+            at_rest.min_by_key(|(_, entry)| entry.used_turn)
+        else {
+            return (self.entries.len() < limits::SESSIONS).then_some(Slot(self.entries.len()));
+        };
         self.first_seq = self.first_seq.max(log.next_seq());
         self.slots.remove(&session.name);
         Some(Slot(index))

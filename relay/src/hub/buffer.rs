@@ -17,6 +17,8 @@ const ENTRY_OVERHEAD: usize = 96;
 const PIN_OVERHEAD: usize = 512;
 /// A session's names or feed state that are longer than this are held like any other event.
 const STANDING_BYTES: usize = 16 * 1024;
+/// One comes every minute, and each vouches for those before it.
+const KEPT_CHECKPOINTS: usize = 16;
 /// The oldest is forgotten.
 const REMEMBERED_CLOSES: usize = 64;
 
@@ -91,6 +93,10 @@ impl Buffer {
             Some(pin) => {
                 self.usage.pinned += entry.weight() + PIN_OVERHEAD;
                 self.pinned.push((pin, entry));
+            }
+            None if event.kind() == tapline_journal::Checkpoint::EVENT => {
+                self.file(entry, true);
+                while self.debug.len() > KEPT_CHECKPOINTS && self.evict_debug() {}
             }
             None => self.file(entry, event.severity() == Severity::Debug && !is_essential(event)),
         }

@@ -146,3 +146,11 @@ fn an_event_about_a_session_is_kept_with_it_and_one_about_an_agent_is_not() {
     let kinds: Vec<_> = hub.replay(after(1)).iter().map(|event| event["type"].clone()).collect();
     assert_eq!(kinds, ["attention.routed"]);
 }
+
+#[test]
+fn only_the_latest_checkpoints_are_kept() {
+    let mut hub = Hub::new(1000, true);
+    hub.post(json!({ "seq": 0 }));
+    (1..100).for_each(|seq| hub.post(json!({ "type": "x.tapline.seal.checkpoint", "seq": seq })));
+    assert_eq!(seqs(&hub.replay(json!("all"))), [vec![0], (84..100).collect()].concat());
+}
