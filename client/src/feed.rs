@@ -27,6 +27,7 @@ pub struct Feed {
     relay: Address,
     filter: Value,
     wants_replay: bool,
+    wants_only_open: bool,
     link: Option<Link>,
     retry_at: Instant,
     retry_wait: Duration,
@@ -82,6 +83,7 @@ impl Feed {
             relay,
             filter,
             wants_replay: true,
+            wants_only_open: false,
             link: None,
             retry_at: Instant::now(),
             retry_wait: FIRST_RETRY,
@@ -95,6 +97,11 @@ impl Feed {
     #[must_use]
     pub fn with_short_memory(self) -> Self {
         Self { seen: Seen::with_short_memory(), ..self }
+    }
+
+    /// For one look at what is waiting: a relay that can may leave out the sessions at rest.
+    pub(crate) fn of_open_work(self) -> Self {
+        Self { wants_only_open: true, ..self }
     }
 
     /// For a filter that no earlier event can match: only a reconnect asks for a replay.
@@ -213,8 +220,9 @@ impl Feed {
     /// Positions cannot name a session that began during an outage, so a resume asks for all.
     fn connect(&self) -> Result<Link, Error> {
         let mut socket = Socket::open(self.relay.resolve()?)?;
-        let roster = socket.roster()?;
         let replay = socket.capabilities()["replay"].clone();
+        let is_narrowed = self.wants_only_open && replay["open"] == true;
+        let roster = if is_narrowed { socket.open_roster()? } else { socket.roster()? };
         let subscribe = |id| json!({ "type": "subscribe", "id": id, "filter": self.filter });
         let subscribe_from = |id, from: Value| {
             let mut frame = subscribe(id);
@@ -224,6 +232,8 @@ impl Feed {
 
         if !self.wants_replay || !replay.is_object() {
             socket.send(&subscribe(SUBSCRIPTION))?;
+        } else if is_narrowed {
+            socket.send(&subscribe_from(SUBSCRIPTION, "open".into()))?;
         } else if replay["all"] != true {
             let positions = self.resume_positions(roster.as_deref().unwrap_or_default());
             socket.send(&subscribe_from(SUBSCRIPTION, positions))?;

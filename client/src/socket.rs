@@ -127,13 +127,22 @@ impl Socket {
     /// Who claims which session, if the relay keeps a roster. Ask before subscribing: any other
     /// message that comes meanwhile is skipped.
     pub fn roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
+        self.ask_roster(&json!({ "type": "roster", "id": "roster" }))
+    }
+
+    /// Enough of the roster to tell what is waiting, from a relay that declares `replay.open`.
+    pub(crate) fn open_roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
+        self.ask_roster(&json!({ "type": "roster", "id": "roster", "open": true }))
+    }
+
+    fn ask_roster(&mut self, request: &Value) -> Result<Option<Vec<Claim>>, Error> {
         if let Some(machine) = self.identity.clone().filter(|it| it.role == Role::Agent) {
             return Err(Error::Forbidden(machine));
         }
         if !self.capabilities["roster"].is_object() {
             return Ok(None);
         }
-        self.send(&json!({ "type": "roster", "id": "roster" }))?;
+        self.send(request)?;
         let deadline = Instant::now() + PATIENCE;
         while let Some(incoming) = self.receive(deadline)? {
             if let Incoming::Frame(reply) = incoming

@@ -46,8 +46,18 @@ impl Survey {
         Self::through(relay, json!({ "type": Inbox::TYPES }))
     }
 
+    /// As [`take`](Self::take), but sessions at rest may be left out. It is enough for
+    /// [`waiting`](Self::waiting) and [`doubts`](Self::doubts), and as quick after any number of sessions.
+    pub fn of_open_work(relay: &Address) -> Result<Self, Error> {
+        Self::by(relay, Feed::new(relay.clone(), json!({ "type": Inbox::TYPES })).of_open_work())
+    }
+
     pub(crate) fn through(relay: &Address, filter: Value) -> Result<Self, Error> {
-        let (mut inbox, mut feed) = (Inbox::default(), Feed::new(relay.clone(), filter));
+        Self::by(relay, Feed::new(relay.clone(), filter))
+    }
+
+    fn by(relay: &Address, mut feed: Feed) -> Result<Self, Error> {
+        let mut inbox = Inbox::default();
         feed.catch_up(|event| {
             inbox.apply(&event);
             Ok::<_, Error>(())

@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self) -> anyhow::Result<ExitCode> {
-        let survey = Survey::take(&self.relay.into())?;
+        let survey = Survey::of_open_work(&self.relay.into())?;
         let (waiting, doubts) = (survey.waiting()?, survey.doubts());
         let mut out = anstream::stdout().lock();
         if waiting.is_empty() && !self.json {

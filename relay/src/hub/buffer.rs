@@ -37,6 +37,8 @@ pub(super) struct Buffer {
     /// A re-sent request can arrive after the event that closed it.
     closed_requests: VecDeque<u64>,
     ended: Option<Position>,
+    /// The latest start or end of a run, and whether it is a start.
+    run: Option<(Position, bool)>,
     latest: Position,
     /// The last place evicted from `history`.
     lost: Option<Place>,
@@ -85,6 +87,11 @@ impl Buffer {
         let position = event.position().unwrap_or(self.latest);
         self.latest = self.latest.max(position);
         self.close_requests(event, position);
+        if let "run.started" | "run.finished" | "run.failed" | "run.cancelled" | "session.ended" =
+            event.kind()
+        {
+            self.run = self.run.max(Some((position, event.kind() == "run.started")));
+        }
 
         let place = Place { position, is_after: event.position().is_none() };
         let entry = Entry { place, identity, json: event.json().clone() };
@@ -178,6 +185,15 @@ impl Buffer {
     #[cfg(feature = "nats")]
     pub(super) fn holds(&self, event: &Event) -> bool {
         self.identities.contains(&self.identity(event.source(), event.id()))
+    }
+
+    pub(super) fn has_open_work(&self) -> bool {
+        self.run.is_some_and(|(_, is_open)| is_open) || self.has_open_request()
+    }
+
+    /// Whether its agent may yet ask something in it.
+    pub(super) fn is_alive(&self) -> bool {
+        self.notable_events() > 0 && self.ended < Some(self.latest)
     }
 
     pub(super) fn latest(&self) -> Position {

@@ -142,7 +142,14 @@ impl Hub {
                 }
             }
             Ask::Roster(frame) => {
-                let entries = self.claims.iter().filter_map(|(session, claim)| {
+                let open = (frame["open"] == true).then(|| self.store.open_names());
+                let mut emitters = std::collections::BTreeSet::new();
+                // Any one claim shows that its emitter is connected.
+                let claims = self.claims.iter().filter(|(session, claim)| {
+                    emitters.insert(claim.peer)
+                        || open.as_ref().is_none_or(|it| it.contains(session))
+                });
+                let entries = claims.filter_map(|(session, claim)| {
                     let peer = self.peers.get(&claim.peer).filter(|peer| peer.outbox.is_open())?;
                     Some((session, &peer.greeting.as_ref()?.declared))
                 });

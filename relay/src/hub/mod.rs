@@ -117,7 +117,7 @@ impl Hub {
     pub(crate) fn capabilities(&self) -> Value {
         let mut capabilities = json!({
             "filters": ["attr-match"],
-            "replay": { "buffer": self.store.depth(), "all": true },
+            "replay": { "buffer": self.store.depth(), "all": true, "open": true },
             "capture": ["none", "metadata", "redacted", "full"],
             "roster": {},
         });
@@ -191,7 +191,7 @@ impl Hub {
         self.audience.insert(id);
         let shortfall = self.store.shortfall();
         let is_partial = match &from {
-            Resume::All => shortfall != Shortfall::default(),
+            Resume::All | Resume::Open => shortfall != Shortfall::default(),
             // Each named session has `replay-exhausted` to say what it lacks.
             Resume::After(positions) => !positions.is_empty() && shortfall.requests > 0,
         };
@@ -200,6 +200,7 @@ impl Hub {
         }
         let positions = match from {
             Resume::All => return peer.outbox.replay(subscription, self.store.everything()),
+            Resume::Open => return peer.outbox.replay(subscription, self.store.open()),
             Resume::After(positions) => positions,
         };
         for (session, position) in positions {

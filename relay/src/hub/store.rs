@@ -1,7 +1,7 @@
 //! Every session's buffer, keyed by `(source, session)`, within one budget of sessions and bytes.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tapline_core::aep::{Event, Position};
@@ -115,9 +115,35 @@ impl Store {
         self.by_name.get(name).into_iter().flatten().any(Session::has_open_request)
     }
 
+    /// The names of the sessions that tell what is waiting: those with open work, emitters' own, and
+    /// each source's latest, which shows when it was last heard.
+    pub(super) fn open_names(&self) -> HashSet<&str> {
+        let (mut names, mut latest) = (HashSet::new(), HashMap::new());
+        for (name, namesakes) in &self.by_name {
+            for Session { source, last_write, buffer } in namesakes {
+                if name.starts_with("tapline-") || buffer.has_open_work() {
+                    names.insert(&**name);
+                } else if buffer.is_alive() {
+                    let latest = latest.entry(&**source).or_insert((*last_write, &**name));
+                    *latest = (*last_write, &**name).max(*latest);
+                }
+            }
+        }
+        names.extend(latest.into_values().map(|(_, name)| name));
+        names
+    }
+
     /// Everything held, the most recently written session last.
     pub(super) fn everything(&self) -> Vec<Arc<str>> {
-        let mut sessions: Vec<&Session> = self.by_name.values().flatten().collect();
+        Self::in_order(self.by_name.values().flatten().collect())
+    }
+
+    /// As [`everything`](Self::everything), of the sessions with [`open_names`](Self::open_names).
+    pub(super) fn open(&self) -> Vec<Arc<str>> {
+        Self::in_order(self.open_names().into_iter().flat_map(|name| &self.by_name[name]).collect())
+    }
+
+    fn in_order(mut sessions: Vec<&Session>) -> Vec<Arc<str>> {
         sessions.sort_by_key(|session| session.last_write);
         sessions.into_iter().flat_map(|session| session.buffer.after(None)).collect()
     }

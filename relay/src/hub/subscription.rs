@@ -22,6 +22,8 @@ pub(crate) struct Subscription {
 /// The replay that precedes live delivery.
 pub(crate) enum Resume {
     All,
+    /// Only what tells which requests are waiting.
+    Open,
     After(BTreeMap<String, Position>),
 }
 
@@ -66,8 +68,11 @@ impl Resume {
         let triples = match from {
             None => Vec::new(),
             Some(from) if from == "all" => return Ok(Self::All),
+            Some(from) if from == "open" => return Ok(Self::Open),
             Some(from) => Vec::<Triple>::deserialize(from).map_err(|_| {
-                Refusal::invalid_filter("from must be \"all\" or a list of {session, epoch, seq}")
+                Refusal::invalid_filter(
+                    "from must be \"all\", \"open\" or a list of {session, epoch, seq}",
+                )
             })?,
         };
         if triples.len() > MAX_RESUME_POSITIONS {

@@ -10,7 +10,10 @@ use crate::support::*;
 fn discovery_gives_the_buffer_depth() {
     let relay = Running::with(loopback().with_buffer(7));
     let document: Value = serde_json::from_str(&text(relay.get("/events", &[]))).unwrap();
-    assert_eq!(document["capabilities"]["replay"], json!({ "buffer": 7, "all": true }));
+    assert_eq!(
+        document["capabilities"]["replay"],
+        json!({ "buffer": 7, "all": true, "open": true })
+    );
 }
 
 #[test]

@@ -154,3 +154,30 @@ fn only_the_latest_checkpoints_are_kept() {
     (1..100).for_each(|seq| hub.post(json!({ "type": "x.tapline.seal.checkpoint", "seq": seq })));
     assert_eq!(seqs(&hub.replay(json!("all"))), [vec![0], (84..100).collect()].concat());
 }
+
+#[test]
+fn a_replay_of_open_work_leaves_out_sessions_at_rest_but_each_sources_latest() {
+    let mut hub = Hub::new(10, true);
+    let emitter = hub.join("both", &[]);
+    for (session, kinds) in [
+        ("a-first", "run.started run.finished"),
+        ("asking", "attention.requested"),
+        ("done", "run.started run.failed"),
+        ("running", "run.finished run.started"),
+        ("tapline-own", "x.tapline.away.changed"),
+        ("latest", "run.finished"),
+        ("ended", "run.started session.ended"),
+    ] {
+        for (seq, kind) in kinds.split(' ').enumerate() {
+            hub.emit(emitter, json!({ "session": session, "type": kind, "seq": seq }));
+        }
+    }
+    let sessions = |messages: &[Value]| -> Vec<_> {
+        messages.iter().map(|it| it["session"].clone()).collect()
+    };
+    let replayed = sessions(&hub.replay(json!("open")));
+    assert_eq!(replayed, ["asking", "running", "running", "tapline-own", "latest"]);
+    let roster = hub.ask(emitter, json!({ "type": "roster", "id": "r", "open": true }));
+    let claimed = sessions(roster[0]["entries"].as_array().unwrap());
+    assert_eq!(claimed, ["a-first", "asking", "latest", "running", "tapline-own"]);
+}
