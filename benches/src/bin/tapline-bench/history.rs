@@ -49,7 +49,8 @@ pub(crate) fn many_sessions() {
 
 /// Prints what the first waits, beside what the second does.
 pub(crate) fn compare([many, few]: &[Viewer<'_>; 2], circumstances: &str) {
-    let looks: [(&str, fn(&Viewer<'_>)); 3] = [
+    type Look = fn(&Viewer<'_>);
+    let looks: [(&str, Look); 3] = [
         ("`sessions`", sessions),
         ("`pending`", pending),
         ("The page's first screen", first_screen),

@@ -13,7 +13,7 @@ use crate::history::{self, Viewer};
 use crate::stage::{Runtime, Stage};
 
 pub(crate) fn many_sessions() {
-    let (mut many, mut few) = (Stage::new(Runtime::Up), Stage::new(Runtime::Up));
+    let mut many = Stage::new(Runtime::Up);
     let [(memory_before, files_before), (memory, files)] =
         [1..=1000, 1001..=10_000].map(|numbers| {
             finish(&mut many, numbers);
@@ -24,6 +24,7 @@ pub(crate) fn many_sessions() {
     table::compare(&format!("Peak memory {circumstances}"), "MB", memory, memory_before, target);
     table::compare(&format!("Open files {circumstances}"), "", files, files_before, target);
 
+    let mut few = Stage::new(Runtime::Up);
     finish(&mut few, 1..=100);
     for stage in [&mut many, &mut few] {
         stage.stream.send([agent::asked(0, 0)]);
@@ -47,6 +48,7 @@ fn finish(stage: &mut Stage, numbers: RangeInclusive<usize>) {
     }
     let home = Home::new(stage.sandbox.home().join(".aep"));
     let is_sealed = (0..30).any(|_| {
+        stage.stream.send([agent::heartbeat()]);
         sleep(Duration::from_secs(1));
         let report = home.verify(None, &[]).unwrap();
         assert_eq!(report.findings, []);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tapline_benches::table::{self, Target};
 use tapline_benches::traffic;
 use tapline_core::aep::Severity;
-use tapline_journal::Home;
+use tapline_journal::{Home, recall};
 
 use crate::program::{self, Sandbox, binary};
 use crate::samples::{median, race};
@@ -44,6 +44,8 @@ pub(crate) fn appending() {
 fn append_sealed(lines: &[Line]) -> f64 {
     let sandbox = Sandbox::new();
     let mut journal = stored::journal(&sandbox);
+    // As a start does. Without an index, one would be made while the time runs.
+    recall(&[&journal]).unwrap();
     let seconds = processor_seconds(|| {
         lines.iter().for_each(|(session, line)| journal.append(session, line).unwrap());
         journal.seal().unwrap();
