@@ -1,6 +1,7 @@
 // Two relays on a real NATS server: an agent answered through both, alerts, and ways to log in to NATS.
 import assert from "node:assert/strict";
 import { createECDH, randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { it } from "node:test";
@@ -10,6 +11,7 @@ import { issueCredentials } from "./fleet-credentials.mjs";
 import { dial, history, scripted, startNats, startRelay, watch } from "./fleet-support.mjs";
 import { http, until, write } from "./support.mjs";
 
+const asSavedOnWindows = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
 const json = (output) => JSON.parse(/\{.*\}/s.exec(output)[0]);
 
 it("OpenCode on a machine that joined one relay is answered by a device at the other", async (test) => {
@@ -101,13 +103,16 @@ it("logs in by password, by certificate and by credentials, and says why it cann
   const [secure] = await startNats(world, 1, `tls { cert_file: "${server.cert}", key_file: "${server.key}", ca_file: "${authority}", verify: true, timeout: 60 }`);
   const tls = ["--nats", `tls://localhost:${secure.port}`, "--nats-cert", client.cert, "--nats-key", client.key];
   await works([...tls, "--nats-ca", authority]);
+  for (const file of [authority, client.cert, client.key]) write(file, asSavedOnWindows(readFileSync(file, "utf8")));
+  await works([...tls, "--nats-ca", authority]);
+  await fails([...tls, "--nats-ca", client.key], /client.key holds no certificate/);
   await fails(tls, /certificate/i);
   await fails([...tls, "--nats-ca", "absent.crt"], /cannot read absent.crt/);
 
   const { settings, credentials } = issueCredentials();
   const [operated] = await startNats(world, 1, settings);
   const file = join(root, "relay.creds");
-  write(file, `\ufeff${credentials.replaceAll("\n", "\r\n")}`);
+  write(file, asSavedOnWindows(credentials));
   await works(["--nats", operated.url, "--nats-creds", file]);
   await fails(["--nats", operated.url], /authorization violation/i);
   await fails(["--nats", operated.url, "--nats-creds", authority], /cannot use the credentials/);

@@ -38,7 +38,7 @@ impl Files {
     }
 
     /// A renewal writes one file and then the other, so a pair that does not fit changes nothing.
-    fn refresh(&self) -> Arc<CertifiedKey> {
+    pub(super) fn refresh(&self) -> Arc<CertifiedKey> {
         let (seen, pair) = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner);
         let texts = read(&self.paths);
         if texts != *seen {
@@ -68,13 +68,14 @@ impl std::fmt::Debug for Files {
 }
 
 fn read([chain, key]: &[PathBuf; 2]) -> Texts {
-    let read = |path: &Path| {
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-        read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-        Ok::<_, String>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-    };
-    Ok([read(chain)?, read(key)?])
+    Ok([read_pem(chain)?, read_pem(key)?])
+}
+
+pub(super) fn read_pem(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+    read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
 fn parse(paths: &[PathBuf; 2], texts: &Texts) -> Result<Arc<CertifiedKey>, String> {

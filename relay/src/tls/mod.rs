@@ -1,6 +1,8 @@
 //! TLS, on the same port as the plain HTTP that this host's own programs go on using.
 
 mod acme;
+#[cfg(feature = "nats")]
+mod client;
 mod files;
 
 use std::io;
@@ -18,6 +20,8 @@ use tokio_rustls::rustls::server::ResolvesServerCert;
 use tokio_rustls::rustls::{self, ServerConfig};
 
 pub use self::acme::Acme;
+#[cfg(feature = "nats")]
+pub(crate) use self::client::client_config;
 use self::files::Files;
 use crate::Error;
 

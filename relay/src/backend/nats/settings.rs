@@ -8,6 +8,8 @@ use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
 use tapline_core::aep::MAX_EVENT_BYTES;
 
+use crate::tls::client_config;
+
 /// A server that hangs is left after three of these.
 const PING_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -87,18 +89,11 @@ impl Nats {
                 |error| format!("cannot use the credentials {}: {error}", path.display());
             options = options.credentials_file(path).await.map_err(unusable)?;
         }
-        let pair = self.certificate.iter().flat_map(|(certificate, key)| [certificate, key]);
-        for path in self.authority.iter().chain(pair) {
-            // The library's error would not name the file.
-            std::fs::File::open(path)
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if self.authority.is_some() || self.certificate.is_some() {
+            let tls = client_config(self.authority.as_deref(), self.certificate.as_ref())?;
+            options = options.tls_client_config(tls);
         }
-        options =
-            self.authority.clone().into_iter().fold(options, ConnectOptions::add_root_certificates);
-        Ok(match self.certificate.clone() {
-            Some((certificate, key)) => options.add_client_certificate(certificate, key),
-            None => options,
-        })
+        Ok(options)
     }
 }
 
