@@ -92,15 +92,17 @@ it("nothing confirmed is lost, and no answer is written twice", async (test) => 
   await until("another relay to lead", async () => (await second.metric("fleet_leader")) + (await third.metric("fleet_leader")) === 1);
 
   // One server of three is no majority, and the relays are still connected to it.
+  const areAll = async (wanted) => (await Promise.all([second, third].map((relay) => relay.call("/readyz")))).every(({ status }) => status === wanted);
+  await until("the relays to be ready", () => areAll(200));
+  const [logged, closed] = [third.output.length, closings.length];
   await (await streamLeader(nodes)).process.stop();
-  const areAway = async () => (await Promise.all([second, third].map((relay) => relay.call("/readyz")))).every(({ status }) => status === 503);
-  await until("the relays to say so", async () => (await areAway()) && closings.includes("store-unavailable"));
+  const hasSaidSo = () => third.output.includes("cannot use NATS", logged) && closings.includes("store-unavailable", closed);
+  await until("the relays to say so", () => hasSaidSo() && areAll(503));
   const refusal = await third.call("/events", { method: "POST", body: scripted("refused", 0), headers: { "aep-version": "0.1" } });
   assert.deepEqual([refusal.status, refusal.body.error], [503, "store-unavailable"]);
   const pending = await world.run(["pending", "--relay", third.url]);
   assert.ok(pending.code !== 0 && /not available/.test(pending.output), pending.output);
   assert.equal((await third.call("/healthz")).status, 200);
-  assert.match(third.output, /cannot use NATS/);
   const stalled = floods.map(({ confirmed }) => confirmed);
   await Promise.all(nodes.map((node) => node.process.stop()));
   const unseen = await world.askUnseen("nats-away");
