@@ -72,3 +72,15 @@ it("the relay embeds every file of the page", () => {
   const embedded = read("../relay/src/web/page.rs");
   assert.deepEqual(files.filter((file) => /\.(js|css|html|svg|txt)$/.test(file) && !embedded.includes(`"${file}"`)), []);
 });
+
+it("an emitter that spoke just before the relay went, and has not come back, is unreachable", () => {
+  const [inbox, roster] = [new Inbox(), { type: "roster", entries: [] }];
+  const origin = { source: "aep://host/agent", agent: "agent", session: "s", time: "2026-01-01T00:00:00Z" };
+  inbox.beginReplay();
+  inbox.take(roster);
+  inbox.take({ ...origin, id: "1", seq: 0, type: "attention.requested", data: { kind: "permission" } });
+  assert.equal(inbox.rows()[0].state, "waiting");
+  inbox.beginReplay();
+  inbox.take(roster);
+  assert.equal(inbox.rows()[0].state, "unreachable");
+});

@@ -39,7 +39,7 @@ export class Inbox {
   beginReplay() {
     this.#connection += 1;
     this.evicted = 0;
-    this.roster.away = [];
+    this.roster.reconnect();
   }
 
   /** Takes an event or a frame from the relay. @param {any} message */

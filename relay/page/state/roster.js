@@ -16,6 +16,12 @@ export class Roster {
   /** @type {WeakSet<Session>} */
   #heardLive = new WeakSet();
 
+  /** What spoke on an earlier connection may be gone. */
+  reconnect() {
+    this.away = [];
+    this.#heardLive = new WeakSet();
+  }
+
   /** @param {any[]} entries @param {Iterable<Session>} sessions */
   take(entries, sessions) {
     this.#claims = new Map(entries.map((entry) => [entry.session, asList(entry.control?.accepts)]));
