@@ -65,7 +65,15 @@ impl Log {
         let mark = layout::digest(&[&self.context.client().new_inbox()]);
         let description = Some(format!("tapline's store, format 1, made as {}", &mark[..16]));
         let config = Config { description, ..self.config.clone() };
-        let stream = self.context.get_or_create_stream(config).await.map_err(|error| {
+        let mut opened = self.context.get_or_create_stream(config.clone()).await;
+        // 2.9 can tell the loser of a race to make it that its subjects overlap with the winner's.
+        if let Err(CreateStreamErrorKind::JetStream(error)) =
+            opened.as_ref().map_err(|it| it.kind())
+            && error.error_code() == ErrorCode::STREAM_SUBJECT_OVERLAP
+        {
+            opened = self.context.get_or_create_stream(config).await;
+        }
+        let stream = opened.map_err(|error| {
             let is_lasting = match error.kind() {
                 // Another relay has just made it, or servers are yet to join.
                 CreateStreamErrorKind::JetStream(error) => {
