@@ -60,6 +60,22 @@ need_agents() {
     fi
 }
 
+# need_pinned NAME...: the agents with hooks, and the Node that they run on, at the tested versions.
+need_pinned() {
+    local name
+    local -A packages=(
+        [node22]=node@22
+        [claude]=@anthropic-ai/claude-code@2.1.358
+        [codex]=@openai/codex@0.177.3
+        [copilot]=@github/copilot@1.0.102
+        [gemini]=@google/gemini-cli@0.72.0
+        [qwen]=@qwen-code/qwen-code@0.24.4
+    )
+    for name in "$@"; do
+        need_npm "$name" "${packages[$name]}"
+    done
+}
+
 # build CARGO_ARGUMENT...: the programs that tests run. Without the examples, or with fewer packages,
 # the dependencies would get other features than in `cargo test`, and be compiled again.
 build() {

@@ -1,4 +1,4 @@
-need_npm codex @openai/codex@0.177.3
+need_pinned codex
 need_apt tmux tmux
 if has_shared tools/check-stream "the check of Codex's journals against AEP's schemas"; then
     need_pip check-stream jsonschema

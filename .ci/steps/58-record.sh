@@ -15,7 +15,6 @@ need_npm qr jsqr@1.4.0
 need_pip otlp opentelemetry-proto==1.46.2
 build
 run_live live/record.test.mjs
-need_npm node22 node@22
-need_npm claude @anthropic-ai/claude-code@2.1.358
+need_pinned node22 claude
 need_apt tmux tmux
 run_live live/record-terminal.test.mjs

@@ -1,10 +1,5 @@
 need_agents
-need_npm node22 node@22
-need_npm claude @anthropic-ai/claude-code@2.1.358
-need_npm codex @openai/codex@0.177.3
-need_npm copilot @github/copilot@1.0.102
-need_npm gemini @google/gemini-cli@0.72.0
-need_npm qwen @qwen-code/qwen-code@0.24.4
+need_pinned node22 claude codex copilot gemini qwen
 need_apt jq jq
 need_apt rg ripgrep # OpenCode 1.0 would download it.
 need_apt shellcheck shellcheck
