@@ -23,7 +23,7 @@ impl Line<'_> {
     /// Whether it has to be held for this decision, and would not be for a person who is there.
     pub(crate) fn is_held_for(&self, decision: Decision, agent: Hooked) -> bool {
         let can_carry = match decision {
-            Decision::Allow => agent != Hooked::Gemini && !self.denials,
+            Decision::Allow => self.can_allow(agent),
             Decision::Ask => false,
             Decision::Deny => true,
         };
