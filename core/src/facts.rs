@@ -115,6 +115,11 @@ pub(crate) fn hunks(diff: &str) -> Option<String> {
     Some(diff[start..].to_owned())
 }
 
+/// Whether these hunks change a file that had no line.
+pub(crate) fn starts_empty(hunks: &str) -> bool {
+    hunks.starts_with("@@ -0,0 ") || hunks.starts_with("@@ -1,0 ")
+}
+
 /// The hunk of a replacement whose place in the file is not known.
 pub(crate) fn replacement(old: &str, new: &str) -> String {
     let marked =

@@ -46,6 +46,10 @@ pub(crate) fn position_id(index: usize) -> String {
     (index + 1).to_string()
 }
 
+pub(crate) fn label(heading: &str, text: &str) -> String {
+    Vec::from_iter([heading, text].into_iter().filter(|part| !part.is_empty())).join(": ")
+}
+
 impl Form {
     /// The answers as the vendor takes them, or what is wrong with `values`.
     pub(crate) fn reply(&self, values: &Map<String, Value>) -> Result<Value, String> {

@@ -11,7 +11,7 @@ use crate::feed::{Contests, Feeds, Link, Ownership, Reconciler};
 use crate::framing::TooLarge;
 use crate::moment::{Canceller, Frame, Moment, Outcome};
 use crate::session::{Session, Sessions, Slot};
-use crate::{Config, Id, dialect, limits};
+use crate::{Config, Failure, Id, dialect, limits};
 
 /// The agent's side of the machine: all but the relay and the phases of its life.
 pub(crate) struct Intake<'a> {
@@ -97,6 +97,22 @@ impl Intake<'_> {
         }
     }
 
+    /// The whole of an answer, from a feed that has no HTTP of its own.
+    pub(crate) fn responded(&mut self, id: Id, status: u16, body: &str) {
+        self.effects.exchanges.opened(id, status, "");
+        self.effects.exchanges.data(id, body.as_bytes());
+        self.finish(id, Ok(()));
+    }
+
+    /// Returns whether the exchange was still awaited.
+    pub(crate) fn finish(&mut self, id: Id, result: Result<(), Failure<'_>>) -> bool {
+        let Some((purpose, reply)) = self.effects.exchanges.finish(id, result) else {
+            return false;
+        };
+        self.answered(id, purpose, &reply);
+        true
+    }
+
     /// Gives the stream the sessions that no plugin has reported by `time`.
     pub(crate) fn end_contests(&mut self, time: Duration) {
         while let Some((_, session)) = self.contests.earliest().filter(|(until, _)| *until <= time)
@@ -162,12 +178,7 @@ impl Intake<'_> {
             }
             Message::Frame(frame) => self.route(Link::Plugin(link), &frame, json),
             Message::Result { id, status, body } if self.effects.exchanges.awaits_agent(id) => {
-                let exchanges = &mut self.effects.exchanges;
-                exchanges.opened(id, status, "");
-                exchanges.data(id, body.as_bytes());
-                if let Some((purpose, reply)) = exchanges.finish(id, Ok(())) {
-                    self.answered(id, purpose, &reply);
-                }
+                self.responded(id, status, body)
             }
             Message::Refusal => self.guard_refused(json),
             Message::Result { .. } | Message::Unknown => {}
@@ -218,8 +229,23 @@ impl Intake<'_> {
         }
     }
 
+    /// A frame from a link that no other contends with.
+    pub(crate) fn take(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
+        match oversized_name(frame) {
+            Some((what, limit)) => self.effects.refuse(what, limit, "bytes"),
+            None => self.give(name, link, frame, json),
+        }
+    }
+
+    /// Closes a session's open work, once its commands are decided.
+    pub(crate) fn give_up(&mut self, slot: Slot, outcome: Outcome) {
+        self.desk().settle(slot, Duration::MAX);
+        self.sessions
+            .change(slot, self.effects, |session, scribe| session.abandon(outcome, scribe));
+    }
+
     /// Gives a session to a link, and the frame to the session.
-    pub(crate) fn give(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
+    fn give(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
         self.sessions.turn += 1;
         let Some(slot) = self.sessions.admit(name, self.feeds.channel(link), self.effects) else {
             return self.unhold(link, frame);
@@ -276,16 +302,13 @@ impl Intake<'_> {
             directory.is_none() || session.about.directory.as_deref() == directory
         };
         for slot in self.sessions.select(|session| session.link == link && is_there(session)) {
-            self.desk().settle(slot, Duration::MAX);
-            self.sessions.change(slot, self.effects, |session, scribe| {
-                session.abandon(outcome.clone(), scribe);
-                session.link = Link::None;
-            });
+            self.give_up(slot, outcome.clone());
+            self.sessions[slot].link = Link::None;
         }
     }
 }
 
-pub(crate) fn oversized_name(frame: &Frame<'_>) -> Option<(&'static str, usize)> {
+fn oversized_name(frame: &Frame<'_>) -> Option<(&'static str, usize)> {
     let id = match &frame.moment {
         Moment::Tool(tool) => tool.call.len(),
         Moment::Ask(ask) => ask.id.len(),

@@ -59,7 +59,6 @@ mod form;
 mod framing;
 mod guard;
 mod health;
-mod hook_intake;
 mod identity;
 mod intake;
 mod io;

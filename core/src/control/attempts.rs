@@ -204,7 +204,10 @@ impl Attempts {
             // The agent's plugins can add to a prompt.
             matches!(&attempt.action, Action::Prompt { text, .. } if attempt.is_acked() && typed.starts_with(text.trim_end()))
         };
-        let Some(index) = self.list.iter().position(sent_it) else { return };
+        // One that has ended as unknown is often sent again, and the broadcast is then the second's.
+        let candidates = self.list.iter().enumerate().filter(|(_, attempt)| sent_it(attempt));
+        let likeliest = candidates.min_by_key(|(_, it)| (it.proof_due.is_none(), it.stage));
+        let Some((index, _)) = likeliest else { return };
         let Attempt { command, is_queued, .. } = self.list.remove(index);
         let data =
             Object::new().text("by", capture::name(command.agent())).flag("queued", is_queued);
@@ -243,11 +246,9 @@ impl Attempts {
                 let is_it = |(from, id): &(String, String)| {
                     id == cause && sender.is_none_or(|sender| sender == from)
                 };
-                self.unended
-                    .iter()
-                    .position(is_it)
-                    .into_iter()
-                    .for_each(|index| drop(self.unended.remove(index)));
+                if let Some(index) = self.unended.iter().position(is_it) {
+                    self.unended.remove(index);
+                }
             }
         }
     }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::Refusal;
 use super::attempts::{Attempt, Fate, Stage, Target};
 use super::audit::{self, RECORDED_ATTRIBUTES, Verdict};
-use super::judge::{Refusal, judge};
+use super::judge::judge;
 use super::ledger::{Ledger, Remembered};
 use super::rulings::RULES;
 use crate::aep::Event;

@@ -1,10 +1,8 @@
 //! Whether a command may be carried out, and as which write. Nothing here changes state.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
-use super::Target;
+use super::{Refusal, Target};
 use crate::aep::Event;
 use crate::dialect::Action;
 use crate::feed::Abilities;
@@ -27,73 +25,6 @@ pub(crate) fn accepted_kinds(config: &Config) -> Vec<&'static str> {
     let kinds =
         [(RESPOND, answers), (CANCEL, answers), (SEND_INPUT, prompts), (SET_AWAY, has_hooks)];
     kinds.into_iter().filter_map(|(kind, is_taken)| is_taken.then_some(kind)).collect()
-}
-
-/// A `control.rejected`. Its `detail` is free text and usually gated away, so a fixed `code` rides
-/// as the subject.
-#[derive(Debug, Clone)]
-pub(crate) struct Refusal {
-    pub(super) reason: &'static str,
-    pub(super) code: &'static str,
-    pub(super) detail: Cow<'static, str>,
-}
-
-impl Refusal {
-    pub(crate) const STALE: Self = Self::new("refused", "stale-request", "the request is not open");
-    pub(crate) const NO_RUN: Self =
-        Self::new("refused", "no-open-run", "the session has no open run");
-    pub(crate) const UNREACHABLE: Self =
-        Self::new("busy", "agent-unreachable", "the agent cannot be reached");
-    pub(crate) const AGENT_ERROR: Self = Self::new("busy", "agent-error", "the agent failed");
-    pub(crate) const AGENT_REFUSED: Self =
-        Self::new("refused", "agent-refused", "the agent refused");
-    pub(crate) const UNRECORDED: Self =
-        Self::new("busy", "journal-unwritable", "the command could not be recorded");
-    pub(crate) const RESTARTED: Self =
-        Self::new("busy", "restarted", "tapline stopped before it acted on the command");
-    pub(crate) const OVERLOADED: Self =
-        Self::new("busy", "too-many-commands", "too many commands are under way");
-    const READ_ONLY: Self =
-        Self::new("unsupported", "read-only", "the bridge's control gate is off");
-    /// The same, where the hello declares commands for the sake of plugins.
-    const GATE_SHUT: Self = Self::new("refused", "read-only", "the bridge's control gate is off");
-    const PROMPTS_OFF: Self =
-        Self::new("unsupported", "prompts-off", "prompts need --accept-prompts");
-    const NO_TEXT: Self = Self::new("invalid", "no-text", "a prompt needs text");
-    const LONG_TEXT: Self = Self::new("invalid", "text-too-long", "the text is over 128 KiB");
-    const ENDED: Self = Self::new("refused", "session-ended", "the session has been deleted");
-    const NO_REASONS: Self = Self::new(
-        "invalid",
-        "no-reasons",
-        "this agent cannot pass a reason on; refuse without one",
-    );
-    pub(super) const NO_WAY_IN: Self =
-        Self::new("refused", "no-way-in", "nothing of the agent is listening for that now");
-    const NO_STATE: Self = Self::new("invalid", "answer-shape", "away must be true or false");
-    pub(super) const OLD_PLUGIN: Self =
-        Self::new("refused", "old-plugin", "run tapline install again, and restart the agent");
-    const UNKNOWN_KIND: Self =
-        Self::new("unsupported", "unknown-command", "tapline has no such command");
-    const SESSION_SCOPE: Self =
-        Self::new("refused", "session-scope", "only a run can be cancelled");
-    const NO_SCOPE: Self = Self::new("invalid", "no-scope", "scope must be run or session");
-    const OTHER_RUN: Self = Self::new("refused", "other-run", "that run is not the open one");
-    pub(crate) const IN_FLIGHT: Self =
-        Self::new("busy", "in-flight", "another command for it is under way");
-    const NOT_ANSWERABLE: Self =
-        Self::new("refused", "not-answerable", "the request must be answered in the agent");
-    const UNKNOWN_OPTION: Self =
-        Self::new("invalid", "unknown-option", "the request has no such option");
-    const NEEDS_OPTION: Self = Self::new("invalid", "answer-shape", "the request takes an option");
-    const NEEDS_VALUES: Self = Self::new("invalid", "answer-shape", "the request takes values");
-
-    const fn new(reason: &'static str, code: &'static str, detail: &'static str) -> Self {
-        Self { reason, code, detail: Cow::Borrowed(detail) }
-    }
-
-    pub(crate) fn because(self, cause: &str) -> Self {
-        Self { detail: format!("{}: {cause}", self.detail).into(), ..self }
-    }
 }
 
 pub(super) fn judge(

@@ -10,10 +10,12 @@ mod audit;
 mod desk;
 mod judge;
 mod ledger;
+mod refusal;
 mod rulings;
 
 pub(crate) use attempts::{Attempt, Attempts, Fate, Target};
 pub(crate) use audit::{CLAIM, SENDER, WILL_WRITE};
 pub(crate) use desk::Desk;
-pub(crate) use judge::{Refusal, accepted_kinds};
+pub(crate) use judge::accepted_kinds;
 pub(crate) use ledger::Ledger;
+use refusal::Refusal;

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{calls, leniently};
-use crate::form::{Choice, Field, Form, Kind, position_id};
+use crate::form::{self, Choice, Field, Form, Kind, position_id};
 use crate::moment::{
     ALLOW_DENY, Ask, Carrier, Moment, ONCE_ALWAYS_REJECT, Permission, Text, Wants,
 };
@@ -70,16 +70,8 @@ impl<'a> AskWire<'a> {
             Wants::Permission(Box::new(self.permission(&metadata, carrier)))
         };
         let CallWire { call, message } = self.tool.unwrap_or_default();
-        (
-            self.session,
-            Box::new(Ask {
-                id: self.id,
-                call: call.or(self.call),
-                message,
-                wants,
-                terminal_only: None,
-            }),
-        )
+        let ask = Ask { message, ..Ask::new(self.id, call.or(self.call), wants) };
+        (self.session, Box::new(ask))
     }
 
     fn permission(&mut self, metadata: &Value, carrier: Carrier) -> Permission {
@@ -257,7 +249,5 @@ fn choices(options: Vec<ChoiceWire>) -> Vec<Choice> {
 }
 
 fn label(heading: Option<String>, text: Option<String>) -> String {
-    let parts: Vec<_> =
-        [heading, text].into_iter().flatten().filter(|part| !part.is_empty()).collect();
-    parts.join(": ")
+    form::label(&heading.unwrap_or_default(), &text.unwrap_or_default())
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::facts::{Change, Facts, File, Kind, hunks, replacement};
+use super::values::member;
+use crate::facts::{Change, Facts, File, Kind, hunks, replacement, starts_empty};
 
 /// What an ask tells by itself.
 pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Facts {
@@ -11,8 +12,8 @@ pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Fa
         is_outside: action == "external_directory",
         ..Facts::default()
     };
-    let path = text(metadata, &["filepath", "filePath"]);
-    facts.command = text(metadata, &["command"]);
+    let path = member(metadata, &["filepath", "filePath"]);
+    facts.command = member(metadata, &["command"]);
     // Kilo asks for the commands of a skill all at once.
     if let Some(commands) = metadata["commands"].as_array() {
         facts.command = Some(Vec::from_iter(commands.iter().filter_map(Value::as_str)).join("\n"));
@@ -20,7 +21,7 @@ pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Fa
     match (facts.kind, metadata["files"].as_array()) {
         (Kind::Edit, Some(files)) => facts.files = files.iter().map(file).collect(),
         (Kind::Edit, None) => facts.files.extend(path.map(|_| file(metadata))),
-        (Kind::Fetch, _) => facts.url = text(metadata, &["url"]),
+        (Kind::Fetch, _) => facts.url = member(metadata, &["url"]),
         (kind, _) if kind == Kind::Read || facts.is_outside => {
             facts.paths = path.map_or_else(|| resources.to_vec(), |path| vec![path]);
         }
@@ -30,7 +31,7 @@ pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Fa
 }
 
 pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
-    let argument = |names: &[&str]| text(&arguments, names);
+    let argument = |names: &[&str]| member(&arguments, names);
     if facts.is_outside {
         facts.kind = kind(tool);
     }
@@ -89,21 +90,16 @@ pub(super) fn kind(name: &str) -> Kind {
 }
 
 fn file(wire: &Value) -> File {
-    let diff = text(wire, &["patch", "diff"]).as_deref().and_then(hunks);
-    let starts_empty = diff
-        .as_ref()
-        .is_some_and(|diff| diff.starts_with("@@ -0,0 ") || diff.starts_with("@@ -1,0 "));
-    let change = match (text(wire, &["movePath"]), text(wire, &["type", "status"]).as_deref()) {
+    let diff = member(wire, &["patch", "diff"]).as_deref().and_then(hunks);
+    let change = match (member(wire, &["movePath"]), member(wire, &["type", "status"]).as_deref()) {
         (Some(to), _) => Change::Move(to),
         (_, Some("add" | "added")) => Change::Add,
         (_, Some("delete" | "deleted")) => Change::Delete,
-        (_, None) if starts_empty || wire["exists"] == false => Change::Add,
+        (_, None) if diff.as_deref().is_some_and(starts_empty) || wire["exists"] == false => {
+            Change::Add
+        }
         _ => Change::Edit,
     };
-    let path = text(wire, &["filePath", "filepath", "file"]).unwrap_or_default();
-    File { path, change, diff, content: text(wire, &["content"]) }
-}
-
-pub(super) fn text(object: &Value, names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| object[name].as_str()).map(str::to_owned)
+    let path = member(wire, &["filePath", "filepath", "file"]).unwrap_or_default();
+    File { path, change, diff, content: member(wire, &["content"]) }
 }

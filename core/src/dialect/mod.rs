@@ -1,4 +1,4 @@
-//! Decodes each wire generation into [`Frame`]s, and knows its routes.
+//! Decodes what each agent sends into [`Frame`]s, and spells what is sent to it.
 //!
 //! Nothing outside this module branches on the agent's version.
 
@@ -14,6 +14,7 @@ pub(crate) mod plugin;
 mod routes;
 mod v1;
 mod v2;
+pub(crate) mod values;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -26,6 +27,7 @@ pub(crate) use routes::{
 };
 
 use crate::moment::{Exit, Fault, Frame, Text, Todo, Usage};
+use values::leniently;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Generation {
@@ -106,19 +108,14 @@ pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
     Ok(text)
 }
 
-/// Reads what it can from a part whose shape belongs to a tool or a plugin.
-fn leniently<'a, T: Default + Deserialize<'a>>(raw: Option<&'a RawValue>) -> T {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
-}
-
 fn fault(kind: Option<&Text<'_>>, message: Option<&Text<'_>>, status: Option<u64>) -> Fault {
     let refusals = ["The user rejected permission", "The user declined", "The user dismissed"];
     let words = message.map_or("", |message| message.trim_start_matches("Error: "));
     let is_refusal = kind.is_some_and(|kind| &**kind == "permission.rejected")
         || refusals.iter().any(|start| words.starts_with(start));
     Fault {
-        kind: kind.map(Text::to_static),
-        message: message.map(Text::to_static),
+        kind: kind.map(|kind| Text::owned(kind)),
+        message: message.map(|message| Text::owned(message)),
         status,
         is_refusal,
     }

@@ -50,9 +50,7 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
                 ..SessionInfo::default()
             }))
         },
-        "renamed" => |Data { title, .. }| {
-            Moment::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
-        },
+        "renamed" => |data| Moment::titled(data.title),
         "deleted" => |_| Moment::SessionEnded,
         "inbox.enqueued" => |data| match data.inbox.zip(data.item) {
             Some((id, Item { kind, payload })) if matches!(&*kind, "user" | "compaction") => {
@@ -70,10 +68,10 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
         },
         // There is no status event. A step shows work after a retry, and in a run met mid-life.
         "execution.started" | "step.started" => |_| Moment::Busy,
-        "execution.succeeded" => |_| ended(Outcome::Finished),
-        "execution.failed" => |data| ended(Outcome::Failed(data.fault())),
+        "execution.succeeded" => |_| Moment::ended(Outcome::Finished),
+        "execution.failed" => |data| Moment::ended(Outcome::Failed(data.fault())),
         "execution.interrupted" => |data| {
-            ended(match data.reason.as_deref() {
+            Moment::ended(match data.reason.as_deref() {
                 Some("shutdown") => Outcome::Halted,
                 Some("inactivity") => Outcome::Cancelled(Canceller::Policy),
                 _ => Outcome::Cancelled(Canceller::User),
@@ -112,10 +110,6 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
 pub(super) fn said<'a>(message: Text<'a>, ordinal: u64, text: &'a RawValue) -> Moment<'a> {
     let id = Text(format!("{}_{ordinal}", &*message).into());
     Moment::Said(Box::new(Said { id, message, text, is_finished: true }))
-}
-
-fn ended(outcome: Outcome) -> Moment<'static> {
-    Moment::Idle { as_status: true, outcome: Some(outcome) }
 }
 
 #[derive(Deserialize)]

@@ -1,5 +1,5 @@
 //! The ways to reach an agent. Each feed owns its links, and says which writes it can carry and
-//! what its loss means. The rest of the machine asks, and never branches on which feed it is.
+//! what its loss means. Sessions and commands ask, and need not know which feed it is.
 
 mod codex;
 mod hooks;

@@ -22,15 +22,19 @@ pub(super) struct Calls {
     finished: Recent<Maker>,
 }
 
-/// The message that made a call.
+/// The fingerprint of the message that made a call. An enum would be twice the size.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Maker {
+struct Maker(u64);
+
+impl Maker {
     /// Only a hook has reported the call so far.
-    #[default]
-    Unnamed,
+    const UNNAMED: Self = Self(0);
     /// The call ended before a restart.
-    Forgotten,
-    Message(u64),
+    const FORGOTTEN: Self = Self(1);
+
+    fn of(tool: &Tool<'_>) -> Self {
+        tool.message.as_deref().map_or(Self::UNNAMED, |message| Self(fingerprint(message).max(2)))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -45,7 +49,7 @@ struct Call {
     /// Until when that event waits behind a reply.
     postponed: Option<Duration>,
     expires: Option<Duration>,
-    message: Option<u64>,
+    maker: Maker,
     /// JSON, kept in case the call asks for permission.
     arguments: Option<Box<str>>,
     /// It was open in a gap, so no word of it does not mean that it was cut off.
@@ -94,7 +98,9 @@ impl Calls {
             }
         }
         let call = &mut self.open[index];
-        call.message = call.message.or(tool.message.as_deref().map(fingerprint));
+        if call.maker == Maker::UNNAMED {
+            call.maker = Maker::of(tool);
+        }
         let is_first = call.requested.is_none() && has_arguments;
         call.started_at = call.started_at.or(is_first.then(|| scribe.unix_millis()));
         if is_first && follows_reply && call.arguments.is_some() {
@@ -121,8 +127,9 @@ impl Calls {
         is_recalled: bool,
         scribe: &mut Scribe<'_>,
     ) -> bool {
-        let is_over = matches!(tool.stage, Stage::Completed { .. } | Stage::Failed(_));
-        let Some(index) = self.find(&tool.call).filter(|_| is_over) else { return false };
+        let Some(index) = self.find(&tool.call).filter(|_| tool.stage.is_over()) else {
+            return false;
+        };
         let call = self.open.remove(index);
         let draft = match &tool.stage {
             Stage::Completed { output, exit, .. } => {
@@ -131,7 +138,7 @@ impl Calls {
             Stage::Failed(fault) => scribe.mapper.tool_failed(call.identity(), fault),
             _ => return false,
         };
-        self.remember(&call);
+        self.finished.insert(&call.id, call.maker);
         call.emit_end(draft, if is_recalled { tool.millis } else { call.age(scribe) }, scribe);
         true
     }
@@ -147,7 +154,7 @@ impl Calls {
             let draft = draft.with(|data| data.flag("inferred", call.is_unseen));
             // An ending that is only a guess gives way if the call shows itself again.
             if !call.is_unseen {
-                self.remember(&call);
+                self.finished.insert(&call.id, call.maker);
             }
             call.emit_end(draft, call.age(scribe).filter(|_| !call.is_unseen), scribe);
         }
@@ -198,7 +205,7 @@ impl Calls {
             ("tool.completed" | "tool.failed", Some(id)) => {
                 self.open.retain(|call| call.id != id);
                 if line.data["inferred"] != true {
-                    self.finished.insert(id, Maker::Forgotten);
+                    self.finished.insert(id, Maker::FORGOTTEN);
                 }
             }
             _ => {}
@@ -211,8 +218,7 @@ impl Calls {
 
     fn admit(&mut self, tool: &Tool<'_>, run: Current, scribe: &mut Scribe<'_>) -> Option<usize> {
         // Forking a session broadcasts its history.
-        let is_history =
-            run.is_none() && matches!(tool.stage, Stage::Completed { .. } | Stage::Failed(_));
+        let is_history = run.is_none() && tool.stage.is_over();
         if self.is_echo(tool) || is_history {
             return None;
         }
@@ -229,18 +235,15 @@ impl Calls {
     /// Whether `tool` reports a call that has ended, and not a new one under the same id.
     fn is_echo(&mut self, tool: &Tool<'_>) -> bool {
         let Some(known) = self.finished.note_mut(&tool.call) else { return false };
-        match (&tool.stage, *known, tool.message.as_deref().map(fingerprint)) {
-            (Stage::Intercepted, ..) | (Stage::Named, Maker::Forgotten, _) => false,
-            (_, Maker::Message(maker), Some(message)) => maker == message,
-            (.., message) => {
-                *known = message.map_or(*known, Maker::Message);
+        match (&tool.stage, *known, Maker::of(tool)) {
+            (Stage::Intercepted, ..) | (Stage::Named, Maker::FORGOTTEN, _) => false,
+            (.., Maker::UNNAMED) => true,
+            (_, Maker::UNNAMED | Maker::FORGOTTEN, maker) => {
+                *known = maker;
                 true
             }
+            (_, known, maker) => known == maker,
         }
-    }
-
-    fn remember(&mut self, call: &Call) {
-        self.finished.insert(&call.id, call.message.map_or(Maker::Unnamed, Maker::Message));
     }
 }
 

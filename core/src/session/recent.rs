@@ -12,24 +12,29 @@ pub(super) fn fingerprint(id: &str) -> u64 {
     hasher.finish()
 }
 
+/// Notes lie apart from their ids, so that a small one is not padded.
 #[derive(Debug, Default)]
-pub(super) struct Recent<Note = ()>(VecDeque<(u64, Note)>);
+pub(super) struct Recent<Note = ()> {
+    ids: VecDeque<u64>,
+    notes: VecDeque<Note>,
+}
 
 impl<Note> Recent<Note> {
     pub(super) fn contains(&self, id: &str) -> bool {
-        let id = fingerprint(id);
-        self.0.iter().any(|(known, _)| *known == id)
+        self.ids.contains(&fingerprint(id))
     }
 
     pub(super) fn note_mut(&mut self, id: &str) -> Option<&mut Note> {
         let id = fingerprint(id);
-        self.0.iter_mut().rev().find(|(known, _)| *known == id).map(|(_, note)| note)
+        self.notes.get_mut(self.ids.iter().rposition(|known| *known == id)?)
     }
 
     pub(super) fn insert(&mut self, id: &str, note: Note) {
-        if self.0.len() == RECENT_IDS {
-            self.0.pop_front();
+        if self.ids.len() == RECENT_IDS {
+            self.ids.pop_front();
+            self.notes.pop_front();
         }
-        self.0.push_back((fingerprint(id), note));
+        self.ids.push_back(fingerprint(id));
+        self.notes.push_back(note);
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::items::{mcp_name, script};
-use super::{list, string, word};
+use crate::dialect::values::{list, string, word};
 use crate::facts::{self, Change, Facts, File};
-use crate::form::{Choice, Field, Form, Kind, position_id};
+use crate::form::{Choice, Field, Form, Kind, label, position_id};
 use crate::moment::{Ask, Permission, Wants};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,13 +89,7 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
         }
         Subject::McpForm | Subject::Questions => {
             let form = if subject == Subject::McpForm { mcp_form(asked) } else { questions(asked) };
-            return Some(Ask {
-                id: id(request),
-                call: None,
-                message: None,
-                wants: Wants::Answers(form),
-                terminal_only: None,
-            });
+            return Some(Ask::new(id(request), None, Wants::Answers(form)));
         }
     };
     let grants = Vec::from_iter(always(subject, asked).map(|(words, _)| words));
@@ -103,13 +97,7 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
     let permission =
         Permission { takes_reason, ..Permission::allow_or_deny(action, facts, grants) };
     let call = string(&item["id"]).or(string(&asked["itemId"]));
-    Some(Ask {
-        id: id(request),
-        call,
-        message: None,
-        wants: Wants::Permission(permission.into()),
-        terminal_only: None,
-    })
+    Some(Ask::new(id(request), call, Wants::Permission(permission.into())))
 }
 
 /// The result that makes this decision, if the request offers it.
@@ -228,7 +216,7 @@ fn questions(asked: &Value) -> Form {
         Field {
             id: position_id(index),
             key: Some(word(&question["id"]).to_owned()),
-            label: label([word(&question["header"]), word(&question["question"])]),
+            label: label(word(&question["header"]), word(&question["question"])),
             required: true,
             kind: if choices.is_empty() {
                 Kind::Text
@@ -244,10 +232,9 @@ fn questions(asked: &Value) -> Form {
 
 /// An MCP server's own form. Its other modes, such as a sign-in, are for the terminal.
 fn mcp_form(asked: &Value) -> Form {
-    let (schema, title) =
-        (&asked["requestedSchema"], [word(&asked["serverName"]), word(&asked["message"])]);
-    let mut form =
-        Form { title: Some(label(title)), fields: Vec::new(), answerable: asked["mode"] == "form" };
+    let schema = &asked["requestedSchema"];
+    let title = Some(label(word(&asked["serverName"]), word(&asked["message"])));
+    let mut form = Form { title, fields: Vec::new(), answerable: asked["mode"] == "form" };
     for (index, (key, field)) in schema["properties"].as_object().into_iter().flatten().enumerate()
     {
         let multi = field["type"] == "array";
@@ -268,7 +255,7 @@ fn mcp_form(asked: &Value) -> Form {
         form.fields.push(Field {
             id: position_id(index),
             key: Some(key.clone()),
-            label: label([field["title"].as_str().unwrap_or(key), word(&field["description"])]),
+            label: label(field["title"].as_str().unwrap_or(key), word(&field["description"])),
             required: list(&schema["required"]).any(|name| name == key),
             kind,
         });
@@ -290,8 +277,4 @@ fn choices<'a>(options: impl Iterator<Item = (&'a Value, &'a Value, &'a Value)>)
         description: string(description),
     });
     choices.collect()
-}
-
-fn label(parts: [&str; 2]) -> String {
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(": ")
 }

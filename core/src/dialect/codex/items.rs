@@ -3,7 +3,8 @@
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Note, Topic, list, text, word};
+use super::{Note, Topic};
+use crate::dialect::values::{list, text, word};
 use crate::moment::{Exit, Fault, Stage, Tool};
 
 /// A shell anywhere else could be any program.

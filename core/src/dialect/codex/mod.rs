@@ -12,6 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::error_message;
+use super::values::{count, list, text, word};
 use crate::moment::{
     Canceller, Fault, Frame, Moment, Outcome, Reach, Said, SessionInfo, Text, Todo, Usage,
 };
@@ -90,9 +91,7 @@ pub(crate) fn decode(json: &str) -> Option<Frame<'_>> {
             ("request.resolved", Moment::Replied { request, reply })
         }
         Topic::Declined => ("request.resolved", Moment::Declined { request: text(&body["id"])? }),
-        Topic::TurnEnded => {
-            ("turn.completed", Moment::Idle { as_status: true, outcome: Some(outcome(&body)) })
-        }
+        Topic::TurnEnded => ("turn.completed", Moment::ended(outcome(&body))),
     };
     let directory =
         text(&body["cwd"]).filter(|_| matches!(topic, Topic::Started | Topic::Described));
@@ -119,7 +118,7 @@ fn fault(error: &Value) -> Fault {
         inner.map_or_else(|| error_message(message.as_bytes()), str::to_owned)
     });
     Fault {
-        kind: text(info).or(keyed.map(|(kind, _)| Text(kind.clone().into()))),
+        kind: text(info).or(keyed.map(|(kind, _)| Text::owned(kind))),
         message: message.map(|message| Text(message.into())),
         status: keyed.and_then(|(_, detail)| detail["httpStatusCode"].as_u64()),
         is_refusal: false,
@@ -139,34 +138,11 @@ fn session(thread: &Value) -> Box<SessionInfo<'static>> {
 
 /// The thread's total names the answer, so that a repeated count adds nothing.
 fn tokens(counts: &Value) -> Moment<'static> {
-    let last = |name| counts["last"][name].as_u64().unwrap_or_default();
-    let (input_tokens, output_tokens) = (last("inputTokens"), last("outputTokens"));
-    Moment::Answer {
-        id: Text(counts["total"]["totalTokens"].to_string().into()),
-        usage: Usage { input_tokens, output_tokens, ..Usage::default() },
-        aborted: false,
-        is_summary: false,
-    }
+    let (id, last) = (Text(counts["total"]["totalTokens"].to_string().into()), &counts["last"]);
+    Moment::tokens(id, count(&last["inputTokens"]), count(&last["outputTokens"]))
 }
 
 fn step(step: &Value) -> Todo<'static> {
     let status = word(&step["status"]).replace("inProgress", "in_progress");
     Todo { id: None, content: text(&step["step"]).unwrap_or_default(), status: Text(status.into()) }
-}
-
-/// A string, or nothing.
-pub(crate) fn word(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn list(value: &Value) -> std::slice::Iter<'_, Value> {
-    value.as_array().map_or(&[][..], Vec::as_slice).iter()
-}
-
-fn string(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned)
-}
-
-fn text(value: &Value) -> Option<Text<'static>> {
-    string(value).map(|text| Text(text.into()))
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::dialect::calls::text;
-use crate::facts::{Change, Facts, File, Kind, hunks, replacement};
+use crate::dialect::values::{list, member, word};
+use crate::facts::{Change, Facts, File, Kind, hunks, replacement, starts_empty};
 use crate::form::{self, Choice, Field, Form, position_id};
 use crate::moment::{Permission, Wants};
 
@@ -19,7 +19,9 @@ pub(super) fn is_plan(tool: &str) -> bool {
 
 /// What tells a call from another that is open beside it, where hooks give it no id.
 pub(super) fn key(input: &Value) -> String {
-    text(input, &["command"]).or_else(|| text(input, &PATHS)).unwrap_or_else(|| input.to_string())
+    member(input, &["command"])
+        .or_else(|| member(input, &PATHS))
+        .unwrap_or_else(|| input.to_string())
 }
 
 /// `suggestions` are what Claude Code would save on "always".
@@ -29,16 +31,15 @@ pub(super) fn wants(tool: &str, input: &Value, suggestions: &Value) -> Wants {
     }
     let facts = facts(tool, input);
     // "Always" is offered only if all that it would do can be said.
-    let grants =
-        list(suggestions).iter().map(grant).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let grants = list(suggestions).map(grant).collect::<Option<Vec<_>>>().unwrap_or_default();
     let summary =
-        facts.command.clone().or(text(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
+        facts.command.clone().or(member(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
     let permission = Permission::allow_or_deny(tool.to_owned(), facts, grants);
     Wants::Permission(Box::new(Permission { summary, ..permission }))
 }
 
 fn facts(tool: &str, input: &Value) -> Facts {
-    let argument = |names: &[&str]| text(input, names);
+    let argument = |names: &[&str]| member(input, names);
     let mut facts = Facts { kind: kind(tool), tool: Some(tool.to_owned()), ..Facts::default() };
     match facts.kind {
         Kind::Command => {
@@ -84,45 +85,46 @@ pub(crate) fn kind(tool: &str) -> Kind {
 fn file(path: String, input: &Value) -> File {
     let replaced = |edit: &Value| {
         let (old, new) =
-            (text(edit, &["old_string", "old_str"])?, text(edit, &["new_string", "new_str"])?);
+            (member(edit, &["old_string", "old_str"])?, member(edit, &["new_string", "new_str"])?);
         Some(replacement(&old, &new))
     };
     let edits = input["edits"].as_array().and_then(|edits| edits.iter().map(replaced).collect());
-    let diff =
-        text(input, &["diff", "fileDiff"]).as_deref().and_then(hunks).or(replaced(input)).or(edits);
-    let is_new = diff
-        .as_ref()
-        .is_some_and(|diff| diff.starts_with("@@ -0,0 ") || diff.starts_with("@@ -1,0 "));
-    let content = text(input, &["content", "file_text"]).filter(|_| diff.is_none());
+    let diff = member(input, &["diff", "fileDiff"])
+        .as_deref()
+        .and_then(hunks)
+        .or(replaced(input))
+        .or(edits);
+    let is_new = diff.as_deref().is_some_and(starts_empty);
+    let content = member(input, &["content", "file_text"]).filter(|_| diff.is_none());
     File { path, change: if is_new { Change::Add } else { Change::Edit }, diff, content }
 }
 
 /// Codex's own form of patch.
-pub(crate) fn patch(text: &str) -> Vec<File> {
+fn patch(text: &str) -> Vec<File> {
     let mut files: Vec<File> = Vec::new();
     for line in text.lines() {
         let header = line.trim().strip_prefix("*** ").filter(|_| !line.starts_with(['+', '-']));
-        let change = match header.map(|header| header.split_once(": ").unwrap_or((header, ""))) {
-            Some(("Add File", path)) => (Change::Add, path),
-            Some(("Delete File", path)) => (Change::Delete, path),
-            Some(("Update File", path)) => (Change::Edit, path),
-            Some(("Move to", to)) => {
-                files
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|file| file.change = Change::Move(to.to_owned()));
-                continue;
-            }
-            Some(("Begin Patch" | "End Patch" | "End of File", _)) => continue,
-            _ => {
-                if let Some(file) = files.last_mut() {
-                    let start = if line.starts_with("@@") { "" } else { "@@\n" };
-                    file.diff.get_or_insert_with(|| start.to_owned()).extend([line, "\n"]);
+        let (change, path) =
+            match header.map(|header| header.split_once(": ").unwrap_or((header, ""))) {
+                Some(("Add File", path)) => (Change::Add, path),
+                Some(("Delete File", path)) => (Change::Delete, path),
+                Some(("Update File", path)) => (Change::Edit, path),
+                Some(("Move to", to)) => {
+                    if let Some(file) = files.last_mut() {
+                        file.change = Change::Move(to.to_owned());
+                    }
+                    continue;
                 }
-                continue;
-            }
-        };
-        files.push(File { path: change.1.to_owned(), change: change.0, ..File::default() });
+                Some(("Begin Patch" | "End Patch" | "End of File", _)) => continue,
+                _ => {
+                    if let Some(file) = files.last_mut() {
+                        let start = if line.starts_with("@@") { "" } else { "@@\n" };
+                        file.diff.get_or_insert_with(|| start.to_owned()).extend([line, "\n"]);
+                    }
+                    continue;
+                }
+            };
+        files.push(File { path: path.to_owned(), change, ..File::default() });
     }
     files
 }
@@ -130,24 +132,23 @@ pub(crate) fn patch(text: &str) -> Vec<File> {
 fn questions(input: &Value) -> Form {
     let field = |(index, asked): (usize, &Value)| {
         let choice = |(index, option): (usize, &Value)| {
-            let label = text(option, &["label"]).unwrap_or_default();
-            let description = text(option, &["description"]);
+            let label = member(option, &["label"]).unwrap_or_default();
+            let description = member(option, &["description"]);
             Choice { id: position_id(index), value: label.clone(), label, description }
         };
-        let choices = list(&asked["options"]).iter().enumerate().map(choice).collect();
-        let (header, question) = (text(asked, &["header"]), text(asked, &["question"]));
-        let label = Vec::from_iter(header.iter().chain(&question).cloned()).join(": ");
+        let choices = list(&asked["options"]).enumerate().map(choice).collect();
+        let question = word(&asked["question"]);
         let kind = form::Kind::Select { choices, multi: asked["multiSelect"] == true, other: true };
         Field {
             id: position_id(index),
-            key: Some(question.unwrap_or_default()),
-            label,
+            key: Some(question.to_owned()),
+            label: form::label(word(&asked["header"]), question),
             required: true,
             kind,
         }
     };
-    let fields = list(&input["questions"]).iter().enumerate().map(field).collect();
-    Form { title: text(input, &["message", "question"]), fields, answerable: true }
+    let fields = list(&input["questions"]).enumerate().map(field).collect();
+    Form { title: member(input, &["message", "question"]), fields, answerable: true }
 }
 
 /// One of Claude Code's permission updates, as a clause after "Allows".
@@ -170,17 +171,13 @@ fn grant(update: &Value) -> Option<String> {
     let folder = |folder: &Value| Some(format!("access to `{}`", folder.as_str()?));
     let what: Vec<_> = match (update["type"].as_str()?, update["mode"].as_str()) {
         ("addRules", _) if update["behavior"] == "allow" => {
-            list(&update["rules"]).iter().map(rule).collect()
+            list(&update["rules"]).map(rule).collect()
         }
-        ("addDirectories", _) => list(&update["directories"]).iter().map(folder).collect(),
+        ("addDirectories", _) => list(&update["directories"]).map(folder).collect(),
         ("setMode", Some("acceptEdits")) => {
             Some(vec!["every edit and file command without asking".to_owned()])
         }
         _ => None,
     }?;
     Some(format!("{} {lasts}", what.join(" and ")))
-}
-
-pub(super) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -6,8 +6,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::terminal::Terminal;
+use crate::dialect::values::{count, word};
 use crate::identity::parse_unix_millis;
-use crate::moment::{Canceller, Moment, Outcome, Said, SessionInfo, Text, Usage};
+use crate::moment::{Canceller, Moment, Outcome, Said, Text};
 use crate::profile::Hooked;
 
 /// A line of Claude Code's or Gemini's transcript, or of Copilot's log of events.
@@ -107,30 +108,26 @@ impl Terminal {
         }
     }
 
-    pub(crate) fn read_log<'a>(&mut self, line: &'a [u8]) -> Vec<Moment<'a>> {
-        let entry: Entry<'a> = serde_json::from_slice(line).unwrap_or_default();
+    pub(crate) fn read_log<'a>(&mut self, line: &'a str) -> Vec<Moment<'a>> {
+        let entry: Entry<'a> = serde_json::from_str(line).unwrap_or_default();
         let mut moments = Vec::new();
         if parse_unix_millis(&entry.timestamp).is_none_or(|time| time < self.run_began) {
             return moments;
         }
-        let answer = |id, input_tokens, output_tokens| Moment::Answer {
-            id,
-            usage: Usage { input_tokens, output_tokens, dollars: 0.0 },
-            aborted: false,
-            is_summary: false,
-        };
         let stopped = Outcome::Cancelled(Canceller::User);
         match (self.agent, &*entry.kind) {
             (Hooked::Claude, "assistant") => {
-                let count = |name: &str| entry.message.usage[name].as_u64().unwrap_or_default();
+                let Message { id, usage } = entry.message;
                 let inputs =
                     ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-                let input = inputs.map(count).into_iter().fold(0, u64::saturating_add);
-                moments.push(answer(entry.message.id.clone(), input, count("output_tokens")));
+                let input =
+                    inputs.iter().map(|name| count(&usage[name])).fold(0, u64::saturating_add);
+                moments.push(Moment::tokens(id, input, count(&usage["output_tokens"])));
             }
             (Hooked::Copilot, "session.usage_record") => {
-                let count = |name: &str| entry.data.usage[name].as_u64().unwrap_or_default();
-                moments.push(answer(entry.id, count("inputTokens"), count("outputTokens")));
+                let [input, output] =
+                    ["inputTokens", "outputTokens"].map(|name| count(&entry.data.usage[name]));
+                moments.push(Moment::tokens(entry.id, input, output));
             }
             (Hooked::Copilot, "assistant.message") => {
                 let said = |text| Said {
@@ -142,9 +139,7 @@ impl Terminal {
                 moments.extend(entry.data.content.map(said).map(Box::new).map(Moment::Said));
             }
             (Hooked::Copilot, "permission.completed") => {
-                let is_allowed = entry.data.result["kind"]
-                    .as_str()
-                    .is_some_and(|kind| kind.starts_with("approved"));
+                let is_allowed = word(&entry.data.result["kind"]).starts_with("approved");
                 let first =
                     self.asks.iter().find(|ask| ask.hook.is_none()).map(|ask| ask.ask.id.clone());
                 self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), is_allowed, &mut moments);
@@ -176,9 +171,4 @@ impl Terminal {
         }
         moments
     }
-}
-
-pub(super) fn titled(title: &str) -> Moment<'static> {
-    let title = Some(Text(title.to_owned().into()));
-    Moment::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
 }

@@ -3,12 +3,15 @@
 //! They tell less than a bus does: few have ids, and many endings have no hook at all. So each
 //! session has a [`Terminal`], which remembers enough to turn a hook into whole moments.
 
+mod asks;
 mod calls;
 mod files;
 mod payloads;
 mod replies;
 mod rules;
+mod runs;
 mod terminal;
+mod tools;
 mod writes;
 
 use serde::Deserialize;

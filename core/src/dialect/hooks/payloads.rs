@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Line;
 use crate::dialect::{ToolMetadata, leniently};
-use crate::moment::{Exit, Fault, Moment, Stage, Text, Todo, Tool, Usage};
+use crate::moment::{Exit, Fault, Moment, Stage, Text, Todo, Tool};
 
 /// Some versions of Copilot give the arguments as a string of JSON.
 pub(super) fn input(line: &Line<'_>) -> Value {
@@ -46,7 +46,7 @@ pub(super) fn exit(response: &Value) -> Exit {
 pub(super) fn fault(error: &Value, details: &Value) -> Fault {
     let kind = error.as_str().or(error["type"].as_str()).or(error["name"].as_str());
     let message = error["message"].as_str().or(details.as_str());
-    Fault { kind: kind.map(owned), message: message.map(owned), ..Fault::default() }
+    Fault { kind: kind.map(Text::owned), message: message.map(Text::owned), ..Fault::default() }
 }
 
 pub(super) fn tool<'a>(
@@ -56,20 +56,11 @@ pub(super) fn tool<'a>(
     stage: Stage<'a>,
 ) -> Moment<'a> {
     Moment::Tool(Box::new(Tool {
-        call: owned(call),
+        call: Text::owned(call),
         message: None,
         name,
         arguments,
         stage,
         millis: None,
     }))
-}
-
-pub(super) fn answer(id: String, input_tokens: u64, output_tokens: u64) -> Moment<'static> {
-    let usage = Usage { input_tokens, output_tokens, dollars: 0.0 };
-    Moment::Answer { id: Text(id.into()), usage, aborted: false, is_summary: false }
-}
-
-pub(super) fn owned(text: &str) -> Text<'static> {
-    Text(text.to_owned().into())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::terminal::OpenAsk;
+use super::asks::OpenAsk;
 use super::{Event, Inbox, Line, calls};
 use crate::dialect::Action;
 use crate::profile::Hooked;

@@ -4,10 +4,8 @@
 use serde_json::Value;
 
 use super::payloads::input;
-use super::terminal::{Held, OpenAsk, Setting, Terminal};
 use super::{Event, Line, calls};
-use crate::Id;
-use crate::moment::{DENY, Moment, Permission, Wants};
+use crate::moment::{Permission, Wants};
 use crate::policy::Decision;
 use crate::profile::Hooked;
 
@@ -34,36 +32,5 @@ impl Line<'_> {
     /// Whether `hear` holds it for a person who is away.
     pub(crate) fn can_allow(&self, agent: Hooked) -> bool {
         agent != Hooked::Gemini && !self.denials
-    }
-}
-
-impl Terminal {
-    /// Asks about a hook that has been heard, and that can refuse its call but never allow it.
-    pub(crate) fn hold_to_refuse(
-        &mut self,
-        hook: Id,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) -> Held {
-        let Some(mut open) = self.ask_of(line, setting) else { return Held::No };
-        if let Wants::Permission(asked) = &mut open.ask.wants {
-            asked.options = DENY;
-        }
-        moments.push(Moment::Ask(Box::new(open.ask.clone())));
-        self.asks.push(OpenAsk { hook: Some(hook), ..open });
-        Held::Yes { replaces: None }
-    }
-
-    fn ask_of(&mut self, line: &Line<'_>, setting: &Setting<'_>) -> Option<OpenAsk> {
-        // The same hook, after its link was lost.
-        self.asks.retain(|known| known.ask.id != setting.name);
-        if self.asks.len() >= crate::limits::REQUESTS_PER_SESSION {
-            return None;
-        }
-        let heard = self.unconfirmed.pop_if(|open| open.ask.id == setting.name);
-        heard.or_else(|| {
-            Some(self.new_ask(&line.payload.tool_name, input(line), Value::Null, setting))
-        })
     }
 }

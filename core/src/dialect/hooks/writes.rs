@@ -1,10 +1,9 @@
 //! Which hook carries an answer, a cancel or a prompt to a session, and what that proves.
 
-use super::payloads::owned;
 use super::replies::{self, Output};
 use super::terminal::{Held, Setting, Terminal};
 use crate::dialect::Action;
-use crate::moment::{Canceller, Moment, Outcome};
+use crate::moment::{Canceller, Moment, Outcome, Text};
 use crate::profile::Hooked;
 use crate::{Errand, Id};
 
@@ -51,13 +50,11 @@ impl Terminal {
                 let way = ask.hook.take().map_or(Way::NextHook, |hook| {
                     Way::Hook(hook, replies::answer(self.agent, ask, action))
                 });
-                let (request, is_denied) = (
-                    owned(request),
-                    !matches!(
-                        action,
-                        Action::Decide { decision: "allow" | "always", .. }
-                            | Action::Answer { answers: Some(_), .. }
-                    ),
+                let request = Text::owned(request);
+                let is_denied = !matches!(
+                    action,
+                    Action::Decide { decision: "allow" | "always", .. }
+                        | Action::Answer { answers: Some(_), .. }
                 );
                 // A yes in the terminal leaves the hook running, and a late deny is ignored. The call's end tells.
                 ask.is_denied = is_denied && ask.is_prompt_live && self.has_status;
@@ -126,8 +123,8 @@ impl Terminal {
         let mut moments = Vec::new();
         self.finish_ending(&mut moments);
         moments.push(Moment::Prompt {
-            id: owned(&format!("{}-sent", setting.name)),
-            text: Some(owned(text)),
+            id: Text::owned(&format!("{}-sent", setting.name)),
+            text: Some(Text::owned(text)),
         });
         self.last_status = None;
         self.owes_echo = matches!(self.agent, Hooked::Copilot | Hooked::Gemini);

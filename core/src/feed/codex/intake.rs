@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::{Joined, News};
 use crate::dialect::codex::{self, Note, Topic};
 use crate::feed::Link;
-use crate::intake::{Intake, oversized_name};
+use crate::intake::Intake;
 use crate::moment::{Ending, Outcome};
-use crate::session::{Session, Slot};
-use crate::{Failure, Id, Input, limits};
+use crate::session::Session;
+use crate::{Failure, Input, limits};
 
 impl Intake<'_> {
     pub(crate) fn app_server_input(&mut self, input: Input<'_>) {
@@ -35,11 +35,7 @@ impl Intake<'_> {
             for news in std::mem::take(&mut server.news) {
                 match news {
                     News::Note(note) => self.note(&note),
-                    News::Written(write, status, words) => {
-                        self.effects.exchanges.opened(write, status, "");
-                        self.effects.exchanges.data(write, words.as_bytes());
-                        self.end_write(write, Ok(()));
-                    }
+                    News::Written(write, status, words) => self.responded(write, status, &words),
                     News::Joined(joined) => self.catch_up(*joined),
                     News::Asking(name) => {
                         if let Some(slot) = self.sessions.find(&name) {
@@ -49,15 +45,15 @@ impl Intake<'_> {
                         }
                         self.desk().wake();
                     }
-                    News::Outlived(name) => self
-                        .sessions
-                        .find(&name)
-                        .into_iter()
-                        .for_each(|slot| self.sessions[slot].doubt_calls()),
+                    News::Outlived(name) => {
+                        if let Some(slot) = self.sessions.find(&name) {
+                            self.sessions[slot].doubt_calls();
+                        }
+                    }
                     News::Counted => self.give_up_unloaded(),
                     News::Lost(writes) => {
                         for write in writes {
-                            self.end_write(write, Err(Failure::Broken("the link was lost")));
+                            self.finish(write, Err(Failure::Broken("the link was lost")));
                         }
                         for slot in self.sessions.select(|session| session.link == Link::AppServer)
                         {
@@ -74,16 +70,7 @@ impl Intake<'_> {
         let Some(frame) = codex::decode(&json) else {
             return self.effects.skip_malformed("message", "not a known shape");
         };
-        match oversized_name(&frame) {
-            Some((what, limit)) => self.effects.refuse(what, limit, "bytes"),
-            None => self.give(&note.thread, Link::AppServer, &frame, &json),
-        }
-    }
-
-    fn end_write(&mut self, write: Id, result: Result<(), Failure<'_>>) {
-        if let Some((purpose, reply)) = self.effects.exchanges.finish(write, result) {
-            self.answered(write, purpose, &reply);
-        }
+        self.take(&note.thread, Link::AppServer, &frame, &json);
     }
 
     /// Brings a session into line with its latest turn, after a gap or a time with hooks alone.
@@ -105,7 +92,7 @@ impl Intake<'_> {
         // A run is never seen to start before its turn does.
         let goes_on = run_start.is_some() && millis("startedAt") <= run_start;
         if run_start.is_some() && !goes_on {
-            self.give_up(slot);
+            self.give_up(slot, Outcome::Unknown);
         }
         if !goes_on && !is_news && run_start.is_none() {
             return;
@@ -134,15 +121,8 @@ impl Intake<'_> {
             .sessions
             .select(|session| session.link == Link::AppServer && !is_loaded(&session.name))
         {
-            self.give_up(slot);
+            self.give_up(slot, Outcome::Unknown);
             self.sessions[slot].link = Link::None;
         }
-    }
-
-    fn give_up(&mut self, slot: Slot) {
-        self.desk().settle(slot, Duration::MAX);
-        self.sessions.change(slot, self.effects, |session, scribe| {
-            session.abandon(Outcome::Unknown, scribe)
-        });
     }
 }

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use crate::aep::Severity;
 use crate::dialect::codex::calls::{self, Call};
-use crate::dialect::codex::{Note, Topic, asks, items, list, word};
+use crate::dialect::codex::{Note, Topic, asks, items};
+use crate::dialect::values::{list, word};
 use crate::effects::Effects;
 use crate::{Effect, Failure, Id, limits};
 use thread::{Response, Standing, Thread};

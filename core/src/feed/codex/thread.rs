@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::News;
-use crate::dialect::codex::{Note, Topic, asks, items, list, word};
+use crate::dialect::codex::{Note, Topic, asks, items};
+use crate::dialect::values::{list, word};
 use crate::effects::Effects;
 use crate::{Id, limits};
 

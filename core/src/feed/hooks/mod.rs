@@ -3,40 +3,35 @@
 //! A hook is let go at once unless it is held for a person. One that hides the terminal's prompt is
 //! held only while the person has said that they are away, or for the moment that a rule takes.
 
+mod intake;
+mod watch;
+mod writes;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Abilities, Feed, Readiness, Sent};
+pub(crate) use watch::Look;
+
 use crate::aep::{Capture, Event};
-use crate::dialect::hooks::{Held, Line, Output, Setting, Terminal, Way, Whereabouts};
-use crate::dialect::{Action, Address, Read};
+use crate::dialect::hooks::{Held, Line, Output, Setting, Terminal, Whereabouts};
 use crate::effects::Effects;
-use crate::exchange::{Purpose, Reply};
+use crate::exchange::Reply;
 use crate::framing::Lines;
 use crate::json::Object;
 use crate::moment::Moment;
 use crate::policy::InForce;
 use crate::profile::Hooked;
 use crate::session::{Session, Sessions};
-use crate::{ACK_WINDOW, Channel, Config, Effect, Errand, Id, Record, capture, limits};
+use crate::{ACK_WINDOW, Channel, Config, Id, Record, capture, limits};
+use watch::Watched;
 
 const AWAY_CHANGED: &str = "x.tapline.away.changed";
+const HOLDING: &str = "{\"kind\":\"holding\"}\n";
 /// How often held hooks hear that the daemon lives.
 const PULSE: Duration = Duration::from_secs(1);
-/// How often a session is looked at while it asks, works and rests.
-const LOOK_EVERY: [Duration; 3] =
-    [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(5)];
-const ERRAND_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a hook that has connected to speak, or one that was told something to confirm it.
 const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Look {
-    Process(u32),
-    Status,
-    Log,
-}
 
 #[derive(Debug)]
 pub(crate) struct Hooks {
@@ -49,7 +44,7 @@ pub(crate) struct Hooks {
     hooks: BTreeMap<Id, Hook>,
     sessions: BTreeMap<Arc<str>, Watched>,
     /// What has happened in sessions other than by a hook's own word, for them to hear.
-    pub(crate) news: Vec<(Arc<str>, Moment<'static>)>,
+    news: Vec<(Arc<str>, Moment<'static>)>,
     next_pulse: Option<Duration>,
 }
 
@@ -63,23 +58,6 @@ struct Hook {
     expires: Option<Duration>,
     /// Until when it may hide the terminal's prompt, if it is held for a rule's answer.
     rule_due: Option<Duration>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Watched {
-    pub(crate) terminal: Terminal,
-    pub(crate) log: Lines,
-    log_offset: u64,
-    /// The last byte read, which is read again to see that the log has only grown.
-    log_end: Option<u8>,
-    /// It was open before the start, and nothing has shown yet that its agent lives.
-    pub(crate) is_adopted: bool,
-    next_look: Duration,
-    /// The errands that are under way.
-    looking: Vec<Look>,
-    /// What will have happened once each write has gone out.
-    orders: Vec<(Id, Vec<Moment<'static>>)>,
-    stored: Option<(String, Whereabouts)>,
 }
 
 impl Hooks {
@@ -115,21 +93,12 @@ impl Hooks {
         self.next_pulse.get_or_insert(effects.after(PULSE));
     }
 
-    pub(crate) fn lines(&mut self, id: Id) -> Option<&mut Lines> {
+    fn lines(&mut self, id: Id) -> Option<&mut Lines> {
         self.hooks.get_mut(&id).map(|hook| &mut hook.lines)
     }
 
-    pub(crate) fn watched(&mut self, session: &str) -> Option<&mut Watched> {
-        self.sessions.get_mut(session)
-    }
-
     /// Whether a rule will answer this hook, so that it has to be held whoever is there.
-    pub(crate) fn is_ruled(
-        &self,
-        line: &Line<'_>,
-        project: Option<&str>,
-        policy: &InForce,
-    ) -> bool {
+    fn is_ruled(&self, line: &Line<'_>, project: Option<&str>, policy: &InForce) -> bool {
         let asked = policy.has_rules().then(|| line.permission(self.agent)).flatten();
         let verdict = asked.and_then(|asked| policy.judge(project, &asked));
         verdict.is_some_and(|verdict| line.is_held_for(verdict.decision, self.agent))
@@ -142,7 +111,7 @@ impl Hooks {
     }
 
     /// Answers a hook, before anything is journalled for it, and gives its moments.
-    pub(crate) fn hear<'a>(
+    fn hear<'a>(
         &mut self,
         id: Id,
         line: &Line<'a>,
@@ -159,7 +128,10 @@ impl Hooks {
         let name = line.id.as_str().map_or(made_up.as_str(), capture::name);
         let (setting, agent) = (self.setting(&session, name, effects), self.agent);
         let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
-            Watched::new(Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis))
+            Watched::new(
+                Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis),
+                false,
+            )
         });
         let setting =
             Setting { is_away: setting.is_away || (is_ruled && line.can_allow(agent)), ..setting };
@@ -167,8 +139,7 @@ impl Hooks {
         if is_ruled && !line.can_allow(agent) && matches!(held, Held::No) {
             held = watched.terminal.hold_to_refuse(id, line, &setting, &mut moments);
         }
-        let wait = if watched.terminal.ending.is_some() { Duration::ZERO } else { LOOK_EVERY[0] };
-        watched.next_look = effects.after(wait);
+        watched.look_soon(effects);
         self.hooks.entry(id).and_modify(|hook| hook.session = Some(session.clone()));
         match held {
             Held::No => self.finish(id, effects),
@@ -190,7 +161,7 @@ impl Hooks {
     }
 
     /// What to store beside a session's log, if that has changed.
-    pub(crate) fn place(&mut self, session: &str, directory: &str) -> Option<Arc<str>> {
+    fn place(&mut self, session: &str, directory: &str) -> Option<Arc<str>> {
         let Watched { terminal, stored, .. } = self.sessions.get_mut(session)?;
         let now = (directory.to_owned(), terminal.whereabouts.clone());
         let is_new = stored.replace(now) != *stored;
@@ -198,7 +169,7 @@ impl Hooks {
     }
 
     /// A hook has ended. Returns the write that it was given, and its session.
-    pub(crate) fn disconnect(
+    fn disconnect(
         &mut self,
         id: Id,
         gave_up: bool,
@@ -233,7 +204,7 @@ impl Hooks {
     }
 
     /// Leaves to the terminal what a rule was to answer, and has not.
-    pub(crate) fn give_up_on_rules(&mut self, now: Duration) {
+    fn give_up_on_rules(&mut self, now: Duration) {
         for (id, hook) in &mut self.hooks {
             if hook.rule_due.take_if(|due| *due <= now).is_some()
                 && let Some(session) = &hook.session
@@ -246,7 +217,7 @@ impl Hooks {
     }
 
     /// Lets go of the hooks that nothing waits on any more, and does what is due.
-    pub(crate) fn tend(&mut self, effects: &mut Effects) {
+    fn tend(&mut self, effects: &mut Effects) {
         let is_pulse = self.next_pulse.take_if(|at| *at <= effects.now).is_some();
         let mut over = Vec::new();
         for (id, hook) in &self.hooks {
@@ -263,18 +234,7 @@ impl Hooks {
         if !self.hooks.is_empty() {
             self.next_pulse.get_or_insert(effects.after(PULSE));
         }
-        let now = effects.now;
-        for (session, watched) in
-            self.sessions.iter_mut().filter(|(_, watched)| watched.next_look <= now)
-        {
-            let terminal = &watched.terminal;
-            let rank = if terminal.is_asking() { 0 } else { 2 - usize::from(terminal.is_running) };
-            watched.next_look = effects.after(LOOK_EVERY[rank]);
-            let files = [Look::Status, Look::Log].into_iter().filter(|_| rank < 2);
-            for look in terminal.whereabouts.process.map(Look::Process).into_iter().chain(files) {
-                watched.look(session, look, effects);
-            }
-        }
+        self.sessions.iter_mut().for_each(|(session, watched)| watched.tend(session, effects));
     }
 
     /// Held hooks find the next daemon by themselves.
@@ -326,14 +286,11 @@ impl Hooks {
                 session.runs.open.is_some(),
                 effects.unix_millis(),
             );
-            self.sessions.insert(
-                session.name.clone(),
-                Watched { is_adopted: true, ..Watched::new(terminal) },
-            );
+            self.sessions.insert(session.name.clone(), Watched::new(terminal, true));
         }
     }
 
-    pub(crate) fn finish(&mut self, id: Id, effects: &mut Effects) {
+    fn finish(&mut self, id: Id, effects: &mut Effects) {
         let Some(hook) = self.hooks.remove(&id) else { return };
         effects.send(id, "{\"kind\":\"finish\"}\n");
         effects.close(id);
@@ -361,98 +318,4 @@ impl Hooks {
             (effects.unix_millis(), [(); 2].map(|()| effects.random.next()));
         Setting { session, name, unix_millis, random, is_away, takes_prompts, has_content }
     }
-}
-
-const HOLDING: &str = "{\"kind\":\"holding\"}\n";
-
-impl Watched {
-    fn new(terminal: Terminal) -> Self {
-        Self {
-            terminal,
-            log: Lines::default(),
-            log_offset: 0,
-            log_end: None,
-            is_adopted: false,
-            next_look: Duration::ZERO,
-            looking: Vec::new(),
-            orders: Vec::new(),
-            stored: None,
-        }
-    }
-
-    pub(crate) fn look(&mut self, session: &Arc<str>, look: Look, effects: &mut Effects) {
-        let errand = match look {
-            _ if self.looking.contains(&look) => None,
-            Look::Process(process) => Some(Errand::Probe { process }),
-            Look::Status => {
-                self.terminal.status_file().map(|path| Errand::Read { path, offset: 0 })
-            }
-            Look::Log => self
-                .terminal
-                .log_file(session)
-                .map(|path| Errand::Read { path, offset: self.log_offset.saturating_sub(1) }),
-        };
-        if let Some(errand) = errand {
-            let id = effects.expect(Purpose::Errand(session.clone(), look), ERRAND_TIMEOUT);
-            effects.push(Effect::Local { id, errand });
-            self.looking.push(look);
-        }
-    }
-
-    /// What is new in a piece of the log. `None` if the log has been cut, as Copilot's is when a
-    /// turn is taken back, and must be read from its start.
-    pub(crate) fn advance_log<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        let Some(new) = bytes.strip_prefix(self.log_end.as_slice()) else {
-            (self.log, self.log_offset, self.log_end) = (Lines::default(), 0, None);
-            return None;
-        };
-        self.log_offset += new.len() as u64;
-        self.log_end = bytes.last().copied();
-        Some(new)
-    }
-
-    pub(crate) fn looked(&mut self, look: Look) {
-        self.looking.retain(|other| *other != look);
-    }
-}
-
-impl Feed for Hooks {
-    fn abilities(&self, _: Option<&str>) -> Abilities {
-        Abilities { decides: true, answers: true, ..Abilities::default() }
-    }
-
-    fn readiness(&self, action: &Action, to: Address<'_>) -> Readiness {
-        match self
-            .sessions
-            .get(to.session)
-            .map(|watched| watched.terminal.takes(action, self.is_away))
-        {
-            _ if matches!(action, Action::SetAway(_)) => Readiness::Now,
-            None => Readiness::Down,
-            Some(None) => Readiness::Taken,
-            Some(Some(false)) => Readiness::NoWayIn,
-            Some(Some(true)) => Readiness::Now,
-        }
-    }
-
-    fn write(&mut self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) -> Sent {
-        let name = effects.new_ulid();
-        let setting = self.setting(to.session, name.as_str(), effects);
-        let Some(watched) = self.sessions.get_mut(to.session) else { return Sent::Later };
-        let (way, outcome) = watched.terminal.write(action, &setting);
-        watched.next_look = effects.after(LOOK_EVERY[0]);
-        watched.orders.extend((!outcome.is_empty()).then_some((id, outcome)));
-        match way {
-            Way::NextHook => return Sent::Later,
-            Way::Hook(hook, output) => self.tell(hook, id, &output, effects),
-            Way::Errand(errand) => {
-                // It has no status of its own, so only its failure counts against it.
-                effects.exchanges.succeeds_unless_failed(id);
-                effects.push(Effect::Local { id, errand });
-            }
-        }
-        Sent::Now
-    }
-
-    fn read(&self, _: Id, _: Read, _: Address<'_>, _: &mut Effects) {}
 }

@@ -1,8 +1,6 @@
 //! After a gap, brings the sessions into line with what the agent lists and has stored.
-//!
-//! Frames go on meanwhile, and win, for a list can be older or newer than those read so far. A list
-//! reopens nothing that closed after it was asked for. It closes only what dates from before the
-//! attach, and only if its own scope's successful answer omits it.
+
+mod listed;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -13,12 +11,13 @@ use super::{Feeds, Link, address, awaits_plugin};
 use crate::dialect::{Generation, Read, Scope, history, lists, plugin};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::moment::{Ask, AskKind, Ending, Outcome, Text};
-use crate::session::{BROADCAST_WAIT, Need, Scribe, Session, Sessions, Slot};
+use crate::moment::{Ending, Outcome, Text};
+use crate::session::{Need, Scribe, Session, Sessions, Slot};
 use crate::{Channel, Id, Mode, Profile, Request, limits};
 
 /// A bridge lets running plugins find the daemon first, where they can do more than it.
 const PLUGIN_HEAD_START: Duration = Duration::from_secs(3);
+const UNKNOWN: Ending = Ending { outcome: Outcome::Unknown, unix_millis: None };
 
 /// The parts of the machine that a lookup touches.
 pub(crate) struct Reconciler<'a> {
@@ -139,16 +138,14 @@ impl Reconciler<'_> {
             (Some(slot), &Question::Stored { read: Read::Messages, idle_turn, .. })
                 if generation.is_some_and(Generation::states_outcomes)
                     && self.look_up(slot, Read::Session, idle_turn) => {}
-            (Some(slot), _) => {
-                self.end_run(slot, Ending { outcome: Outcome::Unknown, unix_millis: None })
-            }
+            (Some(slot), _) => self.end_run(slot, UNKNOWN),
             (None, _) => {}
         }
         // Showing a dead ask costs a tap. Hiding a live one stalls the agent.
-        if let Question::Alive { session, ask, listed_turn } = &failed.question {
-            self.still_running(session, *listed_turn)
-                .into_iter()
-                .for_each(|slot| self.raise(slot, ask));
+        if let Question::Alive { session, ask, listed_turn } = &failed.question
+            && let Some(slot) = self.still_running(session, *listed_turn)
+        {
+            self.raise(slot, ask);
         }
     }
 
@@ -165,38 +162,10 @@ impl Reconciler<'_> {
             Question::Recent { page } => self.learn_recent(*page, lists::directories(json)?),
             Question::Busy(scope) => self.learn_busy(scope, &lists::busy(json)?, lookup.turn),
             Question::Pending { scope, kind } => {
-                let (listed, attach_turn) = (lists::asks(json)?, self.attach_turn());
-                for slot in self.sessions_in(scope) {
-                    self.change(slot, |session, scribe| {
-                        let is_listed = |id: &str| listed.iter().any(|(_, ask)| ask.id == id);
-                        session.requests.close_soon(
-                            |request| {
-                                request.kind == *kind
-                                    && request.raised_turn <= attach_turn
-                                    && !is_listed(&request.vendor_id)
-                            },
-                            scribe,
-                        );
-                    });
-                }
-                for (session, ask) in
-                    listed.into_iter().filter(|(_, ask)| ask.id.len() <= limits::ID_BYTES)
-                {
-                    self.learn_ask(scope, &session, ask, lookup.turn);
-                }
+                self.learn_pending(scope, *kind, lists::asks(json)?, lookup.turn)
             }
             Question::Alive { session, ask, listed_turn } => {
-                let (is_alive, message) = history::message(json)?;
-                let Some(slot) = self.still_running(session, *listed_turn) else { return Ok(()) };
-                self.change(slot, |session, scribe| match is_alive {
-                    true => session.recall(&message, scribe),
-                    false => {
-                        session.requests.close_soon(|request| request.vendor_id == ask.id, scribe)
-                    }
-                });
-                if is_alive {
-                    self.raise(slot, ask);
-                }
+                self.learn_alive(session, ask, *listed_turn, history::message(json)?)
             }
             Question::Stored { session, read, idle_turn } => {
                 let Some(slot) = self.sessions.find(session) else { return Ok(()) };
@@ -208,106 +177,6 @@ impl Reconciler<'_> {
             }
         }
         Ok(())
-    }
-
-    fn learn_recent(&mut self, page: u8, sessions: Vec<(String, Option<u64>)>) {
-        let (directories, times): (Vec<_>, Vec<_>) = sessions.into_iter().unzip();
-        for directory in &directories {
-            if self
-                .feeds
-                .stream
-                .as_mut()
-                .is_some_and(|stream| stream.survey.may_guess(directory, self.effects))
-            {
-                self.survey_directory(directory);
-            }
-        }
-        let Some(before) = Generation::next_page(&times) else { return };
-        if page == survey::RECENT_PAGES {
-            return survey::warn("has more recent sessions than are read", self.effects);
-        }
-        let now = self.effects.unix_millis();
-        self.ask(Question::Recent { page: page + 1 }, |generation, _| {
-            generation.recent(now, Some(before))
-        });
-    }
-
-    fn learn_busy(&mut self, scope: &Scope, busy: &BTreeSet<String>, turn: u64) {
-        let attach_turn = self.attach_turn();
-        for slot in self.sessions_in(scope) {
-            let session = &self.sessions[slot];
-            if has_run_from(session, attach_turn) && !busy.contains(&*session.name) {
-                // A command may have ended it just now, and only the broadcast can credit that.
-                if let Some(stream) =
-                    self.feeds.stream.as_mut().filter(|_| session.attempts.is_under_way())
-                {
-                    stream.survey.pause(self.effects.after(BROADCAST_WAIT));
-                }
-                self.sessions[slot].link = Link::Stream;
-                self.find_ending(slot, attach_turn);
-            } else if session.runs.open.is_none() {
-                self.change(slot, Session::regain_sight);
-            }
-        }
-        let mut scopes =
-            Vec::from_iter(matches!(scope, Scope::Directory(_)).then(|| scope.clone()));
-        for name in busy {
-            let Some(slot) = self.take_listed(name, scope) else { continue };
-            self.change(slot, |session, scribe| {
-                if session.regain_sight(scribe) {
-                    scribe.need(Need::History);
-                }
-                if session.runs.idle_turn <= turn {
-                    session.found_busy(scribe);
-                }
-            });
-            scopes.extend((*scope == Scope::Server).then(|| Scope::Session(name.as_str().into())));
-        }
-        // Titles and calls are read first, so that a request can name them.
-        self.meet_needs();
-        for scope in &scopes {
-            for kind in [AskKind::Permission, AskKind::Question, AskKind::Suggestion] {
-                let question = Question::Pending { scope: scope.clone(), kind };
-                self.ask(question, |generation, profile| generation.pending(profile, scope, kind));
-            }
-        }
-    }
-
-    /// The server runs a session that it lists, so the stream has it unless a plugin has said so too.
-    fn take_listed(&mut self, name: &str, scope: &Scope) -> Option<Slot> {
-        let known = self.sessions.find(name).map(|slot| &self.sessions[slot]);
-        if !(1..=limits::ID_BYTES).contains(&name.len())
-            || known.is_some_and(|session| is_plugged(session) && session.has_open_work())
-        {
-            return None;
-        }
-        let slot = self.sessions.admit(name, Channel::Primary, self.effects)?;
-        self.sessions[slot].link = Link::Stream;
-        if let Scope::Directory(directory) = scope {
-            self.change(slot, |session, scribe| session.about.locate(directory, scribe));
-        }
-        Some(slot)
-    }
-
-    fn learn_ask(&mut self, scope: &Scope, session: &str, ask: Box<Ask>, listed_turn: u64) {
-        if ask.kind() == AskKind::Suggestion {
-            return self
-                .take_listed(session, scope)
-                .into_iter()
-                .for_each(|slot| self.raise(slot, &ask));
-        }
-        let Some(slot) = self.still_running(session, listed_turn) else { return };
-        let (session, stream) = (&self.sessions[slot], self.feeds.stream.as_ref());
-        let request = ask.message.as_deref().zip(stream).and_then(|(message, stream)| {
-            stream.generation?.message(&stream.profile, address(session), message)
-        });
-        match request {
-            Some(_) => self.ask(
-                Question::Alive { session: session.name.clone(), ask, listed_turn },
-                |_, _| request,
-            ),
-            None => self.raise(slot, &ask),
-        }
     }
 
     /// Returns how the last run ended, if the answer tells.
@@ -339,7 +208,7 @@ impl Reconciler<'_> {
 
     fn find_ending(&mut self, slot: Slot, idle_turn: u64) {
         if !self.look_up(slot, Read::Messages, Some(idle_turn)) {
-            self.end_run(slot, Ending { outcome: Outcome::Unknown, unix_millis: None });
+            self.end_run(slot, UNKNOWN);
         }
     }
 
@@ -367,41 +236,9 @@ impl Reconciler<'_> {
         true
     }
 
-    fn still_running(&self, session: &str, since_turn: u64) -> Option<Slot> {
-        self.sessions.find(session).filter(|slot| {
-            let Session { link, runs, .. } = &self.sessions[*slot];
-            *link == Link::Stream && runs.open.is_some() && runs.idle_turn <= since_turn
-        })
-    }
-
-    fn raise(&mut self, slot: Slot, ask: &Ask) {
-        let abilities = self.feeds.abilities(&self.sessions[slot], None);
-        self.sessions.turn += 1;
-        self.change(slot, |session, scribe| {
-            if session.ask(ask, abilities, scribe) {
-                session.requests.mark_listed(&ask.id);
-            }
-        });
-    }
-
     fn end_run(&mut self, slot: Slot, ending: Ending) {
         self.sessions.turn += 1;
         self.change(slot, |session, scribe| session.found_idle(ending, scribe));
-    }
-
-    /// The server knows nothing of a session that runs in another process, under a plugin.
-    fn sessions_in(&self, scope: &Scope) -> Vec<Slot> {
-        let home = self.feeds.stream.as_ref().and_then(|stream| stream.survey.home.as_ref());
-        self.sessions.select(|session| {
-            let is_within = match scope {
-                Scope::Server => true,
-                Scope::Directory(directory) => {
-                    session.about.directory.as_ref().or(home) == Some(directory)
-                }
-                Scope::Session(name) => session.name == *name,
-            };
-            is_within && session.has_open_work() && !is_plugged(session) && !awaits_plugin(session)
-        })
     }
 
     fn ask(
@@ -414,10 +251,6 @@ impl Reconciler<'_> {
         {
             survey.ask(question, request(*generation, profile));
         }
-    }
-
-    fn attach_turn(&self) -> u64 {
-        self.feeds.stream.as_ref().map_or(0, |stream| stream.survey.since_turn)
     }
 
     fn change<T>(

@@ -1,5 +1,7 @@
 //! What an agent said, in terms that no longer depend on its vendor or version.
 
+mod ask;
+
 use std::borrow::Cow;
 use std::ops::Deref;
 
@@ -7,8 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::facts::Facts;
-use crate::form::Form;
+pub(crate) use ask::{
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, Carrier, DENY, ONCE_ALWAYS_REJECT, Options,
+    Permission, Wants,
+};
 
 /// A string that borrows from its frame unless it had escapes, also inside an `Option` or a list.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -22,9 +26,9 @@ impl Deref for Text<'_> {
     }
 }
 
-impl Text<'_> {
-    pub(crate) fn to_static(&self) -> Text<'static> {
-        Text(self.0.to_string().into())
+impl Text<'static> {
+    pub(crate) fn owned(text: &str) -> Self {
+        Self(text.to_owned().into())
     }
 }
 
@@ -115,6 +119,23 @@ pub(crate) enum Moment<'a> {
         name: Option<Text<'a>>,
         arguments: Option<Text<'a>>,
     },
+}
+
+impl<'a> Moment<'a> {
+    /// An answer of which only the tokens are known.
+    pub(crate) fn tokens(id: Text<'a>, input_tokens: u64, output_tokens: u64) -> Self {
+        let usage = Usage { input_tokens, output_tokens, dollars: 0.0 };
+        Self::Answer { id, usage, aborted: false, is_summary: false }
+    }
+
+    pub(crate) fn titled(title: Option<Text<'a>>) -> Self {
+        Self::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
+    }
+
+    /// The end of a run, from an agent that says how it ended.
+    pub(crate) fn ended(outcome: Outcome) -> Self {
+        Self::Idle { as_status: true, outcome: Some(outcome) }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -235,131 +256,17 @@ pub(crate) enum Stage<'a> {
     Failed(Fault),
 }
 
+impl Stage<'_> {
+    pub(crate) fn is_over(&self) -> bool {
+        matches!(self, Self::Completed { .. } | Self::Failed(_))
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
     Clean,
     Code(i64),
     Killed,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Ask {
-    /// The vendor's id.
-    pub(crate) id: String,
-    pub(crate) call: Option<String>,
-    pub(crate) message: Option<String>,
-    pub(crate) wants: Wants,
-    /// Set if only the terminal can answer it, with what would let the next one be answered.
-    pub(crate) terminal_only: Option<Option<&'static str>>,
-}
-
-/// The ids and labels of a permission's answers. The last one refuses.
-pub(crate) type Options = &'static [(&'static str, &'static str)];
-
-pub(crate) const ONCE_ALWAYS_REJECT: Options =
-    &[("once", "Allow once"), ("always", "Always allow"), ("reject", "Reject")];
-pub(crate) const ALLOW_DENY: Options = &[("allow", "Allow"), ("deny", "Deny")];
-pub(crate) const ALLOW_ALWAYS_DENY: Options =
-    &[("allow", "Allow once"), ("always", "Always allow"), ("deny", "Deny")];
-pub(crate) const DENY: Options = &[("deny", "Deny")];
-
-impl Permission {
-    /// One of an agent that says all in the request. `grants` are clauses, for an "always".
-    pub(crate) fn allow_or_deny(action: String, facts: Facts, grants: Vec<String>) -> Self {
-        Self {
-            action,
-            summary: None,
-            resources: Vec::new(),
-            options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
-            grants,
-            grants_last: None,
-            settles: &[],
-            carrier: Carrier::Bus,
-            takes_reason: true,
-            needs_person: false,
-            facts,
-            read_call: |_, _, _| {},
-        }
-    }
-
-    pub(crate) fn offers_always(&self) -> bool {
-        self.options.iter().any(|(id, _)| *id == "always")
-    }
-}
-
-impl Ask {
-    pub(crate) fn kind(&self) -> AskKind {
-        match self.wants {
-            Wants::Permission(_) => AskKind::Permission,
-            Wants::Answers(_) => AskKind::Question,
-            Wants::Suggestion(_) => AskKind::Suggestion,
-        }
-    }
-
-    pub(crate) fn permission(&self) -> Option<&Permission> {
-        if let Wants::Permission(permission) = &self.wants { Some(permission) } else { None }
-    }
-
-    pub(crate) fn form(&self) -> Option<&Form> {
-        if let Wants::Answers(form) | Wants::Suggestion(form) = &self.wants {
-            Some(form)
-        } else {
-            None
-        }
-    }
-
-    pub(crate) fn for_terminal(self, remedy: Option<&'static str>) -> Self {
-        Self { terminal_only: Some(remedy), ..self }
-    }
-
-    pub(crate) fn is_held(&self) -> bool {
-        self.permission().is_some_and(|asked| asked.carrier == Carrier::Hook)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Wants {
-    Permission(Box<Permission>),
-    Answers(Form),
-    /// A question that the agent goes idle over, and that stays open after its run.
-    Suggestion(Form),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum AskKind {
-    Permission,
-    Question,
-    Suggestion,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Permission {
-    pub(crate) action: String,
-    /// The whole command, path or title.
-    pub(crate) summary: Option<String>,
-    /// The pieces of it that the agent's rules stopped at.
-    pub(crate) resources: Vec<String>,
-    pub(crate) options: Options,
-    /// What `always` would allow from now on.
-    pub(crate) grants: Vec<String>,
-    /// Where and for how long, if those are patterns. Without it, each is a clause that says it all.
-    pub(crate) grants_last: Option<&'static str>,
-    /// The options that also settle the session's other requests.
-    pub(crate) settles: &'static [&'static str],
-    pub(crate) carrier: Carrier,
-    pub(crate) takes_reason: bool,
-    /// The agent lets only a person allow it.
-    pub(crate) needs_person: bool,
-    pub(crate) facts: Facts,
-    /// Adds what the name and arguments of the asking call tell.
-    pub(crate) read_call: fn(&mut Facts, &str, Value),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Carrier {
-    /// A hook that the plugin holds open.
-    Hook,
-    Bus,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,15 +1,11 @@
-//! From the lines of hooks, and from looks at their agents, to the sessions that they tell of.
-
-use std::sync::Arc;
-use std::time::Duration;
+//! From the lines of hooks to the sessions that they tell of.
 
 use crate::dialect::hooks::Line;
 use crate::exchange::Reply;
-use crate::feed::{Link, Look};
+use crate::feed::Link;
 use crate::framing::TooLarge;
-use crate::intake::{Intake, oversized_name};
-use crate::moment::{Canceller, Frame, Moment, Outcome, Text};
-use crate::session::Session;
+use crate::intake::Intake;
+use crate::moment::{Frame, Moment, Text};
 use crate::{Failure, Id, dialect, limits};
 
 /// The vendor's name of what no hook has told.
@@ -45,78 +41,11 @@ impl Intake<'_> {
             .map(|hooks| std::mem::take(&mut hooks.news))
             .filter(|news| !news.is_empty())
         {
-            news.into_iter()
-                .for_each(|(session, moment)| self.tell(&session, WATCHED.into(), None, moment));
+            for (session, moment) in news {
+                self.tell_seen(&session, [moment]);
+            }
         }
         self.feeds.hooks.iter_mut().for_each(|hooks| hooks.tend(self.effects));
-    }
-
-    pub(crate) fn errand_done(&mut self, session: &Arc<str>, look: Look, reply: &Reply) {
-        let Some(watched) = self.feeds.hooks.as_mut().and_then(|hooks| hooks.watched(session))
-        else {
-            return;
-        };
-        watched.looked(look);
-        let mut moments = Vec::new();
-        match look {
-            Look::Process(process) if watched.terminal.whereabouts.process != Some(process) => {}
-            Look::Process(_) if reply.unsent => {
-                watched.terminal.finish_ending(&mut moments);
-                let outcome = if watched.is_adopted {
-                    Outcome::Unknown
-                } else {
-                    Outcome::Cancelled(Canceller::Shutdown)
-                };
-                moments
-                    .drain(..)
-                    .for_each(|moment| self.tell(session, WATCHED.into(), None, moment));
-                if let Some(slot) = self.sessions.find(session) {
-                    self.desk().settle(slot, Duration::MAX);
-                    self.sessions.change(slot, self.effects, |session, scribe| {
-                        session.abandon(outcome, scribe)
-                    });
-                }
-                moments.push(Moment::SessionEnded);
-            }
-            Look::Process(_) => {
-                watched.terminal.find_alive(session, &mut moments);
-                if let Some(slot) = self
-                    .sessions
-                    .find(session)
-                    .filter(|_| reply.failure.is_none() && std::mem::take(&mut watched.is_adopted))
-                {
-                    self.sessions.change(slot, self.effects, Session::found_alive);
-                }
-            }
-            Look::Status => moments = watched.terminal.read_status(session, &reply.body),
-            Look::Log if reply.failure.is_some() => watched.terminal.finish_ending(&mut moments),
-            Look::Log => match watched.advance_log(&reply.body) {
-                Some([]) => watched.terminal.reach_log_end(&mut moments),
-                new => return self.read_log(session, new.unwrap_or_default()),
-            },
-        }
-        moments.into_iter().for_each(|moment| self.tell(session, WATCHED.into(), None, moment));
-    }
-
-    fn read_log(&mut self, session: &Arc<str>, mut bytes: &[u8]) {
-        let Some(watched) = self.feeds.hooks.as_mut().and_then(|hooks| hooks.watched(session))
-        else {
-            return;
-        };
-        watched.look(session, Look::Log, self.effects);
-        let mut lines = std::mem::take(&mut watched.log);
-        while let Some(line) = lines.next(&mut bytes) {
-            let watched = self.feeds.hooks.as_mut().and_then(|hooks| hooks.watched(session));
-            let moments =
-                watched.zip(line.ok()).map(|(watched, line)| watched.terminal.read_log(line));
-            moments
-                .into_iter()
-                .flatten()
-                .for_each(|moment| self.tell(session, WATCHED.into(), None, moment));
-        }
-        if let Some(watched) = self.feeds.hooks.as_mut().and_then(|hooks| hooks.watched(session)) {
-            watched.log = lines;
-        }
     }
 
     /// Returns whether it could be read.
@@ -174,14 +103,19 @@ impl Intake<'_> {
         let Some(hooks) = &mut self.feeds.hooks else { return };
         let Some((session, order)) = hooks.disconnect(id, has_spoken, self.effects) else { return };
         self.effects.exchanges.succeeds_unless_failed(order);
-        match self.effects.exchanges.finish(order, result) {
-            Some((purpose, reply)) => self.answered(order, purpose, &reply),
-            None => hooks.written(
-                &session,
-                order,
-                &Reply { status: result.ok().map(|()| 200), ..Reply::default() },
-            ),
+        if !self.finish(order, result) {
+            let reply = Reply { status: result.ok().map(|()| 200), ..Reply::default() };
+            self.feeds.hooks.iter_mut().for_each(|hooks| hooks.written(&session, order, &reply));
         }
+    }
+
+    /// Moments that no hook has told.
+    pub(super) fn tell_seen<'a>(
+        &mut self,
+        session: &'a str,
+        moments: impl IntoIterator<Item = Moment<'a>>,
+    ) {
+        moments.into_iter().for_each(|moment| self.tell(session, WATCHED.into(), None, moment));
     }
 
     fn tell<'a>(
@@ -197,10 +131,7 @@ impl Intake<'_> {
             directory: directory.map(Text::from),
             moment,
         };
-        match oversized_name(&frame) {
-            Some((what, limit)) => self.effects.refuse(what, limit, "bytes"),
-            None => self.give(session, Link::Hooks, &frame, ""),
-        }
+        self.take(session, Link::Hooks, &frame, "");
         if matches!(frame.moment, Moment::SessionEnded) {
             self.feeds.hooks.iter_mut().for_each(|hooks| hooks.forget(session));
         }

@@ -1,0 +1,273 @@
+//! What a terminal asks of a person, and whether a hook is held for the answer.
+
+use serde_json::{Value, json};
+
+use super::payloads::input;
+use super::terminal::{Held, Setting, Terminal};
+use super::{Line, calls};
+use crate::moment::{Ask, Canceller, DENY, Moment, Outcome, Text, Wants};
+use crate::profile::Hooked;
+use crate::{Id, limits};
+
+const AWAY: &str = "tapline away on";
+/// The question that an MCP server's form is shown as.
+const FORM: &str = "ask_user";
+
+#[derive(Debug)]
+pub(super) struct OpenAsk {
+    pub(super) ask: Ask,
+    /// The hook that is held for it.
+    pub(super) hook: Option<Id>,
+    pub(super) tool: String,
+    pub(super) input: Value,
+    pub(super) suggestions: Value,
+    pub(super) is_prompt_live: bool,
+    /// The agent has said that it waits for a person.
+    pub(super) was_shown: bool,
+    /// A deny has gone out, which the terminal may have beaten.
+    pub(super) is_denied: bool,
+}
+
+impl OpenAsk {
+    fn leave_to_terminal(&mut self, remedy: Option<&'static str>) -> Moment<'static> {
+        (self.hook, self.is_prompt_live) = (None, true);
+        Moment::Ask(Box::new(self.ask.clone().for_terminal(remedy)))
+    }
+}
+
+impl Terminal {
+    pub(crate) fn is_asking(&self) -> bool {
+        !self.asks.is_empty()
+    }
+
+    pub(super) fn asked(
+        &mut self,
+        hook: Id,
+        line: &Line<'_>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'_>>,
+    ) -> Held {
+        let (payload, agent) = (&line.payload, self.agent);
+        let suggestions = if agent == Hooked::Claude {
+            payload.permission_suggestions.clone()
+        } else {
+            Value::Null
+        };
+        let mut ask = self.new_ask(&payload.tool_name, input(line), suggestions, setting);
+        ask.is_prompt_live = line.leaves_prompt_live(agent);
+        let is_dialog = calls::is_question(&ask.tool) || calls::is_plan(&ask.tool);
+        self.has_denials = line.denials;
+        let can_answer = (agent == Hooked::Claude || !is_dialog) && !line.denials;
+        if can_answer && (ask.is_prompt_live || setting.is_away) && self.has_room() {
+            return self.hold(hook, ask, moments);
+        }
+        match agent {
+            Hooked::Copilot if self.unconfirmed.len() < limits::REQUESTS_PER_SESSION => {
+                self.unconfirmed.push(ask)
+            }
+            _ => self.show_in_terminal(ask, can_answer.then_some(AWAY), moments),
+        }
+        Held::No
+    }
+
+    /// Asks about a hook that has been heard, and that can refuse its call but never allow it.
+    pub(crate) fn hold_to_refuse(
+        &mut self,
+        hook: Id,
+        line: &Line<'_>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'_>>,
+    ) -> Held {
+        if !self.has_room() {
+            return Held::No;
+        }
+        let heard = self.unconfirmed.pop_if(|open| open.ask.id == setting.name);
+        let mut open = heard.unwrap_or_else(|| {
+            self.new_ask(&line.payload.tool_name, input(line), Value::Null, setting)
+        });
+        if let Wants::Permission(asked) = &mut open.ask.wants {
+            asked.options = DENY;
+        }
+        self.hold(hook, open, moments)
+    }
+
+    pub(super) fn notified(
+        &mut self,
+        line: &Line<'_>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'_>>,
+    ) {
+        let payload = &line.payload;
+        match (self.agent, &*payload.notification_type) {
+            (Hooked::Qwen, "idle_prompt") if self.owes_idle => self.owes_idle = false,
+            // It can overtake the hook that tells of a failure.
+            (Hooked::Qwen, "idle_prompt") if self.is_running && !self.is_asking() => {
+                (self.ending, self.looks_left) = (Some(Outcome::Cancelled(Canceller::User)), 6);
+            }
+            // It comes after every turn, and is all that tells of one that Esc ended.
+            (Hooked::Qwen, "idle_prompt") => {
+                self.end_run(Outcome::Cancelled(Canceller::User), moments)
+            }
+            (Hooked::Copilot, "permission_prompt") => {
+                let message = payload.message.as_deref().unwrap_or_default();
+                let named = self
+                    .unconfirmed
+                    .iter()
+                    .position(|ask| message.contains(&calls::key(&ask.input)));
+                let mut ask = match named.or(self.unconfirmed.len().checked_sub(1)) {
+                    Some(index) => self.unconfirmed.remove(index),
+                    None => self.new_ask("", json!({ "message": message }), Value::Null, setting),
+                };
+                setting.name.clone_into(&mut ask.ask.id);
+                self.show_in_terminal(ask, (!self.has_denials).then_some(AWAY), moments);
+            }
+            (Hooked::Copilot, "elicitation_dialog") | (Hooked::Gemini, "ToolPermission") => {
+                let mut ask = self.new_ask("", payload.details.clone(), Value::Null, setting);
+                if payload.details["fileDiff"].is_string() {
+                    ask.ask.wants = calls::wants(&ask.tool, &payload.details, &Value::Null);
+                }
+                self.show_in_terminal(ask, None, moments);
+            }
+            _ => moments.push(Moment::Other),
+        }
+    }
+
+    pub(super) fn form_opened(
+        &mut self,
+        line: &Line<'_>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'_>>,
+    ) {
+        let question = json!({ "message": line.payload.message.as_deref() });
+        let ask = self.new_ask(FORM, question, Value::Null, setting);
+        self.show_in_terminal(ask, None, moments);
+    }
+
+    pub(super) fn form_closed(&mut self, line: &Line<'_>, moments: &mut Vec<Moment<'_>>) {
+        self.settle(|ask| ask.tool == FORM, line.payload.action == "accept", moments);
+    }
+
+    /// A held hook has ended by itself. Unless it `gave_up`, the agent ended it because the person said no.
+    pub(crate) fn lose(&mut self, hook: Id, gave_up: bool) -> Vec<Moment<'static>> {
+        let mut moments = Vec::new();
+        self.waiter.take_if(|waiter| *waiter == hook);
+        let Some(ask) = self.asks.iter_mut().find(|ask| ask.hook == Some(hook)) else {
+            return moments;
+        };
+        if gave_up {
+            moments.push(ask.leave_to_terminal(None));
+        } else {
+            self.settle(|ask| ask.hook == Some(hook), false, &mut moments);
+            // It may also be the agent's own end, which its last hook or its process will show.
+            if self.asks.is_empty() {
+                self.end_run(Outcome::Cancelled(Canceller::User), &mut moments);
+            }
+        }
+        moments
+    }
+
+    /// The person is back, so no hook may hide the prompt any more.
+    pub(crate) fn come_back(&mut self) -> Vec<Moment<'static>> {
+        if self.agent != Hooked::Claude {
+            (self.waiter, self.follow_up) = (None, None);
+        }
+        let hidden = self.asks.iter_mut().filter(|ask| ask.hook.is_some() && !ask.is_prompt_live);
+        let moments = hidden.map(|ask| ask.leave_to_terminal(Some(AWAY))).collect();
+        if self.agent != Hooked::Copilot {
+            return moments;
+        }
+        // Its own rules come next, and may well not ask.
+        self.unconfirmed = std::mem::take(&mut self.asks);
+        self.unconfirmed
+            .iter()
+            .map(|ask| Moment::Declined { request: Text::owned(&ask.ask.id) })
+            .collect()
+    }
+
+    /// The terminal has answered these asks.
+    pub(super) fn settle(
+        &mut self,
+        is_it: impl Fn(&OpenAsk) -> bool,
+        is_yes: bool,
+        moments: &mut Vec<Moment<'_>>,
+    ) {
+        for OpenAsk { ask, .. } in self.asks.extract_if(.., |ask| is_it(ask)).collect::<Vec<_>>() {
+            let request = Text::owned(&ask.id);
+            moments.push(match (ask.form(), is_yes) {
+                (Some(_), true) => Moment::Replied { request, reply: Value::Null },
+                (Some(_), false) => Moment::Declined { request },
+                (None, _) => Moment::Replied {
+                    request,
+                    reply: if is_yes { "allowed" } else { "deny" }.into(),
+                },
+            });
+            self.refuse_call(ask.call.filter(|_| !is_yes), moments);
+        }
+    }
+
+    /// An ask of the open call that it is about. Without a `tool`, the call says what is asked.
+    pub(super) fn new_ask(
+        &mut self,
+        tool: &str,
+        input: Value,
+        suggestions: Value,
+        setting: &Setting<'_>,
+    ) -> OpenAsk {
+        // The same hook, after its link was lost.
+        self.asks.retain(|known| known.ask.id != setting.name);
+        let key = calls::key(&input);
+        let unasked = || self.calls.iter().enumerate().filter(|(_, call)| !call.has_asked);
+        let same = unasked().find(|(_, call)| calls::key(&call.input) == key);
+        let is_renamed = tool.is_empty() || self.agent == Hooked::Copilot;
+        let index = same
+            .or_else(|| unasked().rfind(|(_, call)| is_renamed || call.tool == tool))
+            .map(|(index, _)| index);
+        let call = index.filter(|_| self.agent != Hooked::Qwen).map(|index| &mut self.calls[index]);
+        let (call, tool, input) = match call {
+            Some(call) => {
+                call.has_asked = true;
+                let (tool, input) = if tool.is_empty() {
+                    (call.tool.clone(), call.input.clone())
+                } else {
+                    (tool.to_owned(), input)
+                };
+                (Some(call.id.clone()), tool, input)
+            }
+            None => (None, tool.to_owned(), input),
+        };
+        let wants = calls::wants(&tool, &input, &suggestions);
+        let ask = Ask::new(setting.name.to_owned(), call, wants);
+        OpenAsk {
+            ask,
+            hook: None,
+            tool,
+            input,
+            suggestions,
+            is_prompt_live: false,
+            was_shown: false,
+            is_denied: false,
+        }
+    }
+
+    pub(super) fn show_in_terminal(
+        &mut self,
+        mut ask: OpenAsk,
+        remedy: Option<&'static str>,
+        moments: &mut Vec<Moment<'_>>,
+    ) {
+        moments.push(ask.leave_to_terminal(remedy));
+        if self.has_room() {
+            self.asks.push(ask);
+        }
+    }
+
+    fn hold(&mut self, hook: Id, ask: OpenAsk, moments: &mut Vec<Moment<'_>>) -> Held {
+        moments.push(Moment::Ask(Box::new(ask.ask.clone())));
+        self.asks.push(OpenAsk { hook: Some(hook), ..ask });
+        Held::Yes { replaces: None }
+    }
+
+    fn has_room(&self) -> bool {
+        self.asks.len() < limits::REQUESTS_PER_SESSION
+    }
+}

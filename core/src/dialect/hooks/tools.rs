@@ -1,0 +1,124 @@
+//! A terminal's tool calls, whose start and end are matched even where hooks give them no id.
+
+use serde_json::Value;
+
+use super::asks::OpenAsk;
+use super::payloads::{exit, fault, input, todos, tool};
+use super::terminal::{Setting, Terminal};
+use super::{Event, Line, calls};
+use crate::dialect::values::{leniently, list};
+use crate::limits;
+use crate::moment::{Fault, Moment, Stage};
+use crate::profile::Hooked;
+
+#[derive(Debug)]
+pub(super) struct OpenCall {
+    pub(super) id: String,
+    pub(super) tool: String,
+    pub(super) input: Value,
+    pub(super) has_asked: bool,
+}
+
+impl Terminal {
+    pub(super) fn before_tool<'a>(
+        &mut self,
+        line: &Line<'a>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'a>>,
+    ) {
+        let (payload, input) = (&line.payload, input(line));
+        let id = payload.tool_use_id.as_deref().unwrap_or(setting.name).to_owned();
+        // Qwen asks first, so this hook is the yes.
+        let key = calls::key(&input);
+        let first =
+            self.asks.iter().find(|ask| ask.ask.call.is_none() && calls::key(&ask.input) == key);
+        let first = first.filter(|_| self.agent == Hooked::Qwen).map(|ask| ask.ask.id.clone());
+        self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), true, moments);
+        moments.push(tool(
+            &id,
+            Some(payload.tool_name.clone()),
+            payload.tool_input,
+            Stage::Intercepted,
+        ));
+        if self.calls.len() < limits::CALLS_PER_SESSION {
+            self.calls.push(OpenCall {
+                id,
+                tool: payload.tool_name.to_string(),
+                input,
+                has_asked: false,
+            });
+        }
+        // These dialogs have no hook of their own.
+        let is_dialog = match self.agent {
+            Hooked::Codex => calls::is_question(&payload.tool_name),
+            Hooked::Copilot => calls::is_plan(&payload.tool_name),
+            _ => false,
+        };
+        if is_dialog {
+            let ask = self.new_ask(&payload.tool_name, self::input(line), Value::Null, setting);
+            self.show_in_terminal(ask, None, moments);
+        }
+    }
+
+    pub(super) fn after_tool<'a>(
+        &mut self,
+        line: &Line<'a>,
+        setting: &Setting<'_>,
+        moments: &mut Vec<Moment<'a>>,
+    ) {
+        let (payload, key) = (&line.payload, calls::key(&input(line)));
+        let found = match &payload.tool_use_id {
+            Some(id) => self.calls.iter().position(|call| call.id == **id),
+            None => {
+                let is_named = |call: &OpenCall| call.tool == *payload.tool_name;
+                let same = self
+                    .calls
+                    .iter()
+                    .position(|call| is_named(call) && calls::key(&call.input) == key);
+                same.or_else(|| self.calls.iter().position(is_named))
+            }
+        };
+        let known = found.map(|index| self.calls.remove(index).id);
+        let id = known
+            .unwrap_or_else(|| payload.tool_use_id.as_deref().unwrap_or(setting.name).to_owned());
+        // A call from before a restart is not known, so the hook that was held for it names none.
+        let is_forgotten = |ask: &&mut OpenAsk| {
+            found.is_none() && ask.ask.call.is_none() && calls::key(&ask.input) == key
+        };
+        if let Some(ask) = self.asks.iter_mut().find(is_forgotten) {
+            ask.ask.call = Some(id.clone());
+        }
+        self.settle(|ask| ask.ask.call.as_ref() == Some(&id), true, moments);
+        self.unconfirmed.retain(|ask| ask.ask.call.as_ref() != Some(&id));
+        let response: Value = leniently(payload.tool_response);
+        let stage = match (line.event(), &response["error"]) {
+            (Event::ToolFailed, _) => {
+                let kind =
+                    Value::from(if payload.is_interrupt { "interrupt" } else { "tool_error" });
+                Stage::Failed(fault(&kind, &payload.error))
+            }
+            (_, error @ Value::Object(_)) => Stage::Failed(fault(error, &Value::Null)),
+            _ => Stage::Completed {
+                output: payload.tool_response,
+                exit: exit(&response),
+                todos: todos(line),
+            },
+        };
+        moments.push(tool(&id, Some(payload.tool_name.clone()), payload.tool_input, stage));
+    }
+
+    /// A call of the batch that has had no end of its own was refused.
+    pub(super) fn after_batch(&mut self, batch: &Value, moments: &mut Vec<Moment<'_>>) {
+        for id in list(batch).filter_map(|call| call["tool_use_id"].as_str()) {
+            self.settle(|ask| ask.ask.call.as_deref() == Some(id), false, moments);
+            self.refuse_call(Some(id.to_owned()), moments);
+        }
+    }
+
+    pub(super) fn refuse_call(&mut self, call: Option<String>, moments: &mut Vec<Moment<'_>>) {
+        for call in self.calls.extract_if(.., |open| Some(&open.id) == call.as_ref()) {
+            let fault = Fault { kind: Some("denied".into()), is_refusal: true, ..Fault::default() };
+            moments.push(tool(&call.id, None, None, Stage::Failed(fault)));
+        }
+    }
+}

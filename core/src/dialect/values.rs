@@ -1,0 +1,36 @@
+//! Reads JSON whose shape is a tool's or a plugin's. What is missing or of another type is empty.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::moment::Text;
+
+pub(super) fn leniently<'a, T: Default + Deserialize<'a>>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+pub(crate) fn word(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn list(value: &Value) -> std::slice::Iter<'_, Value> {
+    value.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+pub(super) fn string(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+pub(super) fn text(value: &Value) -> Option<Text<'static>> {
+    value.as_str().map(Text::owned)
+}
+
+/// The first of these members that is a string.
+pub(super) fn member(object: &Value, names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| string(&object[name]))
+}

@@ -1,0 +1,278 @@
+//! Open requests for a person: one for each ask, and one end for each request.
+
+mod offer;
+mod raise;
+mod restore;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+pub(crate) use offer::Offer;
+pub(super) use raise::tell_hook;
+
+use super::recent::Recent;
+use super::{Need, Scribe};
+use crate::Record;
+use crate::control::{Attempt, Attempts, Fate, Target};
+use crate::feed::Abilities;
+use crate::mapping::attention::Resolution;
+use crate::moment::{Ask, AskKind, Exit, Stage, Tool};
+
+/// The extension attribute that keeps the vendor's id of an ask in the journal.
+const VENDOR_ID: &str = "taplineask";
+/// How far the stream can trail the answer to an HTTP request.
+pub(crate) const BROADCAST_WAIT: Duration = Duration::from_secs(2);
+/// Replies this close after an `always` or a `reject` of the same kind are its doing.
+const CASCADE: Duration = Duration::from_secs(1);
+/// How soon silence is tried again, where its rejection could not be delivered.
+const REJECT_AGAIN: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Default)]
+pub(crate) struct Requests {
+    open: Vec<Request>,
+    /// Asks that are not shown yet, and until when each may wait.
+    unraised: Vec<(Ask, Abilities, Duration)>,
+    /// With whether the ending gives way if the agent asks again.
+    settled: Recent<bool>,
+    /// The last decision that settles others too, until when, and the turn at which it came.
+    cascade: Option<(&'static str, Duration, u64)>,
+    /// While restoring, the detail that precedes a request.
+    detail: Option<(Value, Record)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Request {
+    /// The id of its `attention.requested`.
+    pub(crate) id: String,
+    pub(crate) vendor_id: String,
+    pub(crate) kind: AskKind,
+    pub(crate) offer: Offer,
+    pub(crate) raised_turn: u64,
+    settles_others: bool,
+    call: Option<String>,
+    /// When it ends unless there is word of it, and whether that is a timeout.
+    expiry: Option<(Duration, bool)>,
+    /// When the policy rejects it for having waited too long.
+    reject_at: Option<Duration>,
+    /// It was open in a gap, and the agent has not spoken of it since.
+    is_unseen: bool,
+    /// Only a list has told of it. An idle that is older than that list may yet come.
+    is_only_listed: bool,
+    /// What its call shows to have been decided, should the request turn out to be gone.
+    evidence: Option<&'static str>,
+    raised_at: u64,
+    run: Option<Arc<str>>,
+    records: Vec<Record>,
+}
+
+impl Request {
+    pub(super) fn outlives_run(&self) -> bool {
+        self.kind == AskKind::Suggestion
+    }
+
+    fn time_silence(&mut self, scribe: &Scribe<'_>) {
+        let waited = Duration::from_millis(scribe.millis_since(self.raised_at));
+        let blocks = !self.offer.is_nothing() && !self.outlives_run();
+        let patience = scribe.policy.reject_after().filter(|_| blocks);
+        self.reject_at = patience.map(|patience| scribe.after(patience.saturating_sub(waited)));
+    }
+
+    fn target(&self) -> Target {
+        Target::Request(self.vendor_id.clone())
+    }
+}
+
+impl Requests {
+    pub(crate) fn find(&self, id: &str) -> Option<&Request> {
+        self.open.iter().find(|request| request.id == id)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.unraised.is_empty()
+    }
+
+    /// Whether a request that outlives its run waits on this call.
+    pub(super) fn awaits(&self, call: &str) -> bool {
+        self.open
+            .iter()
+            .any(|request| request.outlives_run() && request.call.as_deref() == Some(call))
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.open.iter().flat_map(|request| &request.records)
+    }
+
+    pub(super) fn replied(
+        &mut self,
+        vendor_id: &str,
+        reply: Option<&Value>,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        let Some(index) = self.position(vendor_id) else {
+            // A list that was read before this reply may still name it.
+            if self.settled.note_mut(vendor_id).map(std::mem::take).is_none() {
+                self.settled.insert(vendor_id, false);
+            }
+            return false;
+        };
+        let request = &self.open[index];
+        let options = ["once", "always", "reject", "allow", "deny", "allowed"];
+        let decision = reply.map_or("declined", |reply| {
+            options.into_iter().find(|option| reply == option).unwrap_or("answered")
+        });
+        let is_cascade = self.cascade.is_some_and(|(first, until, turn)| {
+            first == decision && scribe.now() < until && request.raised_turn <= turn
+        });
+        if !is_cascade && request.settles_others && ["always", "reject"].contains(&decision) {
+            self.cascade = Some((decision, scribe.after(CASCADE), scribe.turn));
+        }
+        // Before a restart, a command of ours may have done it.
+        let via = (!request.is_unseen).then_some(if is_cascade { "cascade" } else { "agent" });
+        let resolution = Resolution { decision: Some(decision), via, ..Resolution::default() };
+        self.end(index, Some(resolution), Some(&|attempt| attempt.sent(reply)), attempts, scribe);
+        true
+    }
+
+    /// A call whose request was out of sight tells what was decided.
+    pub(super) fn note_call(&mut self, tool: &Tool<'_>, scribe: &Scribe<'_>) {
+        let is_its = |request: &&mut Request| {
+            request.is_unseen && request.call.as_deref() == Some(&tool.call)
+        };
+        for request in self.open.iter_mut().filter(is_its) {
+            request.evidence = match (&tool.stage, request.kind) {
+                (Stage::Completed { exit: Exit::Killed, .. }, _) => None,
+                (Stage::Completed { .. }, AskKind::Permission) => Some("allowed"),
+                (Stage::Completed { .. }, _) => Some("answered"),
+                (Stage::Failed(fault), AskKind::Permission) if fault.is_refusal => Some("reject"),
+                (Stage::Failed(fault), _) => fault.is_refusal.then_some("declined"),
+                _ => continue,
+            };
+            request.expiry = Some((scribe.after(BROADCAST_WAIT), false));
+        }
+    }
+
+    /// The agent no longer has these requests. They end, unless a broadcast says first how they did.
+    pub(crate) fn close_soon(&mut self, is_gone: impl Fn(&Request) -> bool, scribe: &Scribe<'_>) {
+        for request in self.open.iter_mut().filter(|request| is_gone(request)) {
+            (request.expiry, request.is_unseen) =
+                (Some((scribe.after(BROADCAST_WAIT), false)), true);
+        }
+    }
+
+    pub(crate) fn mark_listed(&mut self, vendor_id: &str) {
+        if let Some(index) = self.position(vendor_id) {
+            self.open[index].is_only_listed = true;
+        }
+    }
+
+    pub(super) fn keep_open(&mut self) {
+        self.open
+            .iter_mut()
+            .filter(|request| request.evidence.is_none())
+            .for_each(|request| request.expiry = None);
+    }
+
+    pub(super) fn mark_unseen(&mut self) {
+        self.open.iter_mut().for_each(|request| request.is_unseen = true);
+    }
+
+    /// Ends requests of which no answer was broadcast.
+    pub(super) fn dismiss(
+        &mut self,
+        is_over: impl Fn(&Request) -> bool,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) {
+        while let Some(index) = self.open.iter().position(&is_over) {
+            let Request { evidence: decision, is_unseen, .. } = self.open[index];
+            let is_inferred = is_unseen && decision.is_none();
+            let resolution = Resolution { decision, is_inferred, ..Resolution::default() };
+            let did_it =
+                |attempt: &Attempt| decision.is_some_and(|decision| attempt.led_to(decision));
+            self.end(index, Some(resolution), Some(&did_it), attempts, scribe);
+        }
+    }
+
+    pub(super) fn expire(&mut self, attempts: &mut Attempts, scribe: &mut Scribe<'_>) {
+        let now = scribe.now();
+        let is_due = |request: &Request, as_timeout| {
+            request.expiry.is_some_and(|(at, is_timeout)| at <= now && is_timeout == as_timeout)
+        };
+        while let Some(index) = self.open.iter().position(|request| is_due(request, true)) {
+            self.end(index, None, None, attempts, scribe);
+        }
+        self.dismiss(|request| is_due(request, false), attempts, scribe);
+        for request in &mut self.open {
+            if request.reject_at.is_some_and(|at| at <= now) {
+                request.reject_at = Some(scribe.after(REJECT_AGAIN));
+                let ruling = scribe.policy.ruling_on_silence();
+                scribe.need(Need::Answer { request: request.id.clone(), ruling });
+            }
+        }
+    }
+
+    /// The policy has changed.
+    pub(crate) fn time_silence(&mut self, scribe: &Scribe<'_>) {
+        self.open.iter_mut().for_each(|request| request.time_silence(scribe));
+    }
+
+    pub(super) fn deadline(&self) -> Option<Duration> {
+        let expiries = self.open.iter().filter_map(|request| Some(request.expiry?.0));
+        let rejections = self.open.iter().filter_map(|request| request.reject_at);
+        expiries.chain(rejections).chain(self.unraised.iter().map(|(.., until)| *until)).min()
+    }
+
+    fn position(&self, vendor_id: &str) -> Option<usize> {
+        self.open.iter().position(|request| request.vendor_id == vendor_id)
+    }
+
+    /// Without a resolution it has timed out. `did_it` tells the commands that can take the credit.
+    fn end(
+        &mut self,
+        index: usize,
+        resolution: Option<Resolution<'_>>,
+        did_it: Option<&dyn Fn(&Attempt) -> bool>,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) {
+        let request = self.open.remove(index);
+        let credited = did_it.and_then(|did_it| attempts.credit(&request.target(), did_it));
+        let answered = credited.as_ref().map(|(command, answer)| {
+            let draft = scribe.mapper.answered(answer, command.agent());
+            let claim = command.text(crate::control::CLAIM);
+            let draft = draft.with(|data| data.maybe_text("claimed_by", claim));
+            scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id()))).id
+        });
+        let waited = Some(scribe.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
+        let by = credited.as_ref().map(|(command, _)| command.agent());
+        let draft = match resolution {
+            Some(resolution) => {
+                let via = by.map(|_| "control").or(resolution.via);
+                let ruling = credited.as_ref().and_then(|(_, answer)| answer.ruling.as_ref());
+                scribe
+                    .mapper
+                    .resolved(Resolution { via, by, ruling, ..resolution })
+                    .timed("latency_ms", waited)
+            }
+            None => scribe.mapper.timed_out().timed("after_ms", waited),
+        };
+        let cause = answered.as_ref().map_or(request.id.as_str(), |id| id.as_str());
+        scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(cause)));
+
+        let is_inferred = resolution.is_some_and(|resolution| resolution.is_inferred);
+        let is_undecided = resolution.is_some_and(|resolution| resolution.decision.is_none());
+        self.settled
+            .insert(&request.vendor_id, is_inferred || (is_undecided && request.is_only_listed));
+        attempts.retire(
+            &request.target(),
+            if is_inferred { Fate::Unknown } else { Fate::Superseded },
+            scribe,
+        );
+        if request.offer.is_held() && credited.is_none() {
+            scribe.need(Need::Hold { ask: request.vendor_id, is_held: false });
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! From an agent's ask to its request, which waits until it can say what it would approve.
+
+use std::time::Duration;
+
+use super::{Offer, Request, Requests, VENDOR_ID};
+use crate::control::Attempts;
+use crate::feed::Abilities;
+use crate::mapping::attention::{Answering, Resolution};
+use crate::mapping::detail::Setting;
+use crate::moment::{Ask, AskKind, Wants};
+use crate::policy::Verdict;
+use crate::session::about::About;
+use crate::session::calls::Calls;
+use crate::session::{Need, Scribe};
+use crate::{capture, limits};
+
+/// How long an ask waits for the arguments of its call, which can come a frame after it.
+const ARGUMENTS_WAIT: Duration = Duration::from_millis(500);
+/// The same, on a feed that names calls late.
+const CALL_WAIT: Duration = Duration::from_secs(8);
+
+impl Requests {
+    /// Returns whether the ask is new, and is to be raised.
+    pub(in crate::session) fn admit(
+        &mut self,
+        ask: &Ask,
+        abilities: Abilities,
+        attempts: &mut Attempts,
+        scribe: &mut Scribe<'_>,
+    ) -> bool {
+        let offer = Offer::of(ask, abilities);
+        let is_new = match self.position(&ask.id) {
+            // The plugin has stopped holding, and the agent shows its own prompt.
+            Some(index) if self.open[index].offer.is_held() && !ask.is_held() => {
+                self.end(index, None, None, attempts, scribe);
+                return true;
+            }
+            // Whether it can be answered has changed, and an event cannot be amended.
+            Some(index) if self.open[index].offer.is_nothing() != offer.is_nothing() => {
+                self.end(index, Some(Resolution::default()), None, attempts, scribe);
+                true
+            }
+            Some(index) => {
+                let request = &mut self.open[index];
+                request.expiry = offer.is_held().then(|| (scribe.after(abilities.hold), true));
+                (request.offer, request.is_unseen, request.evidence) = (offer, false, None);
+                tell_hook(ask, true, scribe);
+                return false;
+            }
+            None if self.unraised.iter().any(|(known, ..)| known.id == ask.id) => return false,
+            None if self.open.len() + self.unraised.len() >= limits::REQUESTS_PER_SESSION => {
+                scribe.refuse(
+                    "a request",
+                    limits::REQUESTS_PER_SESSION,
+                    "open requests in a session",
+                );
+                false
+            }
+            None => self.settled.note_mut(&ask.id).is_none_or(|was_inferred| *was_inferred),
+        };
+        tell_hook(ask, is_new, scribe);
+        if is_new {
+            let wait = if abilities.names_calls_late { CALL_WAIT } else { ARGUMENTS_WAIT };
+            self.unraised.push((ask.clone(), abilities, scribe.after(wait)));
+        }
+        is_new
+    }
+
+    /// Shows the asks whose calls are whole, or whose wait is over by `time`.
+    pub(in crate::session) fn raise(
+        &mut self,
+        time: Duration,
+        calls: &Calls,
+        about: &About,
+        scribe: &mut Scribe<'_>,
+    ) {
+        let awaits_call = |ask: &Ask, abilities: &Abilities| {
+            ask.call.as_deref().filter(|_| ask.permission().is_some()).is_some_and(|call| {
+                calls.is_being_written(call) || (abilities.names_calls_late && !calls.is_open(call))
+            })
+        };
+        let is_ready = |(ask, abilities, until): &mut (Ask, _, Duration)| {
+            *until <= time || !awaits_call(ask, abilities)
+        };
+        for (mut ask, abilities, _) in self.unraised.extract_if(.., is_ready) {
+            let call = ask.call.as_deref().and_then(|call| calls.describe(call));
+            let is_overdue = awaits_call(&ask, &abilities);
+            if let Wants::Permission(asked) = &mut ask.wants {
+                asked.facts.tool = call.as_ref().map(|(tool, _)| (*tool).to_owned());
+                match call {
+                    Some((tool, Some(all))) => (asked.read_call)(&mut asked.facts, tool, all),
+                    _ => asked.facts.lacks_arguments = is_overdue,
+                }
+            }
+            let (offer, kind) = (Offer::of(&ask, abilities), ask.kind());
+            let answering = match offer {
+                Offer::Nothing if kind == AskKind::Permission && !abilities.decides => {
+                    Answering::Undeclared
+                }
+                Offer::Nothing => Answering::Elsewhere,
+                _ => Answering::Control,
+            };
+            let remedy =
+                abilities.remedy(kind).filter(|_| ask.form().is_none_or(|form| form.answerable));
+            let remedy = ask.terminal_only.unwrap_or(remedy);
+            let setting = Setting { is_answerable: !offer.is_nothing(), remedy, ..about.setting() };
+            // The detail goes first, so that no consumer ever has a request without it.
+            let id = scribe.new_id();
+            let judged = ask.permission().filter(|_| !offer.is_nothing());
+            let verdict = judged.and_then(|asked| scribe.policy.judge(setting.directory, asked));
+            let detail = scribe.mapper.detail(&ask, &setting).with(|data| match &verdict {
+                Some(Verdict { rule, decision, .. }) => data
+                    .maybe_text("rule", rule.as_deref().map(capture::name))
+                    .text("verdict", decision.as_str()),
+                None => data,
+            });
+            let detail = scribe.emit(detail.about(id.as_str()));
+            if let Some(ruling) = verdict.and_then(|verdict| scribe.policy.ruling(verdict)) {
+                scribe.need(Need::Answer { request: id.as_str().to_owned(), ruling });
+            }
+            let draft = scribe.mapper.request(&ask, answering, &setting).marked(VENDOR_ID, &ask.id);
+            let raised = scribe.emit_as(id, draft);
+            let request = self.open.push_mut(Request {
+                id: id.as_str().to_owned(),
+                settles_others: ask.permission().is_some_and(|asked| !asked.settles.is_empty()),
+                vendor_id: ask.id,
+                kind,
+                raised_turn: scribe.turn,
+                call: ask.call,
+                expiry: offer.is_held().then(|| (scribe.after(abilities.hold), true)),
+                offer,
+                reject_at: None,
+                is_unseen: false,
+                is_only_listed: false,
+                evidence: None,
+                raised_at: scribe.unix_millis(),
+                run: scribe.run(),
+                records: detail.record.into_iter().chain(raised.record).collect(),
+            });
+            request.time_silence(scribe);
+        }
+    }
+}
+
+/// A hook that raises no request must not keep the agent's own prompt waiting.
+pub(in crate::session) fn tell_hook(ask: &Ask, is_held: bool, scribe: &mut Scribe<'_>) {
+    if ask.is_held() {
+        scribe.need(Need::Hold { ask: ask.id.clone(), is_held });
+    }
+}
