@@ -17,7 +17,7 @@ use crate::tls::{Acme, Certificate};
 pub struct Config {
     pub(crate) address: SocketAddr,
     pub(crate) token: Option<String>,
-    pub(crate) buffer: usize,
+    pub(crate) buffer: Option<usize>,
     connections: Option<usize>,
     #[cfg(feature = "nats")]
     pub(crate) nats: Option<crate::Nats>,
@@ -39,7 +39,7 @@ impl Config {
         Self {
             address,
             token: None,
-            buffer: Self::DEFAULT_BUFFER,
+            buffer: None,
             connections: None,
             #[cfg(feature = "nats")]
             nats: None,
@@ -93,13 +93,13 @@ impl Config {
     }
 
     /// Keeps this many events of each session for replay. The memory for all sessions together
-    /// grows in step with it.
+    /// grows in step with it, and no session is left to the history sooner.
     pub fn with_buffer(self, events: usize) -> Self {
-        Self { buffer: events, ..self }
+        Self { buffer: Some(events), ..self }
     }
 
     /// Serves this state folder's journal at `/history`. That takes a token, since the journal is
-    /// private to its user.
+    /// private to its user. Of the sessions at rest that it has, only the latest are then replayed.
     pub fn with_history(self, home: Home) -> Self {
         Self { history: Some(home), ..self }
     }

@@ -170,18 +170,18 @@ impl Relay {
         let router = web::router(shared.clone());
         let (mut connections, mut strangers) =
             (JoinSet::new(), Strangers::new(seats.saturating_mul(2)));
-        let (acceptor, upkeep) = self.tls.0.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
-        let mut upkeep = upkeep
-            .map_or(std::future::pending().boxed(), |upkeep| {
-                upkeep.into_inner().unwrap_or_else(PoisonError::into_inner)
+        let (acceptor, renewal) = self.tls.0.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
+        let mut renewal = renewal
+            .map_or(std::future::pending().boxed(), |renewal| {
+                renewal.into_inner().unwrap_or_else(PoisonError::into_inner)
             })
             .fuse();
-        let (mut stop, mut watch) = (pin!(stop), backend.watch_devices());
+        let (mut stop, mut upkeep) = (pin!(stop), backend.upkeep());
         loop {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => {}
-                () = &mut watch => {}
+                () = &mut renewal => {}
                 () = &mut upkeep => {}
                 accepted = accept(&self.listeners, &mut strangers) => strangers.add(|seat| {
                     let (tls, router) = (acceptor.clone(), router.clone());
@@ -192,7 +192,7 @@ impl Relay {
 
         self.hub.lock().stop();
         stopping.send_replace(());
-        drop(watch);
+        drop(upkeep);
         drop((self.listeners, router, shared, self.hub));
         timeout(STOP_GRACE, backend.leave()).await.ok();
         drop(backend);

@@ -72,8 +72,8 @@ impl LocalRelay {
 
 /// What a relay is set to, whatever its store.
 pub(crate) fn base_config(preferences: &Preferences) -> Result<Config, Error> {
-    let buffer = preferences.get("buffer")?.unwrap_or(Config::DEFAULT_BUFFER);
-    let config = Config::new(preferences.listen_address()?).with_buffer(buffer);
+    let config = Config::new(preferences.listen_address()?);
+    let config = preferences.get("buffer")?.into_iter().fold(config, Config::with_buffer);
     let connections = preferences.get("max_connections")?;
     let config = connections.into_iter().fold(config, Config::with_max_connections);
     let retention =

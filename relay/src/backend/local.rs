@@ -4,7 +4,7 @@ use std::future::{pending, ready};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, FutureExt, join};
 use tapline_core::aep::Event;
 use tapline_journal::{Device, Error, Home, PastSession};
 use tokio::sync::{Semaphore, watch};
@@ -15,18 +15,21 @@ use super::{Attendant, Backend, Later, Listing, Pairing, REVIEW_INTERVAL, Row, r
 use crate::Config;
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::hub::{Ask, PeerId, Refusal, SharedHub};
+use crate::hub::{Ask, PeerId, Refusal, Resting, SharedHub};
 use crate::web::EVENTS_PER_TURN;
 
 /// Of the journal at once. Further requests wait their turn.
 const READERS: usize = 2;
 /// How exact a device's last use is.
 const USE_INTERVAL: Duration = Duration::from_secs(30);
+const RETIRE_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Local {
     hub: SharedHub,
     devices: Option<Home>,
     history: Option<Home>,
+    /// Not where a buffer was asked for.
+    retires_sessions: bool,
     readers: Arc<Semaphore>,
 }
 
@@ -38,7 +41,36 @@ impl Local {
             Some(_) => archive.writing(config.retention, stop_notice.clone()),
             None => archive,
         });
-        Self { hub, devices, history, readers: Arc::new(Semaphore::new(READERS)) }
+        let retires_sessions = history.is_some() && config.buffer.is_none();
+        Self { hub, devices, history, retires_sessions, readers: Arc::new(Semaphore::new(READERS)) }
+    }
+
+    /// Leaves old sessions to the history, so that a replay is as short after any number of them.
+    async fn retire_sessions(&self) {
+        if !self.retires_sessions {
+            return;
+        }
+        loop {
+            sleep(RETIRE_INTERVAL).await;
+            let mut resting = self.hub.lock().long_at_rest();
+            if resting.is_empty() {
+                continue;
+            }
+            let journalled = self.read(move |home| {
+                resting.retain(|session| is_journalled(home, session));
+                Ok(resting)
+            });
+            let journalled = journalled.await.unwrap_or_default();
+            self.hub.lock().retire(&journalled);
+        }
+    }
+
+    async fn watch_devices(&self) {
+        let Some(home) = &self.devices else { return pending().await };
+        loop {
+            self.review_devices(home);
+            sleep(REVIEW_INTERVAL).await;
+        }
     }
 
     fn review_devices(&self, home: &Home) {
@@ -124,14 +156,8 @@ impl Backend for Local {
         })
     }
 
-    fn watch_devices(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {
-            let Some(home) = &self.devices else { return pending().await };
-            loop {
-                self.review_devices(home);
-                sleep(REVIEW_INTERVAL).await;
-            }
-        })
+    fn upkeep(&self) -> BoxFuture<'_, ()> {
+        join(self.watch_devices(), self.retire_sessions()).map(drop).boxed()
     }
 
     fn past_sessions(
@@ -171,6 +197,12 @@ impl Attendant for (SharedHub, PeerId) {
         self.0.lock().answer(self.1, ask);
         Box::pin(ready(Ok(())))
     }
+}
+
+/// Whether the journal has it to its end. Another emitter may have used its name.
+fn is_journalled(home: &Home, Resting { source, name, end, .. }: &Resting) -> bool {
+    let last = home.past_events(name, Some(source), 1, None);
+    last.is_ok_and(|page| page.items.iter().any(|event| event.position() >= Some(*end)))
 }
 
 fn note_use(home: &Home, device: &Device) {

@@ -53,8 +53,8 @@ pub(crate) trait Backend: Send + Sync {
     /// Trades a code for a device and its token. `None` if the code is wrong, used or too old.
     fn redeem(&self, pairing: Pairing) -> Later<'_, Option<(Device, String)>>;
 
-    /// Closes what revoked devices have open, and tells the hub of machines. It never returns.
-    fn watch_devices(&self) -> BoxFuture<'_, ()>;
+    /// What is done from time to time, such as closing revoked devices' connections. It never returns.
+    fn upkeep(&self) -> BoxFuture<'_, ()>;
 
     /// There is none where the commands work on the state folder.
     fn registry(&self) -> Option<&dyn Registry> {

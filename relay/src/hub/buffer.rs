@@ -200,6 +200,12 @@ impl Buffer {
         self.latest
     }
 
+    /// The position of its last event, debug events aside.
+    pub(super) fn last_notable(&self) -> Option<Position> {
+        let entries = self.pinned.iter().map(|(_, entry)| entry).chain(&self.history);
+        entries.filter(|entry| !entry.place.is_after).map(|entry| entry.place.position).max()
+    }
+
     /// How many events, other than debug ones, would go with the whole buffer.
     pub(super) fn notable_events(&self) -> u64 {
         (self.history.len() + self.pinned.len()) as u64

@@ -1,5 +1,6 @@
 //! The WebSocket conversation of AEP-0003 §3.5, §4 and §6.5: hello, subscriptions, roster, ping.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 
@@ -283,14 +284,17 @@ pub(crate) fn roster<'a>(
     request: &Value,
     claims: impl Iterator<Item = (&'a str, &'a Map<String, Value>)>,
 ) -> String {
-    let entries = claims.map(|(session, declared)| {
-        let mut entry = declared.clone();
-        entry.insert("session".into(), session.into());
-        // As text at once: thousands of entries would take megabytes as trees.
-        Value::Object(entry).to_string()
-    });
-    let entries = entries.collect::<Vec<_>>().join(",");
-    format!(r#"{{"type":"roster","id":{},"entries":[{entries}]}}"#, request["id"])
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        session: &'a str,
+        #[serde(flatten)]
+        declared: &'a Map<String, Value>,
+    }
+
+    // Borrowed: thousands of entries would take megabytes as trees.
+    let entries: Vec<_> = claims.map(|(session, declared)| Entry { session, declared }).collect();
+    let entries = serde_json::to_string(&entries).unwrap_or_default();
+    format!(r#"{{"type":"roster","id":{},"entries":{entries}}}"#, request["id"])
 }
 
 /// `Null` for anything that cannot be a frame.

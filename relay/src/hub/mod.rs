@@ -34,6 +34,7 @@ use self::frames::Greeting;
 pub(crate) use self::frames::roster;
 use self::outbox::Outbox;
 pub(crate) use self::outbox::{Outgoing, Shortfall};
+pub(crate) use self::store::Resting;
 use self::store::Store;
 use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
@@ -230,6 +231,16 @@ impl Hub {
         self.fan_out(event);
     }
 
+    /// The sessions that replay can do without, if a history has them.
+    pub(crate) fn long_at_rest(&mut self) -> Vec<Resting> {
+        self.store.long_at_rest()
+    }
+
+    /// Evicts these, but for any that has been written since. Their claims stay.
+    pub(crate) fn retire(&mut self, sessions: &[Resting]) {
+        self.store.retire(sessions);
+    }
+
     /// Hands a command to the one connection that owns its session (AEP-0004 §4).
     fn route(&mut self, command: &Event) -> Result<(), Refusal> {
         if !self.is_authenticated {
@@ -304,7 +315,8 @@ impl Peer {
 
 impl SharedHub {
     pub(crate) fn new(config: &Config) -> Self {
-        let hub = Hub::for_peers(config.connections(), config.buffer, config.token.is_some());
+        let depth = config.buffer.unwrap_or(Config::DEFAULT_BUFFER);
+        let hub = Hub::for_peers(config.connections(), depth, config.token.is_some());
         Self(Arc::new(Mutex::new(hub)))
     }
 

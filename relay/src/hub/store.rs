@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tapline_core::aep::{Event, Position};
+use tapline_journal::Device;
 
 use super::buffer::{Buffer, Usage, next};
 use super::losses::Losses;
@@ -12,6 +13,10 @@ use super::outbox::Shortfall;
 
 /// Past this, the sessions written least recently go, except those with an open request.
 pub(super) const MAX_SESSIONS: usize = 1000;
+/// Of this machine's sessions at rest, the latest stay though a history has them.
+pub(super) const KEPT_AT_REST: usize = 128;
+/// A journal can lag behind the relay, so it is asked for a session more than once.
+const MAX_LOOKUPS: u8 = 4;
 /// Open requests past this are held like any other event, and consumers are told.
 pub(super) const MAX_PINNED_BYTES: usize = 64 << 20;
 const BYTES_PER_EVENT_OF_DEPTH: usize = 600;
@@ -23,6 +28,7 @@ pub(super) struct Store {
     sessions: usize,
     max_sessions: usize,
     session_limit: usize,
+    kept_at_rest: usize,
     depth: usize,
     budget: usize,
     usage: Usage,
@@ -33,7 +39,18 @@ pub(super) struct Store {
 struct Session {
     source: Box<str>,
     last_write: u64,
+    /// How often it has been offered to the history since then.
+    lookups: u8,
     buffer: Buffer,
+}
+
+/// A session with no open work, as it stood at one moment.
+pub(crate) struct Resting {
+    pub(crate) source: Box<str>,
+    pub(crate) name: Box<str>,
+    /// Of its last event, debug events aside.
+    pub(crate) end: Position,
+    last_write: u64,
 }
 
 /// What a consumer that resumes one session name gets.
@@ -53,6 +70,7 @@ impl Store {
             sessions: 0,
             max_sessions,
             session_limit: max_sessions,
+            kept_at_rest: KEPT_AT_REST.saturating_mul(scale),
             depth,
             budget: budget.saturating_mul(scale),
             usage: Usage::default(),
@@ -73,13 +91,14 @@ impl Store {
             namesakes.push(Session {
                 source: owner.into(),
                 last_write: 0,
+                lookups: 0,
                 buffer: Buffer::default(),
             });
             namesakes.len() - 1
         });
         let session = &mut namesakes[index];
         self.writes += 1;
-        session.last_write = self.writes;
+        (session.last_write, session.lookups) = (self.writes, 0);
 
         let may_pin = self.usage.pinned < MAX_PINNED_BYTES;
         let is_unkept = account(&mut self.usage, &mut session.buffer, |buffer| {
@@ -120,7 +139,7 @@ impl Store {
     pub(super) fn open_names(&self) -> HashSet<&str> {
         let (mut names, mut latest) = (HashSet::new(), HashMap::new());
         for (name, namesakes) in &self.by_name {
-            for Session { source, last_write, buffer } in namesakes {
+            for Session { source, last_write, buffer, .. } in namesakes {
                 if name.starts_with("tapline-") || buffer.has_open_work() {
                     names.insert(&**name);
                 } else if buffer.is_alive() {
@@ -131,6 +150,33 @@ impl Store {
         }
         names.extend(latest.into_values().map(|(_, name)| name));
         names
+    }
+
+    /// This machine's sessions at rest, but for the latest and those with [`open_names`](Self::open_names).
+    pub(super) fn long_at_rest(&mut self) -> Vec<Resting> {
+        if self.sessions <= self.kept_at_rest {
+            return Vec::new();
+        }
+        let open: HashSet<Box<str>> = self.open_names().into_iter().map(Box::from).collect();
+        let mut resting = Vec::new();
+        for (name, namesakes) in self.by_name.iter_mut().filter(|(name, _)| !open.contains(*name)) {
+            let is_own = |it: &&mut Session| Device::name_in(&it.source).is_none();
+            let own = namesakes.iter_mut().filter(is_own);
+            resting.extend(own.filter(|it| it.buffer.notable_events() > 0).map(|it| (name, it)));
+        }
+        resting.sort_unstable_by_key(|(_, session)| Reverse(session.last_write));
+        let older = resting.into_iter().skip(self.kept_at_rest);
+        let offered = older.filter(|(_, it)| it.lookups < MAX_LOOKUPS).filter_map(|(name, it)| {
+            it.lookups += 1;
+            let (source, name, last_write) = (it.source.clone(), name.clone(), it.last_write);
+            Some(Resting { source, name, end: it.buffer.last_notable()?, last_write })
+        });
+        offered.collect()
+    }
+
+    pub(super) fn retire(&mut self, sessions: &[Resting]) {
+        let writes: HashSet<_> = sessions.iter().map(|session| session.last_write).collect();
+        self.remove_sessions(|session| writes.contains(&session.last_write));
     }
 
     /// Everything held, the most recently written session last.

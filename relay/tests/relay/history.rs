@@ -64,3 +64,31 @@ fn a_relay_without_a_token_or_a_journal_has_no_history() {
         assert_eq!(Running::with(config).get("/history/sessions", &[BEARER]).status(), 404);
     }
 }
+
+#[test]
+fn replay_leaves_to_the_journal_only_old_sessions_that_it_has_to_their_end() {
+    let folder = TempDir::new().unwrap();
+    let home = journalled(&folder);
+    let mut namesake = event("a/b", 0);
+    namesake["source"] = "aep://host/b".into();
+    let mut ended = namesake.clone();
+    (ended["id"], ended["seq"], ended["type"]) = ("e1".into(), 1.into(), "session.ended".into());
+    let unjournalled = [namesake, ended, event("c", 1), event("unknown", 0)];
+    let newer = (0..129).map(|name| event(&name.to_string(), 0));
+    let sent: Vec<_> = past().into_iter().chain(unjournalled).chain(newer).collect();
+
+    let config = loopback().with_token(TOKEN).with_history(home);
+    let [sized, usual] = [config.clone().with_buffer(10_000), config].map(Running::with);
+    let mut emitter = usual.join("emitter", &["control.cancel"]);
+    sized.post(&lines(sent.clone()));
+    sent.iter().for_each(|event| emitter.send(event));
+    emitter.settle();
+
+    let held = eventually(|| Some(usual.held()).filter(|held| held.len() < sent.len()));
+    assert_eq!(held.len(), sent.len() - 3);
+    assert!(!held.contains(&sent[0].to_string()));
+    assert_eq!(sized.held().len(), sent.len());
+    let mut sender = usual.join("consumer", &[]);
+    sender.send(cancel("a/b"));
+    assert_eq!(emitter.next(), cancel("a/b"));
+}

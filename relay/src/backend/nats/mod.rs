@@ -165,7 +165,7 @@ impl Backend for Member {
         Box::pin(self.trade_code(pairing))
     }
 
-    fn watch_devices(&self) -> BoxFuture<'_, ()> {
+    fn upkeep(&self) -> BoxFuture<'_, ()> {
         Box::pin(self.review_devices())
     }
 

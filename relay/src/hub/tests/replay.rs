@@ -1,7 +1,7 @@
 //! What the buffers keep, and what a resume gets.
 
 use super::*;
-use crate::hub::store::MAX_SESSIONS;
+use crate::hub::store::{KEPT_AT_REST, MAX_SESSIONS};
 
 fn after(seq: u64) -> Value {
     json!([{ "session": "s", "epoch": 0, "seq": seq }])
@@ -180,4 +180,29 @@ fn a_replay_of_open_work_leaves_out_sessions_at_rest_but_each_sources_latest() {
     let roster = hub.ask(emitter, json!({ "type": "roster", "id": "r", "open": true }));
     let claimed = sessions(roster[0]["entries"].as_array().unwrap());
     assert_eq!(claimed, ["a-first", "asking", "latest", "running", "tapline-own"]);
+}
+
+#[test]
+fn only_this_machines_older_sessions_at_rest_retire_and_only_unchanged() {
+    let mut hub = Hub::new(10, true);
+    for (session, kind, source) in [
+        ("asking", "attention.requested", "aep://host/a"),
+        ("running", "run.started", "aep://host/a"),
+        ("tapline-own", "x.tapline.away.changed", "aep://host/a"),
+        ("last-of-its-source", "run.finished", "aep://host/b"),
+        ("guest", "session.ended", "aep://box/device"),
+        ("woken", "run.finished", "aep://host/a"),
+        ("s", "run.finished", "aep://host/a"),
+    ] {
+        hub.post(json!({ "session": session, "type": kind, "source": source, "seq": 1 }));
+    }
+    (0..=KEPT_AT_REST).for_each(|name| hub.post(json!({ "session": name.to_string() })));
+    let resting = hub.long_at_rest();
+    assert_eq!(resting.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["s", "woken"]);
+
+    hub.post(json!({ "session": "woken", "type": "attention.requested", "seq": 2 }));
+    let held = hub.replay(json!("all")).len();
+    hub.retire(&resting);
+    assert_eq!(hub.replay(json!("all")).len(), held - 1);
+    assert_eq!(hub.replay(after(0)), [json!({ "earliest": 2 })]);
 }
