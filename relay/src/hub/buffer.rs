@@ -15,7 +15,7 @@ use super::is_essential;
 const ENTRY_OVERHEAD: usize = 96;
 /// What a pinned event costs beside that, since it may keep a whole session alive.
 const PIN_OVERHEAD: usize = 512;
-/// A session's names or feed state that are longer than this are held like any other event.
+/// An event that tells how things stand, and is longer than this, is held like any other event.
 const STANDING_BYTES: usize = 16 * 1024;
 /// One comes every minute, and each vouches for those before it.
 const KEPT_CHECKPOINTS: usize = 16;
@@ -52,6 +52,8 @@ enum Pin {
     Detail(u64),
     Names,
     FeedState,
+    Away,
+    Policy,
 }
 
 /// Bytes held, and events given up.
@@ -165,6 +167,11 @@ impl Buffer {
         !self.history.is_empty()
     }
 
+    /// Whether it tells how an emitter stands, which that says only at a change or a connect.
+    pub(super) fn has_emitters_state(&self) -> bool {
+        self.pinned.iter().any(|(pin, _)| matches!(pin, Pin::Away | Pin::Policy))
+    }
+
     pub(super) fn usage(&self) -> Usage {
         self.usage
     }
@@ -229,8 +236,9 @@ impl Buffer {
                 }
                 return is_open(self, request).then_some(Pin::Detail(request));
             }
-            // An emitter's own session has the second in place of the first.
-            "x.tapline.session.updated" | "x.tapline.away.changed" => Pin::Names,
+            "x.tapline.session.updated" => Pin::Names,
+            "x.tapline.away.changed" => Pin::Away,
+            "x.tapline.policy.changed" => Pin::Policy,
             "x.tapline.feed.lost" | "x.tapline.feed.restored" => Pin::FeedState,
             _ => return None,
         };

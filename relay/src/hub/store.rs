@@ -253,6 +253,7 @@ impl Store {
     }
 
     /// Sessions that hold only debug events go first, so a flood of them displaces no other.
+    /// Emitters' own go last.
     fn evict_sessions(&mut self) {
         let kept = self.max_sessions - self.max_sessions / 16;
         let evictable = self.by_name.values().flatten().filter(|each| !each.has_open_request());
@@ -306,8 +307,8 @@ impl Session {
         self.buffer.has_open_request()
     }
 
-    fn rank(&self) -> (bool, u64) {
-        (self.buffer.has_history(), self.last_write)
+    fn rank(&self) -> (bool, bool, u64) {
+        (self.buffer.has_emitters_state(), self.buffer.has_history(), self.last_write)
     }
 }
 

@@ -57,3 +57,14 @@ fn a_session_that_was_evicted_whole_is_owned_up_to() {
     assert_eq!(all[0], json!({ "partial": [0, 2 * MAX_SESSIONS + 2 - seqs(&all).len(), 0] }));
     assert_eq!(hub.store.pinned_bytes(), 0);
 }
+
+#[test]
+fn an_emitters_latest_away_and_policy_outlast_floods_of_events_and_of_sessions() {
+    let mut hub = Hub::new(1, true);
+    hub.post(kind(0, "x.tapline.policy.changed"));
+    hub.post(kind(1, "x.tapline.away.changed"));
+    hub.post(kind(2, "x.tapline.policy.changed"));
+    (3..6).for_each(|seq| hub.post(json!({ "seq": seq })));
+    (0..2 * MAX_SESSIONS).for_each(|name| hub.post(json!({ "session": name.to_string() })));
+    assert_eq!(seqs(&hub.replay(json!([{ "session": "s", "seq": 0 }]))), [1, 2, 5]);
+}
