@@ -172,8 +172,8 @@ fn metadata_paths(kind: &str) -> Option<&'static str> {
 /// A type in neither list loses its payload.
 fn tapline_paths(kind: &str) -> Option<&'static str> {
     Some(match kind {
-        "attention.answered" => "claimed_by",
-        "attention.resolved" => "decision via by inferred",
+        "attention.answered" => "claimed_by rule",
+        "attention.resolved" => "decision via by rule digest inferred",
         "message.agent.replied" | "message.user.submitted" => "message_id chars truncated",
         "run.cancelled" | "run.failed" | "run.finished" => {
             "inferred requested_by claimed_by error/status cost
@@ -182,7 +182,7 @@ fn tapline_paths(kind: &str) -> Option<&'static str> {
         "tool.failed" => "inferred",
         "x.tapline.attention.detail" => {
             "host tool action kind access settles declinable reasons remedy incomplete
-             call_id person_only optional"
+             call_id person_only optional rule verdict"
         }
         "x.tapline.away.changed" | "x.tapline.control.set_away" => "away by",
         "x.tapline.command.ended" | "x.tapline.control.send_input" | "x.tapline.feed.lost" => "",
@@ -263,7 +263,7 @@ mod tests {
         let detail = json!({
             "host": "h", "tool": "bash", "action": "a", "kind": "command", "access": "run",
             "settles": ["always"], "declinable": true, "reasons": false, "remedy": "--control",
-            "incomplete": ["cut", "capture"],
+            "incomplete": ["cut", "capture"], "rule": "routine", "verdict": "allow",
         });
         let content = "project task folder command description paths url arguments files subagent \
             plan choices always title cwd text message";
@@ -275,6 +275,8 @@ mod tests {
             ("x.tapline.input.sent", json!({ "queued": true, "by": "me" })),
             ("message.agent.replied", json!({ "message_id": "m", "chars": 6, "truncated": true })),
             ("attention.resolved", json!({ "decision": "once", "via": "control", "by": "me" })),
+            ("attention.resolved", json!({ "resolution": "auto", "rule": "r", "digest": "d" })),
+            ("attention.answered", json!({ "answer": { "option": "reject" }, "rule": "r" })),
             ("run.failed", json!({ "error": { "type": "APIError", "status": 401 } })),
             ("run.failed", usage.clone()),
             ("run.cancelled", usage),
