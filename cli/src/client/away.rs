@@ -12,8 +12,8 @@ use super::output::escaped;
 const EXAMPLES: &str = "\
 Some agents hide their own prompt while a hook waits, so tapline takes their requests only while you
 are away: Qwen, Copilot, Codex without its app server, and Claude Code's background subagents. With
---accept-prompts, Copilot and Gemini then also wait for your reply at the end of a turn. Coming back
-hands all that waits to the terminals.
+--accept-prompts, Copilot, Gemini and such a Codex then also wait for your reply at the end of a
+turn. Coming back hands all that waits to the terminals.
 
 Examples:
   tapline away on

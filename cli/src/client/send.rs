@@ -36,7 +36,10 @@ impl Arguments {
     pub(super) fn run(mut self) -> Result<ExitCode> {
         if self.text == "-" {
             let mut bytes = Vec::new();
-            io::stdin().take(MAX_EVENT_BYTES as u64 + 4).read_to_end(&mut bytes)?;
+            if io::stdin().take(MAX_EVENT_BYTES as u64).read_to_end(&mut bytes)? == MAX_EVENT_BYTES
+            {
+                return Err(Error::Usage("not sent: the prompt is 1 MiB or more".to_owned()).into());
+            }
             let text = String::from_utf8(bytes).context("not sent: the prompt is not UTF-8")?;
             self.text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().into();
         }

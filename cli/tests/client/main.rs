@@ -5,6 +5,7 @@ mod away;
 mod commands;
 mod completions;
 mod log;
+mod long_prompt;
 #[cfg(unix)]
 mod notify;
 mod other_servers;
