@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 use tapline_host::Endpoint;
 use tapline_journal::{Home, Membership};
 
-use crate::history::http_client;
-use crate::{Error, Socket};
+use crate::{Error, Socket, http};
 
 const MAX_REPLY_BYTES: u64 = 64 * 1024;
 
@@ -24,11 +23,7 @@ pub fn join(home: &Home, link: &str, insecure: bool) -> Result<Membership, Error
 
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let request = json!({ "code": code, "name": host.split('.').next(), "machine": true });
-    let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
-    let post = http_client(&relay)?.post(relay.url("/pair")).content_type("application/json");
-    let post = post.config().http_status_as_error(false).build();
-    let body = post.send(request.to_string()).map_err(lost)?.into_body().into_with_config();
-    let body = body.limit(MAX_REPLY_BYTES).read_to_vec().map_err(lost)?;
+    let (_, body) = http::call(&relay, "POST", "/pair", Some(request), MAX_REPLY_BYTES)?;
     let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
     let why = reply["detail"].as_str().unwrap_or("it does not pair devices");
     let refused = Error::Refused(format!("cannot join {relay}: {why}"));

@@ -24,21 +24,24 @@
 //! # Ok::<(), tapline_client::Error>(())
 //! ```
 
-mod alerts;
 mod card;
 mod command;
 mod describe;
 mod error;
+mod facts;
 mod feed;
 mod form;
-mod history;
+mod http;
 mod identity;
 mod inbox;
 mod join;
+mod listing;
+mod notifier;
 mod prefix;
 mod refusal;
 mod registry;
 mod request;
+mod resolution;
 mod seen;
 mod session;
 mod socket;
@@ -48,19 +51,20 @@ mod testing;
 pub mod text;
 mod transcript;
 
-pub use alerts::Notifier;
 pub use card::Role;
 pub use command::{Command, Outcome};
 pub use describe::describe;
 pub use error::Error;
 pub use feed::{Feed, Update};
 pub use form::{Field, pick, yes_or_no};
-pub use history::Listing;
 pub use identity::{Identity, Machine};
-pub use inbox::{Inbox, Resolution, time};
+pub use inbox::{Inbox, time};
 pub use join::join;
+pub use listing::Listing;
+pub use notifier::Notifier;
 pub use registry::Registry;
 pub use request::{Answer, Choice, Request};
+pub use resolution::Resolution;
 pub use session::{Ending, Names, Session, State, Todo};
 pub use socket::{Claim, Incoming, Socket};
 pub use survey::{Survey, Target};

@@ -1,14 +1,12 @@
 //! A fleet's devices, which the owner manages through any of its relays.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tapline_host::Endpoint;
 use tapline_journal::{Device, Role};
 
-use crate::history::http_client;
-use crate::{Error, Socket};
+use crate::{Error, Socket, http};
 
 const MAX_REPLY_BYTES: u64 = 8 << 20;
 
@@ -53,7 +51,7 @@ impl Registry {
 
     /// Deletes a device, and returns it once every relay that answers has closed it out.
     pub fn revoke(&self, name: &str) -> Result<Device, Error> {
-        let path = format!("/devices/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
+        let path = format!("/devices/{}", http::encoded(name));
         self.call("DELETE", &path, None).map(Entry::device)
     }
 
@@ -81,19 +79,8 @@ impl Registry {
         body: Option<Value>,
     ) -> Result<T, Error> {
         let Self(relay) = self;
-        let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
-        let request = ureq::http::Request::builder().method(method).uri(relay.url(path));
-        let request = relay
-            .authorization()
-            .into_iter()
-            .fold(request, |request, credential| request.header("authorization", credential));
-        let request = request.body(body.map(|body| body.to_string()).unwrap_or_default());
-        let client = http_client(relay)?;
-        let request = client.configure_request(request.map_err(|error| lost(error.into()))?);
-        let response = client.run(request.http_status_as_error(false).build()).map_err(lost)?;
-        let status = response.status();
-        let body = response.into_body().into_with_config().limit(MAX_REPLY_BYTES).read_to_vec();
-        let reply: Value = serde_json::from_slice(&body.map_err(lost)?).unwrap_or_default();
+        let (status, reply) = http::call(relay, method, path, body, MAX_REPLY_BYTES)?;
+        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
         let fault =
             || Error::Refused(format!("the relay at {relay} manages no devices ({status})"));
         match reply["detail"].as_str() {

@@ -1,20 +1,11 @@
-//! What one session's events add up to. They may come twice and in any order.
+//! A session as a person sees it in a list.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::Value;
-use tapline_core::aep::{Event, Position};
-
-use crate::command::AWAY_CHANGED;
-use crate::time;
-
-/// Past this the earliest run is forgotten, though its usage still counts.
-const MAX_RUNS: usize = 1000;
-/// Further tasks are ignored.
-const MAX_TASKS: usize = 1000;
+use tapline_core::aep::Event;
 
 /// A session as a row of a list.
 #[derive(Debug, Clone, Serialize)]
@@ -119,36 +110,6 @@ pub struct Todo {
     pub title: Option<String>,
 }
 
-/// The value that the latest of several events gave.
-type Latest<T> = Option<(Position, T)>;
-
-#[derive(Default)]
-pub(crate) struct Facts {
-    agent: String,
-    /// False while it has only vendor events, and for an emitter's own session.
-    pub(crate) is_listed: bool,
-    pub(crate) last_activity: Timestamp,
-    /// From the snapshot, from the start, and from a request's detail: the first that has one wins.
-    names: [Latest<Names>; 3],
-    ended: Option<Position>,
-    started: Option<Position>,
-    /// The snapshot's `reply` and `cancel`.
-    limits: Latest<[Option<String>; 2]>,
-    pub(crate) is_away: Latest<bool>,
-    pub(crate) policy_problem: Latest<Option<String>>,
-    feed_is_lost: Latest<bool>,
-    runs: BTreeMap<String, Run>,
-    usage: (u64, BTreeMap<String, f64>),
-    is_retrying: Latest<bool>,
-    todos: Latest<Vec<(String, String)>>,
-    tasks: BTreeMap<String, (Position, Todo)>,
-}
-
-struct Run {
-    start: (Position, Timestamp),
-    end: Option<(Ending, Option<String>)>,
-}
-
 impl Session {
     /// Whether `word` is in its title, project, host, agent, state or id, in any case.
     pub fn matches(&self, word: &str) -> bool {
@@ -194,197 +155,11 @@ impl Ending {
     }
 }
 
-impl Facts {
-    pub(crate) fn apply(&mut self, event: &Event, position: Position) {
-        let (kind, time) = (event.kind(), time(event).unwrap_or_default());
-        event.agent().clone_into(&mut self.agent);
-        self.last_activity = self.last_activity.max(time);
-        self.is_listed |= !is_emitters(event.session().unwrap_or_default(), event.agent())
-            && (!kind.starts_with("x.") || kind == "x.tapline.session.updated");
-        if let Some(run) = event.run() {
-            self.note_run(run, event, (position, time));
-        }
-        let mut name = |rank: usize, title: &str| {
-            let data = event.data();
-            let folder = data["cwd"].as_str().unwrap_or_default().split(['/', '\\']);
-            let project = folder.rev().find(|part| !part.is_empty()).map(str::to_owned);
-            let names = Names {
-                title: string(&data[title]),
-                project: string(&data["project"]).or(project),
-                host: None,
-                parent: string(&data["parent"]).or(string(&data["parent"]["session"])),
-            };
-            keep(&mut self.names[rank], position, names);
-        };
-        match kind {
-            "x.tapline.session.updated" => {
-                name(0, "title");
-                let data = event.data();
-                keep(&mut self.limits, position, ["reply", "cancel"].map(|key| string(&data[key])));
-            }
-            "session.started" => {
-                name(1, "label");
-                self.started = self.started.max(Some(position));
-            }
-            AWAY_CHANGED => keep(&mut self.is_away, position, event.data()["away"] == true),
-            "x.tapline.policy.changed" => {
-                keep(&mut self.policy_problem, position, string(&event.data()["problem"]))
-            }
-            "x.tapline.attention.detail" => name(2, "task"),
-            "session.ended" => self.ended = self.ended.max(Some(position)),
-            "x.tapline.feed.lost" => keep(&mut self.feed_is_lost, position, true),
-            "x.tapline.feed.restored" => keep(&mut self.feed_is_lost, position, false),
-            "progress.status" => {
-                keep(&mut self.is_retrying, position, event.subject() == Some("retry"));
-            }
-            "x.tapline.todos.updated" => {
-                let data = event.data();
-                let todos = data["todos"].as_array().into_iter().flatten().take(MAX_TASKS);
-                let read = |todo: &Value| string(&todo["id"]).zip(string(&todo["status"]));
-                keep(&mut self.todos, position, todos.filter_map(read).collect());
-            }
-            "progress.task.planned" | "progress.task.completed" => self.note_task(event, position),
-            _ => {}
-        }
-    }
-
-    pub(crate) fn names(&self, source: &str) -> Names {
-        let first = |member: fn(&Names) -> &Option<String>| {
-            self.names.iter().flatten().find_map(|(_, names)| member(names).clone())
-        };
-        Names {
-            title: first(|names| &names.title),
-            project: first(|names| &names.project),
-            host: host(source),
-            parent: first(|names| &names.parent),
-        }
-    }
-
-    pub(crate) fn has_ended_since(&self, position: Position) -> bool {
-        self.ended > Some(position)
-    }
-
-    /// Whether the way to the agent went down after `position`, and still is.
-    pub(crate) fn is_lost_since(&self, position: Position) -> bool {
-        self.feed_is_lost.is_some_and(|(since, is_lost)| is_lost && since > position)
-    }
-
-    pub(crate) fn is_running(&self) -> bool {
-        self.latest_run().is_some_and(|id| self.runs[id].end.is_none())
-    }
-
-    pub(crate) fn latest_run(&self) -> Option<&str> {
-        self.runs.iter().max_by_key(|(_, run)| run.start).map(|(id, _)| id.as_str())
-    }
-
-    /// `requests` are the positions of those that are open.
-    pub(crate) fn row(
-        &self,
-        (source, id): &(String, String),
-        requests: &[Position],
-        is_claimed: bool,
-    ) -> Session {
-        let run = self.latest_run().map(|id| &self.runs[id]);
-        let (last_run, error) = run.and_then(|run| run.end.clone()).unzip();
-        let start = run.map(|run| run.start.0).filter(|start| !self.has_ended_since(*start));
-        let open_run = start.filter(|_| last_run.is_none());
-        let latest_work = requests.iter().copied().chain(open_run).max();
-        let is_retrying = |start| self.is_retrying.is_some_and(|(at, is)| is && at >= start);
-        let state = match (latest_work, open_run) {
-            (Some(work), _) if !is_claimed || self.is_lost_since(work) => State::Unreachable,
-            _ if !requests.is_empty() => State::Waiting,
-            (_, Some(start)) if is_retrying(start) => State::Retrying,
-            (_, Some(_)) => State::Working,
-            _ if start.is_some() && last_run == Some(Ending::Failed) => State::Failed,
-            _ => State::Idle,
-        };
-        let (_, [reply, cancel]) = self.limits.clone().unwrap_or_default();
-        Session {
-            reply,
-            cancel,
-            id: id.clone(),
-            source: source.clone(),
-            agent: self.agent.clone(),
-            names: self.names(source),
-            state,
-            requests: requests.len(),
-            ended: self.ended > self.started.max(start) && latest_work.is_none(),
-            last_run,
-            error: error.flatten(),
-            todos: self.todos(),
-            tokens: self.usage.0,
-            cost: self.usage.1.clone(),
-            last_activity: self.last_activity,
-            busy_since: run.map_or(self.last_activity, |run| run.start.1),
-        }
-    }
-
-    fn todos(&self) -> Vec<Todo> {
-        let Some((_, listed)) = &self.todos else {
-            let mut tasks: Vec<_> = self.tasks.values().collect();
-            tasks.sort_by_key(|(position, _)| position);
-            return tasks.into_iter().map(|(_, todo)| todo.clone()).collect();
-        };
-        let todos = listed.iter().cloned().map(|(id, status)| {
-            let title = self.tasks.get(&id).and_then(|(_, todo)| todo.title.clone());
-            Todo { id, status, title }
-        });
-        todos.collect()
-    }
-
-    fn note_run(&mut self, id: &str, event: &Event, start: (Position, Timestamp)) {
-        let run = self.runs.entry(id.to_owned()).or_insert(Run { start, end: None });
-        run.start = run.start.min(start);
-        if let Some(ending) = Ending::of(event).filter(|_| run.end.is_none()) {
-            let data = event.data();
-            run.end = Some((ending, crate::describe::fault(&data)));
-            for count in ["gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"] {
-                self.usage.0 = self.usage.0.saturating_add(data[count].as_u64().unwrap_or(0));
-            }
-            let cost = string(&data["cost"]["currency"]).zip(data["cost"]["total"].as_f64());
-            if let Some((currency, amount)) = cost.filter(|_| self.usage.1.len() < MAX_RUNS) {
-                *self.usage.1.entry(currency).or_default() += amount;
-            }
-        }
-        if self.runs.len() > MAX_RUNS {
-            let earliest = self.runs.values().map(|run| run.start).min();
-            self.runs.retain(|_, run| Some(run.start) != earliest);
-        }
-    }
-
-    fn note_task(&mut self, event: &Event, position: Position) {
-        let task = &event.data()["task"];
-        let Some(id) = event.subject().or(task["id"].as_str()) else { return };
-        if self.tasks.len() >= MAX_TASKS && !self.tasks.contains_key(id) {
-            return;
-        }
-        let fresh = Todo { id: id.to_owned(), status: "pending".to_owned(), title: None };
-        let (first, todo) = self.tasks.entry(id.to_owned()).or_insert((position, fresh));
-        *first = position.min(*first);
-        todo.title = string(&task["title"]).or(todo.title.take());
-        if event.kind() == "progress.task.completed" {
-            "completed".clone_into(&mut todo.status);
-        }
-    }
-}
-
 /// Whether it is an emitter's own session, `tapline-AGENT-HOST`.
 pub(crate) fn is_emitters(session: &str, agent: &str) -> bool {
     session.strip_prefix("tapline-").is_some_and(|rest| rest.starts_with(agent))
 }
 
-/// The authority of an emitter's URI.
-pub(crate) fn host(source: &str) -> Option<String> {
-    let host = source.split_once("://")?.1.split('/').next().filter(|host| !host.is_empty())?;
-    Some(percent_decode_str(host).decode_utf8_lossy().into_owned())
-}
-
 pub(crate) fn string(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
-fn keep<T>(latest: &mut Latest<T>, position: Position, value: T) {
-    if latest.as_ref().is_none_or(|(held, _)| *held < position) {
-        *latest = Some((position, value));
-    }
 }

@@ -9,10 +9,8 @@ use serde_json::value::RawValue;
 use tapline_core::aep::Event;
 use tapline_host::{Address, Endpoint};
 use tapline_journal::Home;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::socket::PATIENCE;
-use crate::{Error, Inbox, Machine, Session, Survey};
+use crate::{Error, Inbox, Machine, Session, Survey, http};
 
 const PAGE_SESSIONS: usize = 100;
 const MAX_PAGE_BYTES: u64 = 64 << 20;
@@ -125,36 +123,18 @@ fn served_page(
         events: Vec<Box<RawValue>>,
     }
 
-    let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
-    let mut request = (http_client(relay)?.get(relay.url("/history/sessions")))
-        .query("limit", PAGE_SESSIONS.to_string())
-        .query_pairs(before.map(|cursor| ("before", cursor)))
-        .query_pairs(since.map(|time| ("since", time.to_string())));
-    if let Some(credential) = relay.authorization() {
-        request = request.header("authorization", credential);
+    let mut path = format!("/history/sessions?limit={PAGE_SESSIONS}");
+    let since = since.map(|time| time.to_string());
+    for (name, value) in [("before", before), ("since", since.as_deref())] {
+        path.extend(value.map(|value| format!("&{name}={}", http::encoded(value))));
     }
-    let body = match request.call() {
-        Err(ureq::Error::StatusCode(400..500)) => return Ok(None),
-        response => response.map_err(lost)?.into_body().into_with_config().limit(MAX_PAGE_BYTES),
-    };
-    let served = serde_json::from_slice(&body.read_to_vec().map_err(lost)?).ok();
+    let (status, body) = http::call(relay, "GET", &path, None, MAX_PAGE_BYTES)?;
+    if status.is_server_error() {
+        return Err(Error::Lost(relay.clone(), format!("its history answers HTTP {status}")));
+    }
+    let served = serde_json::from_slice(&body).ok().filter(|_| status.is_success());
     Ok(served.map(|Served { sessions, next }| {
         let events = sessions.iter().flat_map(|session| &session.events);
         (events.filter_map(|json| Event::parse(json.get()).ok()).collect(), next)
     }))
-}
-
-pub(crate) fn http_client(relay: &Endpoint) -> Result<ureq::Agent, Error> {
-    let lost = |cause: ureq::Error| Error::Lost(relay.clone(), cause.to_string());
-    let roots = relay.uses_tls().then(|| rustls_native_certs::load_native_certs().certs);
-    let roots = roots.iter().flatten().map(|root| Certificate::from_der(root).to_owned());
-    #[allow(deprecated, reason = "the other provider needs a large C build")]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-    let agent = ureq::Agent::config_builder()
-        .tls_config(tls.root_certs(RootCerts::from(roots)).build())
-        .proxy(relay.proxy_url().map(ureq::Proxy::new).transpose().map_err(lost)?)
-        .max_redirects(0)
-        .timeout_global(Some(PATIENCE * 3));
-    Ok(agent.build().new_agent())
 }

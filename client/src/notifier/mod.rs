@@ -1,4 +1,4 @@
-//! Alerts: an ordinary consumer, on a thread of its own, that runs the user's command.
+//! `--notify`: an ordinary consumer, on a thread of its own, that runs the user's command.
 
 mod policy;
 mod runner;
