@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tapline_core::aep::Event;
 use tapline_journal::{Device, Role};
 
-use crate::hub::Refusal;
+use crate::Refusal;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Caller {

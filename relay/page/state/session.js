@@ -21,7 +21,7 @@ const MAX_ASKS = 5000;
 const MAX_TASKS = 1000;
 
 export const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
-export const DETAIL = "x.tapline.attention.detail";
+const DETAIL = "x.tapline.attention.detail";
 export const AWAY = "x.tapline.away.changed";
 export const POLICY = "x.tapline.policy.changed";
 const SNAPSHOT = "x.tapline.session.updated";

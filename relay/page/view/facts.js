@@ -38,7 +38,7 @@ export function factsView({ kind, prompt, facts, files, paths }) {
 }
 
 /** @param {string} text */
-export const proseView = (text) => element("div", { class: "quote" }, folding(text, (shown) => element("p", { dir: "auto" }, prose(shown))));
+const proseView = (text) => element("div", { class: "quote" }, folding(text, (shown) => element("p", { dir: "auto" }, prose(shown))));
 
 /** One of tapline's sentences, whose `quoted` parts are patterns or flags. @param {string} sentence */
 export const withCode = (sentence) => sentence.split(/(?<= )`(.*?)`(?=[ ,.]|$)/s).map((part, index) => (index % 2 === 0 ? part : code(part)));

@@ -12,11 +12,11 @@ use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::{Attendant, Backend, Later, Listing, Pairing, REVIEW_INTERVAL, Row, representatives};
-use crate::Config;
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::hub::{Ask, PeerId, Refusal, Resting, SharedHub};
+use crate::hub::{Ask, PeerId, Resting, SharedHub};
 use crate::web::EVENTS_PER_TURN;
+use crate::{Config, Refusal};
 
 /// Of the journal at once. Further requests wait their turn.
 const READERS: usize = 2;

@@ -18,8 +18,9 @@ use tapline_core::aep::Event;
 use tapline_journal::{Device, Role};
 
 pub(crate) use self::local::Local;
+use crate::Refusal;
 use crate::caller::Caller;
-use crate::hub::{Ask, PeerId, Reading, Refusal};
+use crate::hub::{Ask, PeerId, Reading};
 
 /// The code of a refusal, and the reason of a `closing`, when the store cannot be used.
 pub(crate) const UNAVAILABLE: &str = "store-unavailable";

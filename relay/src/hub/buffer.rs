@@ -7,9 +7,9 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use tapline_core::aep::{Event, Position, Severity};
+use tapline_core::aep::{Event, Position};
 
-use super::is_essential;
+use super::is_chatter;
 
 /// What holding an event costs beside its text: the entry, its identity and the allocation.
 const ENTRY_OVERHEAD: usize = 96;
@@ -107,7 +107,7 @@ impl Buffer {
                 self.file(entry, true);
                 while self.debug.len() > KEPT_CHECKPOINTS && self.evict_debug() {}
             }
-            None => self.file(entry, event.severity() == Severity::Debug && !is_essential(event)),
+            None => self.file(entry, is_chatter(event)),
         }
         !may_pin && matches!(pin, Some(Pin::Request(_)))
     }

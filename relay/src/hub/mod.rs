@@ -40,7 +40,7 @@ use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::{Config, downlevel};
+use crate::{Config, Refusal, downlevel};
 
 /// The other limits that say so grow with each multiple of this.
 pub(crate) const USUAL_PEERS: usize = 256;
@@ -82,13 +82,6 @@ struct Peer {
     subscriptions: Vec<Arc<Subscription>>,
     outbox: Outbox,
     invalid_frames: u64,
-}
-
-/// A request that is turned down, with the code that the protocol gives the reason.
-#[derive(Debug, Clone)]
-pub(crate) struct Refusal {
-    pub(crate) code: &'static str,
-    pub(crate) detail: String,
 }
 
 impl Hub {
@@ -325,36 +318,6 @@ impl SharedHub {
     }
 }
 
-impl Refusal {
-    pub(crate) fn new(code: &'static str, detail: impl ToString) -> Self {
-        Self { code, detail: detail.to_string() }
-    }
-
-    pub(crate) fn unauthorized(detail: impl ToString) -> Self {
-        Self::new("unauthorized", detail)
-    }
-
-    pub(crate) fn invalid_filter(detail: impl ToString) -> Self {
-        Self::new("invalid-filter", detail)
-    }
-
-    pub(crate) fn invalid_event(detail: impl ToString) -> Self {
-        Self::new("invalid-event", detail)
-    }
-
-    pub(crate) fn no_route() -> Self {
-        Self::new("no-route", "no connected emitter owns this session")
-    }
-
-    pub(crate) fn ambiguous() -> Self {
-        Self::new("ambiguous", "more than one emitter claims this session")
-    }
-
-    pub(crate) fn limit(limit: usize, of: &str) -> Self {
-        Self::new("limit-exceeded", format_args!("the limit is {limit} {of}"))
-    }
-}
-
 /// Validates an envelope, and the relay's own limit on names.
 pub(crate) fn read_event(json: &str) -> Result<Event, Refusal> {
     let event = Event::parse(json).map_err(Refusal::invalid_event)?;
@@ -371,6 +334,11 @@ fn is_essential(event: &Event) -> bool {
     let category = event.kind().split('.').next();
     event.severity() >= Severity::Notice
         || matches!(category, Some("attention" | "control" | "run" | "session"))
+}
+
+/// Such as a streamed token. It is the first to be evicted, and can wait a moment for the next.
+fn is_chatter(event: &Event) -> bool {
+    event.severity() == Severity::Debug && !is_essential(event)
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tapline_core::aep::{Capture, Event, Position, Severity};
+use tapline_core::aep::{Capture, Event, Position};
 
-use super::{Refusal, is_essential};
+use super::{Refusal, is_chatter};
 use crate::downlevel;
 use crate::filter::Filter;
 
@@ -32,7 +32,6 @@ pub(crate) struct Parcel {
     pub(crate) json: Arc<str>,
     pub(crate) kind: Box<str>,
     pub(crate) place: Option<(Arc<str>, Position)>,
-    /// Such as a streamed token, which can wait a moment for the next.
     pub(crate) is_chatter: bool,
 }
 
@@ -96,7 +95,11 @@ impl Parcel {
             None => event.json().clone(),
         };
         let place = event.session().map(Arc::from).zip(event.position());
-        let is_chatter = event.severity() == Severity::Debug && !is_essential(event);
-        Some(Arc::new(Self { json, kind: event.kind().into(), place, is_chatter }))
+        Some(Arc::new(Self {
+            json,
+            kind: event.kind().into(),
+            place,
+            is_chatter: is_chatter(event),
+        }))
     }
 }

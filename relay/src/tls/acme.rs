@@ -9,7 +9,8 @@ use rustls_acme::acme::LETS_ENCRYPT_PRODUCTION_DIRECTORY;
 use rustls_acme::caches::DirCache;
 use rustls_acme::{AcmeConfig, EventError, EventOk};
 use tokio_rustls::rustls::server::ResolvesServerCert;
-use tokio_rustls::rustls::{ClientConfig, Error, RootCertStore};
+
+use super::client::client_config;
 
 /// Where a certificate is ordered. The authority must reach the relay at the domain's port 443.
 #[derive(Debug, Clone)]
@@ -34,13 +35,8 @@ impl Acme {
 
     pub(super) fn start(
         &self,
-    ) -> Result<(Arc<dyn ResolvesServerCert>, BoxFuture<'static, ()>), Error> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let client = ClientConfig::builder_with_provider(super::provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+    ) -> Result<(Arc<dyn ResolvesServerCert>, BoxFuture<'static, ()>), String> {
+        let client = client_config(None, None)?;
         let state = AcmeConfig::new_with_client_config([&self.domain], client.into())
             .directory(&self.directory)
             .contact(self.email.iter().map(|address| format!("mailto:{address}")))

@@ -1,4 +1,4 @@
-//! The relay as a TLS client of NATS, with files that are read as its own certificate's are.
+//! The relay as a TLS client of NATS or of ACME, with files that are read as its own certificate's are.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,7 +1,6 @@
 //! TLS, on the same port as the plain HTTP that this host's own programs go on using.
 
 mod acme;
-#[cfg(feature = "nats")]
 mod client;
 mod files;
 
@@ -61,7 +60,7 @@ impl Tls {
             }
             Certificate::Acme(acme) => {
                 protocols.push(ACME_TLS_ALPN_NAME.to_vec());
-                let (resolver, upkeep) = acme.start().map_err(unusable)?;
+                let (resolver, upkeep) = acme.start().map_err(Error::Certificate)?;
                 (resolver, Some(acme.domain.clone()), upkeep)
             }
         };

@@ -14,8 +14,8 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Rejection, Shared};
+use crate::Refusal;
 use crate::caller::Caller;
-use crate::hub::Refusal;
 use crate::strangers::Seat;
 
 /// A browser's WebSocket sets no headers, and a query ends up in a proxy's access log. So the page

@@ -16,9 +16,9 @@ use tapline_journal::{Device, Role};
 use tokio::time::timeout;
 
 use super::{PATIENCE, Rejection, Shared};
+use crate::Refusal;
 use crate::backend::{Pairing, Registry};
 use crate::caller::Caller;
-use crate::hub::Refusal;
 
 const MAX_BODY_BYTES: usize = 4096;
 

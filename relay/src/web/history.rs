@@ -13,8 +13,7 @@ use tapline_core::aep::{Capture, Event};
 
 use super::{Rejection, Shared};
 use crate::backend::Listing;
-use crate::downlevel;
-use crate::hub::Refusal;
+use crate::{Refusal, downlevel};
 
 /// A larger `limit` is taken for this.
 const LARGEST_LIMIT: usize = 5000;

@@ -12,8 +12,9 @@ use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 use tokio::time::timeout;
 
 use super::{MAX_MESSAGE_BYTES, PATIENCE, Rejection, Shared};
+use crate::Refusal;
 use crate::caller::Caller;
-use crate::hub::{self, Refusal};
+use crate::hub::{self};
 
 pub(super) async fn post(
     State(shared): State<Arc<Shared>>,

@@ -26,10 +26,10 @@ use serde_json::{Value, json};
 use tapline_core::aep::VERSION;
 use tokio::sync::watch;
 
-use crate::Config;
 use crate::backend::{Backend, UNAVAILABLE};
 use crate::caller::Caller;
-use crate::hub::{Hub, Outgoing, PeerId, Refusal, SharedHub};
+use crate::hub::{Hub, Outgoing, PeerId, SharedHub};
+use crate::{Config, Refusal};
 
 /// How long a client may stay silent, or leave what it was sent unread.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);

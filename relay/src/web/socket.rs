@@ -25,9 +25,10 @@ use super::{
     Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Rejection, Shared,
     access,
 };
+use crate::Refusal;
 use crate::backend::UNAVAILABLE;
 use crate::caller::Caller;
-use crate::hub::{Outgoing, Refusal, Shortfall};
+use crate::hub::{Outgoing, Shortfall};
 
 const SUBPROTOCOL: &str = "aep";
 /// The library's default is 128 KiB each way for every connection.

@@ -16,8 +16,9 @@ use tapline_core::aep::Position;
 use tokio::time::timeout;
 
 use super::{Connection, PING_INTERVAL, Rejection, Shared};
+use crate::Refusal;
 use crate::caller::Caller;
-use crate::hub::{Outgoing, Refusal, Resume, Shortfall, Subscription};
+use crate::hub::{Outgoing, Resume, Shortfall, Subscription};
 
 const PING: &str = ": ping\n\n";
 

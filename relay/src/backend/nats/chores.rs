@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::log::json;
 use super::receipts::{Account, bytes};
 use super::{Member, layout};
-use crate::hub::Refusal;
+use crate::Refusal;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 const ABANDON_INTERVAL: Duration = Duration::from_secs(10 * 60);
@@ -67,7 +67,7 @@ impl Member {
         let open: HashMap<_, _> = open.into_iter().map(keyed).collect();
         // A mark beyond the stream's end is of an earlier stream.
         let saved = if saved > through { 0 } else { saved };
-        let mut rows: Vec<_> = self.view.unlisted.lock().clone().into_iter().collect();
+        let mut rows: Vec<_> = self.unlisted.lock().clone().into_iter().collect();
         rows.retain(|(_, sequence)| *sequence > saved);
         rows.sort_unstable_by_key(|(_, sequence)| *sequence);
 
@@ -85,7 +85,7 @@ impl Member {
 
         if self.health.lock().leads() {
             requests.put("through", Some(json(&through))).await?;
-            self.view.unlisted.lock().retain(|_, sequence| *sequence > through);
+            self.unlisted.lock().retain(|_, sequence| *sequence > through);
             self.health.lock().through = through;
         }
         Ok(())

@@ -12,8 +12,8 @@ use super::log::{REQUEST_TIMEOUT, json};
 use super::receipts::{Account, bytes};
 use super::{Member, unavailable};
 use crate::backend::{Backend, UNAVAILABLE};
-use crate::downlevel;
-use crate::hub::{Refusal, read_event};
+use crate::hub::read_event;
+use crate::{Refusal, downlevel};
 
 const CALLS_AT_ONCE: usize = 1024;
 

@@ -14,8 +14,8 @@ use tokio::time::sleep;
 use super::Member;
 use super::follow::Replica;
 use super::log::{Entry, json};
+use crate::Refusal;
 use crate::backend::{Backend, Later, Pairing, REVIEW_INTERVAL, Registry};
-use crate::hub::Refusal;
 
 /// Subscribers are sent the whole list of machines at each change.
 const MAX_DEVICES: usize = 10_000;

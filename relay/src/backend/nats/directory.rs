@@ -15,8 +15,9 @@ use super::Member;
 use super::follow::Replica;
 use super::layout::LIVE_AGE;
 use super::log::Entry;
+use crate::Refusal;
 use crate::backend::UNAVAILABLE;
-use crate::hub::{Enrolment, Refusal};
+use crate::hub::Enrolment;
 
 /// A relay that has been silent this long is dead: its claims lapse, and another may lead.
 pub(super) const LAPSE: Duration = Duration::from_secs(15);

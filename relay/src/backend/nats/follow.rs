@@ -10,7 +10,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
 use super::log::{Entry, Log};
 use super::{Guarded, RETRY, unavailable};
-use crate::hub::Refusal;
+use crate::Refusal;
 
 /// How long anything waits for the copy.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio::runtime::Handle;
 
 use super::Member;
-use crate::hub::Refusal;
+use crate::Refusal;
 
 /// Tells which relay leads, and keeps small named values that every relay can read.
 ///

@@ -11,8 +11,8 @@ use tapline_journal::{Error, condense_events};
 
 use super::view::{Session, event_in};
 use super::{Member, layout};
+use crate::Refusal;
 use crate::backend::{Backend, Listing, Row};
-use crate::hub::Refusal;
 
 /// Further requests wait their turn.
 pub(super) const READERS: usize = 4;

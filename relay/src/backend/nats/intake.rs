@@ -7,9 +7,10 @@ use tapline_core::aep::Event;
 use super::log::json;
 use super::receipts::Account;
 use super::{Member, layout, unavailable};
+use crate::Refusal;
 use crate::backend::{Attendant, Backend, Later, UNAVAILABLE, representatives};
 use crate::caller::Caller;
-use crate::hub::{self, Ask, PeerId, Refusal};
+use crate::hub::{self, Ask, PeerId};
 
 /// One socket.
 pub(super) struct Line {

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 
 use super::follow::Progress;
 use super::{layout, unavailable};
-use crate::hub::Refusal;
+use crate::Refusal;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const OPERATION: &str = "KV-Operation";

@@ -40,11 +40,11 @@ use self::layout::Logs;
 use self::pulse::{Departures, Health};
 use self::receipts::Receipts;
 pub use self::settings::Nats;
-use self::view::View;
+use self::view::Unlisted;
 use super::{Attendant, Backend, Later, Listing, Pairing, Registry, Row, UNAVAILABLE};
-use crate::Config;
 use crate::caller::Caller;
-use crate::hub::{PeerId, Reading, Refusal, SharedHub};
+use crate::hub::{PeerId, Reading, SharedHub};
+use crate::{Config, Refusal};
 
 /// How long a relay that starts waits for a cluster to elect its leaders, and for its own copies.
 const START_PATIENCE: Duration = Duration::from_secs(120);
@@ -60,7 +60,7 @@ struct Member {
     logs: Logs,
     hub: SharedHub,
     receipts: Receipts,
-    view: View,
+    unlisted: Guarded<Unlisted>,
     directory: Guarded<Directory>,
     devices: Guarded<Devices>,
     health: Guarded<Health>,
@@ -96,7 +96,7 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
         logs,
         hub: hub.clone(),
         receipts,
-        view: View::default(),
+        unlisted: Guarded::default(),
         directory: Guarded::default(),
         devices: Guarded::default(),
         health: Guarded::default(),

@@ -12,8 +12,9 @@ use super::layout::{self, LIVE_AGE};
 use super::log::json;
 use super::receipts::Account;
 use super::{Guarded, Member, RETRY, unavailable};
+use crate::Refusal;
 use crate::backend::UNAVAILABLE;
-use crate::hub::{Enrolment, PeerId, Refusal};
+use crate::hub::{Enrolment, PeerId};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 /// Without a good beat for this long, a relay closes its connections and stops leading. The others
@@ -171,7 +172,7 @@ impl Member {
     async fn contend(&self, began: Instant) -> Result<(), Refusal> {
         let revision = match self.directory.lock().lease() {
             (Some(lease), _) if lease.relay != self.id => {
-                self.view.unlisted.lock().retain(|_, sequence| *sequence > lease.through);
+                self.unlisted.lock().retain(|_, sequence| *sequence > lease.through);
                 self.health.lock().led = None;
                 return Ok(());
             }

@@ -11,8 +11,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::log::{Log, REQUEST_TIMEOUT};
 use super::{Member, layout, unavailable};
+use crate::Refusal;
 use crate::backend::UNAVAILABLE;
-use crate::hub::{PeerId, Refusal};
+use crate::hub::PeerId;
 
 /// With this many unacknowledged, emitters wait. Servers drop what passes 10,000 for a stream.
 const IN_FLIGHT: usize = 1024;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use async_nats::jetstream::stream::Info;
 use tapline_core::aep::Event;
 
+use super::Member;
 use super::follow::Replica;
 use super::log::Entry;
-use super::{Guarded, Member};
+use crate::Refusal;
 use crate::backend::UNAVAILABLE;
-use crate::hub::{Refusal, read_event};
+use crate::hub::read_event;
 
 /// How far back in the stream a relay starts: about what its hub has room for.
 const WINDOW: u64 = 200_000;
@@ -20,12 +21,9 @@ const MAX_UNLISTED: usize = 1 << 18;
 /// A source, and its name for a session.
 pub(super) type Session = (String, String);
 
-#[derive(Default)]
-pub(super) struct View {
-    /// Sessions whose row is out of date, with the sequence number of the event that made it so.
-    /// Every relay keeps them, since any may be the next leader.
-    pub(super) unlisted: Guarded<HashMap<Session, u64>>,
-}
+/// Sessions whose row is out of date, with the sequence number of the event that made it so.
+/// Every relay keeps them, since any may be the next leader.
+pub(super) type Unlisted = HashMap<Session, u64>;
 
 struct Events<'a>(&'a Member);
 
@@ -59,7 +57,7 @@ impl Replica for Events<'_> {
         hub.clear();
         hub.miss(passed - expired);
         open.iter().for_each(|event| hub.publish(event));
-        member.view.unlisted.lock().clear();
+        member.unlisted.lock().clear();
         Ok(passed)
     }
 
@@ -71,7 +69,7 @@ impl Replica for Events<'_> {
         if hub.is_milestone(&event) {
             let session =
                 (event.source().to_owned(), event.session().unwrap_or_default().to_owned());
-            let mut unlisted = self.0.view.unlisted.lock();
+            let mut unlisted = self.0.unlisted.lock();
             if unlisted.len() < MAX_UNLISTED {
                 unlisted.insert(session, entry.sequence);
             }
