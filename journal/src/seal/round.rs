@@ -9,6 +9,7 @@ use super::{Body, Checkpoint, Head, LOGS_PER_CHECKPOINT, LogName, Seal};
 use crate::error::{At, Error};
 use crate::home::file_length;
 use crate::log::{Log, last_line};
+use crate::sync::Pace;
 use crate::{lock, private, sync_logs};
 
 /// Bounds what is held of lines that are sealed from the disk.
@@ -48,9 +49,12 @@ impl Round<'_> {
             drop(state);
             self.seal_strays()?;
         };
+        // A stop waits for a closing round, and a long one would fall behind.
+        let is_urgent = then_close || logs.len() > LOGS_PER_CHECKPOINT;
+        let pace = if is_urgent { Pace::Together } else { Pace::InTurn };
         loop {
             let some = logs.by_ref().take(LOGS_PER_CHECKPOINT).collect();
-            let heads = self.extend_chains(some, Taken::AsWritten)?;
+            let heads = self.extend_chains(some, Taken::AsWritten, pace)?;
             if logs.len() == 0 {
                 return self.sign(heads, true, then_close);
             }
@@ -79,14 +83,14 @@ impl Round<'_> {
                 continue;
             }
             if logs.len() == LOGS_PER_CHECKPOINT || bytes >= STRAY_BYTES_PER_CHECKPOINT {
-                let heads = self.extend_chains(take(&mut logs), Taken::FromDisk)?;
+                let heads = self.extend_chains(take(&mut logs), Taken::FromDisk, Pace::Together)?;
                 self.sign(heads, false, false)?;
                 bytes = 0;
             }
             logs.push((name, Spans::read(&path, start, end).at(&path)?));
             bytes += end.saturating_sub(start);
         }
-        let heads = self.extend_chains(logs, Taken::FromDisk)?;
+        let heads = self.extend_chains(logs, Taken::FromDisk, Pace::Together)?;
         self.sign(heads, true, false)
     }
 
@@ -94,6 +98,7 @@ impl Round<'_> {
         &self,
         logs: Vec<(LogName, Spans)>,
         taken: Taken,
+        pace: Pace,
     ) -> Result<BTreeMap<LogName, Head>, Error> {
         let Seal { home, state, .. } = self.seal;
         if logs.is_empty() {
@@ -104,7 +109,7 @@ impl Round<'_> {
         self.seal.sync()?;
         // One that somebody has deleted is signed all the same, so that it is missed.
         let paths = logs.iter().map(|(name, _)| name.path(home));
-        sync_logs(&paths.filter(|path| path.exists()).collect())?;
+        pace.sync(&paths.filter(|path| path.exists()).collect())?;
         let round = lock(state).book.round.saturating_add(1);
         let (mut heads, mut chains) = (BTreeMap::new(), BTreeSet::new());
         for (name, spans) in logs {
@@ -115,7 +120,7 @@ impl Round<'_> {
             heads.insert(name, Head { hash, links: (taken == Taken::AsWritten).then_some(links) });
             chains.insert(path);
         }
-        sync_logs(&chains).map(|()| heads)
+        pace.sync(&chains).map(|()| heads)
     }
 
     /// Writes a checkpoint, if there is anything to say.
