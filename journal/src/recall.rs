@@ -3,7 +3,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
-use std::io::{self, BufReader, Seek};
+use std::fs::File;
+use std::io::{self, BufReader};
 
 use jiff::Timestamp;
 use tapline_core::aep::Severity;
@@ -44,6 +45,8 @@ pub struct Recollection {
     from: u64,
     /// Before this, the steps of runs are left out.
     whole_from: u64,
+    /// The length of the log, as the index has it.
+    bytes: u64,
 }
 
 /// What the logs so far have left of the allowances.
@@ -102,6 +105,7 @@ pub fn recall(journals: &[&Journal]) -> Result<Vec<Recollection>, Error> {
                 standing,
                 from,
                 whole_from,
+                bytes: entry.bytes,
             });
         }
     }
@@ -156,29 +160,36 @@ impl Search {
 impl Recollection {
     /// Gives its lines in order, without their ends, after mending a torn last one.
     pub fn read(&self, journal: &Journal, mut each: impl FnMut(&[u8])) -> Result<(), Error> {
-        let (mut reader, mut line) = (BufReader::new(journal.recover(&self.log)?), Vec::new());
-        let mut read = || {
-            for offset in &self.standing {
-                let position = reader.stream_position()?;
-                reader.seek_relative(*offset as i64 - position as i64)?;
-                next_line(&mut reader, &mut line)?;
+        let path = &self.log.path;
+        let mut file = File::open(path).at(path)?;
+        // The index counts only whole lines.
+        if file.metadata().at(path)?.len() != self.bytes {
+            file = journal.recover(&self.log)?;
+        }
+        let (mut reader, mut line, mut offset) = (BufReader::new(file), Vec::new(), 0);
+        let mut read_at = |start: u64, line: &mut Vec<u8>| {
+            reader.seek_relative(start.wrapping_sub(offset).cast_signed()).at(path)?;
+            let has_line = next_line(&mut reader, line).at(path)?;
+            offset = start + line.len() as u64;
+            Ok::<_, Error>(has_line)
+        };
+        for start in &self.standing {
+            read_at(*start, &mut line)?;
+            each(line.trim_ascii_end());
+        }
+        let mut start = self.from;
+        while read_at(start, &mut line)? {
+            let is_spared = Glance::own(&line).is_some_and(|glance| match glance.severity() {
+                Severity::Debug => true,
+                Severity::Info => start < self.whole_from && is_step(&glance.kind),
+                _ => false,
+            });
+            if !is_spared {
                 each(line.trim_ascii_end());
             }
-            let mut offset = reader.seek(io::SeekFrom::Start(self.from))?;
-            while next_line(&mut reader, &mut line)? {
-                let is_spared = Glance::own(&line).is_some_and(|glance| match glance.severity() {
-                    Severity::Debug => true,
-                    Severity::Info => offset < self.whole_from && is_step(&glance.kind),
-                    _ => false,
-                });
-                if !is_spared {
-                    each(line.trim_ascii_end());
-                }
-                offset += line.len() as u64;
-            }
-            Ok(())
-        };
-        read().at(&self.log.path)
+            start += line.len() as u64;
+        }
+        Ok(())
     }
 }
 
