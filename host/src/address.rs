@@ -1,8 +1,6 @@
 //! Where a server is. That is asked again before each connection, because the relay's token and
 //! OpenCode 2's service file may appear only after tapline has started.
 
-use std::path::PathBuf;
-
 use serde::Deserialize;
 use tapline_core::Profile;
 
@@ -117,8 +115,6 @@ impl Address {
 
 /// The agent writes and removes this file as its service comes and goes, so a bad one is no service.
 fn read_service(profile: &Profile) -> Option<Service> {
-    let named =
-        std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let state = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
+    let state = variables::folder("XDG_STATE_HOME", ".local/state")?;
     serde_json::from_slice(&std::fs::read(state.join(profile.service_file?)).ok()?).ok()
 }

@@ -1,9 +1,8 @@
 //! What every tapline runtime does the same way.
 //!
-//! [`Settings`] come from flags, variables and `config.toml`.
-//! A [`Driver`] is a machine with its clock, journal
-//! and log attached, which leaves a runtime only the network: it carries out [`Task`]s and hands
-//! back [`Report`]s.
+//! [`Settings`] come from flags, variables and `config.toml`. A [`Driver`] is a machine with its
+//! clock, journal and log attached, which leaves a runtime only the network: it carries out
+//! [`Task`]s and hands back [`Report`]s.
 
 mod address;
 mod bell;

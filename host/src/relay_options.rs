@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use tapline_journal::Home;
 
-use crate::preferences::Layer;
+use crate::preferences::{DEFAULT_PORT, Layer};
 use crate::{Endpoint, Error, Preferences, variables};
 
 /// The flags that name a relay.
@@ -25,7 +25,8 @@ impl RelayOptions {
     /// The relay, with the token from `AEP_TOKEN` or else the state folder, if there is one yet.
     ///
     /// It is the first of: `--relay`, `AEP_RELAY`, `AEP_PORT`, `relay` in `config.toml`, a relay
-    /// that runs with this state folder, the one that this machine has joined, `port` in `config.toml`, and port 8787.
+    /// that runs with this state folder, the one that this machine has joined, `port` in
+    /// `config.toml`, and port 8787.
     pub fn resolve(&self) -> Result<Endpoint, Error> {
         let preferences = match self.preferences.get() {
             Some(preferences) => preferences,
@@ -83,13 +84,12 @@ impl RelayOptions {
         {
             return Endpoint::guarded("hub.json", &hub.url, insecure || hub.insecure);
         }
+        let on_loopback = |port| Endpoint::new(&format!("http://127.0.0.1:{port}"));
         match on_that_port.or(any) {
             // Whatever its address, it is on this host, so the token crosses no network.
             Some(address) => Endpoint::new(&format!("http://{address}")),
-            None if configured.port() == 0 => Endpoint::new("http://127.0.0.1:8787"),
-            None if preferences.has_tls()? => {
-                Endpoint::new(&format!("http://127.0.0.1:{}", configured.port()))
-            }
+            None if configured.port() == 0 => on_loopback(DEFAULT_PORT),
+            None if preferences.has_tls()? => on_loopback(configured.port()),
             None => {
                 Endpoint::guarded("the relay's host", &format!("http://{configured}"), insecure)
             }

@@ -7,7 +7,7 @@ use std::{env, fs};
 use tapline_journal::Home;
 use tapline_policy::{Entry, Policy, RuleSet, Surroundings};
 
-use crate::{Error, policy_file};
+use crate::{Error, policy_file, variables};
 
 /// The variables that move an agent's settings, and the way from each.
 const SETTINGS: [(&str, &str); 10] = [
@@ -34,9 +34,7 @@ pub fn read_rules(path: &Path, home: &Home) -> Result<Option<RuleSet>, Error> {
 /// What rules know of this machine.
 pub fn surroundings(home: &Home) -> Surroundings {
     let text = |path: PathBuf| std::path::absolute(path).ok()?.into_os_string().into_string().ok();
-    let moved = |(variable, below)| {
-        text(Path::new(&env::var_os(variable).filter(|it| !it.is_empty())?).join(below))
-    };
+    let moved = |(variable, below)| text(variables::path(variable)?.join(below));
     let mut around = Surroundings::default();
     (around.home, around.state) = (env::home_dir().and_then(text), text(home.path().to_owned()));
     around.settings.extend(SETTINGS.into_iter().filter_map(moved));

@@ -126,8 +126,7 @@ impl Settings {
 }
 
 fn codex_socket() -> Option<PathBuf> {
-    let named = std::env::var_os("CODEX_HOME").filter(|folder| !folder.is_empty());
-    let home = named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".codex")))?;
+    let home = variables::folder("CODEX_HOME", ".codex")?;
     Some(home.join("app-server-control/app-server-control.sock"))
 }
 

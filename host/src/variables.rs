@@ -1,6 +1,7 @@
 //! Environment variables. An empty one counts as unset.
 
 use std::env::VarError;
+use std::path::PathBuf;
 
 use crate::Error;
 
@@ -10,4 +11,13 @@ pub(crate) fn text(name: &str) -> Result<Option<String>, Error> {
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(_)) => Err(Error::setting(name, "the value is not UTF-8")),
     }
+}
+
+pub(crate) fn path(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// The folder that the variable names, or else this one in the user's home.
+pub(crate) fn folder(name: &str, usual: &str) -> Option<PathBuf> {
+    path(name).or_else(|| Some(std::env::home_dir()?.join(usual)))
 }

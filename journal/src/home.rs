@@ -114,6 +114,18 @@ impl Home {
         Ok(logs.filter(|log| log.path.exists()).collect())
     }
 
+    /// The directory of this log's session, unless it ran on another machine.
+    pub fn directory_of(&self, log: &LogFile) -> Result<Option<String>, Error> {
+        let stored = self.stored_directory(log)?.unwrap_or_default();
+        // A feed keeps more of its own after a NUL.
+        Ok(stored.split('\0').next().filter(|it| !it.is_empty()).map(str::to_owned))
+    }
+
+    pub(crate) fn stored_directory(&self, log: &LogFile) -> Result<Option<String>, Error> {
+        let path = self.directory_path(log);
+        Ok(if_present(fs::read_to_string(&path)).at(&path)?.filter(|it| !it.is_empty()))
+    }
+
     pub(crate) fn directory_path(&self, log: &LogFile) -> PathBuf {
         self.root.join("state").join(&log.channel).join(log.stem())
     }
@@ -140,7 +152,7 @@ impl Home {
     }
 
     pub(crate) fn log_file(&self, channel: &str, stem: &str) -> LogFile {
-        let path = self.log_folder(channel).join([stem, ".jsonl"].concat());
+        let path = self.stem_path(channel, stem);
         LogFile { session: names::decode(stem), channel: channel.to_owned(), path }
     }
 
@@ -149,7 +161,11 @@ impl Home {
     }
 
     pub(crate) fn log_path(&self, channel: &str, session: &str) -> PathBuf {
-        self.log_folder(channel).join(names::encode(session) + ".jsonl")
+        self.stem_path(channel, &names::encode(session))
+    }
+
+    pub(crate) fn stem_path(&self, channel: &str, stem: &str) -> PathBuf {
+        self.log_folder(channel).join([stem, ".jsonl"].concat())
     }
 }
 

@@ -162,10 +162,7 @@ impl Journal {
 
     /// What [`locate`](Self::locate) stored for this log's session.
     pub fn directory(&self, log: &LogFile) -> Result<Option<String>, Error> {
-        let path = self.home.directory_path(log);
-        Ok(if_present(fs::read_to_string(&path))
-            .at(&path)?
-            .filter(|directory| !directory.is_empty()))
+        self.home.stored_directory(log)
     }
 
     /// The channel's logs, each with the time of its last line.

@@ -15,7 +15,6 @@ mod log;
 mod membership;
 mod names;
 mod pairing;
-mod places;
 mod private;
 mod reading;
 mod recall;

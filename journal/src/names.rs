@@ -1,5 +1,6 @@
 //! Session ids are an agent's text, so they are encoded before they name a file.
 
+pub(crate) use base16ct::lower::encode_string as hex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
@@ -39,16 +40,8 @@ pub(crate) fn secret() -> std::io::Result<String> {
     Ok(hex(&secret))
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = |byte: &u8| [byte >> 4, byte & 15].map(|it| b"0123456789abcdef"[usize::from(it)]);
-    let pairs: Vec<[u8; 2]> = bytes.iter().map(digits).collect();
-    String::from_utf8(pairs.into_flattened()).unwrap_or_default()
-}
-
 pub(crate) fn unhex<const BYTES: usize>(text: &str) -> Option<[u8; BYTES]> {
-    let digit = |digit: u8| char::from(digit).to_digit(16).map(|value| value as u8);
-    let bytes = text.as_bytes().chunks(2).map(|it| Some(digit(it[0])? << 4 | digit(*it.get(1)?)?));
-    bytes.collect::<Option<Vec<u8>>>()?.try_into().ok()
+    base16ct::mixed::decode_vec(text).ok()?.try_into().ok()
 }
 
 #[cfg(test)]

@@ -26,6 +26,8 @@ use table::Reader;
 
 /// A reader opens each log that has been written since the last refresh.
 const MOST_WRITTEN: usize = 64;
+/// Further names are kept only in the file.
+const MOST_NOTED: usize = 4096;
 /// A start after a crash reads what has been appended since the last refresh.
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
 
@@ -104,7 +106,7 @@ impl Index {
         if append_names(&path, [stem]).is_err() || is_stale {
             drop(fs::remove_file(table));
         }
-        if noted.len() < 64 * MOST_WRITTEN {
+        if noted.len() < MOST_NOTED {
             noted.insert(stem.to_owned());
         }
         self.generation()
@@ -144,7 +146,7 @@ impl Index {
 
     /// `None` if the log is gone.
     pub(crate) fn caught_up(&self, mut entry: Entry) -> Result<Option<Entry>, Error> {
-        let path = self.home.log_file(&self.channel, &entry.stem).path;
+        let path = self.home.stem_path(&self.channel, &entry.stem);
         let Some(length) = file_length(&path)? else { return Ok(None) };
         Ok(if_present(entry.catch_up(&path, length)).at(&path)?.map(|()| entry))
     }
@@ -164,7 +166,7 @@ impl Index {
         match noted.len() {
             0 => if_present(fs::remove_file(&path)).map(drop),
             // Some names are only in the file.
-            count if count >= 64 * MOST_WRITTEN => Ok(()),
+            count if count >= MOST_NOTED => Ok(()),
             _ => append_names(&staged, noted.iter().map(String::as_str))
                 .and_then(|()| fs::rename(&staged, &path)),
         }

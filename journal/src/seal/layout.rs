@@ -30,7 +30,7 @@ impl LogName {
     }
 
     pub(crate) fn path(&self, home: &Home) -> PathBuf {
-        home.log_folder(self.channel()).join([self.stem(), ".jsonl"].concat())
+        home.stem_path(self.channel(), self.stem())
     }
 
     pub(crate) fn chain_path(&self, home: &Home) -> PathBuf {
