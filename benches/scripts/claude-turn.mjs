@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { startTui } from "../../live/rig/agents/run-tui.mjs";
 import { until } from "../../live/support.mjs";
 import { Terminal } from "../../live/terminals-support.mjs";
+import { enforcePolicy } from "./policy.mjs";
 
 const WARM_UP = 2;
 const TURNS = 11;
@@ -32,6 +33,7 @@ const watched = await Terminal.open("claude");
 const { binary, project, world } = watched;
 const plain = await startTui({ agent: "claude", binary, project, out: mkdtempSync(join(world.sandbox.root, "plain")) });
 try {
+  await enforcePolicy(world, "claude-code");
   const [withHooks, without] = [[], []];
   for (let turn = 1; turn <= WARM_UP + TURNS; turn++) {
     withHooks.push(await play(watched.tui));

@@ -2,6 +2,7 @@
 // without. Prints the milliseconds of each one's turns.
 import assert from "node:assert/strict";
 import { World, until } from "../../live/support.mjs";
+import { enforcePolicy } from "./policy.mjs";
 
 const AGENT = "OpenCode 1.19.5";
 const WARM_UP = 3;
@@ -21,6 +22,7 @@ const watched = await World.create(AGENT, { plugin: true });
 const plain = await World.create(AGENT);
 try {
   await watched.up();
+  await enforcePolicy(watched, "opencode");
   await watched.serve();
   await plain.serve();
   const [withPlugin, without] = [[], []];

@@ -12,7 +12,9 @@ use crate::program::{self, Sandbox, Server};
 use crate::stage::{Runtime, Stage};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const IDLE_HEARTBEATS: u32 = 2;
+/// By then the turn's last checkpoint is out, and the seal rests.
+const SETTLING_HEARTBEATS: u32 = 6;
+const IDLE_HEARTBEATS: u32 = 3;
 
 pub(crate) fn memory() {
     let node = idle_node_megabytes();
@@ -30,6 +32,8 @@ pub(crate) fn memory() {
         let measure = format!("Peak memory of {runtime} after {TURNS} turns; an idle Node server");
         let peak = stage.adapter.peak_megabytes();
         table::compare(&measure, "MB", peak, node, Target::Fraction(fraction));
+        // For `benches/hot-code`, whose profiler writes only at an exit.
+        stage.adapter.stop();
     }
 }
 
@@ -46,12 +50,14 @@ pub(crate) fn idle() {
         stage.stream.send(traffic::turn(0, 0));
         stage.subscriber.expect("run.finished");
     }
-    let before = stages.each_ref().map(|stage| stage.adapter.processor_seconds());
-    for _ in 0..IDLE_HEARTBEATS {
+    let beat = |_| {
         thread::sleep(HEARTBEAT / 2);
         stages.iter().for_each(|stage| stage.stream.send([agent::heartbeat()]));
         thread::sleep(HEARTBEAT / 2);
-    }
+    };
+    (0..SETTLING_HEARTBEATS).for_each(beat);
+    let before = stages.each_ref().map(|stage| stage.adapter.processor_seconds());
+    (0..IDLE_HEARTBEATS).for_each(beat);
     let minutes = (HEARTBEAT * IDLE_HEARTBEATS).as_secs_f64() / 60.0;
     for ((runtime, stage), before) in runtimes.iter().zip(&stages).zip(before) {
         let millis = (stage.adapter.processor_seconds() - before) * 1e3 / minutes;

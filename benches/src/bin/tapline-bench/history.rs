@@ -31,7 +31,7 @@ pub(crate) struct Viewer<'a> {
 pub(crate) fn many_sessions() {
     let template = Template::of_turns(Severity::Info, 1);
     let stages = [10_000, 100].map(|sessions| {
-        let (sandbox, agent) = (Sandbox::new(), Agent::start());
+        let (sandbox, agent) = (Sandbox::with_policy(), Agent::start());
         template.store(&mut stored::journal(&sandbox), sessions, APART);
         let (up, address) = sandbox.up(&agent.url());
         let (mut subscriber, stream) = (Socket::subscriber(&address), agent.stream());

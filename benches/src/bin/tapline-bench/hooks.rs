@@ -48,7 +48,7 @@ pub(crate) fn calls() {
 
 /// A user-wide hook that only reports.
 pub(crate) fn courier() {
-    let (sandbox, tapline) = (Sandbox::new(), binary("tapline"));
+    let (sandbox, tapline) = (Sandbox::with_policy(), binary("tapline"));
     output(sandbox.command(&tapline).args(["install", "claude", "--user"]), "");
     let words = ["courier", "claude", "PreToolUse"];
     let measure = |daemon: &str| {
@@ -60,7 +60,7 @@ pub(crate) fn courier() {
     measure("absent");
 
     let _up = Server::listening(sandbox.command(&tapline).arg("up"));
-    let state = sandbox.home().join(".aep");
+    let state = sandbox.state();
     while !state.join("run/claude-code.sock").exists() {
         std::thread::sleep(Duration::from_millis(10));
     }

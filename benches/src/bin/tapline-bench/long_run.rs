@@ -46,7 +46,7 @@ fn finish(stage: &mut Stage, numbers: RangeInclusive<usize>) {
         stage.stream.send([turn.replace(&traffic::session_id(0), &traffic::session_id(number))]);
         assert_eq!(stage.subscriber.expect("run.finished")["session"], traffic::session_id(number));
     }
-    let home = Home::new(stage.sandbox.home().join(".aep"));
+    let home = Home::new(stage.sandbox.state());
     let is_sealed = (0..30).any(|_| {
         stage.stream.send([agent::heartbeat()]);
         sleep(Duration::from_secs(1));

@@ -46,12 +46,25 @@ impl Sandbox {
         Self(TempDir::new_in(binary("")).unwrap())
     }
 
+    /// With rules in its state folder.
+    pub(crate) fn with_policy() -> Self {
+        let sandbox = Self::new();
+        fs::create_dir_all(sandbox.state()).unwrap();
+        fs::write(sandbox.state().join("policy.toml"), include_str!("../../../policy.toml"))
+            .unwrap();
+        sandbox
+    }
+
     pub(crate) fn path(&self) -> &Path {
         self.0.path()
     }
 
     pub(crate) fn home(&self) -> PathBuf {
         self.path().join("home")
+    }
+
+    pub(crate) fn state(&self) -> PathBuf {
+        self.home().join(".aep")
     }
 
     /// A command that inherits only `PATH`, and takes free ports.

@@ -50,7 +50,7 @@ fn append_sealed(lines: &[Line]) -> f64 {
         lines.iter().for_each(|(session, line)| journal.append(session, line).unwrap());
         journal.seal().unwrap();
     });
-    let report = Home::new(sandbox.home().join(".aep")).verify(None, &[]).unwrap();
+    let report = Home::new(sandbox.state()).verify(None, &[]).unwrap();
     assert!(report.findings.is_empty() && report.lines == lines.len() as u64);
     seconds
 }

@@ -59,6 +59,11 @@ impl Socket {
         while !self.read_until("attention.requested", |_| {}).contains(words) {}
     }
 
+    /// Reads up to the word that the rules of `benches/policy.toml` are in force.
+    pub(crate) fn expect_policy(&mut self) {
+        assert_eq!(self.expect("x.tapline.policy.changed")["data"]["rules"], 5);
+    }
+
     /// The next message of this type.
     pub(crate) fn expect(&mut self, kind: &str) -> Value {
         serde_json::from_str(&self.read_until(kind, |_| {})).unwrap()

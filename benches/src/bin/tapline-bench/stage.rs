@@ -44,7 +44,10 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(crate) fn new(runtime: Runtime) -> Self {
-        let (sandbox, agent) = (Sandbox::new(), Agent::start());
+        // `tapline-mini` is built without rules.
+        let has_policy = runtime != Runtime::Mini;
+        let sandbox = if has_policy { Sandbox::with_policy() } else { Sandbox::new() };
+        let agent = Agent::start();
         let (adapter, relay, address) = if runtime == Runtime::Up {
             let (up, address) = sandbox.up(&agent.url());
             (up, None, address)
@@ -53,7 +56,10 @@ impl Stage {
             let (relay, address) = sandbox.relay();
             (sandbox.bridge(program, &agent.url(), &address), Some(relay), address)
         };
-        let (subscriber, stream) = (Socket::subscriber(&address), agent.stream());
+        let (mut subscriber, stream) = (Socket::subscriber(&address), agent.stream());
+        if has_policy {
+            subscriber.expect_policy();
+        }
         // The bridge asks what is open as it attaches, and the agent must answer before any turn.
         std::thread::sleep(std::time::Duration::from_millis(300));
         Self { adapter, _relay: relay, agent, stream, subscriber, sandbox, address }

@@ -22,7 +22,7 @@ const STARTS: usize = 11;
 pub(crate) fn large_journal() {
     let template = Template::of_turns(Severity::Info, TURNS);
     let [large, small] = MEGABYTES.map(|megabytes| {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::with_policy();
         let sessions = (megabytes * 1_000_000).div_ceil(template.bytes());
         let mut journal = stored::journal(&sandbox);
         // The oldest session has a run open.
@@ -33,7 +33,7 @@ pub(crate) fn large_journal() {
         drop(journal);
         sandbox
     });
-    let (empty, mut samples) = (Sandbox::new(), [const { Vec::new() }; 3]);
+    let (empty, mut samples) = (Sandbox::with_policy(), [const { Vec::new() }; 3]);
     for _ in 0..STARTS {
         for (sandbox, samples) in [&large, &small, &empty].into_iter().zip(&mut samples) {
             samples.push(milliseconds_to_attach(sandbox));

@@ -62,6 +62,6 @@ impl Template {
 
 /// The journal of the bridge in this sandbox.
 pub(crate) fn journal(sandbox: &Sandbox) -> Journal {
-    let home = Home::new(sandbox.home().join(".aep"));
+    let home = Home::new(sandbox.state());
     Journal::open(&home, &Channel::Primary.name(&Profile::OPENCODE)).unwrap()
 }
