@@ -6,6 +6,7 @@ mod dispatch;
 mod explain;
 mod handlers;
 mod install;
+mod limits;
 mod mistakes;
 mod payloads;
 mod places;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use yaml_rust2::Yaml;
 
-use super::extensions::{self, read_json, read_yaml};
+use super::extensions;
+use super::formats::{read_json, read_yaml};
 use crate::agent::Agent;
 use crate::error::Error;
 use crate::event::Event;

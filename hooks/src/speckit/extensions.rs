@@ -1,13 +1,12 @@
-//! A project's enabled spec-kit extensions, and reading the files under `.specify`.
+//! A project's enabled spec-kit extensions.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use yaml_rust2::{Yaml, YamlLoader};
 
+use super::formats::read_json;
 use crate::error::Error;
-use crate::files;
 
 pub(super) struct Extension {
     pub(super) id: String,
@@ -53,28 +52,4 @@ impl Extension {
             _ => command.to_owned(),
         }
     }
-}
-
-/// A missing file reads as null.
-pub(super) fn read_json(path: &Path) -> Result<Value, Error> {
-    let Some(text) = files::read_clean(path)? else { return Ok(Value::Null) };
-    serde_json::from_str(&text).map_err(|error| Error::Invalid {
-        path: path.to_owned(),
-        line: error.line(),
-        message: "not valid JSON".to_owned(),
-    })
-}
-
-/// A missing file reads as null.
-pub(super) fn read_yaml(path: &Path) -> Result<Yaml, Error> {
-    parse_yaml(path, &files::read_clean(path)?.unwrap_or_default())
-}
-
-pub(super) fn parse_yaml(path: &Path, text: &str) -> Result<Yaml, Error> {
-    let documents = YamlLoader::load_from_str(text).map_err(|error| Error::Invalid {
-        path: path.to_owned(),
-        line: error.marker().line(),
-        message: error.info().to_owned(),
-    })?;
-    Ok(documents.into_iter().next().unwrap_or(Yaml::Null))
 }

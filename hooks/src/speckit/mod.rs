@@ -4,6 +4,7 @@
 mod declared;
 mod dispatch;
 mod extensions;
+mod formats;
 mod script;
 
 pub(crate) use declared::handlers;

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use yaml_rust2::Yaml;
 
-use super::extensions::{self, parse_yaml, read_json, read_yaml};
+use super::extensions;
+use super::formats::{parse_yaml, read_json, read_yaml};
 use crate::error::Error;
 use crate::files;
 
