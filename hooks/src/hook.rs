@@ -71,8 +71,14 @@ impl Hook {
 
     /// Reads the agent's payload from stdin and [runs](Self::run) the handlers.
     pub fn run_on_stdin(self) -> Report {
-        let input = process::read_stdin(self.deadline().min(self.started + STDIN_TIMEOUT));
-        match input {
+        let deadline = self.deadline().min(self.started + STDIN_TIMEOUT);
+        match process::read_stdin(deadline) {
+            // Read as an empty payload, it would take a tool past the guards that name it.
+            Ok(input)
+                if self.event.has_tool() && input.is_empty() && Instant::now() >= deadline =>
+            {
+                self.run_handlers(b"", Err("none came in time".to_owned()))
+            }
             Ok(input) => self.run(&input),
             Err(error) => self.run_handlers(b"", Err(error.to_string())),
         }
@@ -139,7 +145,6 @@ impl Hook {
             && paths.iter().all(|path| resolved(Path::new(path)) == file)
     }
 
-    /// The agent that is really calling, if another one is running the hook in Claude's settings.
     fn reason_to_skip(&self, is_guest: bool, payload: &Payload<'_>) -> Option<String> {
         let Self { agent, event, .. } = self;
         if agent.hook(*event).is_none() {

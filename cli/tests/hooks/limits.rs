@@ -16,3 +16,15 @@ fn a_manifest_too_deep_or_too_large_to_load_is_named_and_guards_still_run() {
         assert!(reply["systemMessage"].as_str().unwrap().contains(fault), "{reply}");
     }
 }
+
+#[test]
+fn a_blocking_guard_refuses_a_call_whose_payload_does_not_come() {
+    let guard = ("pre_tool_use", "true", "tools = ['shell']\non_error = 'block'");
+    let project = Project::with_hooks(&[guard]);
+    let mut child = start(&mut project.tapline("hook claude pre_tool_use"));
+    let _open = child.stdin.take();
+    assert_eq!(
+        finish(child).json()["hookSpecificOutput"]["permissionDecisionReason"],
+        "The hook at tapline.toml:1 failed: unreadable payload: none came in time."
+    );
+}
