@@ -16,6 +16,9 @@ pub(crate) use unix::{Runner, read_stdin, wait};
 #[cfg(not(unix))]
 pub(crate) use unsupported::{Runner, read_stdin};
 
+/// More than the longest command line of macOS, which `ps` is asked for.
+const MAX_PRINTED_BYTES: u64 = 4 << 20;
+
 /// How a child ended, and what it had written by then.
 #[derive(Debug)]
 pub(crate) struct Finished {
@@ -39,9 +42,22 @@ pub(crate) fn printed_by(mut command: Command, timeout: Duration) -> Option<Stri
     let mut child = command.spawn().ok()?;
     let stdout = child.stdout.take()?;
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(io::read_to_string(stdout.take(4096))));
+    thread::spawn(move || sender.send(io::read_to_string(stdout.take(MAX_PRINTED_BYTES))));
     let printed = receiver.recv_timeout(timeout);
     let _ = child.kill();
     let _ = child.wait();
     printed.ok()?.ok()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_long_command_line_is_read() {
+        let mut command = Command::new("echo");
+        command.args([&"prompt ".repeat(2000), "--deny-tool"]);
+        let printed = printed_by(command, Duration::from_secs(600)).unwrap();
+        assert!(printed.ends_with(" --deny-tool\n"));
+    }
 }
