@@ -5,7 +5,7 @@ use crate::surroundings::{Entry, Place, Surroundings, below};
 
 const STATE: &str = ".aep";
 /// Wherever they are. Git runs what its `config` and `hooks` name, also for a `git status`.
-const SETTINGS: [&str; 24] = [
+const SETTINGS: [&str; 30] = [
     ".claude",
     ".claude.json",
     ".mcp.json",
@@ -18,6 +18,8 @@ const SETTINGS: [&str; 24] = [
     ".kilocode",
     ".cursor",
     ".vibe",
+    ".devin",
+    ".tabnine",
     "opencode.json",
     "opencode.jsonc",
     "kilo.json",
@@ -25,9 +27,13 @@ const SETTINGS: [&str; 24] = [
     "tapline.toml",
     ".config/opencode",
     ".config/kilo",
+    ".config/devin",
     ".github/hooks",
     ".github/copilot",
     ".specify/extensions",
+    ".specify/events.py",
+    ".specify/integration.json",
+    ".specify/integration-events.yml",
     ".git/config",
     ".git/hooks",
 ];

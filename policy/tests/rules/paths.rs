@@ -103,6 +103,12 @@ fn no_rule_opens_the_state_folder_or_settings() {
             "~/.config/opencode/plugin/a.js",
             "api/opencode.jsonc",
             "tapline.toml",
+            ".devin/hooks.v1.json",
+            "~/.config/devin/config.json",
+            ".tabnine/agent/settings.json",
+            ".specify/events.py",
+            ".specify/integration.json",
+            ".specify/integration-events.yml",
             ".git/config",
             ".claude/worktrees/a/.claude/settings.json",
             ".claude/worktrees/../settings.json",
@@ -120,7 +126,12 @@ fn no_rule_opens_the_state_folder_or_settings() {
         &rules,
         Act::Edit,
         "allow",
-        &["src/a.rs", ".claude/worktrees/a/src/a.rs", ".github/workflows/ci.yml"],
+        &[
+            "src/a.rs",
+            ".claude/worktrees/a/src/a.rs",
+            ".github/workflows/ci.yml",
+            ".specify/memory/a.md",
+        ],
     );
     expect(&rules, Act::Shell, "allow", &["wc *"]);
 }
