@@ -153,7 +153,7 @@ impl Agent {
     pub fn installed_version(&self) -> Option<(u32, u32)> {
         let mut command = std::process::Command::new(self.programs.first()?);
         command.arg("--version");
-        let printed = crate::process::printed_by(command, std::time::Duration::from_secs(20))?;
+        let printed = crate::process::printed_by(command, Duration::from_secs(20))?;
         printed.split_whitespace().find_map(|word| {
             let mut numbers = word.trim_start_matches('v').split('.').map(str::parse);
             let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);

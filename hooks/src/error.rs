@@ -1,6 +1,7 @@
 //! What can be wrong with a word or a file, said in one line.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// A file that could not be used. It is left as it was.
@@ -62,8 +63,13 @@ impl Mistake {
 
 impl From<toml_edit::TomlError> for Mistake {
     fn from(error: toml_edit::TomlError) -> Self {
-        Self::at(error.span().map_or(0, |span| span.start), error.message().replace('\n', "; "))
+        Self::at(start(error.span()), error.message().replace('\n', "; "))
     }
+}
+
+/// The offset of something that the TOML parser has read.
+pub(crate) fn start(span: Option<Range<usize>>) -> usize {
+    span.map_or(0, |span| span.start)
 }
 
 pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {

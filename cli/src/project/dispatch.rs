@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use tapline_hooks::Dispatch;
 
-use super::hook::print_quietly;
+use super::print_quietly;
 
 const DETAILS: &str = "\
 Arguments:

@@ -1,9 +1,12 @@
 //! `tapline hook`: what agents call, and `--explain`, which shows a person the same call.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use tapline_hooks::{Agent, Event, Hook, Outcome, Report};
+use tapline_client::text::escaped_json;
+use tapline_hooks::{Agent, Event, Hook};
+
+use super::explain::explain;
+use super::print_quietly;
 
 /// As for a command that an agent refuses. 1 is a warning, and 2 a usage error.
 const EXIT_REFUSED: u8 = 3;
@@ -66,80 +69,15 @@ impl Arguments {
             report.record_refusal();
             return Ok(ExitCode::SUCCESS);
         }
-        let text =
-            if self.json { serde_json::to_string(&report)? } else { explain(&report, self.event) };
+        let text = if self.json {
+            escaped_json(&serde_json::to_string(&report)?)
+        } else {
+            explain(&report, self.event)
+        };
         print_quietly(&format!("{text}\n"), "");
         if self.fail_on_refusal && report.is_refused() {
             return Ok(EXIT_REFUSED.into());
         }
         Ok(if report.warnings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
-}
-
-/// Ends the process for a command line that did not parse, but never with 2 for an agent.
-pub(crate) fn exit_on_usage(error: &clap::Error) -> ! {
-    let is_hook = |word| word == "hook" || word == "courier";
-    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(is_hook) {
-        let _ = error.print();
-        std::process::exit(1);
-    }
-    error.exit()
-}
-
-/// A reader that has gone away is no failure of ours.
-pub(crate) fn print_quietly(stdout: &str, stderr: &str) {
-    let _ = io::stderr().write_all(stderr.as_bytes());
-    let _ = io::stdout().write_all(stdout.as_bytes()).and_then(|()| io::stdout().flush());
-}
-
-fn explain(report: &Report, event: Event) -> String {
-    let agent = report.agent.name();
-    let native = report.agent.native_event(event).unwrap_or("none");
-    let mut lines = vec![
-        format!("Project: {}", report.root.display()),
-        format!("Event: {event} ({agent}: {native})"),
-    ];
-    match &report.skipped {
-        Some(why) => lines.push(format!("Nothing runs: {why}.")),
-        None if report.steps.is_empty() => lines.push("No handler has this event.".to_owned()),
-        None => lines.push(format!("Handlers read: {}", report.input.trim_end())),
-    }
-    for step in &report.steps {
-        let outcome = match &step.outcome {
-            Outcome::Succeeded => "ran".to_owned(),
-            Outcome::Refused => "refused".to_owned(),
-            Outcome::Failed(why) => format!("failed: {why}"),
-            Outcome::OtherTool => "not run: it is for other tools (see --tool)".to_owned(),
-            _ => "not run: an earlier handler refused".to_owned(),
-        };
-        lines.extend([String::new(), format!("{} {outcome}", step.origin)]);
-        lines.extend(labelled("  run    | ", &step.run));
-        lines.extend(labelled("  stdout | ", &step.context));
-        lines.extend(labelled("  stderr | ", &step.stderr));
-    }
-    lines.push(String::new());
-    lines.extend(report.warnings.iter().map(|warning| format!("Warning: {warning}")));
-    if !report.reply.is_empty() {
-        lines.push(format!("{agent} would receive:"));
-        lines.extend(labelled("  ", &report.reply));
-    } else if report.steps.iter().any(|step| !step.context.is_empty()) {
-        lines.push(format!("{agent} would receive nothing: it takes no context at {event}."));
-    } else {
-        lines.push(format!("{agent} would receive nothing."));
-    }
-    lines.iter().map(|line| without_controls(line)).collect::<Vec<_>>().join("\n")
-}
-
-fn labelled(label: &str, text: &str) -> Vec<String> {
-    text.lines().map(|line| format!("{label}{line}")).collect()
-}
-
-/// A handler's escape sequences are shown, not obeyed.
-fn without_controls(line: &str) -> String {
-    let shown = line.chars().map(|character| match character {
-        '\t' => character.to_string(),
-        _ if character.is_control() => character.escape_default().to_string(),
-        _ => character.to_string(),
-    });
-    shown.collect()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use tapline_hooks::{Agent, Installer, Job, Line, PluginShape, project_root};
 
-use super::hook::print_quietly;
+use super::print_quietly;
 
 const INSTALL_EXAMPLES: &str = "\
 Examples:

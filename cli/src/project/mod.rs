@@ -2,12 +2,12 @@
 
 mod courier;
 mod dispatch;
+mod explain;
 mod hook;
 mod install;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
-
-pub(crate) use hook::exit_on_usage;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -45,4 +45,20 @@ fn parse<Arguments: clap::Args>() -> Option<Arguments> {
     let parser = Arguments::augment_args(clap::Command::new("tapline"));
     let matches = parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?;
     Arguments::from_arg_matches(&matches).ok()
+}
+
+/// Ends the process for a command line that did not parse, but never with 2 for an agent.
+pub(crate) fn exit_on_usage(error: &clap::Error) -> ! {
+    let is_hook = |word| word == "hook" || word == "courier";
+    if error.use_stderr() && std::env::args_os().nth(1).is_some_and(is_hook) {
+        let _ = error.print();
+        std::process::exit(1);
+    }
+    error.exit()
+}
+
+/// A reader that has gone away is no failure of ours.
+fn print_quietly(stdout: &str, stderr: &str) {
+    let _ = io::stderr().write_all(stderr.as_bytes());
+    let _ = io::stdout().write_all(stdout.as_bytes()).and_then(|()| io::stdout().flush());
 }

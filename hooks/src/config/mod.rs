@@ -2,14 +2,13 @@
 
 mod salvage;
 
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
 use toml_edit::{Document, Item, TableLike};
 
 use crate::agent::Agent;
-use crate::error::{Error, Mistake, UnknownWord, line_at};
+use crate::error::{Error, Mistake, UnknownWord, line_at, start};
 use crate::event::Event;
 use crate::files;
 use crate::handler::{Action, DEFAULT_TIMEOUT, Handler};
@@ -203,8 +202,4 @@ fn string<'a>(item: &'a Item, key: &str) -> Result<&'a str, Mistake> {
 
 fn wrong(item: &Item, message: impl ToString) -> Mistake {
     Mistake::at(start(item.span()), message)
-}
-
-pub(crate) fn start(span: Option<Range<usize>>) -> usize {
-    span.map_or(0, |span| span.start)
 }

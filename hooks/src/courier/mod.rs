@@ -1,6 +1,6 @@
 //! One run of a user-wide hook: the agent's payload goes to `tapline up`, and its answer comes back.
 //!
-//! The courier decides nothing and reads no file of a project's. Whatever goes wrong, it ends in
+//! The courier decides nothing and runs nothing of a project's. Whatever goes wrong, it ends in
 //! silence, and the agent carries on as if tapline were not installed.
 
 #[cfg(unix)]

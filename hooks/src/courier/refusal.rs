@@ -43,7 +43,7 @@ pub(crate) fn tell(report: &Report) -> Option<()> {
         "call": call,
     });
     let home = Home::from_env().ok()?;
-    let connect = |profile| Link::connect(&home.path().join(format!("run/{profile}.sock")));
+    let connect = |profile| Link::connect(&home.plugin_socket_path(profile));
     let mut link = connect(agent).or_else(|_| connect(STAND_IN)).ok()?;
     link.send(&format!("{line}\n"), PATIENCE).ok()
 }

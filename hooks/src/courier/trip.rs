@@ -108,7 +108,7 @@ impl Trip {
         let patience = env::var("AEP_HOOK_PATIENCE_MS").ok().and_then(|ms| ms.parse::<u32>().ok());
         let shows_prompt = event == "PermissionRequest" && !payload.has("agent_id") && !is_headless;
         Some(Self {
-            socket: Home::from_env().ok()?.path().join(format!("run/{}.sock", watch.profile)),
+            socket: Home::from_env().ok()?.plugin_socket_path(watch.profile),
             message: format!("{},\"payload\":{one_line}", head.strip_suffix('}')?),
             patience: patience.map_or(PATIENCE, |ms| Duration::from_millis(ms.into())),
             hides_nothing: **agent == CLAUDE && (*is_waiter || shows_prompt),

@@ -1,12 +1,13 @@
 //! The empty file in the state folder that has `tapline up` serve an agent's hooks.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
 use std::path::PathBuf;
 
 use tapline_journal::Home;
 
 use crate::error::Error;
+use crate::files::create_private_folder;
 
 /// One that is to be made or removed.
 #[derive(Debug, Clone)]
@@ -29,10 +30,7 @@ impl Mark {
     }
 
     fn make(&self) -> io::Result<()> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(self.path.with_file_name(""))?;
+        create_private_folder(&self.path.with_file_name(""))?;
         fs::write(&self.path, "")
     }
 

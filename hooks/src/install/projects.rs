@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tapline_journal::Home;
 
 use crate::agent::Agent;
-use crate::files::resolved;
+use crate::files::{create_private_folder, resolved};
 use crate::place::is_registered;
 
 const FOLDER: &str = "projects";
@@ -30,10 +30,7 @@ pub(crate) fn contains(home: &Home, root: &Path) -> bool {
 }
 
 pub(super) fn add(home: &Home, root: &Path) -> io::Result<()> {
-    let mut folders = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(home.path().join(FOLDER))?;
+    create_private_folder(&home.path().join(FOLDER))?;
     fs::write(record(home, root), resolved(root).to_string_lossy().as_bytes())
 }
 

@@ -9,8 +9,7 @@ use super::Placed;
 use super::entry::{Hook, Wanted};
 use super::splice::{line_ending, replace_all, strip_line_end};
 use crate::agent::Layout;
-use crate::config::start;
-use crate::error::Mistake;
+use crate::error::{Mistake, start};
 
 /// Entries that are there are updated where they stand, and others go last: Codex trusts a hook by
 /// its position.
