@@ -20,6 +20,10 @@ impl Checkout {
 
     /// Where `folder` is in the tree that holds `other`, if that is another of its repository's.
     pub(crate) fn counterpart(folder: &Path, other: &Path) -> Option<PathBuf> {
+        // So it is on most calls of a hook, which are spared some thirty looks at the disk.
+        if folder == other {
+            return None;
+        }
         let own = Self::around(folder)?;
         // `other` may be in a submodule, or in some other checkout, inside that tree.
         let other = resolved(other);
