@@ -10,9 +10,11 @@ mod lines;
 #[cfg(feature = "otlp")]
 mod otlp;
 mod permissions;
+mod place;
 mod reader;
 mod trouble;
 mod usage;
+mod values;
 
 pub use audit::{Row, Rows};
 pub use error::Error;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tapline_core::aep::Severity;
 use tapline_core::policy::Case;
 
-use crate::reader::time;
+use crate::values::{decision, time};
 use crate::{Error, Reader};
 
 /// As many as a session can have open. Past it, the oldest counts as unanswered.
@@ -65,9 +65,9 @@ fn asked(time: Timestamp, case: Case) -> Permission {
 
 impl Permission {
     fn ended(self, resolution: &Value) -> Self {
-        let was_allowed = match resolution["decision"].as_str() {
-            Some("once" | "always" | "allow" | "allowed") => Some(true),
-            Some("reject" | "deny") => Some(false),
+        let was_allowed = match resolution["decision"].as_str().map(decision) {
+            Some("allow" | "always") => Some(true),
+            Some("deny") => Some(false),
             _ => None,
         };
         let is_direct = resolution["resolution"] != "auto" && resolution["via"] != "cascade";

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 use tapline_core::aep::{Event, Severity};
 
-use crate::reader::{count, time, time_open};
+use crate::place::Place;
+use crate::values::{count, time, time_open};
 use crate::{Error, Reader};
 
 /// Further groups, and a session's further days, count as the group without a name.
@@ -75,7 +76,7 @@ impl Reader<'_> {
     ) -> Result<BTreeMap<Option<String>, Usage>, Error> {
         let mut groups = BTreeMap::new();
         for log in self.logs()? {
-            let (mut place, mut waits) = (self.place(&log), Waits::default());
+            let (mut place, mut waits) = (Place::of(&log, self.home), Waits::default());
             // A log may name its project only near its end.
             let mut days = BTreeMap::<Option<Date>, Usage>::new();
             self.read(&log, Severity::Info, |event| {

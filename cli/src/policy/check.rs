@@ -73,7 +73,7 @@ impl Arguments {
             let verdict = json!({ "decision": decision.as_str(), "rule": rule, "why": why, "reason": reason });
             return Ok(writeln!(out, "{}", escaped_json(&verdict.to_string()))?);
         }
-        writeln!(out, "{} {}", verdict.decision.as_str(), grounds(&verdict))?;
+        writeln!(out, "{} {}", verdict.decision.as_str(), escaped(&grounds(&verdict)))?;
         if let Some(reason) = &verdict.reason {
             writeln!(out, "  the model is told: {}", escaped(reason))?;
         }
@@ -103,10 +103,10 @@ impl Arguments {
     }
 }
 
-/// The rule, if there is one, and why. It is escaped.
+/// The rule, if there is one, and why.
 pub(super) fn grounds(verdict: &Verdict) -> String {
-    escaped(&match &verdict.rule {
+    match &verdict.rule {
         Some(rule) => format!("by rule {rule}: {}", verdict.why),
         None => format!("a person: {}", verdict.why),
-    })
+    }
 }

@@ -12,10 +12,11 @@ use jiff::Timestamp;
 use tapline_host::{policy_path, read_rules, surroundings};
 use tapline_journal::Home;
 use tapline_policy::RuleSet;
-use tapline_record::{Permission, Reader};
+use tapline_record::Permission;
 
 use crate::client::output::note;
 use crate::client::{conclude, moment};
+use crate::record::read_journal;
 
 const EXAMPLES: &str = r#"The rules are in policy.toml in the state folder (~/.aep), and count as soon as it is saved:
 
@@ -91,9 +92,7 @@ impl Source {
 }
 
 impl Past {
-    fn read(&self, home: &Home, take: impl FnMut(Permission)) -> Result<()> {
-        let mut reader = Reader::new(home, &note);
-        reader.since = self.since;
-        Ok(reader.permissions(take)?)
+    fn read(&self, take: impl FnMut(Permission)) -> Result<()> {
+        read_journal(self.since, None, |reader| Ok(reader.permissions(take)?))
     }
 }

@@ -11,9 +11,10 @@ use tapline_record::Permission;
 
 use super::check::grounds;
 use super::{Past, Source};
-use crate::client::output::{escaped, escaped_json, note};
+use crate::client::output::{escaped_json, note};
+use crate::record::cell;
 
-const WHAT_CHARACTERS: usize = 160;
+const TEXT_CHARACTERS: usize = 160;
 
 const EXAMPLES: &str = "\
 Nothing is changed. Links are followed as they are today, and a request that the journal has only in
@@ -49,7 +50,7 @@ impl Arguments {
         let (rules, zone) = (self.source.read(home)?, TimeZone::system());
         let (mut out, mut written) = (BufWriter::new(io::stdout().lock()), Ok(()));
         let mut tally = Tally::default();
-        self.past.read(home, |past| {
+        self.past.read(|past| {
             let verdict = rules.judge(&past.case);
             tally.add(&past, &verdict);
             let line =
@@ -106,13 +107,10 @@ fn what(case: &Case) -> String {
 
 fn as_text(past: &Permission, verdict: &Verdict, zone: &TimeZone) -> String {
     let time = past.time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string();
-    let cut = |text: String| match text.char_indices().nth(WHAT_CHARACTERS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    };
     let (mark, decision) =
         (if goes_against(past, verdict) { '!' } else { ' ' }, verdict.decision.as_str());
-    let (what, grounds) = (cut(escaped(&what(&past.case))), cut(grounds(verdict)));
+    let [what, grounds] =
+        [what(&past.case), grounds(verdict)].map(|text| cell(&text, TEXT_CHARACTERS));
     format!("{mark} {time}  {decision:5}  was {:10}  {what}  ({decision} {grounds})", outcome(past))
 }
 

@@ -35,7 +35,7 @@ impl Arguments {
     pub(super) fn run(self, home: &Home) -> Result<()> {
         let existing = self.source.read(home)?;
         let (mut suggestions, mut answers) = (Suggestions::new(&existing), 0);
-        self.past.read(home, |past| {
+        self.past.read(|past| {
             if let Some(was_allowed) = past.was_allowed.filter(|_| past.is_by_person) {
                 suggestions.add(&past.case, was_allowed);
                 answers += 1;

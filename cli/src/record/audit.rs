@@ -9,7 +9,7 @@ use tabwriter::TabWriter;
 use tapline_client::text::duration;
 use tapline_record::{Row, Rows};
 
-use super::{Format, Layout, Period, cell, csv, is_project};
+use super::{Format, Layout, NAME_CHARACTERS, Period, cell, csv, is_project};
 use crate::client::output::escaped_json;
 
 const COLUMNS: [&str; 25] = [
@@ -42,7 +42,6 @@ const COLUMNS: [&str; 25] = [
 const HEADINGS: &str = "TIME\tHOST\tPROJECT\tAGENT\tDECISION\tBY\tROUTE\tWAITED\tOUTCOME\tWHAT";
 /// The table is aligned a page at a time, so that it is never all in memory.
 const PAGE_ROWS: usize = 1000;
-const NAME_CHARACTERS: usize = 48;
 const TEXT_CHARACTERS: usize = 200;
 
 const EXAMPLES: &str = "\

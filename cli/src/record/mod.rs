@@ -13,11 +13,12 @@ use jiff::Timestamp;
 use tapline_journal::Home;
 use tapline_record::Reader;
 
-use crate::client::output::note;
+use crate::client::output::{escaped, note};
 use crate::client::{conclude, moment};
 
 /// Further damaged lines are only counted.
 const DAMAGE_NAMED: u64 = 20;
+const NAME_CHARACTERS: usize = 48;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -66,27 +67,11 @@ impl Command {
 }
 
 impl Period {
-    /// Reads this period of the journal, and says on standard error what could not be read.
     fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
             return Err(tapline_host::Error::setting("--until", "it is not after --since").into());
         }
-        let (home, damaged) = (Home::from_env()?, Cell::new(0));
-        if !home.has_journal() {
-            note(format_args!("there is no journal in {}", home.path().display()));
-        }
-        let on_damage = |fault| {
-            if damaged.replace(damaged.get() + 1) < DAMAGE_NAMED {
-                note(fault);
-            }
-        };
-        let mut reader = Reader::new(&home, &on_damage);
-        (reader.since, reader.until) = (self.since, self.until);
-        let outcome = work(&reader);
-        if damaged.get() > DAMAGE_NAMED {
-            note(format_args!("skipped {} damaged lines in all", damaged.get()));
-        }
-        outcome
+        read_journal(self.since, self.until, work)
     }
 
     fn is_all(&self) -> bool {
@@ -100,6 +85,30 @@ impl Layout {
     }
 }
 
+/// Reads a period of the journal, and says on standard error what could not be read.
+pub(crate) fn read_journal<T>(
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    work: impl FnOnce(&Reader<'_>) -> Result<T>,
+) -> Result<T> {
+    let (home, damaged) = (Home::from_env()?, Cell::new(0));
+    if !home.has_journal() {
+        note(format_args!("there is no journal in {}", home.path().display()));
+    }
+    let on_damage = |fault| {
+        if damaged.replace(damaged.get() + 1) < DAMAGE_NAMED {
+            note(fault);
+        }
+    };
+    let mut reader = Reader::new(&home, &on_damage);
+    (reader.since, reader.until) = (since, until);
+    let outcome = work(&reader);
+    if damaged.get() > DAMAGE_NAMED {
+        note(format_args!("skipped {} damaged lines in all", damaged.get()));
+    }
+    outcome
+}
+
 /// Few read a service's log, so the commands that a person does read say it too.
 pub(crate) fn note_export_troubles() {
     Home::from_env().iter().flat_map(tapline_record::export_troubles).for_each(note);
@@ -110,12 +119,12 @@ fn is_project(wanted: Option<&str>, project: Option<&str>) -> bool {
 }
 
 /// Other people's text as a cell of a table, with a visible end if it is cut.
-fn cell(text: &str, characters: usize) -> String {
+pub(crate) fn cell(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => {
             let more = text[end..].chars().count();
-            format!("{}… ({more} more characters)", crate::client::output::escaped(&text[..end]))
+            format!("{}… ({more} more characters)", escaped(&text[..end]))
         }
-        None => crate::client::output::escaped(text),
+        None => escaped(text),
     }
 }

@@ -11,7 +11,7 @@ use tabwriter::TabWriter;
 use tapline_client::text::duration;
 use tapline_record::{Grouping, Usage};
 
-use super::{Format, Layout, Period, cell, csv, is_project};
+use super::{Format, Layout, NAME_CHARACTERS, Period, cell, csv, is_project};
 use crate::client::output::{escaped_json, note};
 
 const SUMS: [&str; 10] = [
@@ -28,7 +28,6 @@ const SUMS: [&str; 10] = [
 ];
 const HEADINGS: &str =
     "RUNS\tFAILED\tTOKENS IN\tTOKENS OUT\tCOST\tRUN TIME\tREQUESTS\tBY RULE\tWAITED";
-const NAME_CHARACTERS: usize = 48;
 
 const EXAMPLES: &str = "\
 Runs and requests count at the time when they ended. WAITED is the time in which a session had a

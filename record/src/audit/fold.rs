@@ -9,7 +9,8 @@ use tapline_core::aep::Event;
 
 use super::wording::{self, NOT_RUN, UNKNOWN};
 use super::{Row, sender};
-use crate::reader::{Place, owned, time, time_open};
+use crate::place::Place;
+use crate::values::{self, owned, time, time_open};
 
 /// Past either, the oldest case that is over becomes a row, and hears of nothing later.
 const CASES: usize = 1024;
@@ -100,7 +101,7 @@ impl Fold {
             "control.attention.respond" => {
                 row.option = owned(&data["answer"]["option"]);
                 row.decision =
-                    Some(row.option.as_deref().map_or("answered", wording::decision).into());
+                    Some(row.option.as_deref().map_or("answered", values::decision).into());
                 row.request = command.subject().map(str::to_owned);
                 (row.tool, row.answer) = (tool.flatten(), answer);
                 ("answer", what.flatten())
@@ -168,7 +169,7 @@ impl Fold {
         row.claimed_by = row.claimed_by.take().or(owned(&data["claimed_by"]));
         row.command = event.cause().map(str::to_owned);
         row.option = owned(&data["answer"]["option"]);
-        row.decision = Some(row.option.as_deref().map_or("answered", wording::decision).to_owned());
+        row.decision = Some(row.option.as_deref().map_or("answered", values::decision).to_owned());
         row.answer = wording::answer(&data["answer"], fields);
         row.decided_at = Some(time(event));
     }
@@ -182,7 +183,7 @@ impl Fold {
             ("attention.timeout", ..) => Some("timeout"),
             _ if data["inferred"] == true => Some(UNKNOWN),
             (_, Some("answered") | None, _) if row.decision.is_some() => None,
-            (_, Some(option), _) => Some(wording::decision(option)),
+            (_, Some(option), _) => Some(values::decision(option)),
             (_, None, Some("dismissed")) => Some("dismissed"),
             (_, None, Some(_)) => Some("answered"),
             (_, None, None) => Some(UNKNOWN),

@@ -12,6 +12,7 @@ pub use sorter::Rows;
 use sorter::Sorter;
 use tapline_core::aep::Severity;
 
+use crate::place::Place;
 use crate::{Error, Reader};
 
 impl Reader<'_> {
@@ -23,7 +24,7 @@ impl Reader<'_> {
             false => Ok(()),
         };
         for log in self.logs()? {
-            let mut fold = Fold::new(self.place(&log));
+            let mut fold = Fold::new(Place::of(&log, self.home));
             self.read(&log, Severity::Info, |event| {
                 fold.apply(event);
                 std::iter::from_fn(|| fold.overflow()).try_for_each(&mut keep)

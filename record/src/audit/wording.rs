@@ -3,21 +3,10 @@
 use serde_json::Value;
 use tapline_core::aep::Event;
 
-use crate::reader::owned;
+use crate::values::owned;
 
 pub(super) const NOT_RUN: &str = "not run";
 pub(super) const UNKNOWN: &str = "unknown";
-
-/// The decision that an option stands for. Agents have two words for most.
-pub(super) fn decision(option: &str) -> &'static str {
-    match option {
-        "once" | "allow" | "allowed" => "allow",
-        "always" => "always",
-        "reject" | "deny" => "deny",
-        "declined" => "declined",
-        _ => "answered",
-    }
-}
 
 /// What a request's detail, or a guard's refusal, is about.
 pub(super) fn subject(detail: &Value) -> Option<String> {

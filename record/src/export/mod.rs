@@ -7,7 +7,7 @@ use std::io;
 use serde_json::{Map, Value};
 use tapline_core::aep::{Capture, Event, Severity};
 
-use crate::reader::time;
+use crate::values::time;
 use crate::{Error, Reader};
 
 /// What each line of an export is.

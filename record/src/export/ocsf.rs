@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 
 use super::surviving_data;
-use crate::reader::{authority, time};
+use crate::values::{authority, time};
 
 const VERSION: &str = "1.8.0";
 

@@ -10,7 +10,7 @@ use super::messages::{
     LogRecord, Resource, ResourceLogs, ScopeLogs, Typed,
 };
 use crate::export::surviving_data;
-use crate::reader::time;
+use crate::values::time;
 
 pub(super) const BATCH_EVENTS: usize = 512;
 /// Of the events' own JSON.
