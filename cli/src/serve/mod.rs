@@ -1,6 +1,6 @@
 //! The commands that run tapline's own parts.
 
-mod adapter;
+mod daemon;
 mod map;
 mod open;
 mod relay;
@@ -14,7 +14,7 @@ pub(crate) enum Command {
     Up(up::Arguments),
     Open(open::Arguments),
     Bridge(tapline_host::BridgeOptions),
-    Daemon(adapter::Daemon),
+    Daemon(daemon::Arguments),
     Relay(relay::Arguments),
     Map(map::Arguments),
 }

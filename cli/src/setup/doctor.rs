@@ -56,8 +56,11 @@ pub(super) fn show(findings: &[Finding]) {
 }
 
 pub(super) fn exit_code(findings: &[Finding]) -> ExitCode {
-    let has_failed = findings.iter().any(|finding| finding.status == Status::Fail);
-    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if has_failed(findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+pub(super) fn has_failed(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.status == Status::Fail)
 }
 
 /// The exit code still tells the result to a reader that has gone.

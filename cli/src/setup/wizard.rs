@@ -7,9 +7,9 @@ use anyhow::bail;
 use tapline_core::aep::Capture;
 use tapline_hooks::Agent;
 use tapline_host::RelayOptions;
-use tapline_setup::{Choices, Machine, Status};
+use tapline_setup::{Choices, Machine};
 
-use super::doctor::{exit_code, say, show};
+use super::doctor::{exit_code, has_failed, say, show};
 
 const EXAMPLES: &str = "\
 It writes config.toml in the state folder, connects each agent for every project of yours, checks the
@@ -88,8 +88,7 @@ impl Arguments {
         show(&checks);
         findings.extend(checks);
 
-        let has_failed = findings.iter().any(|finding| finding.status == Status::Fail);
-        say(match (has_failed, machine.is_running()) {
+        say(match (has_failed(&findings), machine.is_running()) {
             (true, _) => "\nMend what failed above. The inbox will be at:",
             (false, true) => "\nThe inbox is at this link, which `tapline open` prints again:",
             (false, false) => "\nNothing is watching yet. Start `tapline up`, and open:",

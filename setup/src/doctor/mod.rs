@@ -1,8 +1,6 @@
 //! What works here, and the remedy for what does not.
 
-mod export;
 mod machine;
-mod policy;
 mod project;
 mod services;
 mod watched;
@@ -28,7 +26,7 @@ pub(crate) fn run(
     let mut findings = Findings::default();
     // Without the settings, there is no telling where anything listens.
     let can_ask = machine::check_config(&mut findings) && should_run;
-    policy::check(&mut findings);
+    machine::check_policy(&mut findings);
     let claims = can_ask.then(|| services::check_relay(relay, &mut findings)).flatten();
     let with_plugin = project::check(folder, &mut findings);
     let with_hooks = watched::check(claims.as_ref(), &mut findings);
@@ -36,7 +34,7 @@ pub(crate) fn run(
     if can_ask {
         services::check_adapters(&with_plugin, &mut findings)?;
     }
-    export::check(&mut findings);
+    machine::check_export(&mut findings);
     machine::check_service(&mut findings);
     Ok(findings.0)
 }

@@ -6,7 +6,6 @@ use tapline_hooks::{Agent, installed_projects};
 
 use super::Machine;
 use crate::finding::{Finding, Findings};
-use crate::service::Manager;
 use crate::{Error, files};
 
 impl Machine {
@@ -29,29 +28,6 @@ impl Machine {
         done.attempt("state", |done| self.remove_unused_state(done));
         self.record.folders.restore();
         done.0
-    }
-
-    pub(super) fn remove_service(&mut self, done: &mut Findings) -> Result<(), Error> {
-        let Some((file, written)) = self.record.service.clone() else { return Ok(()) };
-        let (manager, path) = (Manager::require()?, file.display());
-        let current = files::read(&file)?;
-        if current.is_some() {
-            manager.disable()?;
-        }
-        if current.is_some_and(|text| text != written) {
-            done.warn(
-                "service",
-                format!("stopped, but you have edited {path}"),
-                "delete that file",
-            );
-        } else {
-            files::write(&file, None)?;
-            self.record.folders.restore();
-            manager.reload()?;
-            done.ok("service", format!("stopped, and removed {path}"));
-        }
-        self.record.service = None;
-        self.record.save(&self.home)
     }
 
     fn unregister(&mut self, agent: &Agent, done: &mut Findings) -> Result<(), Error> {

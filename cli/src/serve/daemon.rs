@@ -13,14 +13,14 @@ Examples:
 /// Run the plugin daemon alone, for a relay that runs elsewhere
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Daemon {
+pub(crate) struct Arguments {
     #[command(flatten)]
     machine: MachineOptions,
     #[command(flatten)]
     relay: RelayOptions,
 }
 
-impl Daemon {
+impl Arguments {
     pub(crate) fn run(self) -> Result<(), Error> {
         let preferences = self.machine.preferences()?;
         let mut config = Config::new(*preferences.profile()?);
