@@ -63,6 +63,7 @@ pub(crate) const CLAUDE: Watch = Watch {
     variable: ("CLAUDE_CONFIG_DIR", ""),
     folder: ".claude",
     files: &["settings.json"],
+    // None is `async`: a cancel goes out as a hook's answer, and the dialect needs them in order.
     calls: &[
         told("SessionStart"),
         waiter("SessionStart"),
@@ -71,6 +72,7 @@ pub(crate) const CLAUDE: Watch = Watch {
         held("PermissionRequest"),
         told("PostToolUse"),
         told("PostToolUseFailure"),
+        // No other hook tells of a call that was refused with a comment.
         told("PostToolBatch"),
         told("Elicitation"),
         told("ElicitationResult"),
