@@ -1,4 +1,4 @@
-//! Gives a draft its identity and position, serialises it once, and sends it on: journal first.
+//! Gives a draft its identity and position, and serialises it once.
 
 use std::sync::Arc;
 
@@ -15,14 +15,14 @@ pub(crate) struct Origin {
     pub(crate) session: Arc<str>,
     pub(crate) channel: Channel,
     pub(crate) next_seq: u64,
-    /// `source`, `agent`, `session` and `epoch`, serialised.
-    attributes: Object,
+    /// What stands between the time and the `seq` of each event: `source`, `agent`, `session` and `epoch`.
+    attributes: Box<str>,
 }
 
 impl Origin {
     pub(crate) fn is(&self, channel: Channel, source: &str) -> bool {
         let source = Object::new().text("source", source);
-        self.channel == channel && self.attributes.members().starts_with(source.members())
+        self.channel == channel && self.attributes[2..].starts_with(source.members())
     }
 }
 
@@ -53,7 +53,7 @@ impl LastType {
         };
         if self.spelt.is_empty() || self.name != name {
             self.spelt.clear();
-            push_type(&mut self.spelt, vendor, kind);
+            push_type(&mut self.spelt, vendor, name);
             // All names past the limit are spelt alike, so a part of one may stand for it.
             name[..name.ceil_char_boundary(limits::ID_BYTES + 1)].clone_into(&mut self.name);
         }
@@ -95,21 +95,42 @@ impl Emitter {
             .text("agent", profile.name)
             .text("session", &session)
             .count("epoch", self.epoch);
+        let attributes = format!(r#"",{},"seq":"#, attributes.members()).into();
         Origin { session, channel, next_seq, attributes }
     }
 
-    pub(crate) fn publish(
+    /// Gives the event its place, and appends it to the journal. Sending it is the caller's.
+    pub(crate) fn record(
         &mut self,
         origin: &mut Origin,
-        id: Ulid,
-        mut draft: Draft<'_>,
+        id: &Ulid,
+        run: Option<&str>,
+        draft: &Draft<'_>,
         effects: &mut Effects,
     ) -> Record {
+        let mut capture = draft.capture;
         if draft.data.members().len() > MAX_EVENT_BYTES - 64 * limits::ID_BYTES {
             effects.refuse("an event's data", MAX_EVENT_BYTES, "bytes");
-            draft.capture = Capture::None;
+            capture = Capture::None;
         }
-        self.serialise(origin, id, &draft, effects);
+        let line = &mut self.line;
+        line.clear();
+        line.push_str(r#"{"aep":"0.1","id":""#);
+        line.push_str(id.as_str());
+        line.push_str(r#"","type":""#);
+        line.push_str(self.last_type.spell(self.profile.name, draft.kind));
+        line.push_str(r#"","time":""#);
+        line.push_str(effects.clock.text(effects.now));
+        line.push_str(&origin.attributes);
+        push_count(line, origin.next_seq);
+        push_attribute(line, r#","run":"#, run);
+        push_attribute(line, r#","subject":"#, draft.subject);
+        push_attribute(line, r#","cause":"#, draft.cause);
+        for (name, value) in draft.extensions.iter().flatten() {
+            push_attribute(line, &format!(r#","{name}":"#), Some(value));
+        }
+        push_ending(line, draft.severity, capture, &draft.data);
+
         let record = Record {
             json: self.line.as_str().into(),
             session: origin.session.clone(),
@@ -122,40 +143,7 @@ impl Emitter {
         if self.has_journal {
             effects.push(Effect::Append { record: record.clone(), sync: None });
         }
-        effects.emit(record.clone());
         record
-    }
-
-    fn serialise(&mut self, origin: &Origin, id: Ulid, draft: &Draft<'_>, effects: &mut Effects) {
-        let unix_millis = effects.unix_millis();
-        let line = &mut self.line;
-        line.clear();
-        line.push_str(r#"{"aep":"0.1","id":""#);
-        line.push_str(id.as_str());
-        line.push_str(r#"","type":""#);
-        line.push_str(self.last_type.spell(self.profile.name, draft.kind));
-        line.push_str(r#"","time":""#);
-        effects.clock.write(unix_millis, line);
-        line.push_str("\",");
-        line.push_str(origin.attributes.members());
-        line.push_str(r#","seq":"#);
-        push_count(line, origin.next_seq);
-        push_attribute(line, "run", draft.run);
-        push_attribute(line, "subject", draft.subject);
-        push_attribute(line, "cause", draft.cause);
-        for (name, value) in draft.extensions.into_iter().flatten() {
-            push_attribute(line, name, Some(value));
-        }
-        line.push_str(r#","severity":""#);
-        line.push_str(draft.severity.as_str());
-        line.push_str(r#"","capture":""#);
-        line.push_str(draft.capture.as_str());
-        line.push('"');
-        if draft.capture != Capture::None {
-            line.push_str(r#","data":"#);
-            draft.data.write(line);
-        }
-        line.push('}');
     }
 }
 
@@ -165,22 +153,33 @@ pub(crate) fn host_in_uri(host: &str) -> String {
 
 /// Inlined, so that copying a constant name is no call.
 #[inline(always)]
-fn push_attribute(line: &mut String, name: &str, value: Option<&str>) {
+fn push_attribute(line: &mut String, lead: &str, value: Option<&str>) {
     if let Some(value) = value {
-        line.push_str(",\"");
-        line.push_str(name);
-        line.push_str("\":");
+        line.push_str(lead);
         push_text(line, value);
     }
 }
 
+fn push_ending(line: &mut String, severity: Severity, capture: Capture, data: &Object) {
+    // Most events are the vendor's machinery, and end alike.
+    if (severity, capture) == (Severity::Debug, Capture::Metadata) && data.members().is_empty() {
+        return line.push_str(r#","severity":"debug","capture":"metadata","data":{}}"#);
+    }
+    line.push_str(r#","severity":""#);
+    line.push_str(severity.as_str());
+    line.push_str(r#"","capture":""#);
+    line.push_str(capture.as_str());
+    line.push('"');
+    if capture != Capture::None {
+        line.push_str(r#","data":"#);
+        data.write(line);
+    }
+    line.push('}');
+}
+
 /// Spells a vendor's name to fit the type grammar. One that cannot be spelt, or that would read as
 /// a command, becomes `unknown.event`.
-fn push_type(line: &mut String, vendor: &str, kind: Kind<'_>) {
-    let name = match kind {
-        Kind::Core(kind) => return line.push_str(kind),
-        Kind::Vendor(name) => name,
-    };
+fn push_type(line: &mut String, vendor: &str, name: &str) {
     line.push_str("x.");
     line.push_str(vendor);
     line.push('.');

@@ -4,6 +4,15 @@ use std::fmt::Write;
 use std::time::{Duration, SystemTime};
 
 const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+/// Every two digits, in order.
+static PAIRS: [[u8; 2]; 1024] = {
+    let (mut pairs, mut number) = ([[0; 2]; 1024], 0);
+    while number < pairs.len() {
+        pairs[number] = [CROCKFORD[number >> 5], CROCKFORD[number & 31]];
+        number += 1;
+    }
+    pairs
+};
 
 /// SplitMix64. Ids need to be distinct, not secret.
 #[derive(Debug)]
@@ -22,28 +31,30 @@ impl Random {
     }
 }
 
+/// Padded and aligned, because that is checked for UTF-8 a word at a time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Ulid([u8; 26]);
+#[repr(align(8))]
+pub(crate) struct Ulid([u8; 32]);
 
 impl Ulid {
     pub(crate) fn new(unix_millis: u64, random: &mut Random) -> Self {
-        let mut text = [0; 26];
+        let mut text = [0; 32];
         let bits = random.next();
         spell(&mut text[..10], unix_millis);
         spell(&mut text[10..22], bits >> 4);
-        spell(&mut text[22..], random.next() << 4 | bits & 15);
+        spell(&mut text[22..26], random.next() << 4 | bits & 15);
         Self(text)
     }
 
     pub(crate) fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default()
+        str::from_utf8(&self.0).map_or("", |text| &text[..26])
     }
 }
 
 fn spell(digits: &mut [u8], mut number: u64) {
-    for digit in digits.iter_mut().rev() {
-        *digit = CROCKFORD[number as usize & 31];
-        number >>= 5;
+    for pair in digits.as_chunks_mut().0.iter_mut().rev() {
+        *pair = PAIRS[number as usize & 1023];
+        number >>= 10;
     }
 }
 
@@ -51,8 +62,8 @@ fn spell(digits: &mut [u8], mut number: u64) {
 #[derive(Debug, Default)]
 pub(crate) struct WallClock {
     unix_millis_at_zero: i64,
-    second: Option<u64>,
-    /// Formatting is the slow part, so the text up to the second is kept.
+    /// The time that was written last. Formatting is the slow part, and events come in bursts.
+    written: Option<u64>,
     text: String,
 }
 
@@ -66,21 +77,25 @@ impl WallClock {
         self.unix_millis_at_zero.saturating_add(signed_millis(now)).max(0).unsigned_abs()
     }
 
-    /// Appends the RFC 3339 form of `unix_millis`.
-    pub(crate) fn write(&mut self, unix_millis: u64, out: &mut String) {
+    /// The RFC 3339 form of `now`.
+    pub(crate) fn text(&mut self, now: Duration) -> &str {
+        let unix_millis = self.unix_millis(now);
         let (second, millis) = (unix_millis / 1000, unix_millis % 1000);
-        if self.second.replace(second) != Some(second) {
-            let time = jiff::Timestamp::from_second(second as i64).unwrap_or(jiff::Timestamp::MAX);
-            self.text.clear();
-            let _ = write!(self.text, "{time:.0}");
-            self.text.pop();
+        match self.written.replace(unix_millis) {
+            Some(written) if written == unix_millis => return &self.text,
+            Some(written) if written / 1000 == second => self.text.truncate(self.text.len() - 4),
+            _ => {
+                let time =
+                    jiff::Timestamp::from_second(second as i64).unwrap_or(jiff::Timestamp::MAX);
+                self.text.clear();
+                let _ = write!(self.text, "{time:.0}");
+                self.text.pop();
+                self.text.push('.');
+            }
         }
-        out.push_str(&self.text);
-        out.push('.');
-        for digit in [millis / 100, millis / 10 % 10, millis % 10] {
-            out.push(char::from(b'0' + digit as u8));
-        }
-        out.push('Z');
+        let digit = |number: u64| char::from(b'0' + (number % 10) as u8);
+        self.text.extend([digit(millis / 100), digit(millis / 10), digit(millis), 'Z']);
+        &self.text
     }
 }
 
@@ -109,9 +124,14 @@ mod tests {
 
     #[test]
     fn timestamps_are_rfc_3339_with_milliseconds() {
-        let (mut clock, mut text) = (WallClock::default(), String::new());
-        clock.write(1_798_215_988_004, &mut text);
-        clock.write(1_798_215_989_750, &mut text);
-        assert_eq!(text, "2026-12-25T16:26:28.004Z2026-12-25T16:26:29.750Z");
+        let mut clock = WallClock::default();
+        for (unix_millis, text) in [
+            (1_798_215_988_004, "2026-12-25T16:26:28.004Z"),
+            (1_798_215_988_004, "2026-12-25T16:26:28.004Z"),
+            (1_798_215_988_999, "2026-12-25T16:26:28.999Z"),
+            (1_798_215_989_750, "2026-12-25T16:26:29.750Z"),
+        ] {
+            assert_eq!(clock.text(Duration::from_millis(unix_millis)), text);
+        }
     }
 }

@@ -43,7 +43,7 @@ impl Intake<'_> {
             self.frame(Link::Stream, frame);
         }
         if let Some(stream) = &mut self.feeds.stream {
-            stream.frames = frames;
+            stream.frames = Some(frames);
         }
     }
 
@@ -152,7 +152,8 @@ impl Intake<'_> {
         if let Link::Plugin(link) = from {
             return plugin::decode(json).map(|message| self.plugin_message(link, message, json));
         }
-        let (frame, generation) = dialect::decode(json)?;
+        let mut frame = Frame::default();
+        let generation = dialect::decode_into(json, &mut frame)?;
         match &mut self.feeds.stream {
             Some(stream) if stream.generation.is_some() => stream.prove_live(),
             _ => self.reconciler().attach(generation),
@@ -207,7 +208,13 @@ impl Intake<'_> {
             Ownership::Others if !is_contested || from != Link::Stream => {
                 self.pass_by(from, known, frame)
             }
-            Ownership::Its if !is_contested => self.give(name, from, frame, json),
+            Ownership::Its if !is_contested => match known {
+                Some(slot) => {
+                    self.sessions.turn += 1;
+                    self.give_to(slot, from, frame, json)
+                }
+                None => self.give(name, from, frame, json),
+            },
             Ownership::Its if from != Link::Stream => {
                 for json in self.contests.end(name) {
                     match Link::Stream.decode(&json) {
@@ -247,9 +254,13 @@ impl Intake<'_> {
     /// Gives a session to a link, and the frame to the session.
     fn give(&mut self, name: &str, link: Link, frame: &Frame<'_>, json: &str) {
         self.sessions.turn += 1;
-        let Some(slot) = self.sessions.admit(name, self.feeds.channel(link), self.effects) else {
-            return self.unhold(link, frame);
-        };
+        match self.sessions.admit(name, self.feeds.channel(link), self.effects) {
+            Some(slot) => self.give_to(slot, link, frame, json),
+            None => self.unhold(link, frame),
+        }
+    }
+
+    fn give_to(&mut self, slot: Slot, link: Link, frame: &Frame<'_>, json: &str) {
         let session = &mut self.sessions[slot];
         match (std::mem::replace(&mut session.link, link), link, frame.directory.as_deref()) {
             // What the plugin said while the stream seemed alive was not heeded.

@@ -104,22 +104,28 @@ impl Object {
 }
 
 pub(crate) fn push_text(out: &mut String, text: &str) {
-    // Whole blocks are checked at once, so the odd bytes at the end are checked as a block too.
-    let bytes = text.as_bytes();
-    let escapes = match bytes.last_chunk::<16>() {
-        Some(last) => bytes.as_chunks::<16>().0.iter().chain([last]).any(|block| has_escape(block)),
-        None => has_escape(bytes),
-    };
-    if escapes {
-        out.push_str(&serde_json::to_string(text).unwrap_or_default());
-    } else {
+    if is_plain(text.as_bytes()) {
         out.push('"');
         out.push_str(text);
         out.push('"');
+    } else {
+        out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    }
+}
+
+/// Whether these bytes stand for themselves in a JSON string. Inlined for an id of known length,
+/// it is no longer vectorised.
+#[inline(never)]
+pub(crate) fn is_plain(bytes: &[u8]) -> bool {
+    // An id is checked as two blocks that overlap, with no loop.
+    match (bytes.first_chunk::<16>(), bytes.last_chunk::<16>()) {
+        (Some(first), Some(last)) if bytes.len() <= 32 => !(has_escape(first) | has_escape(last)),
+        _ => !has_escape(bytes),
     }
 }
 
 /// No early exit, so that the loop is vectorised.
+#[inline(always)]
 fn has_escape(bytes: &[u8]) -> bool {
     bytes
         .iter()

@@ -242,7 +242,9 @@ impl Machine {
 
     fn run_timers(&mut self) {
         let now = self.effects.now;
-        self.intake().end_contests(now);
+        if !self.contests.is_empty() {
+            self.intake().end_contests(now);
+        }
         while let Some((_, id)) =
             self.effects.exchanges.earliest().filter(|(deadline, _)| *deadline <= now)
         {
@@ -272,9 +274,11 @@ impl Machine {
     fn pump(&mut self) {
         self.feeds.app_server.iter_mut().for_each(|server| server.tick(&mut self.effects));
         loop {
-            self.intake().tend_app_server();
-            self.intake().tend_hooks();
-            if !self.intake().desk().carry_out_rulings() {
+            if self.feeds.hooks.is_some() || self.feeds.app_server.is_some() {
+                self.intake().tend_app_server();
+                self.intake().tend_hooks();
+            }
+            if self.sessions.needs.is_empty() || !self.intake().desk().carry_out_rulings() {
                 break;
             }
         }

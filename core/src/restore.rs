@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::aep::Event;
 use crate::control::{SENDER, WILL_WRITE};
 use crate::feed::Feeds;
-use crate::identity::parse_unix_millis;
 use crate::intake::Intake;
 use crate::session::{Journalled, Session};
 use crate::uplink::{Uplink, is_debug};
@@ -52,18 +51,12 @@ impl Restoration {
         }
         feeds.hooks.iter_mut().for_each(|hooks| hooks.restore(&event, &record));
         sessions.policy.restore(&event, &record);
-        let unix_millis = parse_unix_millis(event.time()).unwrap_or_default();
+        let unix_millis = event.unix_millis();
         // Beside a primary bridge, the companion channel only mirrors what a plugin owns.
         if channel != Channel::Companion || config.channels() == [channel] {
             sessions.turn += 1;
             let adoption = Feeds::adoption(channel);
-            let line = Journalled {
-                event: &event,
-                data: event.data(),
-                record: &record,
-                unix_millis,
-                adoption,
-            };
+            let line = Journalled { event: &event, record: &record, unix_millis, adoption };
             if let Some(slot) = sessions.admit(&record.session, channel, effects) {
                 sessions.change(slot, effects, |session, scribe| session.restore(&line, scribe));
             }

@@ -5,21 +5,28 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Capture, MAX_EVENT_BYTES, Severity, VERSION, grammar};
 
 const MAX_ATTRIBUTES: usize = 64;
+/// How many attributes have a [`rank`], and how many of those, from the first, are strings.
+const RANKED: usize = 14;
+const RANKED_TEXTS: usize = 12;
+const ABSENT: u8 = u8::MAX;
 
 /// One event whose envelope obeys AEP-0001 §5. The payload is not validated.
 #[derive(Debug, Clone)]
 pub struct Event {
     json: Arc<str>,
     attributes: Box<[(Text, Stored)]>,
+    /// Where the attribute of each [`rank`] is in `attributes`, or [`ABSENT`].
+    usual: [u8; RANKED],
     data: Option<Range<u32>>,
+    unix_millis: i64,
     severity: Severity,
     capture: Capture,
 }
@@ -73,22 +80,31 @@ impl Event {
             return Err(EnvelopeError::TooLarge);
         }
         let json = json.trim_ascii();
-        let Members(members) =
-            serde_json::from_str(json).map_err(|error| EnvelopeError::Syntax(error.to_string()))?;
+        // The second way is slower, and lets a value of the wrong type be named.
+        let members = (Members::read(json, true).or_else(|_| Members::read(json, false)))
+            .map_err(|error| EnvelopeError::Syntax(error.to_string()))?;
 
-        let mut attributes = Vec::with_capacity(members.len());
-        let mut data = None;
-        for (index, (Borrowed(name), raw)) in members.iter().enumerate() {
-            if members[..index].iter().any(|(earlier, _)| earlier.0 == *name) {
-                return Err(fault(name, "appears twice"));
-            }
-            if name != "data" {
-                attributes.push((Text::within(json, name.clone()), Stored::read(json, name, raw)?));
-            } else if raw.get().starts_with('{') {
-                data = Some(span(json, raw.get()));
-            } else {
-                return Err(fault(name, "must be an object"));
-            }
+        let has_data = members.iter().any(|member| member.name == "data");
+        let mut attributes =
+            Vec::<(Text, Stored)>::with_capacity(members.len() - usize::from(has_data));
+        let (mut usual, mut data) = ([ABSENT; RANKED], None);
+        for Member { name, rank, value } in members {
+            let is_repeat = match rank {
+                Some(rank) => std::mem::replace(&mut usual[rank], attributes.len() as u8) != ABSENT,
+                None if name == "data" => data.is_some(),
+                None => attributes.iter().any(|(earlier, _)| earlier.get(json) == name),
+            };
+            let stored = match value {
+                _ if is_repeat => return Err(fault(&name, "appears twice")),
+                Unread::Text(text) => Stored::Text(Text::within(json, text)),
+                Unread::Raw(raw) if name != "data" => Stored::read(json, &name, raw)?,
+                Unread::Raw(raw) if raw.get().starts_with('{') => {
+                    data = Some(span(json, raw.get()));
+                    continue;
+                }
+                Unread::Raw(_) => return Err(fault(&name, "must be an object")),
+            };
+            attributes.push((Text::within(json, name), stored));
         }
 
         let mut event = Self {
@@ -97,7 +113,9 @@ impl Event {
                 None => json.into(),
             },
             attributes: attributes.into(),
+            usual,
             data,
+            unix_millis: 0,
             severity: Severity::default(),
             capture: Capture::default(),
         };
@@ -114,8 +132,12 @@ impl Event {
     }
 
     /// Any attribute by name, as written: no default is applied.
+    #[inline]
     pub fn attribute(&self, name: &str) -> Option<Attribute<'_>> {
-        let (_, stored) = self.attributes.iter().find(|(key, _)| key.get(&self.json) == name)?;
+        let (_, stored) = match rank(name) {
+            Some(rank) => self.attributes.get(usize::from(self.usual[rank]))?,
+            None => self.attributes.iter().find(|(key, _)| key.get(&self.json) == name)?,
+        };
         Some(match stored {
             Stored::Text(text) => Attribute::Text(text.get(&self.json)),
             Stored::Integer(number) => Attribute::Integer(*number),
@@ -124,6 +146,7 @@ impl Event {
     }
 
     /// A string attribute by name.
+    #[inline]
     pub fn text(&self, name: &str) -> Option<&str> {
         match self.attribute(name)? {
             Attribute::Text(text) => Some(text),
@@ -204,6 +227,12 @@ impl Event {
             .unwrap_or_default()
     }
 
+    /// Its time, or 0 if that is before 1970.
+    pub(crate) fn unix_millis(&self) -> u64 {
+        self.unix_millis.try_into().unwrap_or_default()
+    }
+
+    #[inline]
     fn counter(&self, name: &str) -> Option<u64> {
         match self.attribute(name)? {
             Attribute::Integer(number) => number.try_into().ok(),
@@ -222,7 +251,7 @@ impl Event {
         }
     }
 
-    fn check_attributes(&self) -> Result<(), EnvelopeError> {
+    fn check_attributes(&mut self) -> Result<(), EnvelopeError> {
         for name in ["aep", "id", "type", "time", "source", "agent"] {
             if self.attribute(name).is_none() {
                 return Err(fault(name, "is missing"));
@@ -238,7 +267,9 @@ impl Event {
                 "aep" => (text == VERSION, "must be \"0.1\""),
                 "type" => (grammar::is_type(text), "is not a legal event type"),
                 "time" => {
-                    (grammar::is_timestamp(text), "must be an RFC 3339 timestamp with a zone")
+                    let time = grammar::timestamp(text);
+                    self.unix_millis = time.unwrap_or_default().as_millisecond();
+                    (time.is_some(), "must be an RFC 3339 timestamp with a zone")
                 }
                 "source" => (grammar::is_uri(text), "must be a URI"),
                 "traceparent" => (grammar::is_traceparent(text), "must be a W3C traceparent"),
@@ -276,6 +307,28 @@ impl Event {
             None => Ok(()),
         }
     }
+}
+
+/// The usual attributes are found without a search: for a constant name, this inlines to a number.
+#[inline(always)]
+fn rank(name: &str) -> Option<usize> {
+    Some(match name {
+        "aep" => 0,
+        "id" => 1,
+        "type" => 2,
+        "time" => 3,
+        "source" => 4,
+        "agent" => 5,
+        "session" => 6,
+        "run" => 7,
+        "subject" => 8,
+        "cause" => 9,
+        "severity" => 10,
+        "capture" => 11,
+        "seq" => 12,
+        "epoch" => 13,
+        _ => return None,
+    })
 }
 
 fn fault(name: &str, fault: &'static str) -> EnvelopeError {
@@ -340,29 +393,53 @@ fn slice<'a>(json: &'a str, range: &Range<u32>) -> &'a str {
 #[derive(Deserialize)]
 struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct Members<'a>(Vec<(Borrowed<'a>, &'a RawValue)>);
+struct Member<'a> {
+    name: Cow<'a, str>,
+    rank: Option<usize>,
+    value: Unread<'a>,
+}
 
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::with_capacity(17)))
+enum Unread<'a> {
+    Text(Cow<'a, str>),
+    Raw(&'a RawValue),
+}
+
+struct Members {
+    /// serde_json scans a raw value twice, so what must be a string is read as one.
+    expects_texts: bool,
+}
+
+impl Members {
+    fn read(json: &str, expects_texts: bool) -> serde_json::Result<Vec<Member<'_>>> {
+        let mut deserializer = serde_json::Deserializer::from_str(json);
+        let members = deserializer.deserialize_map(Self { expects_texts })?;
+        deserializer.end().map(|()| members)
     }
 }
 
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<Member<'de>>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            if self.0.len() == MAX_ATTRIBUTES {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::with_capacity(RANKED + 1);
+        while let Some(Borrowed(name)) = map.next_key()? {
+            if members.len() == MAX_ATTRIBUTES {
                 let message = format_args!("more than the limit of {MAX_ATTRIBUTES} attributes");
                 return Err(serde::de::Error::custom(message));
             }
-            self.0.push(member);
+            let rank = rank(&name);
+            let value = match rank {
+                Some(..RANKED_TEXTS) if self.expects_texts => {
+                    Unread::Text(map.next_value::<Borrowed<'de>>()?.0)
+                }
+                _ => Unread::Raw(map.next_value()?),
+            };
+            members.push(Member { name, rank, value });
         }
-        Ok(self)
+        Ok(members)
     }
 }

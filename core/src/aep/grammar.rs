@@ -40,7 +40,8 @@ pub(crate) fn is_command(kind: &str) -> bool {
 }
 
 pub(crate) fn are_tokens(text: &str) -> bool {
-    text.split('.').all(|token| !token.is_empty() && token.bytes().all(is_token_byte))
+    let mut tokens = text.as_bytes().split(|byte| *byte == b'.');
+    tokens.all(|token| !token.is_empty() && token.iter().copied().all(is_token_byte))
 }
 
 fn is_token_byte(byte: u8) -> bool {
@@ -52,15 +53,15 @@ pub(super) fn is_attribute_name(name: &str) -> bool {
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
 }
 
-/// jiff also takes ISO 8601 forms that RFC 3339 does not, so the layout is checked first.
-pub(super) fn is_timestamp(text: &str) -> bool {
+/// jiff also takes ISO 8601 forms that RFC 3339 does not, so the layout is checked too.
+pub(super) fn timestamp(text: &str) -> Option<jiff::Timestamp> {
     let bytes = text.as_bytes();
     let has_zone = matches!(bytes, [.., b'Z' | b'z'] | [.., b'+' | b'-', _, _, b':', _, _]);
     let has_layout = matches!(
         bytes,
         [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b't', _, _, b':', _, _, b':', _, _, ..]
     );
-    has_layout && has_zone && text.parse::<jiff::Timestamp>().is_ok()
+    text.parse().ok().filter(|_| has_layout && has_zone)
 }
 
 pub(super) fn is_uri(text: &str) -> bool {

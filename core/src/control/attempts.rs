@@ -129,6 +129,10 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     /// Whether a command has yet to get its ack or its end.
     pub(crate) fn is_under_way(&self) -> bool {
         !self.unended.is_empty()

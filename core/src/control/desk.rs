@@ -12,9 +12,9 @@ use crate::aep::Event;
 use crate::dialect::{Action, Read, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::feed::{Feeds, Link, Readiness, Sent};
+use crate::feed::{Abilities, Feeds, Link, Readiness, Sent};
 use crate::mapping::attention::Answer;
-use crate::moment::Frame;
+use crate::moment::{Frame, Moment};
 use crate::policy::Ruling;
 use crate::session::{Sessions, Slot};
 use crate::{ACK_WINDOW, Config, Effect, Id, limits};
@@ -97,7 +97,10 @@ impl Desk<'_> {
         }
         let session = &mut self.sessions[slot];
         if !session.attempts.must_hold(&frame.moment) {
-            let abilities = self.feeds.abilities(session, frame.directory.as_deref());
+            let abilities = match frame.moment {
+                Moment::Ask(_) => self.feeds.abilities(session, frame.directory.as_deref()),
+                _ => Abilities::default(),
+            };
             self.sessions.change(slot, self.effects, |session, scribe| {
                 session.apply(frame, abilities, scribe)
             });

@@ -41,8 +41,7 @@ impl Desk<'_> {
             }
             _ => json!({ "option": "reject" }),
         };
-        let (id, mut time) = (self.effects.new_ulid(), String::new());
-        self.effects.clock.write(self.effects.unix_millis(), &mut time);
+        let (id, time) = (self.effects.new_ulid(), self.effects.clock.text(self.effects.now));
         let command = json!({
             "aep": VERSION, "id": id.as_str(), "type": RESPOND, "time": time,
             "source": format!("aep://{}/policy", host_in_uri(&self.config.host)), "agent": RULES,

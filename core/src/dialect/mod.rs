@@ -5,19 +5,18 @@
 mod asks;
 mod calls;
 pub(crate) mod codex;
-mod delta;
 mod envelope;
 pub(crate) mod history;
 pub(crate) mod hooks;
 pub(crate) mod lists;
 pub(crate) mod plugin;
 mod routes;
+mod usual;
 mod v1;
 mod v2;
 pub(crate) mod values;
 
 use std::borrow::Cow;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -60,25 +59,37 @@ impl Generation {
         self != Self::Two
     }
 
-    pub(crate) fn heartbeat(self) -> Duration {
-        Duration::from_secs(match self {
+    pub(crate) fn heartbeat_seconds(self) -> u64 {
+        match self {
             Self::Early => 30,
             Self::One => 10,
             Self::Two => 15,
-        })
+        }
     }
 }
 
-/// A bus event, and the generation that its shape tells.
-#[inline]
-pub(crate) fn decode(json: &str) -> serde_json::Result<(Frame<'_>, Generation)> {
-    let Some(frame) = delta::decode(json) else { return envelope::decode(json) };
+/// A bus event.
+pub(crate) fn decode(json: &str) -> serde_json::Result<Frame<'_>> {
+    let mut frame = Frame::default();
+    decode_into(json, &mut frame).map(|_| frame)
+}
+
+/// The same in place, since a frame is large. Returns the generation that its shape tells.
+pub(crate) fn decode_into<'a>(
+    json: &'a str,
+    frame: &mut Frame<'a>,
+) -> serde_json::Result<Generation> {
+    if usual::decode(json, frame).is_none() {
+        let generation;
+        (*frame, generation) = envelope::decode(json)?;
+        return Ok(generation);
+    }
     // This is how every test, and the fuzzer, holds the short way to the long one.
     debug_assert!(envelope::decode(json).is_ok_and(|(general, generation)| {
-        (generation, &general.session, &general.directory)
-            == (Generation::One, &frame.session, &frame.directory)
+        (generation, &general.name, &general.session, &general.directory)
+            == (Generation::One, &frame.name, &frame.session, &frame.directory)
     }));
-    Ok((frame, Generation::One))
+    Ok(Generation::One)
 }
 
 /// The text of a frame. JavaScript writes half a surrogate pair where it cut a string inside an
@@ -96,9 +107,9 @@ pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
     let mut at = 0;
     while let Some(skipped) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += skipped;
-        at += match (unit_at(at), unit_at(at + 6)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
-            (Some(0xd800..0xe000), _) => {
+        at += match unit_at(at) {
+            Some(0xd800..0xdc00) if matches!(unit_at(at + 6), Some(0xdc00..0xe000)) => 12,
+            Some(0xd800..0xe000) => {
                 text.to_mut().replace_range(at + 2..at + 6, "fffd");
                 6
             }

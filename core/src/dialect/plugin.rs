@@ -92,7 +92,7 @@ pub(crate) fn decode(json: &str) -> serde_json::Result<Message<'_>> {
     let line: Line<'_> = serde_json::from_str(json)?;
     let missing = serde_json::Error::missing_field;
     let mut frame = match &*line.kind {
-        "bus" => super::decode(line.event.ok_or_else(|| missing("event"))?.get())?.0,
+        "bus" => super::decode(line.event.ok_or_else(|| missing("event"))?.get())?,
         "permission.ask" => {
             let (session, ask) =
                 line.permission.ok_or_else(|| missing("permission"))?.read(Carrier::Hook);

@@ -64,8 +64,8 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
 }
 
 #[derive(Deserialize)]
-pub(super) struct About<T> {
-    pub(super) info: T,
+struct About<T> {
+    info: T,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
 }
 
 #[derive(Deserialize)]
-struct Message<'a> {
+pub(super) struct Message<'a> {
     #[serde(borrow)]
     id: Text<'a>,
     #[serde(rename = "sessionID")]
@@ -106,7 +106,7 @@ struct Message<'a> {
 }
 
 impl<'a> Message<'a> {
-    fn read(self) -> (Option<Text<'a>>, Moment<'a>) {
+    pub(super) fn read(self) -> (Option<Text<'a>>, Moment<'a>) {
         let moment = match &*self.role {
             // A user's message is broadcast again, even after the idle, once it has a summary.
             "user" if self.summary.is_none() => Moment::Prompt { id: self.id, text: None },
@@ -276,7 +276,7 @@ impl<'a> Small<'a> {
     }
 }
 
-/// Any other event, deltas among them: only its session is read.
+/// Any other event: only its session is read.
 #[derive(Default, Deserialize)]
 pub(super) struct Other<'a> {
     #[serde(borrow, rename = "sessionID")]

@@ -54,7 +54,7 @@ impl Link {
                 _ => None,
             },
             Self::AppServer => dialect::codex::decode(json),
-            _ => dialect::decode(json).ok().map(|(frame, _)| frame),
+            _ => dialect::decode(json).ok(),
         }
     }
 }

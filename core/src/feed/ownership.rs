@@ -72,6 +72,10 @@ pub(crate) struct Contests {
 }
 
 impl Contests {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sessions.is_empty()
+    }
+
     pub(crate) fn has(&self, session: &str) -> bool {
         self.sessions.contains_key(session)
     }

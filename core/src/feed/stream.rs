@@ -15,7 +15,7 @@ use crate::{Config, Effect, Failure, Id, Peer, Profile, Request};
 
 /// From the request to the first frame.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(15);
-const MISSED_HEARTBEATS: u32 = 3;
+const MISSED_HEARTBEATS: u64 = 3;
 /// How long a new stream that stays silent is given to become live. Kilo has taken 0.4 s.
 const SUBSCRIBE_WAIT: Duration = Duration::from_secs(1);
 
@@ -24,8 +24,6 @@ pub(crate) struct Stream {
     pub(super) profile: Profile,
     pub(super) gate: Abilities,
     stream: Option<Id>,
-    /// Whether the response has shown itself to be an event stream.
-    is_reading: bool,
     route: usize,
     /// When the stream is next tried, or given up on.
     deadline: Duration,
@@ -34,7 +32,8 @@ pub(crate) struct Stream {
     subscribing_until: Option<Duration>,
     /// What has changed since it was last asked.
     news: News,
-    pub(crate) frames: Frames,
+    /// Set once the response has shown itself to be an event stream. Boxed, since it is lent for each read.
+    pub(crate) frames: Option<Box<Frames>>,
     /// Known from the first frame until the stream is lost.
     pub(crate) generation: Option<Generation>,
     pub(super) survey: Survey,
@@ -56,13 +55,12 @@ impl Stream {
             profile: config.profile,
             gate: Abilities { decides, vouches: true, answers, remedies, ..Abilities::default() },
             stream: None,
-            is_reading: false,
             route: 0,
             deadline: Duration::ZERO,
             backoff: Backoff::new(Peer::Agent),
             subscribing_until: None,
             news: News::default(),
-            frames: Frames::default(),
+            frames: None,
             generation: None,
             survey: Survey::default(),
         }
@@ -107,7 +105,7 @@ impl Stream {
     pub(crate) fn opened(&mut self, status: u16, content_type: &str, effects: &mut Effects) {
         let Profile { title, password_variable, variable_prefix, .. } = self.profile;
         match status {
-            200 if has_media_type(content_type, "text/event-stream") => self.is_reading = true,
+            200 if has_media_type(content_type, "text/event-stream") => { self.frames.get_or_insert_default(); },
             401 | 403 => self.fail(format!("refused the password (HTTP {status}); set {password_variable} to the server's"), effects),
             500.. => self.fail(format!("failed with HTTP {status}; retrying"), effects),
             _ if self.route + 1 < STREAM_ROUTES.len() => {
@@ -119,9 +117,9 @@ impl Stream {
     }
 
     /// Notes that bytes came. If they are frames, it lends their reader.
-    pub(crate) fn heard(&mut self, effects: &Effects) -> Option<Frames> {
+    pub(crate) fn heard(&mut self, effects: &Effects) -> Option<Box<Frames>> {
         self.expect_heartbeat(effects);
-        self.is_reading.then(|| std::mem::take(&mut self.frames))
+        self.frames.take()
     }
 
     pub(super) fn attach(&mut self, generation: Generation, effects: &mut Effects) {
@@ -163,13 +161,13 @@ impl Stream {
         self.news.is_lost |= self.generation.is_some();
         self.prove_live();
         std::mem::take(&mut self.survey).cancel(effects);
-        (self.is_reading, self.generation, self.frames) = (false, None, Frames::default());
+        (self.generation, self.frames) = (None, None);
     }
 
     fn expect_heartbeat(&mut self, effects: &Effects) {
         if let Some(generation) = self.generation {
-            self.deadline =
-                effects.after(generation.heartbeat() * MISSED_HEARTBEATS + Duration::from_secs(1));
+            let seconds = generation.heartbeat_seconds() * MISSED_HEARTBEATS + 1;
+            self.deadline = effects.after(Duration::from_secs(seconds));
         }
     }
 

@@ -22,6 +22,9 @@ impl Frames {
         if std::mem::take(&mut self.returned) {
             recycle(&mut self.data);
         }
+        if input.is_empty() {
+            return None;
+        }
         let is_between_frames = self.past_first_line && self.data.is_empty() && !self.skipping;
         if is_between_frames
             && self.lines.is_between_lines()

@@ -23,7 +23,6 @@ pub(crate) struct Draft<'a> {
     pub(crate) severity: Severity,
     pub(crate) capture: Capture,
     pub(crate) data: Object,
-    pub(crate) run: Option<&'a str>,
     pub(crate) cause: Option<&'a str>,
     pub(crate) extensions: [Option<(&'static str, &'a str)>; 2],
 }
@@ -48,7 +47,6 @@ impl<'a> Draft<'a> {
             severity,
             capture: gate.honoured(),
             data,
-            run: None,
             cause: None,
             extensions: [None; 2],
         }

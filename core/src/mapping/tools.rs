@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Draft, Mapper, runs};
 use crate::aep::{Capture, Severity};
-use crate::capture::{self, Gate, digest, digest_bytes};
+use crate::capture::{self, Gate, digest};
 use crate::json::Object;
 use crate::moment::{Exit, Fault};
 
@@ -97,14 +97,12 @@ fn with_content(
     shape: fn(Value) -> Value,
 ) -> Object {
     let Some(content) = content else { return data };
-    let (hash, value) = match serde_json::from_str(content.get()) {
-        Ok(mut value) => (digest(&mut value), value),
-        Err(_) => (
-            digest_bytes(content.get().as_bytes()),
-            "[CUT: nested past the limit of 128 levels]".into(),
-        ),
-    };
-    let data = data.text(digest_key, &hash);
+    let data = data.text(digest_key, &digest(content.get()));
+    if gate.ceiling() < Capture::Redacted {
+        return data;
+    }
+    let value = serde_json::from_str(content.get())
+        .unwrap_or_else(|_| "[CUT: nested past the limit of 128 levels]".into());
     match gate.value(value) {
         Some(value) => data.value(
             if gate.ceiling() == Capture::Full { full_key } else { redacted_key },

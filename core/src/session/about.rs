@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Journalled, Need, Scribe};
 use crate::Record;
 use crate::capture::name;
@@ -37,7 +39,7 @@ impl About {
     pub(crate) fn start(&mut self, info: &SessionInfo<'_>, scribe: &mut Scribe<'_>) {
         if !std::mem::replace(&mut self.has_started, true) {
             self.record =
-                scribe.emit(scribe.mapper.session_started(info, self.directory.as_deref())).record;
+                scribe.keep(scribe.mapper.session_started(info, self.directory.as_deref()));
             self.told = Object::new().maybe_text("parent", info.parent.as_deref());
         }
         self.describe(info, scribe);
@@ -55,7 +57,7 @@ impl About {
             scribe.mapper.session_updated(&self.setting(), self.parent.as_deref(), self.reach);
         if draft.data != self.told {
             self.told = draft.data.clone();
-            self.record = scribe.emit(draft).record;
+            self.record = scribe.keep(draft);
         }
     }
 
@@ -89,13 +91,13 @@ impl About {
 
     pub(super) fn restore(&mut self, line: &Journalled<'_>) {
         let parent = match line.event.kind() {
-            "session.started" => &line.data["parent"]["session"],
-            "x.tapline.session.updated" => &line.data["parent"],
+            "session.started" => "/parent/session",
+            "x.tapline.session.updated" => "/parent",
             "run.started" => return (self.has_started, self.has_ended) = (true, false),
             "session.ended" => return (self.has_ended, self.has_told_end) = (true, true),
             _ => return,
         };
-        self.parent = parent.as_str().map(str::to_owned);
+        self.parent = line.event.data().pointer(parent).and_then(Value::as_str).map(str::to_owned);
         (self.has_started, self.record) = (true, Some(line.record.clone()));
         self.told = Object::new().maybe_text("parent", self.parent.as_ref());
     }

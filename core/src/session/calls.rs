@@ -187,7 +187,8 @@ impl Calls {
 
     pub(super) fn restore(&mut self, line: &Journalled<'_>) {
         let event = line.event;
-        match (event.kind(), line.data["tool"]["call_id"].as_str()) {
+        let data = if event.kind().starts_with("tool.") { event.data() } else { Value::Null };
+        match (event.kind(), data["tool"]["call_id"].as_str()) {
             ("run.finished" | "run.failed" | "run.cancelled", _) => {
                 self.start_grace(Duration::ZERO)
             }
@@ -204,7 +205,7 @@ impl Calls {
             }
             ("tool.completed" | "tool.failed", Some(id)) => {
                 self.open.retain(|call| call.id != id);
-                if line.data["inferred"] != true {
+                if data["inferred"] != true {
                     self.finished.insert(id, Maker::FORGOTTEN);
                 }
             }
@@ -258,7 +259,7 @@ impl Call {
 
     fn emit_request(&mut self, arguments: Option<&RawValue>, scribe: &mut Scribe<'_>) {
         let draft = scribe.mapper.tool_requested(self.identity(), arguments);
-        let id = scribe.emit_in(&self.run, draft).id.as_str().to_owned();
+        let id = scribe.emit_in(&self.run, draft).as_str().to_owned();
         (self.requested, self.postponed) = (Some(id), None);
     }
 

@@ -37,7 +37,6 @@ use todos::Todos;
 /// One line of a session's own journal, from which its parts are rebuilt.
 pub(crate) struct Journalled<'a> {
     pub(crate) event: &'a Event,
-    pub(crate) data: serde_json::Value,
     pub(crate) record: &'a Record,
     pub(crate) unix_millis: u64,
     /// How long what is open may wait for its feed to speak for it. `None` if the feed will ask.
@@ -389,6 +388,9 @@ impl Session {
 
     /// While an ack is awaited its guard is the only timer, so that no outcome can overtake it.
     fn deadline(&self) -> Option<Duration> {
+        if self.attempts.is_empty() && self.requests.is_empty() && self.calls.is_empty() {
+            return self.runs.deadline();
+        }
         self.attempts.guard().or_else(|| {
             let (requests, attempts) = (self.requests.deadline(), self.attempts.deadline());
             let calls = self.calls.deadline();

@@ -85,12 +85,12 @@ impl Runs {
     pub(super) fn begin(&mut self, trigger: Option<&str>, scribe: &mut Scribe<'_>) {
         let id: Arc<str> = format!("run_{}", scribe.new_id().as_str()).into();
         scribe.set_run(Some(id.clone()));
-        let started = scribe.emit(scribe.mapper.run_started(trigger));
-        self.record = started.record;
+        let started = scribe.new_id();
+        self.record = scribe.keep_as(started, scribe.mapper.run_started(trigger));
         self.open = Some(Run {
             id,
             busy_turn: scribe.turn,
-            started_event: started.id.as_str().to_owned(),
+            started_event: started.as_str().to_owned(),
             started_at: scribe.unix_millis(),
             expiry: Some((scribe.after(NO_WORK), Outcome::Finished)),
             earlier_usage: Some(Usage::default()),
@@ -231,7 +231,7 @@ impl Runs {
                 .maybe_text("claimed_by", command.and_then(|it| it.text(crate::control::CLAIM)))
             })
             .caused_by(Some(command.map_or(&run.started_event, |command| command.id())));
-        self.record = scribe.emit(draft).record;
+        self.record = scribe.keep(draft);
         attempts.retire(
             &Target::Run,
             if is_unknown { Fate::Unknown } else { Fate::Superseded },

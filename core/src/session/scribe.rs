@@ -44,13 +44,6 @@ impl Log {
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Emitted {
-    pub(crate) id: Ulid,
-    /// Absent when its severity is filtered.
-    pub(crate) record: Option<Record>,
-}
-
 pub(crate) struct Scribe<'a> {
     pub(crate) mapper: &'a Mapper,
     pub(crate) policy: &'a InForce,
@@ -109,28 +102,39 @@ impl<'a> Scribe<'a> {
         severity >= self.emitter.min_severity
     }
 
-    /// Emits within the open run.
-    pub(crate) fn emit(&mut self, draft: Draft<'_>) -> Emitted {
+    /// Emits within the open run, unless the severity is filtered.
+    #[inline]
+    pub(crate) fn emit(&mut self, draft: Draft<'_>) -> Ulid {
         let id = self.new_id();
-        self.emit_as(id, draft)
+        if self.wants(draft.severity) {
+            let record = self.record(&id, &draft);
+            self.effects.emit(record);
+        }
+        id
     }
 
-    pub(super) fn emit_as(&mut self, id: Ulid, draft: Draft<'_>) -> Emitted {
-        Emitted { id, record: self.wants(draft.severity).then(|| self.publish(id, draft)) }
+    /// The same, for an event that a new relay is to be sent again.
+    pub(super) fn keep(&mut self, draft: Draft<'_>) -> Option<Record> {
+        let id = self.new_id();
+        self.keep_as(id, draft)
+    }
+
+    pub(super) fn keep_as(&mut self, id: Ulid, draft: Draft<'_>) -> Option<Record> {
+        self.wants(draft.severity).then(|| self.publish(&id, &draft))
     }
 
     /// Emits within a run that may have closed, or within none.
-    pub(super) fn emit_in(&mut self, run: &Option<Arc<str>>, draft: Draft<'_>) -> Emitted {
+    pub(super) fn emit_in(&mut self, run: &Option<Arc<str>>, draft: Draft<'_>) -> Ulid {
         let open = std::mem::replace(&mut self.log.run, run.clone());
-        let emitted = self.emit(draft);
+        let id = self.emit(draft);
         self.log.run = open;
-        emitted
+        id
     }
 
     /// Emits whatever the severity.
     pub(crate) fn insist(&mut self, draft: Draft<'_>) -> Record {
         let id = self.new_id();
-        self.publish(id, draft)
+        self.publish(&id, &draft)
     }
 
     /// Shows the stream's side of a session whose plugin says the same, so all of it is `debug`.
@@ -139,12 +143,9 @@ impl<'a> Scribe<'a> {
         let mirror = mirror.get_or_insert_with(|| {
             self.emitter.origin(origin.session.clone(), Channel::Companion, None, origin.next_seq)
         });
-        self.emitter.publish(
-            mirror,
-            id,
-            Draft { severity: Severity::Debug, ..draft },
-            self.effects,
-        );
+        let draft = Draft { severity: Severity::Debug, ..draft };
+        let record = self.emitter.record(mirror, &id, None, &draft, self.effects);
+        self.effects.emit(record);
     }
 
     /// Goes on under the channel and source of an earlier start.
@@ -177,8 +178,14 @@ impl<'a> Scribe<'a> {
         self.effects.refuse(what, limit, unit);
     }
 
-    fn publish(&mut self, id: Ulid, draft: Draft<'_>) -> Record {
+    fn publish(&mut self, id: &Ulid, draft: &Draft<'_>) -> Record {
+        let record = self.record(id, draft);
+        self.effects.emit(record.clone());
+        record
+    }
+
+    fn record(&mut self, id: &Ulid, draft: &Draft<'_>) -> Record {
         let Log { origin, run, .. } = &mut *self.log;
-        self.emitter.publish(origin, id, Draft { run: run.as_deref(), ..draft }, self.effects)
+        self.emitter.record(origin, id, run.as_deref(), draft, self.effects)
     }
 }

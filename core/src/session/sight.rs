@@ -19,8 +19,7 @@ impl Sight {
     pub(super) fn lose(&mut self, scribe: &mut Scribe<'_>) {
         if self.lost.is_none() {
             let since = self.last_journalled.unwrap_or(scribe.unix_millis());
-            self.lost =
-                Some((since, scribe.emit(scribe.mapper.notice(LOST, Object::new())).record));
+            self.lost = Some((since, scribe.keep(scribe.mapper.notice(LOST, Object::new()))));
         }
     }
 

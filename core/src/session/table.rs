@@ -115,7 +115,10 @@ impl Sessions {
             self.turn,
         );
         let result = change(&mut entry.session, &mut scribe);
-        self.needs.extend(scribe.into_needs().into_iter().map(|need| (slot, link, need)));
+        let needs = scribe.into_needs();
+        if !needs.is_empty() {
+            self.needs.extend(needs.into_iter().map(|need| (slot, link, need)));
+        }
         entry.used_turn = self.turn;
         let deadline = entry.session.deadline();
         if deadline != entry.wake_at {

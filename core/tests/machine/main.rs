@@ -10,6 +10,7 @@ mod hook_pins;
 mod hooks;
 mod journal;
 mod limits;
+mod logs;
 mod outcomes;
 mod ownership;
 mod pins;

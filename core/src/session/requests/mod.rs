@@ -244,7 +244,7 @@ impl Requests {
             let draft = scribe.mapper.answered(answer, command.agent());
             let claim = command.text(crate::control::CLAIM);
             let draft = draft.with(|data| data.maybe_text("claimed_by", claim));
-            scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id()))).id
+            scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id())))
         });
         let waited = Some(scribe.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
         let by = credited.as_ref().map(|(command, _)| command.agent());

@@ -114,12 +114,12 @@ impl Requests {
                     .text("verdict", decision.as_str()),
                 None => data,
             });
-            let detail = scribe.emit(detail.about(id.as_str()));
+            let detail = scribe.keep(detail.about(id.as_str()));
             if let Some(ruling) = verdict.and_then(|verdict| scribe.policy.ruling(verdict)) {
                 scribe.need(Need::Answer { request: id.as_str().to_owned(), ruling });
             }
             let draft = scribe.mapper.request(&ask, answering, &setting).marked(VENDOR_ID, &ask.id);
-            let raised = scribe.emit_as(id, draft);
+            let raised = scribe.keep_as(id, draft);
             let request = self.open.push_mut(Request {
                 id: id.as_str().to_owned(),
                 settles_others: ask.permission().is_some_and(|asked| !asked.settles.is_empty()),
@@ -135,7 +135,7 @@ impl Requests {
                 evidence: None,
                 raised_at: scribe.unix_millis(),
                 run: scribe.run(),
-                records: detail.record.into_iter().chain(raised.record).collect(),
+                records: detail.into_iter().chain(raised).collect(),
             });
             request.time_silence(scribe);
         }

@@ -13,13 +13,13 @@ use crate::session::Journalled;
 
 impl Requests {
     pub(in crate::session) fn restore(&mut self, line: &Journalled<'_>) {
-        let Journalled { event, data, record, .. } = line;
+        let Journalled { event, record, .. } = line;
         let is_meant = |request: &Request| Some(request.id.as_str()) == event.subject();
         match event.kind() {
-            DETAIL => self.detail = Some((data.clone(), (*record).clone())),
+            DETAIL => self.detail = Some((event.data(), (*record).clone())),
             "attention.requested" if self.open.len() < limits::REQUESTS_PER_SESSION => {
                 let (detail, detail_record) = self.detail.take().unzip();
-                let detail = detail.unwrap_or_default();
+                let (data, detail) = (event.data(), detail.unwrap_or_default());
                 let kind = match data["kind"] == "form" {
                     true if detail["optional"] == true => AskKind::Suggestion,
                     true => AskKind::Question,
@@ -29,7 +29,7 @@ impl Requests {
                     id: event.id().to_owned(),
                     vendor_id: event.text(VENDOR_ID).unwrap_or_default().to_owned(),
                     kind,
-                    offer: offer(kind, data, &detail),
+                    offer: offer(kind, &data, &detail),
                     settles_others: detail.is_null() || detail["settles"].is_array(),
                     raised_turn: 0,
                     call: detail["call_id"].as_str().map(str::to_owned),
@@ -52,7 +52,7 @@ impl Requests {
             }
             "attention.resolved" | "attention.timeout" => {
                 for request in self.open.extract_if(.., |request| is_meant(request)) {
-                    self.settled.insert(&request.vendor_id, data["inferred"] == true);
+                    self.settled.insert(&request.vendor_id, event.data()["inferred"] == true);
                 }
             }
             _ => {}
