@@ -443,3 +443,36 @@ impl<'de> Visitor<'de> for Members {
         Ok(members)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAD: &str = r#"{"data":{},"aep":"0.1","id":"i\n","type":"run.started","time":"1970-01-01T00:00:01Z","source":"a:b","agent":"a","session":"s","seq":1.0"#;
+
+    #[test]
+    fn each_attribute_is_found_under_its_own_name() {
+        let rest = r#","run":"r","subject":"u","cause":"c","severity":"error","capture":"none","epoch":2,"own":"o"}"#;
+        let json = format!("{HEAD}{rest}");
+        let (event, tree) = (Event::parse(&json).unwrap(), json.parse::<Value>().unwrap());
+        for (name, value) in tree.as_object().unwrap() {
+            assert_eq!(event.text(name), value.as_str(), "{name}");
+        }
+        assert_eq!(event.position(), Some(Position { epoch: 2, seq: 1 }));
+        assert_eq!(event.unix_millis(), 1000);
+    }
+
+    #[test]
+    fn a_faulty_attribute_is_named() {
+        for (rest, name, wrong) in [
+            (r#""\u0069d":"j""#, "id", "appears twice"),
+            (r#""own":1,"own":1"#, "own", "appears twice"),
+            (r#""data":{}"#, "data", "appears twice"),
+            (r#""run":1"#, "run", "must be a string that is not empty"),
+            (r#""run":null"#, "run", "must be a string, an integer or a boolean"),
+            (r#""severity":true"#, "severity", "is not a known level"),
+        ] {
+            assert_eq!(Event::parse(&format!("{HEAD},{rest}}}")).unwrap_err(), fault(name, wrong));
+        }
+    }
+}
