@@ -32,8 +32,10 @@ need_cargo() {
 # need_apt COMMAND PACKAGE: installs PACKAGE unless COMMAND is on PATH.
 need_apt() {
     command -v "$1" >/dev/null && return
+    local install=(env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2")
+    "${install[@]}" &>/dev/null && return
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$2" >/dev/null
+    "${install[@]}" >/dev/null
 }
 
 # not_run WHAT WHY: says that a check is left out, now and again at the end of the run.
@@ -48,31 +50,42 @@ has_shared() {
     return 1
 }
 
-# The real agents that live/support.mjs knows, and the checker that it calls.
-need_agents() {
-    need_npm opencode-1.0 opencode-ai@1.0.185
-    need_apt rg ripgrep # 1.0 would download it.
-    need_npm opencode-1 opencode-ai@1.19.5
-    need_npm opencode-2 @opencode/cli@2.2.5
-    need_npm kilo @kilocode/cli-linux-x64@7.7.9
-    if has_shared tools/check-stream "the check of live journals against AEP's schemas"; then
+# need_checker WHAT: the independent checker of streams, or else the word that WHAT is left out.
+need_checker() {
+    if has_shared tools/check-stream "$1"; then
         need_pip check-stream jsonschema
     fi
 }
 
-# need_pinned NAME...: the agents with hooks, and the Node that they run on, at the tested versions.
+# The real agents that live/support.mjs knows, and the checker that it calls.
+need_agents() {
+    need_pinned opencode-1.0 opencode-1 opencode-2 kilo
+    need_apt rg ripgrep # 1.0 would download it.
+    need_checker "the check of live journals against AEP's schemas"
+}
+
+# need_pinned NAME...: what the live tests take from npm, at the tested versions.
 need_pinned() {
     local name
     local -A packages=(
-        [node22]=node@22
+        [opencode-1.0]=opencode-ai@1.0.185
+        [opencode-1.2]=opencode-ai@1.2.27
+        [opencode-1.14]=opencode-ai@1.14.48
+        [opencode-1]=opencode-ai@1.19.5
+        [opencode-2]=@opencode/cli@2.2.5
+        [kilo]=@kilocode/cli-linux-x64@7.7.9
         [claude]=@anthropic-ai/claude-code@2.1.358
         [codex]=@openai/codex@0.177.3
         [copilot]=@github/copilot@1.0.102
         [gemini]=@google/gemini-cli@0.72.0
         [qwen]=@qwen-code/qwen-code@0.24.4
+        [node22]=node@22
+        [browser]="playwright-core@1.64.1 ws@8"
+        [push]=http_ece@1.2.1
+        [qr]=jsqr@1.4.0
     )
     for name in "$@"; do
-        need_npm "$name" "${packages[$name]}"
+        need_npm "$name" ${packages[$name]}
     done
 }
 
@@ -83,7 +96,7 @@ build() {
 }
 
 # run_live NODE_ARGUMENT...: runs tests with an empty environment, in a network with only loopback.
-# Under .ci/run, those of the checkout's own binaries are queued for its end.
+# Under .ci/run, those of the checkout's own binaries are queued for its end, which builds them.
 run_live() {
     need_apt ip iproute2
     local command=(env PATH="$PATH" sh live/rig/isolated.sh env

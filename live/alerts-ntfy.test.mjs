@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
-import { assertKeptSecret, createWorld } from "./alerts-support.mjs";
+import { createWorld } from "./alerts-support.mjs";
 import { freePort, until } from "./support.mjs";
 
 const NTFY = join(process.env.TAPLINE_TOOLS, "ntfy/bin/ntfy");
@@ -103,6 +103,6 @@ it("an ntfy button answers its own request once, also after a restart", { skip: 
   assert.match(first.output, /no button sent/);
   const secrets = messages.flatMap(({ actions = [] }) => actions.map(signature));
   const logs = [first, second].map((up) => up.output.replace(up.link, ""));
-  assertKeptSecret(world, [...secrets, TOKEN, world.token], refused.output, ...logs);
+  world.assertKeptSecret([...secrets, TOKEN, world.token], refused.output, ...logs);
   for (const token of [TOKEN, world.token]) assert.ok(!JSON.stringify(messages).includes(token));
 });

@@ -6,7 +6,7 @@ import { createServer } from "node:https";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { after, before, it } from "node:test";
-import { assertKeptSecret, createWorld, listen } from "./alerts-support.mjs";
+import { createWorld, listen } from "./alerts-support.mjs";
 import { certify } from "./devices-support.mjs";
 import { Emitter, PHONE, card, lacks, launchBrowser, openPage, openSession, press, shows } from "./inbox-support.mjs";
 import { http, until } from "./support.mjs";
@@ -59,7 +59,7 @@ it("a paired phone answers under its own name, offers what its role allows, and 
   const emitter = await new Emitter(`${machine.source}/agent/scripted`).connect({ relay: world.relay, token: machine.token });
   emitter.emit("s1", "run.started", {}, { run: "r1" });
   emitter.askWith("s1", { command: "make deploy" });
-  const { link } = JSON.parse(/\{.*\}/s.exec(await world.succeed(["pair", "phone", "--json"]))[0]);
+  const [{ link }] = await world.objects(["pair", "phone", "--json"]);
   const phone = await openPage(browser, link, PHONE);
   await shows(phone, "This device is phone, an approver");
   assert.equal(phone.url(), `${world.relay}/`);
@@ -192,6 +192,6 @@ it("a subscription ends on 404, on 410 and with its device, and 429 is honoured"
   assert.deepEqual(["/404", "/410", "/busy", "/off", "/lost"].map((path) => service.at(path).length), [1, 1, 3, 0, 0]);
   await emitter.close();
   await relay.stop("SIGTERM");
-  assertKeptSecret(world, [token, lost.token], relay.output);
+  world.assertKeptSecret([token, lost.token], relay.output);
   assert.ok(!relay.output.includes("/busy"));
 });

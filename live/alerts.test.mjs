@@ -4,7 +4,7 @@ import { chmodSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { it } from "node:test";
-import { assertKeptSecret, createWorld, listen } from "./alerts-support.mjs";
+import { createWorld, listen } from "./alerts-support.mjs";
 import { Emitter } from "./inbox-support.mjs";
 import { until, write } from "./support.mjs";
 
@@ -38,7 +38,7 @@ it("a webhook is retried, reminded once, and told of a failure and of a machine 
   assert.deepEqual(taken().map(({ kind }) => kind).filter((kind) => kind !== "waiting"), ["failed", "reminder", "away"]);
   await relay.stop("SIGTERM");
   assert.match(relay.output, /webhook is held up.*503/);
-  assertKeptSecret(world, ["hook-key", "hook-token", token], relay.output);
+  world.assertKeptSecret(["hook-key", "hook-token", token], relay.output);
 });
 
 it("a desktop alert is given to notify-send as arguments", async (test) => {

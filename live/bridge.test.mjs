@@ -164,23 +164,6 @@ describe("OpenCode 1.19.5 under tapline up", () => {
   }
 });
 
-describe("the embedding example", () => {
-  it("prints a real server's events", async (test) => {
-    const world = await World.create("OpenCode 1.19.5");
-    test.after(() => world.close());
-    await world.serve({ env: { OPENCODE_SERVER_PASSWORD: undefined } });
-    const host = world.start([new URL(world.url).host], {
-      command: `${process.env.TAPLINE_BIN}/examples/host`,
-    });
-    await until("the attach", () => host.output.includes("attached"));
-    const session = await world.prompt("do:bash echo hello");
-    await until("the end of the run", () =>
-      new RegExp(`"run.finished".*${session}`).test(host.output),
-    );
-    assert.match(host.output, /"tool\.completed"/);
-  });
-});
-
 describe("OpenCode 1.0.185 by bridge", () => {
   let world;
   before(async () => {

@@ -10,12 +10,11 @@ import { createServer as createTlsServer } from "node:tls";
 import { World, steps, until, write } from "./support.mjs";
 
 const FLAGS = ["--control", "--answer-questions", "--accept-prompts", "--capture", "redacted"];
-const lines = (output) => output.split("\n").filter((line) => line.startsWith("{"));
 
 describe("the commands against OpenCode 1.19.5", () => {
   let world, up, first;
   const alerts = () => (world.exists("../alerts") ? readFileSync(join(world.sandbox.project, "../alerts"), "utf8") : "");
-  const sessions = async (...filter) => lines(await world.succeed(["sessions", "--json", ...filter])).map((line) => JSON.parse(line));
+  const sessions = () => world.objects(["sessions", "--json"]);
   async function says(args, pattern, expected = 0, options = {}) {
     const { code, output } = await world.run(args, options);
     assert.match(output, pattern);

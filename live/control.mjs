@@ -17,6 +17,15 @@ export async function answer(world, request, ...flags) {
   return answered;
 }
 
+/** Has the agent ask leave to create `file`, allows it, and returns the request once the run is over. */
+export async function allowOneCommand(world, file) {
+  const request = await world.askToTouch(file);
+  await answer(world, request, "--option", "once");
+  await world.event("run.finished", { session: request.session });
+  assert.ok(world.exists(file));
+  return request;
+}
+
 /** Cancels a session's run, and checks that the run's end names the command. */
 export async function cancel(world, session) {
   await world.succeed(["cancel", session]);

@@ -4,7 +4,7 @@ import { copyFileSync, readFileSync, readdirSync, statSync, writeFileSync } from
 import { join } from "node:path";
 import { it } from "node:test";
 import { certify, https, scan } from "./devices-support.mjs";
-import { World, http, until } from "./support.mjs";
+import { World, assertKeptSecret, http, until } from "./support.mjs";
 
 /** A machine on which nothing is set but the port, with a certificate for localhost at hand. */
 async function freshMachine(test) {
@@ -41,13 +41,7 @@ async function startHub(world, args, options) {
   return hub;
 }
 
-/** Neither in these outputs, nor in any file of the state folder but the one made to hold it. */
-function assertKeptSecret(secrets, folder, ...outputs) {
-  const files = readdirSync(folder, { recursive: true }).filter((file) => !["token", "hub.json"].includes(file));
-  const stored = files.filter((file) => statSync(join(folder, file), { throwIfNoEntry: false })?.isFile());
-  const texts = [...outputs, ...files, ...stored.map((file) => readFileSync(join(folder, file), "utf8"))];
-  for (const secret of secrets) assert.ok(!texts.some((text) => text.includes(secret)));
-}
+const stateIn = (folder) => ({ folder, holders: ["token", "hub.json"] });
 
 it("three commands lead from a fresh install to an answer from another device", async (test) => {
   const world = await freshMachine(test);
@@ -97,14 +91,14 @@ it("three commands lead from a fresh install to an answer from another device", 
 
   await up.stop("SIGTERM");
   world.checkedJournal();
-  assertKeptSecret([token, viewer, code, world.token], world.state, late.output, up.output.replace(/^http\S+$/m, ""));
+  assertKeptSecret([token, viewer, code, world.token], stateIn(world.state), late.output, up.output.replace(/^http\S+$/m, ""));
 });
 
 it("a machine that has joined is answered from the hub, kept in its log, and missed", async (test) => {
   const world = await freshMachine(test);
   const hub = await startHub(world, ["relay", ...world.tls]);
   const devbox = world.elsewhere("devbox");
-  const { link } = JSON.parse(/^\{.*/m.exec(await world.succeed(["pair", "devbox", "--json"]))[0]);
+  const [{ link }] = await world.objects(["pair", "devbox", "--json"]);
   assert.match((await world.run(["join", link], world.elsewhere("devbox", { SSL_CERT_FILE: undefined }))).output, /TLS/);
   assert.match(await world.succeed(["join", link], devbox), /Joined https:\S+ as devbox/);
   assert.match((await world.run(["join", link], devbox)).output, /wrong, used/);
@@ -139,7 +133,7 @@ it("a machine that has joined is answered from the hub, kept in its log, and mis
   assert.deepEqual(copied, [...new Set(copied)]);
   assert.match(await world.succeed(["sessions"]), new RegExp(`devbox +${session}`));
   const { token } = JSON.parse(readFileSync(join(devbox.env.AEP_HOME, "hub.json"), "utf8"));
-  for (const folder of [world.state, devbox.env.AEP_HOME]) assertKeptSecret([token], folder, hub.output, up.output, again.output);
+  for (const folder of [world.state, devbox.env.AEP_HOME]) assertKeptSecret([token], stateIn(folder), hub.output, up.output, again.output);
   assert.match(await world.succeed(["join", "--leave"], devbox), /^Left/);
 });
 

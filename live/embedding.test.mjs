@@ -1,4 +1,4 @@
-// Each runtime's example answers a real agent, with no relay.
+// The examples of the runtimes and of the core, on a real agent and with no relay.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { World, until } from "./support.mjs";
@@ -34,4 +34,21 @@ describe("an embedded runtime", () => {
       assert.deepEqual(await bot.stop("SIGTERM"), [0, null]);
     });
   }
+});
+
+describe("an embedded machine", () => {
+  it("prints a real server's events", async (test) => {
+    const world = await World.create("OpenCode 1.19.5");
+    test.after(() => world.close());
+    await world.serve({ env: { OPENCODE_SERVER_PASSWORD: undefined } });
+    const host = world.start([new URL(world.url).host], {
+      command: `${process.env.TAPLINE_BIN}/examples/host`,
+    });
+    await until("the attach", () => host.output.includes("attached"));
+    const session = await world.prompt("do:bash echo hello");
+    await until("the end of the run", () =>
+      new RegExp(`"run.finished".*${session}`).test(host.output),
+    );
+    assert.match(host.output, /"tool\.completed"/);
+  });
 });

@@ -109,16 +109,14 @@ export function repeat(test, work) {
 
 /** Fills `world.events` from this relay, across its outages. The result has the reasons it gave for closing. */
 export function watch(test, world, relay) {
-  const [seen, closings] = [new Set(), []];
+  const closings = [];
   repeat(test, async () => {
     const socket = await dial(relay.url, world.token, "consumer");
     socket.on("message", (text) => {
       const message = JSON.parse(text);
-      const key = `${message.source} ${message.id}`;
       if (message.type === "closing") closings.push(message.reason);
       if (message.type === "ping") socket.say({ type: "pong", t: message.t });
-      if (message.aep && !seen.has(key)) world.events.push(message);
-      seen.add(key);
+      if (message.aep) world.hear(message);
     });
     socket.say({ type: "subscribe", id: "all", from: "all" });
     await socket.closed;

@@ -12,7 +12,6 @@ import { dial, history, scripted, startNats, startRelay, watch } from "./fleet-s
 import { http, until, write } from "./support.mjs";
 
 const asSavedOnWindows = (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`;
-const json = (output) => JSON.parse(/\{.*\}/s.exec(output)[0]);
 
 it("OpenCode on a machine that joined one relay is answered by a device at the other", async (test) => {
   const world = await createWorld(test);
@@ -20,11 +19,11 @@ it("OpenCode on a machine that joined one relay is answered by a device at the o
   const [first, second] = await Promise.all([1, 2].map(() => startRelay(world, ["--nats", nats.url])));
   watch(test, world, second);
   const bare = { AEP_RELAY: undefined, AEP_PORT: undefined };
-  const { link } = json(await world.succeed(["pair", "devbox", "--json"], { env: { ...bare, AEP_HOME: first.home } }));
+  const [{ link }] = await world.objects(["pair", "devbox", "--json"], { env: { ...bare, AEP_HOME: first.home } });
   const devbox = { env: { ...bare, AEP_TOKEN: undefined } };
   await world.succeed(["join", link], devbox);
   await world.bridge(["--primary", "--control"], devbox);
-  const { token } = json(await world.succeed(["devices", "add", "phone", "--role", "approver", "--json", "--relay", first.url]));
+  const [{ token }] = await world.objects(["devices", "add", "phone", "--role", "approver", "--json", "--relay", first.url]);
   const phone = { env: { AEP_RELAY: second.url, AEP_TOKEN: token, AEP_HOME: join(world.sandbox.root, "phone") } };
 
   const request = await world.askToTouch("made");

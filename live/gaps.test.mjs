@@ -9,9 +9,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { answer, assertAllowedUnseen } from "./control.mjs";
 import { World, freePort, markInstalled, until } from "./support.mjs";
 
-/** Longer than a restarted tapline waits for a plugin to speak for what was open. */
-const SUSPENSION_MS = 17_000;
-
 /** Passes connections from one address to another, but for the time of `cut`. */
 async function startWire(from, to) {
   const sockets = new Set();
@@ -41,8 +38,7 @@ async function startWire(from, to) {
 }
 
 async function pendingIn(world, session) {
-  const lines = (await world.succeed(["pending", "--json"])).split("\n");
-  const requests = lines.filter((line) => line.startsWith("{")).map((line) => JSON.parse(line));
+  const requests = await world.objects(["pending", "--json"]);
   return requests.filter((request) => request.session === session);
 }
 
@@ -130,10 +126,7 @@ describe("OpenCode 1.19.5, with a plugin in one of its two directories", () => {
     try {
       await up.stop("SIGTERM");
       up = await world.up();
-      await Promise.all([
-        sleep(SUSPENSION_MS),
-        world.event("attention.resolved", { subject: request.id }),
-      ]);
+      await world.event("attention.resolved", { subject: request.id });
     } finally {
       world.server.child.kill("SIGCONT");
     }

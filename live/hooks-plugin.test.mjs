@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { assertToolsHaveKinds } from "./hooks-support.mjs";
-import { World, until, write } from "./support.mjs";
+import { World, jsonLines, until, write } from "./support.mjs";
 
 const HANDLERS = `
 [[hook]]
@@ -37,13 +37,12 @@ event = "session_end"
 run = "cat >> seen.jsonl"
 `;
 
-const lines = (text) => text.split("\n").slice(0, -1).map((line) => JSON.parse(line));
 const count = (value, marker) => JSON.stringify(value).split(marker).length - 1;
 const textsOf = ({ content }) => (Array.isArray(content) ? content.map((part) => part.text) : [content]);
 
 /** The payloads that handlers have read for one event of one session. */
 function seen(world, event, session) {
-  const payloads = lines(readFileSync(join(world.sandbox.project, "seen.jsonl"), "utf8"));
+  const payloads = jsonLines(readFileSync(join(world.sandbox.project, "seen.jsonl"), "utf8"));
   return payloads.filter((payload) => payload.event === event && payload.session === session);
 }
 
@@ -54,8 +53,8 @@ async function idle(world, session) {
 
 /** Runs a turn, and returns the messages of its last request to the model. */
 async function turn(world, text, session) {
-  const earlier = lines(world.modelRequests()).length;
-  const requests = () => lines(world.modelRequests()).slice(earlier).filter(({ body }) => body.tools?.length);
+  const earlier = jsonLines(world.modelRequests()).length;
+  const requests = () => jsonLines(world.modelRequests()).slice(earlier).filter(({ body }) => body.tools?.length);
   session = await world.prompt(text, { session });
   await until("a request to the model", () => requests().length);
   await idle(world, session);
@@ -63,10 +62,10 @@ async function turn(world, text, session) {
 }
 
 async function compact(world, session) {
-  const earlier = lines(world.modelRequests()).length;
+  const earlier = jsonLines(world.modelRequests()).length;
   if (world.agent.isVersion2) await world.call("POST", `/api/session/${session}/compact`, {});
   else await world.call("POST", `/session/${session}/summarize`, { providerID: "scripted", modelID: "model" });
-  await until("the request for a summary", () => lines(world.modelRequests()).length > earlier);
+  await until("the request for a summary", () => jsonLines(world.modelRequests()).length > earlier);
   await idle(world, session);
 }
 
@@ -140,7 +139,7 @@ for (const name of ["OpenCode 1.19.5", "OpenCode 2.2.5", "Kilo 7.7.9"]) {
     it("knows the kind of each tool, and reports a command that failed", async () => {
       const { session } = await turn(world, "do:bash exit 3");
       assert.equal(seen(world, "post_tool_use", session).length, 1);
-      const { tools } = lines(world.modelRequests()).findLast(({ body }) => body.tools?.length).body;
+      const { tools } = jsonLines(world.modelRequests()).findLast(({ body }) => body.tools?.length).body;
       await assertToolsHaveKinds(world.agent.profile, tools);
       if (world.agent.profile !== "kilocode") return;
       const { messages } = await turn(world, 'do:call background_process {"action":"start","command":"touch forbidden"}');

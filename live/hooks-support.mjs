@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { jsonLines } from "./rig/json.mjs";
 
 const { PATH, TAPLINE_BIN, TAPLINE_TOOLS } = process.env;
 export const run = promisify(execFile);
@@ -63,7 +64,7 @@ export async function createProject(test, handlers, { agents = [] } = {}) {
   return root;
 }
 
-const readJsonl = (path) => readFileSync(path, "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line));
+const readJsonl = (path) => jsonLines(readFileSync(path, "utf8"));
 export const count = (text, marker) => text.split(marker).length - 1;
 export const seen = (root, event) => readJsonl(join(root, "seen.jsonl")).filter((payload) => payload.event === event);
 

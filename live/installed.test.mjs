@@ -1,7 +1,7 @@
 // The main job, done by binaries that were installed from sources which are now gone.
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { answer, cancel } from "./control.mjs";
+import { allowOneCommand, cancel } from "./control.mjs";
 import { World } from "./support.mjs";
 
 it("serves the page, and answers and cancels by plugin and by tapline-mini", async (test) => {
@@ -11,9 +11,7 @@ it("serves the page, and answers and cancels by plugin and by tapline-mini", asy
   await world.serve();
   assert.match(await (await fetch(up.link)).text(), /<title>[^<]*tapline/);
 
-  await answer(world, await world.askToTouch("plugin.txt"), "--option", "once");
-  await world.event("run.finished");
-  assert.ok(world.exists("plugin.txt"));
+  await allowOneCommand(world, "plugin.txt");
   assert.match(await world.succeed(["doctor"]), /^ok +opencode version +OpenCode 1\.19 can be watched, answered and cancelled$/m);
 
   await world.bridge(["--primary", "--control"], { command: "tapline-mini" });

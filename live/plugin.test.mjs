@@ -7,7 +7,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EXIT_REFUSED, answer, assertRefused, cancel, controlsTheAgent } from "./control.mjs";
+import { EXIT_REFUSED, allowOneCommand, answer, assertRefused, cancel, controlsTheAgent } from "./control.mjs";
 import { World, until } from "./support.mjs";
 
 const CORE_EVENTS = [
@@ -21,14 +21,11 @@ const CORE_EVENTS = [
 ];
 
 async function answerWithEachCoreEventOnce(world, file) {
-  const request = await world.askToTouch(file);
-  await answer(world, request, "--option", "once");
-  await world.event("run.finished", { session: request.session });
+  const request = await allowOneCommand(world, file);
   // A second turn is a marker: whatever trailed the first has arrived by its end.
   await world.event("run.finished", { session: await world.prompt("do:text") });
   for (const type of CORE_EVENTS)
     assert.equal(world.find(type, { session: request.session }).length, 1, type);
-  assert.ok(world.exists(file));
   return request;
 }
 

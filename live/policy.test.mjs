@@ -43,8 +43,7 @@ async function answerUnusual(world) {
 async function assertAudit(world, expected) {
   let rows;
   const read = async () => {
-    const lines = (await world.succeed(["audit", "--format", "json"])).split("\n").filter((line) => line.startsWith("{"));
-    rows = lines.map((line) => JSON.parse(line)).filter(({ kind }) => kind === "permission");
+    rows = (await world.objects(["audit", "--format", "json"])).filter(({ kind }) => kind === "permission");
     return rows.length >= expected.length && rows.every(({ decision }) => decision);
   };
   await until("the audit", read).catch(() => {});

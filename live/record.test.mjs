@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { certify } from "./devices-support.mjs";
-import { World, until, write } from "./support.mjs";
+import { World, jsonLines, until, write } from "./support.mjs";
 
 const PYTHON = { command: join(process.env.TAPLINE_TOOLS, "otlp/bin/python") };
 const COLLECTOR = fileURLToPath(new URL("record-collector.py", import.meta.url));
@@ -14,7 +14,6 @@ event = "pre_tool_use"
 run = "if grep -q forbidden; then echo Not here. >&2; exit 2; fi"
 `;
 
-const objects = (output) => output.split("\n").slice(0, -1).filter((line) => line.startsWith("{")).map((line) => JSON.parse(line));
 const columns = (rows, names) => rows.map((row) => names.split(" ").map((name) => row[name] ?? "-").join("|"));
 
 /** What a real agent does not send: a trace, every type of value, and nesting past Protobuf's limit. */
@@ -28,7 +27,7 @@ function unusualEvent() {
 
 describe("the record of OpenCode 1.19.5", () => {
   let world, hub, up, collector, onHub, onPhone;
-  const ask = (args, options) => world.succeed([...args, "--format", "json"], options).then(objects);
+  const ask = (args, options) => world.objects([...args, "--format", "json"], options);
 
   before(async () => {
     world = await World.create("OpenCode 1.19.5", { plugin: true, env: { AEP_TOKEN: undefined, AEP_RELAY: undefined } });
@@ -39,9 +38,9 @@ describe("the record of OpenCode 1.19.5", () => {
     hub = world.start(["relay"], onHub);
     world.token = await until("the hub", () => /#token=(\S+)/.exec(hub.output)?.[1]);
     await world.follow();
-    const [{ link }] = objects(await world.succeed(["pair", "devbox", "--json"], onHub));
+    const [{ link }] = await world.objects(["pair", "devbox", "--json"], onHub);
     await world.succeed(["join", link]);
-    const [{ token }] = objects(await world.succeed(["devices", "add", "phone", "--role", "operator", "--json"], onHub));
+    const [{ token }] = await world.objects(["devices", "add", "phone", "--role", "operator", "--json"], onHub);
     onPhone = { env: { AEP_HOME: join(root, "phone"), AEP_RELAY: world.relay, AEP_TOKEN: token } };
 
     const [authority, server, client] = [certify(root, "ca"), certify(root, "server", "localhost"), certify(root, "client", "devbox")];
@@ -114,14 +113,14 @@ describe("the record of OpenCode 1.19.5", () => {
     const idOf = (record) => record.attributes.find(({ key }) => key === "aep.event_id").value.stringValue;
     const byId = (records) => new Map(records.map((record) => [idOf(record), record]));
     await world.succeed(["export", "--format", "otlp", "--output", "../otlp.jsonl"]);
-    const inFile = byId(objects(await world.succeed([COLLECTOR, "read", "../otlp.jsonl"], PYTHON)));
+    const inFile = byId(await world.objects([COLLECTOR, "read", "../otlp.jsonl"], PYTHON));
     assert.ok(world.find("attention.requested").every(({ id }) => inFile.has(id)));
 
     await until("every record", () => {
-      const sent = byId(objects(collector.output));
+      const sent = byId(jsonLines(collector.output));
       return [...inFile.keys()].every((id) => sent.has(id));
     }).catch((error) => assert.fail(`${error.message}\n${up.output}\n${collector.output.slice(-2000)}`));
-    const sent = objects(collector.output);
+    const sent = jsonLines(collector.output);
     assert.equal(byId(sent).size, sent.length);
     assert.deepEqual(byId(sent.filter((record) => inFile.has(idOf(record)))), inFile);
     const { traceId, flags, timeUnixNano, severityNumber } = inFile.get("1");

@@ -3,15 +3,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { it } from "node:test";
-import { answer } from "./control.mjs";
+import { allowOneCommand, answer } from "./control.mjs";
 import { World, openCodeRelease, write } from "./support.mjs";
-
-async function allowOneCommand(world, file) {
-  const request = await world.askToTouch(file);
-  await answer(world, request, "--option", "once");
-  await world.event("run.finished", { session: request.session });
-  assert.ok(world.exists(file));
-}
 
 for (const release of ["1.2", "1.14"]) {
   it(`OpenCode ${release} is answered by a project's plugin, and by a bridge`, async (test) => {

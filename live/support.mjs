@@ -2,15 +2,17 @@
 // that a subscriber sees. Run them through `run_live` in .ci/tools.sh, which has only loopback.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { checkJournal } from "./rig/conformance.mjs";
+import { jsonLines } from "./rig/json.mjs";
 import * as rig from "./rig/opencode/harness.mjs";
 
 const { TAPLINE_BIN, TAPLINE_TOOLS } = process.env;
-export const { http, markInstalled, subscribe, write } = rig;
+export const { http, markInstalled, write } = rig;
+export { jsonLines };
 
 /** Long enough for an agent's cold start on a busy machine. */
 export const PATIENCE_MS = 180_000;
@@ -59,6 +61,14 @@ export async function freePort() {
   const { port } = server.address();
   await once(server.close(), "close");
   return port;
+}
+
+/** Neither in these outputs, nor in the name or text of any file in `folder` but its `holders`. */
+export function assertKeptSecret(secrets, { folder, holders }, ...outputs) {
+  const files = readdirSync(folder, { recursive: true }).filter((file) => !holders.includes(file));
+  const stored = files.map((file) => join(folder, file)).filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+  const texts = [...outputs, ...files, ...stored.map((path) => readFileSync(path, "utf8"))];
+  for (const secret of secrets) assert.ok(!texts.some((text) => text.includes(secret)), `${secret} was let out`);
 }
 
 /** One agent, one relay address and one state folder, all thrown away by `close`. */
@@ -125,6 +135,11 @@ export class World {
     return output;
   }
 
+  /** The objects that a command prints, which must succeed. */
+  async objects(args, options) {
+    return jsonLines(await this.succeed(args, options));
+  }
+
   /** Starts `tapline up` and follows its relay. Its `link` is the inbox page's. */
   async up(args = [], options) {
     const up = this.start(["up", "--profile", this.agent.profile, ...args], options);
@@ -163,36 +178,24 @@ export class World {
   }
 
   async follow() {
-    this.#collect();
-    this.#stream?.close();
-    const stream = (this.#stream = { events: [] });
+    this.#stream?.destroy();
     const headers = { authorization: `Bearer ${this.token}`, accept: "text/event-stream" };
-    const outgoing = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on(
-      "error",
-      () => {},
-    );
-    stream.close = () => outgoing.destroy();
-    const [response] = await once(outgoing.end(), "response");
+    this.#stream = request(`${this.relay}/stream?from=all`, { headers, agent: false }).on("error", () => {});
+    const [response] = await once(this.#stream.end(), "response");
     let partial = "";
     response.setEncoding("utf8").on("error", () => {});
     response.on("data", (text) => {
       const lines = (partial + text).split("\n");
       partial = lines.pop();
-      stream.events.push(
-        ...lines
-          .filter((line) => line.startsWith("data:"))
-          .map((line) => JSON.parse(line.slice(5))),
-      );
-      this.#collect();
+      for (const line of lines) if (line.startsWith("data:")) this.hear(JSON.parse(line.slice(5)));
     });
   }
 
-  #collect() {
-    for (const event of this.#stream?.events.splice(0) ?? []) {
-      const key = `${event.source} ${event.id}`;
-      if (!this.#seen.has(key)) this.events.push(event);
-      this.#seen.add(key);
-    }
+  /** Adds an event to `events`, unless it is a repeat. */
+  hear(event) {
+    const key = `${event.source} ${event.id}`;
+    if (!this.#seen.has(key)) this.events.push(event);
+    this.#seen.add(key);
   }
 
   /** The events so far of this type whose attributes equal `attributes`. */
@@ -329,7 +332,7 @@ export class World {
   }
 
   async close() {
-    this.#stream?.close();
+    this.#stream?.destroy();
     for (const close of this.#closers) close();
     await this.sandbox.close();
   }

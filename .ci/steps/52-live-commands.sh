@@ -1,4 +1,3 @@
 need_agents
 need_apt openssl openssl
-build
 run_live live/commands.test.mjs

@@ -1,3 +1,2 @@
 need_agents
-build
 run_live live/setup.test.mjs

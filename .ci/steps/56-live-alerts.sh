@@ -1,9 +1,7 @@
 need_agents
 need_apt chromium chromium
 need_apt openssl openssl
-need_npm browser playwright-core@1.64.1 ws@8
-need_npm qr jsqr@1.4.0
-need_npm push http_ece@1.2.1
+need_pinned browser qr push
 if [[ ! -x $TAPLINE_TOOLS/ntfy/bin/ntfy ]]; then
     if command -v micromamba >/dev/null; then
         micromamba create --quiet --yes --prefix "$TAPLINE_TOOLS/ntfy" --channel conda-forge ntfy=2.21.0
@@ -11,5 +9,4 @@ if [[ ! -x $TAPLINE_TOOLS/ntfy/bin/ntfy ]]; then
         not_run "the alerts' test against the ntfy server" "It is installed with micromamba, which is not on PATH."
     fi
 fi
-build
 run_live live/alerts*.test.mjs

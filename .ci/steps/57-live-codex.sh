@@ -1,7 +1,4 @@
 need_pinned codex
 need_apt tmux tmux
-if has_shared tools/check-stream "the check of Codex's journals against AEP's schemas"; then
-    need_pip check-stream jsonschema
-fi
-build
+need_checker "the check of Codex's journals against AEP's schemas"
 run_live live/codex.test.mjs

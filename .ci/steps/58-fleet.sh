@@ -7,8 +7,6 @@ TAPLINE_TEST_STORE=nats cargo test --workspace --locked --test relay -- --includ
 
 need_agents
 need_apt openssl openssl
-need_npm browser playwright-core@1.64.1 ws@8
-need_npm qr jsqr@1.4.0
-build
+need_pinned browser qr
 run_live live/fleet-faults.test.mjs
 run_live live/fleet.test.mjs

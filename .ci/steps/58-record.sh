@@ -11,9 +11,8 @@ for package in tapline-core tapline-blocking "tapline --no-default-features"; do
 done
 need_agents
 need_apt openssl openssl
-need_npm qr jsqr@1.4.0
+need_pinned qr
 need_pip otlp opentelemetry-proto==1.46.2
-build
 run_live live/record.test.mjs
 need_pinned node22 claude
 need_apt tmux tmux

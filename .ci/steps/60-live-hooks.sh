@@ -1,7 +1,6 @@
 need_agents
 need_pinned node22 claude codex copilot gemini qwen
 need_apt jq jq
-need_apt rg ripgrep # OpenCode 1.0 would download it.
 need_apt shellcheck shellcheck
 
 # Vibe needs Python 3.12. Without micromamba to bring one, its tests say that they were skipped.
@@ -12,5 +11,4 @@ if command -v micromamba >/dev/null; then
 fi
 
 cargo test --workspace --locked --test hooks -- --ignored
-build
 run_live live/hooks-agents.test.mjs live/hooks-guards.test.mjs live/hooks-plugin.test.mjs

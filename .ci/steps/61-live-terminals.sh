@@ -1,5 +1,4 @@
 need_agents
 need_pinned node22 claude copilot gemini qwen
 need_apt tmux tmux
-build
 run_live live/terminals.test.mjs

@@ -1,47 +1,38 @@
 // A scripted stand-in for a model API. No dependencies; listens on loopback only.
 //
 // Speaks OpenAI chat completions, OpenAI responses, Anthropic messages and Gemini
-// generateContent. The first turn asks for one harmless shell command; once the
-// conversation holds a tool result the reply is "done". Every request is appended
-// to the log as {"n", "method", "path", "api", "reply", "body"}.
-//
-// RIG_COMMAND  replaces the shell command.
-// RIG_CALLS    replaces the whole script: a JSON array of {"name", "args"}, one per turn.
-//
-// startModelServer also takes a function that chooses each reply (see there).
+// generateContent. It makes the calls in RIG_CALLS (see run-agent.mjs) and then says "done", unless
+// startModelServer is given a function that chooses each reply. Every request is appended to the log
+// as {"n", "method", "path", "api", "reply", "body"}.
 
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-// The output (tool-ran-42) differs from the command text, so a log shows whether it ran.
-// Without the pause, Qwen Code sometimes reports the output as empty.
-const COMMAND = process.env.RIG_COMMAND ?? 'sleep 0.2; printf tool-ran-%s 42';
 const FINAL_TEXT = 'done';
 
 const SHELL_TOOLS = ['Bash', 'bash', 'exec_command', 'shell_command', 'run_shell_command'];
 
 /** A call to whichever shell tool the agent offers, with the arguments its schema wants. */
-function shellScript(tools, command = COMMAND) {
+function shellCall(tools, command) {
   const tool = tools.find(({ name }) => SHELL_TOOLS.includes(name));
-  if (!tool) return [];
+  if (!tool) return null;
   const schema = tool.parameters ?? tool.input_schema ?? tool.parametersJsonSchema;
   const args = { [schema.properties.cmd ? 'cmd' : 'command']: command };
   if (schema.required?.includes('description')) args.description = 'Print a marker';
-  return [{ name: tool.name, args }];
+  return { name: tool.name, args };
 }
 
 /** The tool call for this turn, or null to answer with text. */
 function nextCall(tools, resultsSoFar) {
   if (tools.length === 0) return null; // side request, such as a session title
-  const script = process.env.RIG_CALLS ? JSON.parse(process.env.RIG_CALLS) : shellScript(tools);
-  const call = script[resultsSoFar];
+  const call = JSON.parse(process.env.RIG_CALLS ?? '[]')[resultsSoFar];
   return call ? { id: `call_${resultsSoFar + 1}`, ...call } : null;
 }
 
 /** The tool call that a step asks for, or null to answer with text. */
 function stepCall(step, tools, n) {
-  const call = step.shell ? shellScript(tools, step.shell)[0] : step.name && step;
+  const call = step.shell ? shellCall(tools, step.shell) : step.name && step;
   if (!call) return null;
   const args = step.shell ? { ...call.args, ...step.args } : call.args;
   return { id: `call_${n}`, name: call.name, namespace: call.namespace, args };
@@ -168,7 +159,7 @@ const APIS = {
  * (an HTTP error) or nothing (say "done"). Any step may also have `delayMs`, or a
  * function `gate`, whose promise holds the reply back.
  */
-export async function startModelServer(logPath, port = 0, nextStep = null) {
+export async function startModelServer(logPath, nextStep = null) {
   writeFileSync(logPath, '');
   let count = 0;
 
@@ -204,7 +195,7 @@ export async function startModelServer(logPath, port = 0, nextStep = null) {
     appendFileSync(logPath, `${JSON.stringify(entry)}\n`);
   });
 
-  await new Promise((resolve) => server.listen(port, '127.0.0.1', resolve));
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   return {
     url: `http://127.0.0.1:${server.address().port}`,
     close() {

@@ -12,17 +12,15 @@
 // agent.stdout, agent.stderr and the HOME directory are next to the log.
 //
 // RIG_OUT      output directory (default: a new temporary one)
-// RIG_PROMPT   the prompt
 // RIG_SUBDIR   start the agent in this subdirectory of the project
 // RIG_TIMEOUT  seconds before the agent is killed (default 90; exit status 124)
-// RIG_TRUST=0  do not trust the project, to see what a first-time user gets
-// See model-server.mjs for changing which tools the model calls.
+// RIG_CALLS    the model's tool calls, one a turn: a JSON array of {"name", "args"}
 
 import { spawn } from 'node:child_process';
-import { mkdirSync, mkdtempSync, openSync, realpathSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, openSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { AGENTS } from './agents.mjs';
+import { AGENTS, writeFiles } from './agents.mjs';
 import { startModelServer } from './model-server.mjs';
 
 const [agent, binary, projectDir, ...extraArgs] = process.argv.slice(2);
@@ -39,16 +37,8 @@ const tmp = mkdtempSync(join(out, 'tmp-'));
 const logPath = join(out, 'requests.jsonl');
 const server = await startModelServer(logPath);
 
-const { args, env, files = {} } = AGENTS[agent]({
-  url: server.url,
-  prompt: process.env.RIG_PROMPT ?? 'Run one command, then say done.',
-  project,
-  trust: process.env.RIG_TRUST !== '0',
-});
-for (const [name, content] of Object.entries(files)) {
-  mkdirSync(dirname(join(home, name)), { recursive: true });
-  writeFileSync(join(home, name), typeof content === 'string' ? content : JSON.stringify(content, null, 2));
-}
+const { args, env, files } = AGENTS[agent]({ url: server.url, prompt: 'Run one command, then say done.', project });
+writeFiles(home, files);
 
 const child = spawn(resolve(binary), [...args, ...extraArgs], {
   cwd: join(project, process.env.RIG_SUBDIR ?? '.'),

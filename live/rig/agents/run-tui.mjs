@@ -1,61 +1,31 @@
 // Drives a real coding agent's interactive terminal UI, offline, in a private tmux server.
 //
-//   import { startTui } from './run-tui.mjs';
-//   const tui = await startTui({ agent: 'claude', binary, project, hooks: [{ event: 'Stop', command: 'true' }] });
-//   try {
-//     await tui.prompt('Make a file.', [{ shell: 'touch made' }, { text: 'All finished.' }]);
-//     await tui.waitFor(tui.ui.permission);
-//     await tui.keys(...tui.ui.allow);
-//     await tui.waitFor(/All finished/);
-//   } finally {
-//     await tui.stop();
-//   }
-//
 // `agent` is claude, codex, copilot, gemini or qwen. The agent gets a throw-away HOME, a dummy
 // key and no inherited environment except PATH. The project and ITS HOOKS ARE TRUSTED UNREVIEWED.
 // Run the whole test through isolated.sh to keep the agent off the network. Needs tmux.
 
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { merge } from '../merge.mjs';
-import { AGENTS } from './agents.mjs';
+import { jsonLines, merge } from '../json.mjs';
+import { AGENTS, writeFiles } from './agents.mjs';
 import { startModelServer } from './model-server.mjs';
-
-/** Hooks in the shape that all but Copilot use. `timeout` is in seconds; `unit` converts it. */
-function nestedHooks(hooks, unit = 1) {
-  const events = {};
-  for (const { event, matcher, timeout, ...hook } of hooks) {
-    (events[event] ??= []).push({ matcher, hooks: [{ type: 'command', timeout: timeout && timeout * unit, ...hook }] });
-  }
-  return { hooks: events };
-}
-
-function copilotHooks(hooks) {
-  const events = {};
-  for (const { event, command, timeout, ...hook } of hooks) {
-    (events[event] ??= []).push({ type: 'command', bash: command, timeoutSec: timeout, ...hook });
-  }
-  return { version: 1, hooks: events };
-}
 
 // What each UI needs on top of agents.mjs.
 //   args        make it ask before running a command
 //   askArgs     what the model's shell call must also carry for it to ask
 //   ownProcess  arguments that keep the session out of a shared background server
 //   pidFiles    where that server records its processes, under HOME
-//   hookFiles   where user-level hooks go, under HOME
 //   dialogs     first-run screens, and the keys that get past each
 //   ready       the empty input box
 //   busy        a turn is under way; `interrupt` are the keys that end it
 //   permission  the terminal's own permission prompt; `allow` and `deny` are the keys that answer it
-export const UIS = {
+const UIS = {
   claude: {
     args: ['--permission-mode', 'default'],
-    hookFiles: (hooks) => ({ '.claude/settings.json': nestedHooks(hooks) }),
     dialogs: [[/Do you want to use this API key/, ['Up', 'Enter']]],
     ready: /for shortcuts|shift\+tab to cycle/,
     busy: /esc to interrupt/,
@@ -70,7 +40,6 @@ export const UIS = {
     askArgs: { sandbox_permissions: 'require_escalated', justification: 'May I run this?' },
     ownProcess: ['--no-daemon'],
     pidFiles: ['.codex/app-server-daemon/daemon-updater.pid', '.codex/app-server-daemon/daemon.pid'],
-    hookFiles: (hooks) => ({ '.codex/hooks.json': nestedHooks(hooks) }),
     dialogs: [[/Hooks need review/, ['2', 'Enter']]],
     ready: /scripted-model.* · /,
     permission: /Would you like to /,
@@ -79,7 +48,6 @@ export const UIS = {
   },
   copilot: {
     args: [],
-    hookFiles: (hooks) => ({ '.copilot/hooks/rig.json': copilotHooks(hooks) }),
     dialogs: [],
     ready: /\/ commands/,
     busy: /esc esc|esc again/i,
@@ -90,7 +58,6 @@ export const UIS = {
   },
   gemini: {
     args: ['--model', 'gemini-2.5-flash'],
-    hookFiles: (hooks) => ({ '.gemini/settings.json': nestedHooks(hooks, 1000) }),
     dialogs: [],
     ready: /Type your message/,
     busy: /esc to cancel/i,
@@ -101,7 +68,6 @@ export const UIS = {
   },
   qwen: {
     args: ['--approval-mode', 'default'],
-    hookFiles: (hooks) => ({ '.qwen/settings.json': nestedHooks(hooks, 1000) }), // 1000 and up is read as ms
     dialogs: [],
     ready: /Type your message/,
     busy: /esc to cancel/i,
@@ -116,16 +82,14 @@ export const UIS = {
  * Starts the agent and resolves once its input box is ready.
  *
  * agent, binary, project   as for run-agent.mjs
- * hooks    user-level hooks: { event, command, timeout (seconds), matcher, ...the agent's own keys }
  * files    more files under HOME, by path: text, or an object to merge into a JSON file
  * args     more arguments
  * env      more environment variables
  * before   called with { home, env } before the agent starts, for example to run an installer
  * daemon   true: let Codex start its background server, as it does for users (copies 400 MB into HOME)
- * ready    false: return at once, leaving first-run dialogs to the caller
  * out      where HOME and the model's request log go (default: a new temporary directory)
  */
-export async function startTui({ agent, binary, hooks = [], files = {}, args = [], before, ready = true, ...options }) {
+export async function startTui({ agent, binary, files = {}, args = [], before, ...options }) {
   const ui = UIS[agent];
   if (!ui) throw new Error(`no interactive UI is known for ${agent}`);
   const project = realpathSync(options.project);
@@ -135,17 +99,13 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
   const logPath = join(out, 'requests.jsonl');
 
   let steps = [];
-  const server = await startModelServer(logPath, 0, (body) => {
+  const server = await startModelServer(logPath, (body) => {
     const index = steps.findIndex(({ when }) => !when || when(body));
     return index < 0 ? null : steps.splice(index, 1)[0];
   });
 
-  const profile = AGENTS[agent]({ url: server.url, project, trust: true });
-  const allFiles = [profile.files, hooks.length > 0 ? ui.hookFiles(hooks) : {}, files].reduce(merge);
-  for (const [name, content] of Object.entries(allFiles)) {
-    mkdirSync(dirname(join(home, name)), { recursive: true });
-    writeFileSync(join(home, name), typeof content === 'string' ? content : JSON.stringify(content, null, 2));
-  }
+  const profile = AGENTS[agent]({ url: server.url, project });
+  writeFiles(home, merge(profile.files, files));
   const PATH = [dirname(process.execPath), process.env.PATH].join(delimiter);
   const env = { PATH, HOME: home, TMPDIR: tmp, LANG: 'C.UTF-8', TERM: 'xterm-256color', ...profile.env, ...options.env };
 
@@ -157,8 +117,6 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
     ui,
     home,
     env,
-    project,
-    socket, // to watch: tmux -S <socket> attach
     pid: null, // the launcher; the agent proper may be its child
 
     /** The visible screen, as text. */
@@ -186,13 +144,6 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
       steps = [...next];
     },
 
-    /** Submits a prompt or a slash command. */
-    async prompt(text, next = []) {
-      tui.script(next);
-      await tui.type(text);
-      await tui.keys('Enter');
-    },
-
     /** Waits for a pattern on the screen, or for `condition(screen)`. Resolves to the screen. */
     async waitFor(condition, seconds = 60) {
       const deadline = Date.now() + seconds * 1000;
@@ -205,7 +156,7 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
     },
 
     /** What the model has been sent so far. */
-    requests: () => readFileSync(logPath, 'utf8').split('\n').filter(Boolean).map((line) => JSON.parse(line)),
+    requests: () => jsonLines(readFileSync(logPath, 'utf8')),
 
     hasSent: (text) => readFileSync(logPath, 'utf8').includes(text),
 
@@ -235,7 +186,7 @@ export async function startTui({ agent, binary, hooks = [], files = {}, args = [
       'start-server', ';', 'set', '-g', 'remain-on-exit', 'on', ';', 'set', '-s', 'escape-time', '0', ';',
       'new-session', '-d', '-x', '120', '-y', '50', '-c', project, '-P', '-F', '#{pane_pid}', ...command,
     ));
-    if (ready) await passDialogs(tui);
+    await passDialogs(tui);
   } catch (error) {
     await tui.stop();
     throw error;

@@ -11,7 +11,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 const say = (text, gapMs = 0) => ({ deltas: text.split(/(?<= )/), gapMs });
 const call = (name, args) => ({ calls: [{ name, args }] });
 const bash = (command) => call("bash", { command, description: "Run a command" });
-const together = (...steps) => ({ calls: steps.flatMap((step) => step.calls) });
 const todos = (...statuses) =>
   call("todowrite", {
     // Old agents require `id`; new ones have no such field.
@@ -26,11 +25,8 @@ const SCRIPTS = {
   // A JSON list of { text, name, args }: each step says its text, calls its tool, or both.
   steps: (json) =>
     JSON.parse(json).map(({ text, name, args }) => ({ ...(text && say(text)), ...(name && call(name, args)) })),
-  bash: (commands) => [together(...commands.split(" ;; ").map(bash))], // "a ;; b" runs both at once
-  read: (filePath) => [call("read", { filePath })],
-  write: (filePath) => [call("write", { filePath, content: "hello\n" })],
+  bash: (command) => [bash(command)],
   call: (spec) => [call(spec.split(" ")[0], JSON.parse(spec.slice(spec.indexOf(" "))))], // name {json}
-  todo: () => [todos("in_progress", "pending"), todos("completed", "in_progress", "pending")],
   task: (prompt) => [call("task", { description: "Delegated work", subagent_type: "general", prompt })],
   question: () => [
     call("question", {
@@ -43,10 +39,7 @@ const SCRIPTS = {
   ],
   slow: (words) => [say(prose(Number(words) || 100), 200)],
   long: (words) => [say(prose(Number(words) || 2000))],
-  // "500 429" answers with those statuses in turn, then succeeds.
-  fail: (statuses) => [{ ...say("Recovered."), failures: statuses.split(" ").map(Number) }],
-  // Claims a nearly full context window, which sets off automatic compaction.
-  overflow: () => [{ ...bash("echo full"), promptTokens: 127000 }],
+  fail: (status) => [{ status: Number(status) }],
   realistic: () => [
     { ...say(prose(30), 5), ...todos("in_progress", "pending") },
     call("read", { filePath: "README.md" }),
@@ -69,9 +62,8 @@ function chooseStep({ messages, tools }) {
   return script(argument?.trim())[taken] ?? say("Done.");
 }
 
-export async function startModel({ port = 0, log } = {}) {
+export async function startModel({ log } = {}) {
   let callCount = 0;
-  let failureCount = 0;
 
   async function answer(request, response) {
     const chunks = [];
@@ -80,15 +72,10 @@ export async function startModel({ port = 0, log } = {}) {
     const body = JSON.parse(Buffer.concat(chunks));
     if (log) appendFileSync(log, JSON.stringify({ t: Date.now(), body }) + "\n");
 
-    const { deltas = [], calls = [], gapMs, failures, promptTokens = 100 } = chooseStep(body);
-    if (failures) {
-      const status = failures[failureCount++];
-      if (status) {
-        if (status < 500 && status !== 429 && status !== 413) failureCount = 0; // the agent will not try again
-        response.writeHead(status, { "content-type": "application/json", "retry-after-ms": "300" });
-        return response.end(JSON.stringify({ error: { message: `Scripted HTTP ${status}`, type: "scripted" } }));
-      }
-      failureCount = 0;
+    const { deltas = [], calls = [], gapMs, status } = chooseStep(body);
+    if (status) {
+      response.writeHead(status, { "content-type": "application/json" });
+      return response.end(JSON.stringify({ error: { message: `Scripted HTTP ${status}`, type: "scripted" } }));
     }
 
     response.writeHead(200, { "content-type": "text/event-stream" });
@@ -107,12 +94,12 @@ export async function startModel({ port = 0, log } = {}) {
       const fn = { name, arguments: JSON.stringify(args) };
       send({ tool_calls: [{ index, id: `call_${++callCount}`, type: "function", function: fn }] });
     });
-    const usage = { prompt_tokens: promptTokens, completion_tokens: 10, total_tokens: promptTokens + 10 };
+    const usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
     send({}, calls.length ? "tool_calls" : "stop", usage);
     response.end("data: [DONE]\n\n");
   }
 
   const server = createServer((request, response) => answer(request, response).catch((e) => response.destroy(e)));
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(0, "127.0.0.1"), "listening");
   return { url: `http://127.0.0.1:${server.address().port}/v1`, close: () => server.close().closeAllConnections() };
 }
