@@ -85,7 +85,7 @@ impl Codex {
     }
 
     fn last_sent(&self) -> Value {
-        self.host.sent(self.link()).pop().unwrap()
+        self.host.last_sent(self.link()).unwrap()
     }
 
     /// Answers the last request, and returns its parameters.

@@ -2,7 +2,7 @@
 //! true when no hook tells.
 
 use serde_json::{Value, json};
-use tapline_core::{Config, Effect, Errand, Failure, Id, Input, Profile};
+use tapline_core::{Config, Errand, Failure, Id, Input, Profile};
 
 use crate::sim::commands::{cancel, choose, command, respond, send, with};
 use crate::sim::{DIRECTORY, Host, SESSION, text};
@@ -30,7 +30,7 @@ impl Host {
     }
 
     pub(crate) fn is_held(&self, hook: Id) -> bool {
-        self.sent(hook).pop().is_some_and(|line| line["kind"] == "holding")
+        self.last_sent(hook).is_some_and(|line| line["kind"] == "holding")
     }
 
     /// What the hook was told to print, which it then confirms.
@@ -52,12 +52,9 @@ impl Host {
 
     /// Lets time pass, in which the agent's process lives or not, and its status file says this.
     pub(crate) fn watch(&mut self, seconds: u64, is_alive: bool, status: Option<&str>) {
-        let mut seen = 0;
         for _ in 0..seconds * 10 {
             self.wait(std::time::Duration::from_millis(100));
-            let effects = self.effects[std::mem::replace(&mut seen, self.effects.len())..].to_vec();
-            for effect in effects {
-                let Effect::Local { id, errand } = effect else { continue };
+            for (id, errand) in std::mem::take(&mut self.errands) {
                 if let (Errand::Read { path, .. }, Some(status)) = (&errand, status)
                     && path.ends_with("/sessions/77.json")
                 {

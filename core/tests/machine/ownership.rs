@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tapline_core::Mode;
 
 use crate::sim::commands::{cancel, choose};
-use crate::sim::{Host, bridge, bus, text};
+use crate::sim::{Host, SESSION, bridge, bus, text};
 
 const TURN: [&str; 6] = [
     "run.started",
@@ -89,6 +89,26 @@ fn after_a_restart_the_plugin_keeps_its_request_though_the_stream_is_back_first(
     host.command(&choose("c1", &host.request(), "once"));
     host.expect(["run.started", "attention.requested"]);
     assert_eq!(host.obey(plugin)["request"], "per_1");
+}
+
+#[test]
+fn after_a_restart_a_plugin_is_asked_what_is_open_in_a_session_that_the_stream_began() {
+    let mut host = both();
+    host.bus(turn(1));
+    let plugin = host.plug(1);
+    host.forward(plugin, turn(2)[..4].to_vec());
+    host.restart();
+    host.attach(&bus::connected());
+    let plugin = host.plug(1);
+    host.news();
+    host.forward(plugin, [bus::busy(), bus::ask("per_3")]);
+    assert_eq!(host.sent(plugin), [json!({ "kind": "announce" })]);
+    host.tell(
+        plugin,
+        json!({ "kind": "state", "session": SESSION, "busy": true, "asks": ["per_3"] }),
+    );
+    host.wait_seconds(2);
+    host.expect(["attention.requested", "attention.resolved dismissed"]);
 }
 
 #[test]

@@ -52,10 +52,6 @@ fn hook_asking(name: &str, line: Value, command: &str, disk: Disk) -> (Host, Id)
     (host, hook)
 }
 
-fn last_word(host: &Host, hook: Id) -> Value {
-    host.sent(hook).pop().unwrap()
-}
-
 #[test]
 fn an_allow_is_synced_before_its_one_write_and_names_its_rule_and_file() {
     let mut host = ruled(gated());
@@ -157,7 +153,7 @@ fn a_hook_that_hides_the_prompt_is_held_for_a_rule_and_for_nothing_else() {
         }
         let (host, hook) =
             hook_asking(name, json!({ "event": "PermissionRequest" }), "mv a b", Disk::Quick);
-        assert_eq!(last_word(&host, hook)["kind"] == "holding", name == "claude-code");
+        assert_eq!(host.last_sent(hook).unwrap()["kind"] == "holding", name == "claude-code");
     }
 }
 
@@ -176,7 +172,7 @@ fn gemini_and_a_copilot_with_rules_of_its_own_are_refused_and_never_approved() {
         );
 
         let (host, hook) = hook_asking(name, line, "touch x", Disk::Quick);
-        assert_eq!(last_word(&host, hook), json!({ "kind": "finish" }));
+        assert_eq!(host.last_sent(hook).unwrap(), json!({ "kind": "finish" }));
         assert!(host.all("attention.requested").is_empty());
     }
 }
@@ -187,7 +183,7 @@ fn the_terminal_asks_when_a_rule_cannot_answer() {
         let (mut host, hook) =
             hook_asking("qwen-code", json!({ "event": "PermissionRequest" }), "touch x", disk);
         host.wait_seconds(seconds);
-        assert_eq!(last_word(&host, hook), json!({ "kind": "finish" }));
+        assert_eq!(host.last_sent(hook).unwrap(), json!({ "kind": "finish" }));
         assert_eq!(host.last("attention.requested")["data"]["respond_via"], json!(["oob"]));
     }
 }

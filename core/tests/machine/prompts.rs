@@ -102,6 +102,21 @@ fn a_prompt_keeps_the_agent_and_model_and_is_written_once() {
 }
 
 #[test]
+fn a_prompt_that_is_sent_again_after_an_unknown_end_gets_the_credit() {
+    let mut host = Host::running(open(gated()));
+    for id in ["c1", "c2"] {
+        host.wait_seconds(6);
+        host.command(&send(id, "Go on"));
+        host.answer(MESSAGES, 200, json!([]));
+        host.answer(PROMPT, 204, Value::Null);
+    }
+    host.bus(typed("msg_2", "Go on"));
+    host.wait_seconds(6);
+    assert_eq!(host.last("x.tapline.input.sent")["cause"], "c2");
+    assert_eq!(host.fates(), ["c1 unknown"]);
+}
+
+#[test]
 fn a_prompt_is_not_sent_to_a_session_whose_model_is_unknown() {
     let mut host = Host::running(open(gated()));
     host.command(&send("c1", "Go on"));
@@ -146,7 +161,7 @@ fn a_session_of_last_week_is_claimed_again_and_takes_a_prompt() {
     assert!(host.sent(socket).iter().any(|event| event["session"] == SESSION));
     let plugin = host.plug_with_routes(2);
     host.command(&send("c1", "Go on"));
-    let read = host.sent(plugin).pop().unwrap();
+    let read = host.last_sent(plugin).unwrap();
     host.tell(plugin, json!({ "kind": "result", "id": read["id"], "status": 200, "body": [] }));
     assert_eq!(host.obey(plugin)["path"], PROMPT);
 }

@@ -39,7 +39,7 @@ fn a_companion_ignores_the_gate() {
 }
 
 #[test]
-fn only_respond_and_cancel_are_supported() {
+fn an_unknown_command_is_unsupported() {
     let mut host = Host::running(gated());
     for kind in ["control.pause", "control.resume", "x.opencode.control.prompt"] {
         assert_refused(&mut host, &command(kind, kind, json!({})), "unsupported unknown-command");

@@ -93,7 +93,7 @@ fn a_ping_is_answered_and_a_relay_that_answers_none_is_left() {
     let mut host = Host::new(linked(daemon()));
     let socket = host.greet();
     host.relay_says(&json!({ "type": "ping", "t": "a" }));
-    assert_eq!(host.sent(socket).pop(), Some(json!({ "type": "pong", "t": "a" })));
+    assert_eq!(host.last_sent(socket), Some(json!({ "type": "pong", "t": "a" })));
     host.wait_seconds(61);
     assert_ne!(host.socket, Some(socket));
     assert_eq!(host.notices("stopped answering"), 1);
@@ -203,7 +203,7 @@ fn a_stop_waits_a_little_for_the_last_events_to_arrive() {
             true => host.relay_says(&json!({ "type": "pong", "t": 1 })),
             false => host.wait_seconds(2),
         }
-        assert_eq!(host.sent(socket).pop().unwrap()["type"], "closing");
+        assert_eq!(host.last_sent(socket).unwrap()["type"], "closing");
         assert_eq!(host.effects.last(), Some(&Effect::Stopped));
     }
 }

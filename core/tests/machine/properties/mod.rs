@@ -1,6 +1,5 @@
 //! Properties over generated histories. They are seeded, so every run tries the same cases.
-//!
-//! To search further: `PROPTEST_CASES=20000 PROPTEST_RNG_SEED=2 cargo test -p tapline-core properties`.
+//! `docs/contributing.md` has the command that searches further.
 
 mod agent;
 mod audit;
@@ -11,16 +10,18 @@ mod step;
 mod terminal;
 mod world;
 
+use std::time::Duration;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestCaseResult};
-use serde_json::Value;
+use tapline_core::aep::Event;
 use tapline_core::{Config, Mode};
 
-use crate::sim::{DIRECTORY, Host, bridge, bus, daemon, gated, outline, text};
+use crate::sim::{DIRECTORY, Host, bridge, bus, daemon, gated, outline};
 use model::Model;
-use step::{Happening, Step};
+use step::{Feed, Happening, Setup, Step};
 use world::{SESSIONS, World};
 
 /// `proptest!` puts its own variables over these.
@@ -31,38 +32,56 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 /// A bridge, a daemon, or both in one.
 fn any_config() -> impl Strategy<Value = Config> {
-    (select(vec![gated(), gated(), bridge(Mode::Primary), daemon()]), any::<bool>()).prop_map(
-        |(mut config, plugins)| {
-            config.plugins |= plugins;
+    let configs = select(vec![gated(), gated(), bridge(Mode::Primary), daemon()]);
+    (configs, any::<bool>(), prop::bool::weighted(0.9)).prop_map(
+        |(mut config, plugins, prompts)| {
+            (config.plugins, config.accept_prompts) = (config.plugins || plugins, prompts);
             config
         },
     )
 }
 
 /// The events of a session that the model predicts, in its words.
-fn said(events: &[Value], session: &str) -> Vec<String> {
-    let is_modelled = |event: &&Value| {
-        let kinds = ["run.", "attention.", "control."];
-        event["session"] == session
-            && kinds.iter().any(|kind| text(&event["type"]).starts_with(kind))
+fn said(events: &[Event], session: &str) -> Vec<String> {
+    let is_modelled = |event: &&Event| {
+        let kinds = ["run.", "attention.", "control.", "x.tapline.command.", "x.tapline.input."];
+        let kind = event.kind();
+        kinds.iter().any(|start| kind.starts_with(start)) && event.session() == Some(session)
     };
-    let word = |event: &Value| match text(&event["cause"]) {
-        command if command.starts_with('c') => format!("{} {command}", outline(event)),
-        _ => outline(event),
+    let words = |event: &Event| {
+        let has_code = ["control.accepted", "x.tapline.command.ended"].contains(&event.kind());
+        let code = event.subject().filter(|_| has_code);
+        let marks = [(r#""inferred":true"#, "inferred"), (r#""queued":true"#, "queued")];
+        let marks = marks.into_iter().filter(|(json, _)| event.json().contains(json));
+        let command = event.cause().filter(|cause| cause.starts_with('c'));
+        let rest = code.into_iter().chain(marks.map(|(_, word)| word)).chain(command);
+        rest.fold(outline(event), |words, word| words + " " + word)
     };
-    events.iter().filter(is_modelled).map(word).collect()
+    events.iter().filter(is_modelled).map(words).collect()
 }
 
-fn follow_model(config: Config, gate: bool, has_rules: bool, script: Vec<Step>) -> TestCaseResult {
-    let (mut world, mut model) = (World::new(config), Model::new(gate, has_rules));
-    if has_rules {
+fn follow_model(setup: Setup, script: Vec<Step>) -> TestCaseResult {
+    let mut config = match setup.feed {
+        Feed::Bridge { gate: true } => gated(),
+        Feed::Bridge { gate: false } => bridge(Mode::Primary),
+        Feed::Plugin { .. } => daemon(),
+    };
+    (config.relay, config.accept_prompts) = (true, setup.takes_prompts);
+    let mut world = World::new(config, setup.feed == Feed::Plugin { is_old: true });
+    if setup.has_rules {
         world.enforce_rules(None);
     }
+    if world.host.config.plugins {
+        world.create_sessions();
+    }
+    let mut model = Model::new(setup);
     for step in script {
-        let seen = world.host.events.len();
+        let seen = world.host.emitted.len();
+        // No order is promised among commands that come at the very same time.
+        world.host.wait(Duration::from_micros(1));
         let finished = world.play(step);
         model.apply(step, world.host.clock, finished);
-        let machine_said = SESSIONS.map(|session| said(&world.host.events[seen..], session));
+        let machine_said = SESSIONS.map(|session| said(&world.host.emitted[seen..], session));
         prop_assert_eq!(machine_said, model.take_said(), "at {:?}", step);
     }
     world.wind_down();
@@ -73,32 +92,31 @@ proptest! {
     #![proptest_config(seeded(256))]
 
     #[test]
-    fn a_bridge_says_what_the_model_says(gate in prop::bool::weighted(0.9), has_rules: bool, script in generate::modelled()) {
-        let mut config = bridge(Mode::Primary);
-        (config.control, config.relay) = (gate, true);
-        follow_model(config, gate, has_rules, script)?;
-    }
-
-    /// Its lost links and restarts end things by guess, which the audit and the agent's truth check.
-    #[test]
-    fn a_plugin_says_what_the_model_says(has_rules: bool, mut script in generate::modelled()) {
-        script.retain(|step| !matches!(step, Step::LoseAgent | Step::Restart));
-        let mut config = daemon();
-        config.relay = true;
-        follow_model(config, true, has_rules, script)?;
+    fn a_bridge_follows_the_model(setup in generate::bridge(), script in generate::modelled()) {
+        follow_model(setup, script)?;
     }
 
     #[test]
-    fn hooks_do_what_their_model_says(name in select(&["claude-code", "codex"][..]), steps in vec(terminal::step(), 1..50)) {
+    fn a_plugin_follows_the_model(setup in generate::plugin(), script in generate::modelled()) {
+        follow_model(setup, script)?;
+    }
+
+    #[test]
+    fn an_agent_with_hooks_follows_the_model(name in select(&["claude-code", "codex"][..]), steps in vec(terminal::step(), 1..50)) {
         terminal::play(name, &steps);
     }
 
     #[test]
-    fn every_history_passes_the_audit(mut config in any_config(), has_rules: bool, script in generate::any_script()) {
+    fn every_history_passes_the_audit(
+        mut config in any_config(),
+        has_rules: bool,
+        has_old_plugins: bool,
+        script in generate::any_script(),
+    ) {
         config.relay = true;
-        let mut world = World::new(config);
+        let mut world = World::new(config, has_old_plugins);
         if has_rules {
-            world.enforce_rules(Some(std::time::Duration::from_secs(45)));
+            world.enforce_rules(Some(Duration::from_secs(45)));
         }
         for step in script {
             world.play(step);
@@ -117,7 +135,7 @@ proptest! {
         line_end in select(&["\n", "\r\n", "\r"][..]),
         cuts in vec(any::<Index>(), 0..200),
     ) {
-        let events = happenings.into_iter().flat_map(|happening| world::events(happening, ""));
+        let events = happenings.into_iter().zip(0..).flat_map(|(happening, serial)| world::events(happening, "", serial));
         let clean: String = events.map(|event| format!(": hi\ndata: {}\n\n", bus::within(DIRECTORY, event))).collect();
         let (mut whole, mut chunked) = (Host::attached(gated()), Host::attached(gated()));
         whole.stream_bytes(clean.as_bytes());
@@ -141,7 +159,7 @@ proptest! {
             !ends_a_session && !matches!(step, Step::Restart | Step::CrashAfter(_))
         });
         script.truncate(30);
-        let mut world = World::new(config);
+        let mut world = World::new(config, false);
         // The first rounds fill the memories of 256 recent ids.
         let [earlier, later] = [100..360, 360..500].map(|rounds| {
             for round in rounds {

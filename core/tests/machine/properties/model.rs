@@ -1,23 +1,26 @@
-//! The reference model: which runs, requests and acks a bridge or a daemon must report, step by step,
-//! with rules or without.
+//! The reference model: which runs, requests, acks and outcomes a bridge or a daemon must report,
+//! step by step, as `docs/reference/control.md` and `feeds.md` promise them.
 //!
 //! It has no ids, journal, JSON or links, and shares no code with the machine or the generator.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::step::{Happening, Key, Order, Step, WriteResult, ruled};
+use super::step::{Feed, Happening, Key, Order, Setup, Step, WriteResult, ruled};
 
 const GUARD: Duration = Duration::from_secs(8);
 const PROOF_WAIT: Duration = Duration::from_secs(6);
-const ACCEPTED: &str = "control.accepted";
+const PLUGIN_RETURN: Duration = Duration::from_secs(15);
+const LATE_PROOFS: usize = 8;
+const WILL_TRY: &str = "control.accepted will-try";
+const UNREACHABLE: &str = "control.rejected busy agent-unreachable";
+const STALE: &str = "control.rejected refused stale-request";
+const IN_FLIGHT: &str = "control.rejected busy in-flight";
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Model {
-    gate: bool,
-    has_rules: bool,
-    detached: bool,
-    now: Duration,
+    setup: Setup,
+    is_detached: bool,
     /// Each command's session.
     received: BTreeMap<Key, usize>,
     sessions: [Session; 2],
@@ -25,34 +28,62 @@ pub(super) struct Model {
 
 #[derive(Debug, Default)]
 struct Session {
-    running: bool,
-    raised: BTreeSet<u8>,
-    open: Vec<u8>,
-    settled: BTreeSet<u8>,
-    /// The asks that were open in a gap. If one ends without a reply, that is a guess.
-    unseen: BTreeSet<u8>,
-    guessed: BTreeSet<u8>,
+    now: Duration,
+    /// Whether the link that is up has spoken of it.
+    is_reported: bool,
+    run: Option<Run>,
+    requests: Vec<Request>,
+    /// The asks whose end is on record as a fact. A guess gives way if the agent asks again.
+    ended: BTreeSet<u8>,
+    /// The asks whose reply came with no request open, which a restart forgets.
+    replied: BTreeSet<u8>,
     acks: BTreeMap<Key, &'static str>,
-    writes: Vec<Write>,
+    commands: Vec<Command>,
     held: Vec<Happening>,
-    /// The asks that have been raised, and that the rules have yet to see.
-    unjudged: Vec<u8>,
     rulings: usize,
     said: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Write {
+#[derive(Debug, Default)]
+struct Run {
+    /// When it ends as a guess, unless the agent shows work.
+    lapses: Option<Duration>,
+}
+
+#[derive(Debug, Default)]
+struct Request {
+    ask: u8,
+    is_judged: bool,
+    /// It was open in a gap. If it ends without a reply, that is a guess.
+    is_unseen: bool,
+    /// When it ends as a guess, unless the agent asks again.
+    lapses: Option<Duration>,
+}
+
+/// One that was not refused at once, and can still get an ack or the credit.
+#[derive(Debug)]
+struct Command {
     key: Key,
     order: Order,
-    sent: Duration,
-    confirmed: bool,
-    acked: Duration,
+    stage: Stage,
+    is_confirmed: bool,
+    found_busy: bool,
+}
+
+/// Each has the time at which it is over at the latest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// A prompt waits to learn its session's model.
+    Reading(Duration),
+    Writing(Duration),
+    Accepted(Duration),
+    Unknown,
 }
 
 impl Model {
-    pub(super) fn new(gate: bool, has_rules: bool) -> Self {
-        Self { gate, has_rules, ..Self::default() }
+    pub(super) fn new(setup: Setup) -> Self {
+        let sessions = [(); 2].map(|()| Session { is_reported: true, ..Session::default() });
+        Self { setup, is_detached: false, received: BTreeMap::new(), sessions }
     }
 
     /// What each session must have said since the last call.
@@ -60,207 +91,366 @@ impl Model {
         self.sessions.each_mut().map(|session| std::mem::take(&mut session.said))
     }
 
-    /// `step` happens at `now`. If it ends a write, that is the write of `finished`.
+    /// `step` happens at `now`. If it ends a read or a write, that is the one of `finished`.
     pub(super) fn apply(&mut self, step: Step, now: Duration, finished: Option<Key>) {
-        for index in 0..self.sessions.len() {
-            while let Some(first) =
-                self.sessions[index].unacked().find(|write| write.sent + GUARD <= now)
-            {
-                let session = &mut self.sessions[index];
-                let due = session.unacked().filter(|write| write.sent == first.sent);
-                due.for_each(|write| session.ack(write.key, ACCEPTED));
-                session.release();
-                self.now = first.sent + GUARD;
-                self.judge(index);
+        for index in [0, 1] {
+            while let Some(due) = self.sessions[index].next_timer().filter(|due| *due <= now) {
+                self.sessions[index].now = due;
+                self.catch_up(index);
             }
+            self.sessions[index].now = now;
         }
-        self.now = now;
+        let by_plugin = matches!(self.setup.feed, Feed::Plugin { .. });
         match (step, finished) {
-            (Step::Agent { session, happening }, _) if !self.detached => {
+            (Step::Agent { session, happening }, _) if !self.is_detached => {
+                self.sessions[session].is_reported = true;
                 self.sessions[session].hear(happening)
             }
             (Step::Command { key, session, order }, _) => self.command(key, session, order),
+            (Step::FinishRead(result), Some(key)) => {
+                self.sessions[self.received[&key]].finish_read(key, result, self.is_detached)
+            }
             (Step::Finish(result), Some(key)) => {
-                self.sessions[self.received[&key]].finish(key, result, now)
+                self.sessions[self.received[&key]].finish_write(key, result)
             }
-            (Step::LoseAgent, _) if !self.detached => {
-                self.detached = true;
-                self.sessions.iter_mut().for_each(|session| session.unseen.extend(&session.open));
+            (Step::LoseAgent, _) if !self.is_detached => {
+                self.is_detached = true;
+                let lose = if by_plugin { Session::lose_plugin } else { Session::lose_sight };
+                self.sessions.iter_mut().for_each(lose);
             }
-            (Step::FindAgent, _) => self.detached = false,
+            (Step::FindAgent, _) => self.is_detached = false,
             (Step::Restart, _) => {
-                self.detached = true;
-                self.sessions.iter_mut().for_each(Session::restart);
+                self.is_detached = true;
+                // A server can be asked what is still open. A plugin has to say so in time.
+                let lapses = by_plugin.then_some(now + PLUGIN_RETURN);
+                self.sessions.iter_mut().for_each(|session| session.restart(lapses));
             }
             _ => {}
         }
-        (0..self.sessions.len()).for_each(|index| self.judge(index));
+        [0, 1].into_iter().for_each(|index| self.catch_up(index));
     }
 
-    /// A rule answers each new request once, as one more sender would.
-    fn judge(&mut self, index: usize) {
-        for ask in std::mem::take(&mut self.sessions[index].unjudged) {
-            let session = &mut self.sessions[index];
-            let applies = self.gate && self.has_rules && session.open.contains(&ask);
+    /// Does what is due. Then a rule answers each new request once, as one more sender would.
+    fn catch_up(&mut self, index: usize) {
+        self.sessions[index].run_timers();
+        let applies = self.setup.has_rules && self.setup.takes_answers();
+        while let Some(request) = self.sessions[index].requests.iter_mut().find(|it| !it.is_judged)
+        {
+            request.is_judged = true;
+            let ask = request.ask;
             if let Some(option) = ruled(ask).filter(|_| applies) {
-                let key = Key::of_rule(index, session.rulings);
-                session.rulings += 1;
+                let key = Key::of_rule(index, self.sessions[index].rulings);
+                self.sessions[index].rulings += 1;
                 self.command(key, index, Order::Answer(ask, option));
             }
         }
     }
 
-    fn command(&mut self, key: Key, session: usize, order: Order) {
+    fn command(&mut self, key: Key, index: usize, order: Order) {
         if let Some(first) = self.received.get(&key) {
             let session = &mut self.sessions[*first];
-            return session
-                .acks
-                .get(&key)
-                .copied()
-                .into_iter()
-                .for_each(|ack| session.ack(key, ack));
+            return session.said.extend(session.acks.get(&key).map(|ack| caused_by(ack, key)));
         }
-        self.received.insert(key, session);
-        let session = &mut self.sessions[session];
-        let is_rival = |write: &Write| ask_of(write.order) == ask_of(order);
-        let refusal = match order {
-            _ if !self.gate => "control.rejected unsupported read-only",
-            Order::Cancel if !session.running => "control.rejected refused no-open-run",
-            Order::Answer(ask, _) if !session.open.contains(&ask) => {
-                "control.rejected refused stale-request"
-            }
-            Order::Answer(..)
-                if session.writes.iter().any(|write| {
-                    write.confirmed && self.now < write.acked + PROOF_WAIT && is_rival(write)
-                }) =>
-            {
-                "control.rejected refused stale-request"
-            }
-            _ if session.unacked().any(|write| is_rival(&write)) => {
-                "control.rejected busy in-flight"
-            }
-            _ if self.detached => "control.rejected busy agent-unreachable",
-            _ if session.held.contains(&Happening::Idle) => "control.rejected busy in-flight",
-            _ => {
-                return session.writes.push(Write {
-                    key,
-                    order,
-                    sent: self.now,
-                    confirmed: false,
-                    acked: self.now + GUARD,
-                });
-            }
+        self.received.insert(key, index);
+        let refusal = self.refusal(&self.sessions[index], order);
+        let session = &mut self.sessions[index];
+        let stage = match (refusal, order) {
+            (Some(refusal), _) => return session.ack(key, refusal),
+            (None, Order::Prompt(_)) => Stage::Reading(session.now + GUARD),
+            (None, _) => Stage::Writing(session.now + GUARD),
         };
-        session.ack(key, refusal);
+        let command = Command { key, order, stage, is_confirmed: false, found_busy: false };
+        session.commands.push(command);
+    }
+
+    fn refusal(&self, session: &Session, order: Order) -> Option<&'static str> {
+        let Setup { feed, takes_prompts, .. } = self.setup;
+        let has_open_work = session.run.is_some() || !session.requests.is_empty();
+        let awaits_plugin =
+            matches!(feed, Feed::Plugin { .. }) && has_open_work && !session.is_reported;
+        let is_out_of_reach = self.is_detached || awaits_plugin;
+        let is_rival = |it: &&Command| match order {
+            Order::Answer(ask, _) => ask_of(it.order) == Some(ask),
+            _ => it.order == order,
+        };
+        let rivals = || session.commands.iter().filter(is_rival);
+        let stands = |it: &Command| it.is_confirmed && matches!(it.stage, Stage::Accepted(_));
+        Some(match order {
+            Order::Prompt(_) if !takes_prompts => "control.rejected unsupported prompts-off",
+            Order::Prompt(_) if is_out_of_reach => UNREACHABLE,
+            Order::Prompt(_) if feed == (Feed::Plugin { is_old: true }) => {
+                "control.rejected refused old-plugin"
+            }
+            Order::Prompt(_) => return None,
+            _ if !self.setup.takes_answers() => "control.rejected unsupported read-only",
+            Order::Cancel if session.run.is_none() => "control.rejected refused no-open-run",
+            Order::Answer(ask, _) if session.request(ask).is_none() => STALE,
+            Order::Answer(..) if rivals().any(stands) => STALE,
+            _ if rivals().any(|it| it.guard().is_some()) => IN_FLIGHT,
+            _ if is_out_of_reach => UNREACHABLE,
+            _ if session.held.contains(&Happening::Idle) => IN_FLIGHT,
+            _ => return None,
+        })
     }
 }
 
+/// Commands.
 impl Session {
-    fn unacked(&self) -> impl Iterator<Item = Write> + use<> {
-        let unacked = self.writes.iter().filter(|write| !self.acks.contains_key(&write.key));
-        unacked.copied().collect::<Vec<_>>().into_iter()
-    }
-
     fn ack(&mut self, key: Key, ack: &'static str) {
         self.acks.insert(key, ack);
         self.said.push(caused_by(ack, key));
     }
 
-    fn finish(&mut self, key: Key, result: WriteResult, now: Duration) {
-        let Some(index) = self.writes.iter().position(|write| write.key == key) else { return };
-        let ack = match result {
-            WriteResult::Status(500..) => "control.rejected busy agent-error",
-            WriteResult::Status(300..) => "control.rejected refused agent-refused",
-            WriteResult::Unreachable => "control.rejected busy agent-unreachable",
-            WriteResult::Status(_) | WriteResult::Broken => ACCEPTED,
-        };
-        if !self.acks.contains_key(&key) {
-            self.ack(key, ack);
-            self.writes[index].acked = now;
-        }
-        self.writes[index].confirmed = result == WriteResult::Status(200);
-        if result.failed() {
-            self.writes.remove(index);
-        }
-        self.release();
+    fn accept(&mut self, index: usize, ack: &'static str) {
+        self.commands[index].stage = Stage::Accepted(self.now + PROOF_WAIT);
+        self.ack(self.commands[index].key, ack);
     }
 
-    fn restart(&mut self) {
-        self.unacked().for_each(|write| self.ack(write.key, ACCEPTED));
-        self.writes.clear();
-        self.held.clear();
-        self.unseen.extend(&self.open);
-        self.settled.retain(|ask| self.raised.contains(ask) && !self.guessed.contains(ask));
+    fn refuse(&mut self, index: usize, ack: &'static str) {
+        let command = self.commands.remove(index);
+        self.ack(command.key, ack);
     }
 
-    fn release(&mut self) {
+    fn finish_read(&mut self, key: Key, result: WriteResult, is_detached: bool) {
+        let Some(index) = self.commands.iter().position(|it| it.key == key) else { return };
+        let Stage::Reading(guard) = self.commands[index].stage else { return };
+        if result != WriteResult::Status(200) || is_detached {
+            return self.refuse(index, refusal_after(result).unwrap_or(UNREACHABLE));
+        }
+        self.commands[index].stage = Stage::Writing(guard);
+        self.commands[index].found_busy = self.run.is_some();
+    }
+
+    fn finish_write(&mut self, key: Key, result: WriteResult) {
+        let Some(index) = self.commands.iter().position(|it| it.key == key) else { return };
+        self.commands[index].is_confirmed = result == WriteResult::Status(200);
+        match (refusal_after(result), self.commands[index].stage) {
+            (Some(refusal), Stage::Writing(_)) => self.refuse(index, refusal),
+            (Some(_), _) => self.retire(|command| command.key == key, "failed"),
+            (None, Stage::Writing(_)) if result == WriteResult::Broken => {
+                self.accept(index, WILL_TRY)
+            }
+            (None, Stage::Writing(_)) => self.accept(index, "control.accepted"),
+            (None, _) => {}
+        }
+    }
+
+    /// Acks the commands that must have it by `time`, and lets what they held back go on.
+    fn decide(&mut self, time: Duration) {
+        let is_due = |command: &Command| command.guard().is_some_and(|guard| guard <= time);
+        while let Some(index) = self.commands.iter().position(is_due) {
+            match self.commands[index].stage {
+                Stage::Reading(_) => self.refuse(index, UNREACHABLE),
+                _ => self.accept(index, WILL_TRY),
+            }
+        }
         std::mem::take(&mut self.held).into_iter().for_each(|happening| self.hear(happening));
     }
 
+    /// These can get no credit any more. Each that is owed an end gets `fate`.
+    fn retire(&mut self, is_over: impl Fn(&Command) -> bool, fate: &str) {
+        let over = self.commands.extract_if(.., |command| is_over(command));
+        let owed = over.filter(|command| command.stage != Stage::Unknown);
+        self.said.extend(owed.map(|command| ended(fate, command.key)));
+    }
+
+    /// Takes the first command that may have done it, and rather one whose write is confirmed.
+    fn credit(&mut self, may_have: impl Fn(&Command) -> bool) -> Option<Command> {
+        let candidates = self.commands.iter().enumerate();
+        let (index, _) = candidates
+            .filter(|(_, command)| command.guard().is_none() && may_have(command))
+            .min_by_key(|(_, command)| !command.is_confirmed)?;
+        Some(self.commands.remove(index))
+    }
+}
+
+/// Time, and gaps.
+impl Session {
+    /// No outcome may overtake an ack, so while one is awaited nothing else runs out.
+    fn next_timer(&self) -> Option<Duration> {
+        self.guard().or_else(|| {
+            let proofs = self.commands.iter().filter_map(Command::proof_due);
+            let requests = self.requests.iter().filter_map(|request| request.lapses);
+            proofs.chain(requests).chain(self.run.iter().filter_map(|run| run.lapses)).min()
+        })
+    }
+
+    fn guard(&self) -> Option<Duration> {
+        self.commands.iter().filter_map(Command::guard).min()
+    }
+
+    fn run_timers(&mut self) {
+        let now = self.now;
+        self.decide(now);
+        if self.guard().is_some() {
+            return;
+        }
+        let is_due = |time: Option<Duration>| time.is_some_and(|time| time <= now);
+        self.dismiss(|request| is_due(request.lapses));
+        if self.run.as_ref().is_some_and(|run| is_due(run.lapses)) {
+            self.guess_end();
+        }
+        for command in self.commands.iter_mut().filter(|command| is_due(command.proof_due())) {
+            command.stage = Stage::Unknown;
+            self.said.push(ended("unknown", command.key));
+        }
+        let is_unknown = |command: &Command| command.stage == Stage::Unknown;
+        let unknown = self.commands.iter().filter(|command| is_unknown(command)).count();
+        let forgotten = self.commands.extract_if(.., |command| is_unknown(command));
+        forgotten.take(unknown.saturating_sub(LATE_PROOFS)).for_each(drop);
+    }
+
+    fn lose_sight(&mut self) {
+        self.requests.iter_mut().for_each(|request| request.is_unseen = true);
+    }
+
+    fn lose_plugin(&mut self) {
+        if std::mem::take(&mut self.is_reported) {
+            self.decide(Duration::MAX);
+            self.guess_end();
+        }
+    }
+
+    /// Without the agent's word, only a cancel that it has confirmed gets the credit.
+    fn guess_end(&mut self) {
+        self.lose_sight();
+        self.dismiss(|_| true);
+        let canceller = self.credit(|it| it.order == Order::Cancel && it.is_confirmed);
+        self.end_run(canceller, "run.cancelled shutdown inferred", "unknown");
+    }
+
+    /// Nothing is written again, and nothing can be proven any more.
+    fn restart(&mut self, lapses: Option<Duration>) {
+        let (unacked, mut acked): (Vec<_>, Vec<_>) =
+            self.commands.drain(..).partition(|command| command.guard().is_some());
+        acked.retain(|command| command.proof_due().is_some());
+        acked.sort_by_key(Command::proof_due);
+        self.said.extend(acked.iter().map(|command| ended("unknown", command.key)));
+        for command in unacked {
+            self.ack(command.key, WILL_TRY);
+            self.said.push(ended("unknown", command.key));
+        }
+        (self.is_reported, self.held, self.replied) = Default::default();
+        self.lose_sight();
+        self.requests.iter_mut().for_each(|request| request.lapses = lapses);
+        self.run.iter_mut().for_each(|run| run.lapses = lapses);
+    }
+}
+
+/// What the agent broadcasts.
+impl Session {
     fn hear(&mut self, happening: Happening) {
-        let may_have_caused_it = |write: Write| match happening {
-            Happening::Reply(ask, _) => ask_of(write.order) == Some(ask),
+        let may_have_caused_it = |command: &Command| match (command.order, happening) {
+            _ if !matches!(command.stage, Stage::Writing(_)) => false,
+            (Order::Prompt(_), _) => matches!(happening, Happening::Typed(_)),
+            (Order::Answer(its, _), Happening::Reply(ask, _)) => its == ask,
             _ => happening == Happening::Idle,
         };
-        if !self.held.is_empty() || self.unacked().any(may_have_caused_it) {
+        if !self.held.is_empty() || self.commands.iter().any(may_have_caused_it) {
             return self.held.push(happening);
         }
         match happening {
-            Happening::Busy if !self.running => {
-                self.running = true;
-                self.said.push("run.started".into());
+            Happening::Busy => self.work(),
+            Happening::Typed(words) => self.typed(words),
+            Happening::Ask(ask) => self.asked(ask),
+            Happening::Reply(ask, option) => self.replied(ask, option),
+            Happening::Idle => {
+                self.dismiss(|_| true);
+                let canceller = self.credit(|command| command.order == Order::Cancel);
+                self.end_run(canceller, "run.finished", "superseded");
             }
-            Happening::Ask(ask) if self.open.contains(&ask) => drop(self.unseen.remove(&ask)),
-            Happening::Ask(ask) if !self.settled.contains(&ask) => {
-                self.raised.insert(ask);
-                self.guessed.remove(&ask);
-                self.open.push(ask);
-                self.unjudged.retain(|earlier| *earlier != ask);
-                self.unjudged.push(ask);
-                self.said.push("attention.requested".into());
-            }
-            Happening::Reply(ask, option) => {
-                let credited = self.credited(Order::Answer(ask, option));
-                self.said.extend(credited.map(|key| caused_by("attention.answered", key)));
-                self.settle(
-                    ask,
-                    if credited.is_some_and(Key::is_rules) { "auto" } else { "answered" },
-                );
-            }
-            Happening::Idle => self.idle(),
             _ => {}
         }
     }
 
-    fn idle(&mut self) {
-        self.open.clone().into_iter().for_each(|ask| self.settle(ask, "dismissed"));
-        if std::mem::take(&mut self.running) {
-            self.said.push(match self.credited(Order::Cancel) {
-                Some(key) => format!("run.cancelled control c{}", key.id),
-                None => "run.finished".into(),
-            });
+    fn work(&mut self) {
+        if self.run.replace(Run::default()).is_none() {
+            self.said.push("run.started".into());
         }
-        self.writes.clear();
     }
 
-    fn settle(&mut self, ask: u8, resolution: &str) {
-        if self.open.contains(&ask) {
-            self.said.push(format!("attention.resolved {resolution}"));
+    /// A prompt that ended as unknown is often sent again, and the broadcast is then the second's.
+    fn typed(&mut self, words: u8) {
+        self.work();
+        let sent_it = |command: &Command| command.order == Order::Prompt(words);
+        let awaited = self.credit(|command| sent_it(command) && command.stage != Stage::Unknown);
+        if let Some(Command { key, found_busy, .. }) = awaited.or_else(|| self.credit(sent_it)) {
+            let queued = if found_busy { " queued" } else { "" };
+            self.said.push(caused_by(&format!("x.tapline.input.sent{queued}"), key));
         }
-        self.open.retain(|open| *open != ask);
-        if self.unseen.remove(&ask) && resolution == "dismissed" {
-            self.guessed.insert(ask);
+    }
+
+    fn asked(&mut self, ask: u8) {
+        self.run.iter_mut().for_each(|run| run.lapses = None);
+        if let Some(index) = self.request(ask) {
+            (self.requests[index].is_unseen, self.requests[index].lapses) = (false, None);
+        } else if !self.ended.contains(&ask) && !self.replied.contains(&ask) {
+            self.requests.push(Request { ask, ..Request::default() });
+            self.said.push("attention.requested".into());
+        }
+    }
+
+    fn replied(&mut self, ask: u8, option: &'static str) {
+        let Some(index) = self.request(ask) else { return self.replied.extend([ask]) };
+        let by = self.credit(|it| it.order == Order::Answer(ask, option)).map(|it| it.key);
+        self.said.extend(by.map(|key| caused_by("attention.answered", key)));
+        self.resolve(index, if by.is_some_and(Key::is_rules) { "auto" } else { "answered" }, false);
+    }
+
+    fn dismiss(&mut self, is_over: impl Fn(&Request) -> bool) {
+        while let Some(index) = self.requests.iter().position(&is_over) {
+            self.resolve(index, "dismissed", self.requests[index].is_unseen);
+        }
+    }
+
+    fn resolve(&mut self, index: usize, resolution: &str, is_guess: bool) {
+        let ask = self.requests.remove(index).ask;
+        let (mark, fate) = if is_guess { (" inferred", "unknown") } else { ("", "superseded") };
+        self.said.push(format!("attention.resolved {resolution}{mark}"));
+        self.ended.extend((!is_guess).then_some(ask));
+        self.retire(|command| ask_of(command.order) == Some(ask), fate);
+    }
+
+    fn end_run(&mut self, canceller: Option<Command>, otherwise: &str, fate: &str) {
+        if self.run.take().is_some() {
+            let cancelled = canceller.map(|it| caused_by("run.cancelled control", it.key));
+            self.said.push(cancelled.unwrap_or(otherwise.into()));
+            self.retire(|command| command.order == Order::Cancel, fate);
+        }
+    }
+
+    fn request(&self, ask: u8) -> Option<usize> {
+        self.requests.iter().position(|request| request.ask == ask)
+    }
+}
+
+impl Command {
+    /// When it must have its ack, if it has none.
+    fn guard(&self) -> Option<Duration> {
+        if let Stage::Reading(guard) | Stage::Writing(guard) = self.stage {
+            Some(guard)
         } else {
-            self.settled.insert(ask);
+            None
         }
-        self.writes.retain(|write| ask_of(write.order) != Some(ask));
     }
 
-    /// The first command to order this whose write is confirmed, or else whose write may have landed.
-    fn credited(&self, order: Order) -> Option<Key> {
-        let candidates = self.writes.iter().filter(|write| write.order == order);
-        candidates.min_by_key(|write| !write.confirmed).map(|write| write.key)
+    fn proof_due(&self) -> Option<Duration> {
+        if let Stage::Accepted(due) = self.stage { Some(due) } else { None }
     }
+}
+
+/// `None` if the call may have had its effect.
+fn refusal_after(result: WriteResult) -> Option<&'static str> {
+    match result {
+        WriteResult::Status(500..) => Some("control.rejected busy agent-error"),
+        WriteResult::Status(300..) => Some("control.rejected refused agent-refused"),
+        WriteResult::Unreachable => Some(UNREACHABLE),
+        WriteResult::Status(_) | WriteResult::Broken => None,
+    }
+}
+
+fn ended(fate: &str, key: Key) -> String {
+    caused_by(&format!("x.tapline.command.ended {fate}"), key)
 }
 
 /// The id of a rule's command is the machine's to choose.
@@ -269,8 +459,5 @@ fn caused_by(event: &str, key: Key) -> String {
 }
 
 fn ask_of(order: Order) -> Option<u8> {
-    match order {
-        Order::Cancel => None,
-        Order::Answer(ask, _) => Some(ask),
-    }
+    if let Order::Answer(ask, _) = order { Some(ask) } else { None }
 }

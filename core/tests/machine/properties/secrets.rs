@@ -97,7 +97,7 @@ fn leaving(text: &str, secret: &str, capture: Capture, through_plugin: bool) -> 
     host.command(&send("c4", text));
     host.command(&command("c3", "control.cancel", json!({ "scope": "run", "reason": text })));
     if through_plugin {
-        let order = host.sent(plugin).pop().unwrap();
+        let order = host.last_sent(plugin).unwrap();
         host.tell(
             plugin,
             json!({ "kind": "result", "id": order["id"], "status": 400, "body": text }),

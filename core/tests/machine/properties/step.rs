@@ -3,6 +3,31 @@
 
 use std::time::Duration;
 
+/// How a machine that follows the model is set up.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Setup {
+    pub(super) feed: Feed,
+    pub(super) has_rules: bool,
+    pub(super) takes_prompts: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Feed {
+    Bridge {
+        gate: bool,
+    },
+    /// An old one can only answer and cancel.
+    Plugin {
+        is_old: bool,
+    },
+}
+
+impl Setup {
+    pub(super) fn takes_answers(self) -> bool {
+        self.feed != Feed::Bridge { gate: false }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Step {
     Agent {
@@ -17,6 +42,8 @@ pub(super) enum Step {
     },
     /// Ends the oldest write that has not ended. A write can wait for this late, or for ever.
     Finish(WriteResult),
+    /// The same, for the read that comes before a prompt's write.
+    FinishRead(WriteResult),
     Wait(Duration),
     LoseAgent,
     FindAgent,
@@ -39,6 +66,9 @@ pub(super) enum Happening {
     Ask(u8),
     Reply(u8, &'static str),
     Tool(u8, &'static str),
+    /// A new message of the user's with these words, and the work that follows it.
+    Typed(u8),
+    /// A message with this id, which may be a repeat, and nothing more.
     Prompt(u8),
     HeldHook(u8),
     Aborted,
@@ -71,6 +101,7 @@ pub(super) fn ruled(ask: u8) -> Option<&'static str> {
 pub(super) enum Order {
     Cancel,
     Answer(u8, &'static str),
+    Prompt(u8),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

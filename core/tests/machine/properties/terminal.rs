@@ -1,21 +1,24 @@
 //! The reference model of an agent with hooks: what waits, what can be answered, which hooks are held
-//! and what they print, step by step.
+//! and what they print, with prompts and rules, step by step.
 
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 use tapline_core::Id;
+use tapline_core::policy::Decision;
 
 use crate::hooks::agent;
 use crate::sim::commands::{choose, send};
-use crate::sim::{Host, text};
+use crate::sim::{Host, rules, text};
 
 /// A step that the agent could not take just then is skipped.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Step {
     Type,
-    Ask,
+    /// With what the rules say of it, if one matches.
+    Ask(Option<Decision>),
     /// These name a call by how many were made after it, so that they also hit ended ones.
     AllowInTerminal(usize),
     Answer(usize, bool),
@@ -29,7 +32,8 @@ pub(super) enum Step {
 pub(super) fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         3 => Just(Step::Type),
-        4 => Just(Step::Ask),
+        4 => Just(Step::Ask(None)),
+        2 => select(&[Decision::Allow, Decision::Deny, Decision::Ask][..]).prop_map(|it| Step::Ask(Some(it))),
         2 => (0..3_usize).prop_map(Step::AllowInTerminal),
         4 => (0..3_usize, any::<bool>()).prop_map(|(age, allows)| Step::Answer(age, allows)),
         1 => (0..3_usize).prop_map(Step::GiveUp),
@@ -49,6 +53,8 @@ struct View {
     has_waiter: bool,
     printed: Vec<String>,
     accepted: usize,
+    decided_by_rule: usize,
+    prompts_sent: usize,
 }
 
 /// Claude's prompt stays live under a held hook. Codex's does not.
@@ -76,7 +82,15 @@ impl Model {
             Step::Type if !self.view.is_running && (self.keeps_prompt || !self.view.has_waiter) => {
                 (self.view.is_running, self.has_session) = (true, true);
             }
-            Step::Ask if self.view.is_running => {
+            // A rule answers whether or not the person is away.
+            Step::Ask(Some(decision @ (Decision::Allow | Decision::Deny)))
+                if self.view.is_running =>
+            {
+                self.answer(self.calls, decision == Decision::Allow);
+                self.view.decided_by_rule += 1;
+                self.calls += 1;
+            }
+            Step::Ask(_) if self.view.is_running => {
                 self.view.waiting.insert(self.calls, may_hold);
                 self.calls += 1;
             }
@@ -87,10 +101,7 @@ impl Model {
                 self.view.waiting.insert(self.calls - age - 1, false);
             }
             Step::Answer(age, allows) if held(age) == Some(true) => {
-                let call = self.calls - age - 1;
-                self.view.waiting.remove(&call);
-                self.view.accepted += 1;
-                self.view.printed.push(format!("{} {call}", if allows { "allow" } else { "deny" }));
+                self.answer(self.calls - age - 1, allows)
             }
             Step::Answer(age, _) => return self.call(age).is_some(),
             Step::Stop if self.view.is_running && self.view.waiting.is_empty() => {
@@ -120,7 +131,14 @@ impl Model {
         true
     }
 
+    fn answer(&mut self, call: usize, allows: bool) {
+        self.view.waiting.remove(&call);
+        self.view.accepted += 1;
+        self.view.printed.push(format!("{} {call}", if allows { "allow" } else { "deny" }));
+    }
+
     fn wake(&mut self) {
+        self.view.prompts_sent += 1;
         (self.view.is_running, self.view.has_waiter) = (true, false);
         self.view.printed.push("prompt".to_owned());
     }
@@ -137,6 +155,7 @@ struct Running {
 struct Terminal {
     host: Host,
     hooks: Vec<Running>,
+    calls: Vec<Value>,
     printed: Vec<String>,
 }
 
@@ -145,15 +164,22 @@ impl Terminal {
         let (command, call) = (format!("c{number}"), |age| model.call(age).unwrap());
         match step {
             Step::Type => self.fire("UserPromptSubmit", None, json!({ "prompt": "Go" })),
-            Step::Ask => {
-                self.fire("PreToolUse", None, tool_use(call(0)));
-                self.fire("PermissionRequest", Some(call(0)), tool_use(call(0)));
+            Step::Ask(verdict) => {
+                let (call, verdict) = (call(0), verdict.map_or("none", Decision::as_str));
+                self.calls.push(json!({
+                    "tool_name": "Bash", "tool_use_id": format!("call_{call}"),
+                    "tool_input": { "command": format!("touch {call} {verdict}") },
+                }));
+                self.fire("PreToolUse", None, self.calls[call].clone());
+                self.fire("PermissionRequest", Some(call), self.calls[call].clone());
             }
-            Step::AllowInTerminal(age) => self.fire("PostToolUse", None, tool_use(call(age))),
+            Step::AllowInTerminal(age) => {
+                self.fire("PostToolUse", None, self.calls[call(age)].clone())
+            }
             Step::Answer(age, allows) => {
-                let request = self.requests().remove(&call(age)).unwrap();
+                let request = self.requests()[&call(age)]["id"].clone();
                 let option = if allows { "once" } else { "reject" };
-                self.host.command(&choose(&command, text(&request["id"]), option));
+                self.host.command(&choose(&command, text(&request), option));
             }
             Step::GiveUp(age) => {
                 let hook = self.hooks.extract_if(.., |hook| hook.call == Some(call(age))).next();
@@ -197,7 +223,7 @@ impl Terminal {
     fn let_hooks_end(&mut self) {
         while let Some(index) = self.hooks.iter().position(|hook| !self.host.is_held(hook.link)) {
             let Running { link, call, .. } = self.hooks.remove(index);
-            if self.host.sent(link).pop().unwrap()["id"].is_null() {
+            if self.host.last_sent(link).unwrap()["id"].is_null() {
                 continue;
             }
             let output = self.host.printed(link);
@@ -208,18 +234,20 @@ impl Terminal {
     }
 
     /// The latest request of each call.
-    fn requests(&self) -> BTreeMap<usize, Value> {
-        let by_call = |request: &Value| {
+    fn requests(&self) -> BTreeMap<usize, &Value> {
+        let call = |request: &Value| {
             let (_, rest) = text(&request["data"]["prompt"]).split_once("touch ").unwrap();
-            (rest.split_whitespace().next().unwrap().parse().unwrap(), request.clone())
+            rest.split_whitespace().next().unwrap().parse().unwrap()
         };
-        self.host.all("attention.requested").into_iter().map(by_call).collect()
+        self.host.all("attention.requested").into_iter().map(|it| (call(it), it)).collect()
     }
 
     fn view(&self) -> View {
-        let count = |kind| self.host.all(kind).len();
+        let kinds = Vec::from_iter(self.host.events.iter().map(|event| text(&event["type"])));
+        let count = |kind| kinds.iter().filter(|other| **other == kind).count();
         let (mut open, resolved) = (self.requests(), self.host.all("attention.resolved"));
-        open.retain(|_, request| resolved.iter().all(|end| end["subject"] != request["id"]));
+        let ended = Vec::from_iter(resolved.iter().map(|end| text(&end["subject"])));
+        open.retain(|_, request| !ended.contains(&text(&request["id"])));
         assert_eq!(open.len(), count("attention.requested") - resolved.len());
         let waiting = open.into_iter().map(|(call, request)| {
             let is_held = self.hooks.iter().any(|hook| hook.call == Some(call));
@@ -233,18 +261,21 @@ impl Terminal {
             has_waiter: self.hooks.iter().any(|hook| hook.call.is_none()),
             printed: self.printed.clone(),
             accepted: count("control.accepted"),
+            decided_by_rule: resolved.iter().filter(|end| end["data"]["via"] == "policy").count(),
+            prompts_sent: count("x.tapline.input.sent"),
         }
     }
 }
 
-fn tool_use(call: usize) -> Value {
-    let input = json!({ "command": format!("touch {call}") });
-    json!({ "tool_name": "Bash", "tool_input": input, "tool_use_id": format!("call_{call}") })
-}
-
 pub(super) fn play(name: &str, steps: &[Step]) {
     let mut model = Model { keeps_prompt: name == "claude-code", ..Model::default() };
-    let mut terminal = Terminal { host: agent(name), hooks: Vec::new(), printed: Vec::new() };
+    let mut host = agent(name);
+    host.enforce(rules::policy(|case| {
+        let is_named =
+            |it: &Decision| case.command.as_ref().is_some_and(|line| line.ends_with(it.as_str()));
+        [Decision::Allow, Decision::Deny, Decision::Ask].into_iter().find(is_named)
+    }));
+    let mut terminal = Terminal { host, hooks: Vec::new(), calls: Vec::new(), printed: Vec::new() };
     for (number, step) in steps.iter().enumerate() {
         if model.apply(*step) {
             terminal.play(*step, &model, number);

@@ -1,20 +1,20 @@
 //! Plays steps on a real machine, and audits it after each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tapline_core::aep::Severity;
 use tapline_core::policy::Decision;
-use tapline_core::{Config, Failure, Id, Input};
+use tapline_core::{Config, Effect, Failure, Id, Input};
 
-use super::audit::{Audit, Name, Write};
+use super::audit::{Audit, Call, Name};
 use super::step::{Happening, Key, Order, Step, WriteResult, ruled};
-use crate::sim::commands::{cancel, choose, with};
-use crate::sim::{DIRECTORY, Disk, Host, bus, rules, text};
+use crate::sim::commands::{cancel, choose, send, with};
+use crate::sim::{DIRECTORY, Disk, Host, bus, rules};
 
 pub(super) const SESSIONS: [&str; 2] = ["ses_1", "ses_2"];
-const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct World {
     pub(super) host: Host,
@@ -23,18 +23,27 @@ pub(super) struct World {
     audit: Audit,
     plugin: Option<Id>,
     plugins_made: u32,
+    has_old_plugins: bool,
+    messages_typed: u32,
+    /// The read that each prompt began with, unless the disk was slow.
+    unfinished_reads: VecDeque<(Key, Call)>,
     keys: BTreeMap<Name, Key>,
     delivered: BTreeSet<Name>,
 }
 
 impl World {
-    pub(super) fn new(config: Config) -> Self {
+    pub(super) fn new(config: Config, has_old_plugins: bool) -> Self {
+        let mut host = Host::new(config);
+        host.keeps_values = false;
         let mut world = Self {
-            host: Host::new(config),
+            host,
             salt: String::new(),
             audit: Audit::default(),
             plugin: None,
             plugins_made: 0,
+            has_old_plugins,
+            messages_typed: 0,
+            unfinished_reads: VecDeque::new(),
             keys: BTreeMap::new(),
             delivered: BTreeSet::new(),
         };
@@ -51,14 +60,20 @@ impl World {
         self.host.enforce(policy);
     }
 
-    /// Returns the command whose write the step has ended.
+    /// Begins both sessions, so that it is known where they are.
+    pub(super) fn create_sessions(&mut self) {
+        SESSIONS.into_iter().for_each(|session| self.broadcast(bus::of(session, bus::created())));
+    }
+
+    /// Returns the command whose read or write the step has ended.
     pub(super) fn play(&mut self, step: Step) -> Option<Key> {
         let is_doomed = self.host.fuse.is_some();
         let mut finished = None;
         match step {
             Step::Agent { session, happening } => self.happen(session, happening),
             Step::Command { key, session, order } => self.command(key, session, order),
-            Step::Finish(result) => finished = self.finish(result),
+            Step::Finish(result) => finished = self.finish_write(result),
+            Step::FinishRead(result) => finished = self.finish_read(result),
             Step::FinishSyncs => {
                 self.host.disk = Disk::Quick;
                 self.host.finish_syncs();
@@ -121,15 +136,18 @@ impl World {
                 .host
                 .tell(plugin, bus::of(session, bus::held_hook(&ask_id(ask, &self.salt))));
         }
-        for event in events(happening, &self.salt).into_iter().map(|event| bus::of(session, event))
-        {
-            if self.host.machine.health().source {
-                self.host.bus([event.clone()]);
-            }
-            if let Some(plugin) = self.plugin {
-                self.host.forward(plugin, [event]);
-            }
+        self.messages_typed += 1;
+        for event in events(happening, &self.salt, self.messages_typed) {
+            self.broadcast(bus::of(session, event));
         }
+    }
+
+    fn broadcast(&mut self, event: Value) {
+        let copy = self.plugin.map(|plugin| (plugin, event.clone()));
+        if self.host.config.bridge.is_some() && self.host.machine.health().source {
+            self.host.bus([event]);
+        }
+        copy.into_iter().for_each(|(plugin, event)| self.host.forward(plugin, [event]));
     }
 
     fn command(&mut self, key: Key, session: usize, order: Order) {
@@ -137,45 +155,53 @@ impl World {
             (format!("aep://phone-{}/inbox", key.sender), format!("c{}{}", key.id, self.salt));
         let command = match order {
             Order::Cancel => cancel(&id),
+            Order::Prompt(words) => {
+                // The agent drops space at the end, and by it the audit knows whose write it sees.
+                let space = " ".repeat(key.id.into()) + &"\n".repeat(key.sender.into());
+                let text = prompt_text(words, &self.salt) + &space;
+                self.audit.prompts.insert(text.clone(), (source.clone(), id.clone()));
+                send(&id, &text)
+            }
             Order::Answer(ask, option) => {
                 let ask = ask_id(ask, &self.salt);
-                let is_it = |event: &&Value| {
-                    event["taplineask"] == ask && event["session"] == SESSIONS[session]
-                };
-                let request = self.host.events.iter().rev().take(200).find(is_it);
-                choose(&id, request.map_or("unknown", |request| text(&request["id"])), option)
+                let request = self.audit.latest_request(SESSIONS[session], &ask);
+                choose(&id, request.unwrap_or("unknown"), option)
             }
         };
+        let seen = self.host.effects.len();
         self.host.command(&with(with(command, "session", SESSIONS[session]), "source", &source));
+        self.unfinished_reads.extend(self.read_since(seen).map(|read| (key, read)));
         if self.host.fuse.is_none() {
             self.delivered.insert((source.clone(), id.clone()));
         }
         self.keys.insert((source, id), key);
     }
 
-    fn finish(&mut self, result: WriteResult) -> Option<Key> {
-        // The machine takes no result for a write that it has abandoned, or whose plugin is gone.
-        let (host, plugin_now) = (&self.host, self.plugin);
-        self.audit.unfinished_writes.retain(|(_, write)| match write {
-            Write::Http(id) => host.open.iter().any(|(open, _)| open == id),
-            Write::Order { plugin, sent, .. } => {
-                plugin_now == Some(*plugin) && host.clock < *sent + WRITE_TIMEOUT
+    fn read_since(&self, seen: usize) -> Option<Call> {
+        self.host.effects[seen..].iter().find_map(|effect| match effect {
+            Effect::Http { id, request } if request.path.contains("/message?") => {
+                Some(Call::Http(*id))
             }
-        });
-        let (name, write) = self.audit.unfinished_writes.pop_front()?;
-        match (write, result) {
-            (Write::Http(id), _) => {
-                self.host.open.retain(|(open, _)| *open != id);
-                match result {
-                    WriteResult::Status(status) => self.host.respond(id, status, "", "true"),
-                    WriteResult::Unreachable => self.fail(id, Failure::Unreachable("refused")),
-                    WriteResult::Broken => self.fail(id, Failure::Broken("reset")),
-                }
+            Effect::Send { id, text } if text.contains("/message?") => {
+                let mut order: Value = text.parse().unwrap();
+                Some(Call::Order { plugin: *id, id: order["id"].take(), sent: self.host.clock })
             }
-            (Write::Order { plugin, id, .. }, WriteResult::Status(status)) => {
-                self.host.tell(plugin, json!({ "kind": "result", "id": id, "status": status }))
-            }
-            (Write::Order { .. }, _) => return None,
+            _ => None,
+        })
+    }
+
+    fn finish_read(&mut self, result: WriteResult) -> Option<Key> {
+        self.unfinished_reads.retain(|(_, read)| is_awaited(read, &self.host, self.plugin));
+        let (key, read) = self.unfinished_reads.pop_front()?;
+        self.end(read, result, json!([])).then_some(key)
+    }
+
+    fn finish_write(&mut self, result: WriteResult) -> Option<Key> {
+        let writes = &mut self.audit.unfinished_writes;
+        writes.retain(|(_, write)| is_awaited(write, &self.host, self.plugin));
+        let (name, write) = writes.pop_front()?;
+        if !self.end(write, result, json!(true)) {
+            return None;
         }
         if result.failed() {
             self.audit.write_failed(&name);
@@ -185,6 +211,28 @@ impl World {
             .ruling(&name)
             .map(|(session, earlier)| Key::of_rule(usize::from(session == SESSIONS[1]), earlier));
         Some(of_rule.unwrap_or_else(|| self.keys[&name]))
+    }
+
+    /// Returns whether the machine hears of it. A plugin's order has no link of its own to break.
+    fn end(&mut self, call: Call, result: WriteResult, body: Value) -> bool {
+        match (call, result) {
+            (Call::Http(id), _) => {
+                self.host.open.retain(|(open, _)| *open != id);
+                match result {
+                    WriteResult::Status(status) => {
+                        self.host.respond(id, status, "", &body.to_string())
+                    }
+                    WriteResult::Unreachable => self.fail(id, Failure::Unreachable("refused")),
+                    WriteResult::Broken => self.fail(id, Failure::Broken("reset")),
+                }
+            }
+            (Call::Order { plugin, id, .. }, WriteResult::Status(status)) => {
+                let line = json!({ "kind": "result", "id": id, "status": status, "body": body });
+                self.host.tell(plugin, line)
+            }
+            (Call::Order { .. }, _) => return false,
+        }
+        true
     }
 
     fn fail(&mut self, id: Id, failure: Failure<'_>) {
@@ -214,7 +262,8 @@ impl World {
         }
         if self.host.config.plugins && self.plugin.is_none() {
             self.plugins_made += 1;
-            self.plugin = Some(self.host.plug(self.plugins_made));
+            let plug = if self.has_old_plugins { Host::plug } else { Host::plug_with_routes };
+            self.plugin = Some(plug(&mut self.host, self.plugins_made));
         }
     }
 
@@ -234,14 +283,31 @@ impl World {
     fn restart(&mut self) {
         self.audit.read_on(&self.host);
         self.audit.unfinished_writes.clear();
+        self.unfinished_reads.clear();
         self.plugin = None;
         self.host.restart();
     }
 }
 
-pub(super) fn events(happening: Happening, salt: &str) -> Vec<Value> {
+/// The machine takes no result for a call that it has abandoned, or whose plugin is gone.
+fn is_awaited(call: &Call, host: &Host, plugin_now: Option<Id>) -> bool {
+    match call {
+        Call::Http(id) => host.open.iter().any(|(open, _)| open == id),
+        Call::Order { plugin, sent, .. } => {
+            plugin_now == Some(*plugin) && host.clock < *sent + CALL_TIMEOUT
+        }
+    }
+}
+
+/// `serial` names a message that is typed.
+pub(super) fn events(happening: Happening, salt: &str, serial: u32) -> Vec<Value> {
     vec![match happening {
         Happening::Idle => return bus::idle().into(),
+        Happening::Typed(words) => {
+            let id = format!("typed_{serial}");
+            let said = bus::said(&id, &prompt_text(words, salt), Value::Null);
+            return vec![bus::prompt(&id), said, bus::busy()];
+        }
         Happening::Busy => bus::busy(),
         Happening::Ask(ask) | Happening::HeldHook(ask) => {
             bus::ask_to_run(&ask_id(ask, salt), &format!("touch 日本 🦀 {ask}"))
@@ -252,6 +318,10 @@ pub(super) fn events(happening: Happening, salt: &str) -> Vec<Value> {
         Happening::Aborted => bus::error("MessageAbortedError"),
         Happening::Deleted => bus::deleted(),
     }]
+}
+
+fn prompt_text(words: u8, salt: &str) -> String {
+    format!("Go on with {words}{salt}.")
 }
 
 fn ask_id(ask: u8, salt: &str) -> String {

@@ -6,7 +6,7 @@ use super::{DIRECTORY, SESSION};
 
 pub(crate) fn event(name: &str, mut properties: Value) -> Value {
     properties["sessionID"] = SESSION.into();
-    json!({ "id": "evt_1", "type": name, "properties": properties })
+    holding(json!({ "id": "evt_1", "type": name }), "properties", properties)
 }
 
 /// An event of OpenCode 2.
@@ -15,12 +15,20 @@ pub(crate) fn event_v2(name: &str, mut data: Value) -> Value {
     json!({ "id": "evt_1", "type": name, "data": data })
 }
 
-pub(crate) fn of(session: &str, event: Value) -> Value {
-    serde_json::from_str(&event.to_string().replace(SESSION, session)).unwrap()
+pub(crate) fn of(session: &str, mut event: Value) -> Value {
+    fn rename(value: &mut Value, session: &str) {
+        match value {
+            Value::String(text) if text == SESSION => session.clone_into(text),
+            Value::Object(members) => members.values_mut().for_each(|it| rename(it, session)),
+            _ => {}
+        }
+    }
+    rename(&mut event, session);
+    event
 }
 
 pub(crate) fn within(directory: &str, event: Value) -> Value {
-    json!({ "directory": directory, "payload": event })
+    holding(json!({ "directory": directory }), "payload", event)
 }
 
 pub(crate) fn connected() -> Value {
@@ -121,11 +129,17 @@ pub(crate) fn todos(todos: &[(&str, &str)]) -> Value {
 
 /// The line in which a plugin forwards an event.
 pub(crate) fn forwarded(event: Value) -> Value {
-    json!({ "kind": "bus", "directory": DIRECTORY, "event": event })
+    holding(json!({ "kind": "bus", "directory": DIRECTORY }), "event", event)
 }
 
 /// The line in which a plugin reports that it holds `permission.ask` open, as it does on 1.0.
 pub(crate) fn held_hook(id: &str) -> Value {
     let permission = json!({ "id": id, "type": "bash", "sessionID": SESSION, "title": "touch x" });
     json!({ "kind": "permission.ask", "directory": DIRECTORY, "permission": permission })
+}
+
+/// `json!` would copy the member.
+fn holding(mut object: Value, name: &str, member: Value) -> Value {
+    object[name] = member;
+    object
 }

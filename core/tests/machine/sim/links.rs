@@ -37,7 +37,7 @@ impl Host {
     }
 
     pub(crate) fn frame(&mut self, frame: &Value) {
-        self.stream_bytes(format!("data: {frame}\n\n").as_bytes());
+        self.stream_bytes(&[b"data: ", &*encode(frame), b"\n\n"].concat());
     }
 
     /// Bus events of [`DIRECTORY`], on the global stream.
@@ -46,7 +46,7 @@ impl Host {
     }
 
     pub(crate) fn command(&mut self, command: &Value) {
-        self.input(Input::Command(&command.to_string()));
+        self.input(Input::Command(&serde_json::to_string(command).unwrap()));
     }
 
     /// Takes the oldest open request whose path starts so.
@@ -96,7 +96,7 @@ impl Host {
     }
 
     pub(crate) fn tell(&mut self, plugin: Id, line: Value) {
-        self.input(Input::Data { id: plugin, bytes: format!("{line}\n").as_bytes() });
+        self.input(Input::Data { id: plugin, bytes: &[&*encode(&line), b"\n"].concat() });
     }
 
     /// Bus events of [`DIRECTORY`], through a plugin.
@@ -106,7 +106,7 @@ impl Host {
 
     /// Reports that the plugin's latest order was carried out, and returns the order.
     pub(crate) fn obey(&mut self, plugin: Id) -> Value {
-        let order = self.sent(plugin).pop().unwrap();
+        let order = self.last_sent(plugin).unwrap();
         self.tell(
             plugin,
             json!({ "kind": "result", "id": order["id"], "status": 200, "body": true }),
@@ -132,8 +132,9 @@ impl Host {
         let mut answered = None;
         loop {
             self.wait_seconds(1);
-            let ping =
-                self.sent(self.socket.unwrap()).into_iter().rfind(|sent| sent["type"] == "ping");
+            let sent = self.sent_text(self.socket.unwrap());
+            let ping = sent.into_iter().rfind(|sent| sent.contains(r#""type":"ping""#));
+            let ping = ping.map(|ping| ping.parse::<Value>().unwrap());
             let Some(ping) = ping.filter(|ping| Some(ping) != answered.as_ref()) else { return };
             self.relay_says(&json!({ "type": "pong", "t": ping["t"] }));
             answered = Some(ping);
@@ -154,4 +155,9 @@ impl Host {
         }
         link(self).expect("the machine asks for the link again")
     }
+}
+
+/// Several times as quick as a value's `Display`.
+fn encode(value: &Value) -> Vec<u8> {
+    serde_json::to_vec(value).unwrap()
 }

@@ -16,7 +16,8 @@ use serde_json::Value;
 use tapline_core::aep::Event;
 use tapline_core::policy::Policy;
 use tapline_core::{
-    Channel, Config, Effect, Failure, Id, Input, Machine, Mode, Profile, Record, Request, Start,
+    Channel, Config, Effect, Errand, Failure, Id, Input, Machine, Mode, Profile, Record, Request,
+    Start,
 };
 
 pub(crate) use observe::{outline, text};
@@ -66,10 +67,17 @@ pub(crate) struct Host {
     /// Since the first start. The machine's own clock begins again at each.
     pub(crate) clock: Duration,
     pub(crate) effects: Vec<Effect>,
+    pub(crate) emitted: Vec<Event>,
+    /// The same, while `keeps_values`. Long searches go without, since making them is slow.
     pub(crate) events: Vec<Value>,
+    pub(crate) keeps_values: bool,
+    /// What was to go into the journal, even if the disk was full.
+    pub(crate) appended: Vec<Event>,
     pub(crate) journal: Vec<Record>,
     /// The requests that are neither answered nor abandoned.
     pub(crate) open: Vec<(Id, Request)>,
+    /// The same, of those for the machine's own files and processes.
+    pub(crate) errands: Vec<(Id, Errand)>,
     pub(crate) stream: Option<Id>,
     pub(crate) socket: Option<Id>,
     policy: Option<Policy>,
@@ -92,9 +100,13 @@ impl Host {
             fuse: None,
             clock: Duration::ZERO,
             effects: Vec::new(),
+            emitted: Vec::new(),
             events: Vec::new(),
+            keeps_values: true,
+            appended: Vec::new(),
             journal: Vec::new(),
             open: Vec::new(),
+            errands: Vec::new(),
             stream: None,
             socket: None,
             policy: None,
@@ -182,6 +194,7 @@ impl Host {
         (self.stream, self.socket, self.fuse) = (None, None, None);
         self.effects_before_start = self.effects.len();
         self.open.clear();
+        self.errands.clear();
         self.syncs.clear();
         for record in self.logs_oldest_first() {
             let line = Input::Restore { channel: record.channel(), line: record.json() };
@@ -196,10 +209,7 @@ impl Host {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
-            Effect::Emit(record) => {
-                Event::parse(record.json()).unwrap();
-                self.events.push(serde_json::from_str(record.json()).unwrap());
-            }
+            Effect::Emit(record) => self.emit(record.json()),
             Effect::Append { record, sync } => self.append(record, sync),
             Effect::Locate { session, directory, .. } => {
                 self.directories.insert(session, directory);
@@ -212,9 +222,11 @@ impl Host {
             }
             Effect::Http { id, request } if request.streaming => self.stream = Some(id),
             Effect::Http { id, request } => self.open.push((id, request)),
+            Effect::Local { id, errand } => self.errands.push((id, errand)),
             Effect::Connect { id } => self.socket = Some(id),
             Effect::Close { id } => {
                 self.open.retain(|(open, _)| *open != id);
+                self.errands.retain(|(open, _)| *open != id);
                 self.stream.take_if(|stream| *stream == id);
                 self.socket.take_if(|socket| *socket == id);
             }
@@ -222,8 +234,14 @@ impl Host {
         }
     }
 
+    fn emit(&mut self, json: &str) {
+        let parsed = self.appended.last().filter(|event| **event.json() == *json).cloned();
+        self.emitted.push(parsed.unwrap_or_else(|| Event::parse(json).unwrap()));
+        self.events.extend(self.keeps_values.then(|| json.parse().unwrap()));
+    }
+
     fn append(&mut self, record: Record, sync: Option<Id>) {
-        Event::parse(record.json()).unwrap();
+        self.appended.push(Event::parse(record.json()).unwrap());
         if self.disk != Disk::Full {
             self.journal.push(record);
         }

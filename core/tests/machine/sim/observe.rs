@@ -1,6 +1,7 @@
 //! What a test can see of the machine's effects.
 
 use serde_json::Value;
+use tapline_core::aep::Event;
 use tapline_core::{Effect, Id, Peer, Request};
 
 use super::Host;
@@ -13,9 +14,9 @@ impl Host {
     }
 
     pub(crate) fn news(&mut self) -> Vec<String> {
-        let seen = std::mem::replace(&mut self.events_seen, self.events.len());
+        let seen = std::mem::replace(&mut self.events_seen, self.emitted.len());
         let is_core = |line: &String| !line.starts_with("x.") && line != "progress.status";
-        self.events[seen..].iter().map(outline).filter(is_core).collect()
+        self.emitted[seen..].iter().map(outline).filter(is_core).collect()
     }
 
     pub(crate) fn all(&self, kind: &str) -> Vec<&Value> {
@@ -65,6 +66,14 @@ impl Host {
         self.sent_text(link).into_iter().map(|text| serde_json::from_str(text).unwrap()).collect()
     }
 
+    pub(crate) fn last_sent(&self, link: Id) -> Option<Value> {
+        let mut effects = self.effects[self.effects_before_start..].iter().rev();
+        effects.find_map(|effect| match effect {
+            Effect::Send { id, text } if *id == link => Some(text.parse().unwrap()),
+            _ => None,
+        })
+    }
+
     /// How many notices hold these words.
     pub(crate) fn notices(&self, words: &str) -> usize {
         let has_them = |effect: &&Effect| matches!(effect, Effect::Notice(notice) if notice.message.contains(words));
@@ -73,14 +82,12 @@ impl Host {
 }
 
 /// An event's type, with the words that tell its kinds apart.
-pub(crate) fn outline(event: &Value) -> String {
-    let (kind, data) = (text(&event["type"]), &event["data"]);
+pub(crate) fn outline(event: &Event) -> String {
+    let (kind, subject) = (event.kind(), event.subject().unwrap_or_default());
     match kind {
-        "control.rejected" => {
-            format!("{kind} {} {}", text(&data["reason"]), text(&event["subject"]))
-        }
-        "attention.resolved" => format!("{kind} {}", text(&data["resolution"])),
-        "run.cancelled" => format!("{kind} {}", text(&data["by"])),
+        "control.rejected" => format!("{kind} {} {subject}", text(&event.data()["reason"])),
+        "attention.resolved" => format!("{kind} {}", text(&event.data()["resolution"])),
+        "run.cancelled" => format!("{kind} {}", text(&event.data()["by"])),
         _ => kind.to_owned(),
     }
 }
