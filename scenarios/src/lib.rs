@@ -1,11 +1,13 @@
-//! What the scenarios and the fault tests share: a scripted OpenCode server, a consumer, and ways
-//! to look at a bridge from outside. Everything stays on loopback, and panics when it fails.
+//! What the tests of whole programs share: a scripted OpenCode server, a consumer, and ways to run
+//! tapline and look at it from outside. Everything stays on loopback, and panics when it fails.
 
 #![allow(clippy::exhaustive_enums, reason = "the crate is not published")]
 
 mod consumer;
+mod files;
 mod opencode;
 mod port;
+mod server;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -16,14 +18,16 @@ use serde_json::Value;
 use tapline_journal::Home;
 
 pub use consumer::{Consumer, cancel, respond};
+pub use files::{copy_folder, json_lines, write_script};
 pub use opencode::{DIRECTORY, OpenCode, Request, Version, Writes};
 pub use port::Port;
+pub use server::{Server, signal};
 
 /// The relay's token.
 pub const TOKEN: &str = "the-relay-token";
 
 /// Ample for a loaded machine, and longer than a bridge bears a silent stream.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits until `look` finds something.
 #[track_caller]

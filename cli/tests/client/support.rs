@@ -4,15 +4,12 @@ use std::io::Read;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
+pub(crate) use tapline_scenarios::{PATIENCE, TOKEN, json_lines, until};
 use tempfile::TempDir;
 
 use crate::peer::Peer;
-
-pub(crate) const TOKEN: &str = "test-token";
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) struct World {
     pub(crate) home: TempDir,
@@ -160,19 +157,6 @@ impl Transcript {
         self.reader.take().into_iter().for_each(|reader| reader.join().unwrap());
         self.text()
     }
-}
-
-#[track_caller]
-pub(crate) fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting for {what:?}");
-        thread::sleep(Duration::from_millis(10));
-    }
-}
-
-pub(crate) fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 /// The `id` of each JSON line.

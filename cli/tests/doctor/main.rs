@@ -2,31 +2,27 @@
 #![cfg(unix)]
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use serde_json::Value;
+use tapline_scenarios::{PATIENCE, Port, Server, write_script};
 use tempfile::TempDir;
 
 struct Machine {
     home: TempDir,
-    ports: [String; 3],
-    up: Option<Child>,
+    ports: [Port; 3],
 }
 
 impl Machine {
     /// With a stand-in for OpenCode of this version on `PATH`.
     fn new(version: &str) -> Self {
-        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = listeners.map(|listener| listener.local_addr().unwrap().port().to_string());
-        let machine = Self { home: tempfile::tempdir().unwrap(), ports, up: None };
+        let ports = [(); 3].map(|()| Port::reserve());
+        let machine = Self { home: tempfile::tempdir().unwrap(), ports };
         fs::create_dir_all(machine.path("project/.git")).unwrap();
-        fs::write(machine.path("opencode"), format!("#!/bin/sh\necho {version}\n")).unwrap();
-        fs::set_permissions(machine.path("opencode"), fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&machine.path("opencode"), &format!("echo {version}"));
         machine
     }
 
@@ -36,7 +32,7 @@ impl Machine {
 
     fn tapline(&self, arguments: &[&str]) -> Command {
         let program = Path::new(env!("CARGO_BIN_EXE_tapline"));
-        let [relay, daemon, bridge] = &self.ports;
+        let [relay, daemon, bridge] = &self.ports.each_ref().map(|port| port.number().to_string());
         let mut command = Command::new(program);
         command
             .args(arguments)
@@ -54,21 +50,6 @@ impl Machine {
             ("AEP_SSE_IN_PORT", bridge),
         ]);
         command
-    }
-
-    fn start_up(&mut self) {
-        let mut up =
-            self.tapline(&["up"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        BufReader::new(up.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-        self.up = Some(up);
-    }
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        if let Some(up) = &mut self.up {
-            up.kill().and_then(|()| up.wait()).unwrap();
-        }
     }
 }
 
@@ -120,10 +101,10 @@ fn hooks_count_as_working_only_once_an_event_has_arrived() {
 
 #[test]
 fn a_working_setup_passes_until_the_token_is_wrong() {
-    let mut machine = Machine::new("1.19.5");
+    let machine = Machine::new("1.19.5");
     assert!(machine.tapline(&["install", "opencode", "--user"]).output().unwrap().status.success());
-    machine.start_up();
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let _up = Server::start(machine.tapline(&["up"]).stderr(Stdio::null()));
+    let deadline = Instant::now() + PATIENCE;
     let findings = loop {
         match examine(&mut machine.tapline(&["doctor"])) {
             (false, findings) => assert!(Instant::now() < deadline, "{findings:#?}"),

@@ -1,23 +1,14 @@
 //! Deadlines, process groups and streams.
 
 use std::io::Write;
-use std::process::Command;
 
 use serde_json::json;
+use tapline_scenarios::{signal, until};
 
-use crate::project::{Project, finish, start, until};
+use crate::project::{Project, finish, start};
 
 /// Leaves a grandchild that holds stdout, and its id in the file `pid`.
 const LEAVE_A_JOB: &str = "sleep 100 & echo $! > pid.new; mv pid.new pid";
-
-fn signal(name: &str, pid: &str) -> bool {
-    Command::new("sh")
-        .args(["-c", "kill -s $0 $1", name, pid.trim()])
-        .output()
-        .unwrap()
-        .status
-        .success()
-}
 
 fn job_is_running(project: &Project) -> bool {
     let pid = project.read("pid").unwrap();
@@ -29,7 +20,7 @@ fn job_is_running(project: &Project) -> bool {
 fn a_timeout_kills_the_whole_group() {
     let project = Project::with_hooks(&[("stop", &format!("{LEAVE_A_JOB}; wait"), "timeout = 3")]);
     assert!(project.hook("claude stop", "{}").stderr.contains("timed out"));
-    until("the grandchild is gone", || !job_is_running(&project));
+    until("the grandchild to go", || !job_is_running(&project));
 }
 
 #[test]
@@ -38,10 +29,10 @@ fn ending_tapline_ends_the_handler() {
         Project::with_hooks(&[("stop", &format!("{LEAVE_A_JOB}; wait"), "timeout = 200")]);
     let mut child = start(&mut project.tapline("hook claude stop"));
     drop(child.stdin.take());
-    until("the handler runs", || project.read("pid").is_some());
+    until("the handler to run", || project.read("pid").is_some());
     assert!(signal("TERM", &child.id().to_string()));
     assert_eq!(finish(child).status, None);
-    until("the grandchild is gone", || !job_is_running(&project));
+    until("the grandchild to go", || !job_is_running(&project));
 }
 
 #[test]

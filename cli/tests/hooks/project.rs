@@ -2,12 +2,11 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tapline_scenarios::{copy_folder, write_script};
 use tempfile::TempDir;
 
 const TAPLINE: &str = env!("CARGO_BIN_EXE_tapline");
@@ -44,10 +43,7 @@ impl Project {
     /// With spec-kit's sample extensions.
     pub(crate) fn with_spec_kit() -> Self {
         let project = Self::new();
-        let sample = fixture("spec-kit/sample-project/.specify");
-        assert!(
-            Command::new("cp").arg("-R").args([&sample, &project.root]).status().unwrap().success()
-        );
+        copy_folder(fixture("spec-kit/sample-project/.specify"), project.root.join(".specify"));
         project
     }
 
@@ -61,19 +57,8 @@ impl Project {
         fs::write(path, text).unwrap();
     }
 
-    /// Written by another process: a file that a test thread has open cannot be run by any.
     pub(crate) fn write_script(&self, name: &str, body: &str) {
-        self.write(&format!("{name}.text"), &format!("#!/bin/sh\n{body}\n"));
-        let path = self.root.join(name);
-        assert!(
-            Command::new("cp")
-                .arg(self.root.join(format!("{name}.text")))
-                .arg(&path)
-                .status()
-                .unwrap()
-                .success()
-        );
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        write_script(&self.root.join(name), body);
     }
 
     pub(crate) fn read(&self, name: &str) -> Option<String> {
@@ -146,12 +131,4 @@ pub(crate) fn fixture(name: &str) -> PathBuf {
 /// What a real agent sent, such as `claude/stop`.
 pub(crate) fn recorded(name: &str) -> String {
     fs::read_to_string(fixture(&format!("hooks/{name}.json"))).unwrap()
-}
-
-pub(crate) fn until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }

@@ -9,8 +9,9 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 use tapline_core::{Config, Effect, Id, Input, Machine, Profile, Start};
+use tapline_scenarios::json_lines;
 
-use crate::{clean_stdout, events, piped, profile_of, recordings, tapline_map};
+use crate::{clean_stdout, piped, profile_of, recordings, tapline_map};
 
 /// Words from the recordings' prompts, commands, paths, titles and answers.
 const CONTENT: [&str; 8] =
@@ -61,7 +62,7 @@ fn assert_no_content(stream: &str, recording: &Path) {
 
 fn core_counts(stream: &str) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    for event in events(stream) {
+    for event in json_lines(stream) {
         *counts.entry(event["type"].as_str().unwrap().to_owned()).or_default() += 1;
     }
     counts.retain(|kind, _| !kind.starts_with("x."));
@@ -164,7 +165,7 @@ fn through_the_daemon(recording: &Path) -> String {
     let mut config = Config::new(*Profile::named(profile_of(recording)).unwrap());
     config.plugins = true;
     let mut machine = Machine::new(config, Start::new(0, 0, SystemTime::UNIX_EPOCH));
-    let (id, calls) = (Id::plugin(1), events(&fs::read_to_string(recording).unwrap()));
+    let (id, calls) = (Id::plugin(1), json_lines(&fs::read_to_string(recording).unwrap()));
     machine.handle(Duration::ZERO, Input::PluginConnected { id });
     let serve = json!({ "kind": "serve", "directory": "/home/user/proj", "questions": true });
     machine.handle(Duration::ZERO, Input::Data { id, bytes: format!("{serve}\n").as_bytes() });

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use crate::{clean_stdout, events, piped, profile_of, recordings, tapline_map};
+use tapline_scenarios::json_lines;
+
+use crate::{clean_stdout, piped, profile_of, recordings, tapline_map};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/recordings");
 
@@ -31,7 +33,7 @@ fn each_recording_gives_its_expected_events() {
 
 #[test]
 fn a_companion_emits_only_vendor_events() {
-    let mapped = events(&clean_stdout(piped(&mut tapline_map(), sample().as_bytes())));
+    let mapped = json_lines(&clean_stdout(piped(&mut tapline_map(), sample().as_bytes())));
     assert!(mapped.iter().any(|event| event["type"] == "x.opencode.permission.asked"));
     assert!(mapped.iter().all(|event| event["type"].as_str().unwrap().starts_with("x.opencode.")));
 }
@@ -82,7 +84,7 @@ fn content_follows_the_capture_variables() {
             tapline_map().arg("--primary").envs(variables.iter().copied()),
             sample().as_bytes(),
         );
-        let mapped = events(&clean_stdout(output));
+        let mapped = json_lines(&clean_stdout(output));
         mapped.into_iter().find(|event| event["type"] == "tool.requested").unwrap()["data"].clone()
     };
     let hidden =

@@ -7,8 +7,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use serde_json::Value;
-
 /// Every `ROOT/AGENT-VERSION/*SUFFIX`, in order.
 fn recordings(root: &Path, suffix: &str) -> Vec<PathBuf> {
     let entries =
@@ -54,8 +52,4 @@ fn clean_stdout(output: Output) -> String {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
-}
-
-fn events(jsonl: &str) -> Vec<Value> {
-    jsonl.lines().map(|line| line.parse().unwrap()).collect()
 }

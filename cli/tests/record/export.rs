@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tapline_core::aep::Event;
+use tapline_scenarios::json_lines;
 
 use crate::journal::Folder;
 
@@ -18,7 +19,7 @@ pub(crate) fn shared(name: &str) -> String {
 pub(crate) fn golden() -> (Folder, Vec<Value>) {
     let (folder, lines) = (Folder::new(), shared("golden/golden.jsonl"));
     folder.log("golden", "s").append(&lines);
-    (folder, lines.lines().map(|line| line.parse().unwrap()).collect())
+    (folder, json_lines(&lines))
 }
 
 #[test]

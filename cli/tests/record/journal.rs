@@ -7,6 +7,7 @@ use std::process::{Command, Output};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use tapline_scenarios::{copy_folder, json_lines};
 use tempfile::TempDir;
 
 pub(crate) const OWNER: &str = "aep://laptop/agent/tapline/cli";
@@ -27,16 +28,9 @@ impl Folder {
     }
 
     pub(crate) fn released() -> Self {
-        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/released/home/.aep/.");
+        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/released/home/.aep");
         let folder = Self::new();
-        assert!(
-            Command::new("cp")
-                .args(["-R", stored])
-                .arg(folder.path(""))
-                .status()
-                .unwrap()
-                .success()
-        );
+        copy_folder(stored, folder.path(""));
         folder
     }
 
@@ -78,7 +72,7 @@ impl Folder {
     }
 
     pub(crate) fn objects(&self, arguments: &str) -> Vec<Value> {
-        self.says(arguments).lines().map(|line| line.parse().unwrap()).collect()
+        json_lines(&self.says(arguments))
     }
 
     /// These columns of each row, parted by bars.

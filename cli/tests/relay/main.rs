@@ -2,36 +2,22 @@
 
 mod settings;
 
-use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
+use tapline_scenarios::Server;
 use tempfile::TempDir;
 
-fn relay(home: &TempDir, arguments: &[&str]) -> Command {
+fn tapline(home: &TempDir, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tapline"));
-    command.env_clear().env("AEP_HOME", home.path()).env("AEP_PORT", "0");
-    command.arg("relay").args(arguments);
+    command.env_clear().env("AEP_HOME", home.path()).args(arguments);
     command
 }
 
-/// A relay that has printed its link, and is killed when it is dropped.
-struct Running(Child, String);
-
-impl Running {
-    fn start(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut link = String::new();
-        BufReader::new(child.stdout.take().unwrap()).read_line(&mut link).unwrap();
-        Self(child, link.trim_end().to_owned())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
+fn relay(home: &TempDir, arguments: &[&str]) -> Command {
+    let mut command = tapline(home, &["relay"]);
+    command.env("AEP_PORT", "0").args(arguments);
+    command
 }
 
 fn failure(command: &mut Command) -> (Option<i32>, String) {
@@ -42,10 +28,10 @@ fn failure(command: &mut Command) -> (Option<i32>, String) {
 #[test]
 fn the_link_carries_the_token_that_was_made() {
     let home = TempDir::new().unwrap();
-    let running = Running::start(&mut relay(&home, &[]));
+    let running = Server::start(&mut relay(&home, &[]));
     let token = std::fs::read_to_string(home.path().join("token")).unwrap();
-    assert!(running.1.starts_with("http://127.0.0.1:"));
-    assert!(running.1.ends_with(&format!("/#token={}", token.trim())));
+    assert!(running.link.starts_with("http://127.0.0.1:"));
+    assert!(running.link.ends_with(&format!("/#token={}", token.trim())));
 }
 
 #[test]
@@ -54,11 +40,11 @@ fn flags_win_over_variables_and_empty_variables_are_unset() {
     let variables =
         [("AEP_TOKEN", "mine"), ("AEP_PORT", "nonsense"), ("AEP_HOST", ""), ("AEP_BUFFER", "")];
     assert!(
-        Running::start(relay(&home, &["--port", "0"]).envs(variables)).1.ends_with("#token=mine")
+        Server::start(relay(&home, &["--port", "0"]).envs(variables)).link.ends_with("#token=mine")
     );
     assert!(
-        Running::start(relay(&home, &["--port", "0", "--no-token"]).envs(variables))
-            .1
+        Server::start(relay(&home, &["--port", "0", "--no-token"]).envs(variables))
+            .link
             .ends_with('/')
     );
     assert!(!home.path().join("token").exists());
@@ -90,9 +76,6 @@ fn no_token_is_refused_off_loopback() {
 fn both_signals_stop_it_cleanly() {
     for signal in ["INT", "TERM"] {
         let home = TempDir::new().unwrap();
-        let mut running = Running::start(&mut relay(&home, &[]));
-        let kill = format!("kill -{signal} {}", running.0.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        assert!(running.0.wait().unwrap().success(), "{signal}");
+        Server::start(&mut relay(&home, &[])).stop(signal);
     }
 }

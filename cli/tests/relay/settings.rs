@@ -2,13 +2,9 @@
 
 use std::fs;
 
-use super::*;
+use tapline_scenarios::Port;
 
-fn tapline(home: &TempDir, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tapline"));
-    command.env_clear().env("AEP_HOME", home.path()).args(arguments);
-    command
-}
+use super::*;
 
 fn configured(text: &str) -> TempDir {
     let home = TempDir::new().unwrap();
@@ -18,10 +14,6 @@ fn configured(text: &str) -> TempDir {
 
 fn printed(command: &mut Command) -> String {
     String::from_utf8(command.output().unwrap().stdout).unwrap().trim_end().to_owned()
-}
-
-fn port_of(Running(_, link): &Running) -> &str {
-    link.split([':', '/']).nth(4).unwrap()
 }
 
 #[test]
@@ -40,8 +32,8 @@ fn flags_win_over_variables_and_variables_over_the_file() {
 #[test]
 fn a_flag_turns_off_what_the_file_turns_on() {
     let home = configured("no_token = true");
-    assert!(Running::start(&mut relay(&home, &[])).1.ends_with('/'));
-    assert!(Running::start(&mut relay(&home, &["--no-token=false"])).1.contains("#token="));
+    assert!(Server::start(&mut relay(&home, &[])).link.ends_with('/'));
+    assert!(Server::start(&mut relay(&home, &["--no-token=false"])).link.contains("#token="));
 }
 
 #[test]
@@ -56,29 +48,29 @@ fn every_command_names_a_mistake_in_the_file() {
 
 #[test]
 fn open_finds_a_running_relay_on_any_port_and_not_one_that_was_killed() {
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let home = configured(&format!("port = {}\ndaemon_port = 0", silent.port()));
+    let silent = Port::reserve();
+    let home = configured(&format!("port = {}\ndaemon_port = 0", silent.number()));
     for server in ["up", "relay"] {
-        let running = Running::start(&mut tapline(&home, &[server, "--port", "0"]));
-        assert_eq!(printed(&mut tapline(&home, &["open"])), running.1);
-        assert_eq!(printed(tapline(&home, &["open"]).env("AEP_PORT", "0")), running.1);
+        let running = Server::start(&mut tapline(&home, &[server, "--port", "0"]));
+        assert_eq!(printed(&mut tapline(&home, &["open"])), running.link);
+        assert_eq!(printed(tapline(&home, &["open"]).env("AEP_PORT", "0")), running.link);
         assert_eq!(printed(tapline(&home, &["open"]).env("AEP_TOKEN", "wrong")), "");
         drop(running);
         let (code, message) = failure(&mut tapline(&home, &["open"]));
-        assert!(code == Some(1) && message.contains(&silent.to_string()), "{message}");
+        assert!(code == Some(1) && message.contains(&silent.address().to_string()), "{message}");
     }
 }
 
 #[test]
 fn a_relay_of_another_state_folder_is_found_by_the_variable_or_the_file() {
-    let running = Running::start(relay(&TempDir::new().unwrap(), &[]).env("AEP_TOKEN", "shared"));
-    let port = port_of(&running);
+    let running = Server::start(relay(&TempDir::new().unwrap(), &[]).env("AEP_TOKEN", "shared"));
+    let port = running.link.split([':', '/']).nth(4).unwrap();
     for (file, variable) in [
         (String::new(), port),
         (format!("port = {port}"), ""),
         (format!("relay = 'http://127.0.0.1:{port}'"), ""),
     ] {
         let variables = [("AEP_TOKEN", "shared"), ("AEP_PORT", variable)];
-        assert_eq!(printed(tapline(&configured(&file), &["open"]).envs(variables)), running.1);
+        assert_eq!(printed(tapline(&configured(&file), &["open"]).envs(variables)), running.link);
     }
 }

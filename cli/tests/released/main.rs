@@ -2,15 +2,14 @@
 #![cfg(unix)]
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tapline_journal::Home;
+use tapline_scenarios::{Port, Server, copy_folder, json_lines, until};
 use tempfile::TempDir;
 
 const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/released");
@@ -20,26 +19,14 @@ const WAITING: &str = "ses_d4e7e5e0affe82R8J8I4tNUOKf";
 
 struct Machine {
     folder: TempDir,
-    ports: [String; 3],
+    ports: [Port; 3],
 }
 
 impl Machine {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut copy = Command::new("cp");
-        assert!(
-            copy.arg("-R")
-                .arg(format!("{RELEASED}/."))
-                .arg(folder.path())
-                .status()
-                .unwrap()
-                .success()
-        );
-        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        Self {
-            folder,
-            ports: listeners.map(|listener| listener.local_addr().unwrap().port().to_string()),
-        }
+        copy_folder(RELEASED, &folder);
+        Self { folder, ports: [(); 3].map(|()| Port::reserve()) }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -51,9 +38,9 @@ impl Machine {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("project")).env_clear();
         command.env("HOME", self.path("home")).env("PATH", format!("{programs}:/usr/bin:/bin"));
-        command.env("AEP_PORT", &self.ports[0]).env("AEP_ADAPTER_PORT", &self.ports[1]);
-        command.env("AEP_SSE_IN_PORT", &self.ports[2]);
-        command.env("AEP_RELAY", format!("http://127.0.0.1:{}", self.ports[0]));
+        let ports = self.ports.each_ref().map(|port| port.number().to_string());
+        command.envs(["AEP_PORT", "AEP_ADAPTER_PORT", "AEP_SSE_IN_PORT"].into_iter().zip(ports));
+        command.env("AEP_RELAY", self.ports[0].url());
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
@@ -75,26 +62,14 @@ impl Machine {
     }
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
-
-fn events(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| line.parse().unwrap()).collect()
-}
-
 #[test]
 fn every_log_reads_whole() {
     let machine = Machine::new();
     let logs = Home::new(machine.path("home/.aep")).logs().unwrap();
     assert_eq!(logs.len(), 4);
     for log in logs {
-        let stored = events(&fs::read_to_string(&log.path).unwrap());
-        assert_eq!(events(&machine.tapline(&["log", &log.session, "--json"])), stored);
+        let stored = json_lines(&fs::read_to_string(&log.path).unwrap());
+        assert_eq!(json_lines(&machine.tapline(&["log", &log.session, "--json"])), stored);
         assert!(machine.tapline(&["log", &log.session]).contains("touch "));
     }
 }
@@ -109,16 +84,10 @@ fn up_keeps_the_token_and_takes_over_the_waiting_request() {
     // A server that says nothing, so that only the journal can tell of the request.
     let agent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", agent.local_addr().unwrap());
-    let mut up =
-        Running(machine.command(TAPLINE, &["up", "--attach", &url, "--control"]).spawn().unwrap());
-    let link = BufReader::new(up.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    assert!(link.ends_with(&format!("#token={}", token.trim())), "{link}");
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let up = Server::start(&mut machine.command(TAPLINE, &["up", "--attach", &url, "--control"]));
+    assert!(up.link.ends_with(&format!("#token={}", token.trim())), "{up:?}");
     let pending = || machine.command(TAPLINE, &["pending", "--json"]).output().unwrap().stdout;
-    while !String::from_utf8(pending()).unwrap().contains("touch fourth") {
-        assert!(Instant::now() < deadline, "the request was not taken over");
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    until("the request", || String::from_utf8(pending()).unwrap().contains("touch fourth"));
     assert!(read(&log).starts_with(&stored));
     let number = |text: &str| text.trim().parse::<u64>().unwrap();
     assert!(number(&read("state/epoch")) > number(&epoch));
@@ -135,10 +104,7 @@ fn its_logs_are_unsealed_until_a_start_and_sealed_from_then_on() {
 
     let agent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", agent.local_addr().unwrap());
-    let mut up = Running(machine.command(TAPLINE, &["up", "--attach", &url]).spawn().unwrap());
-    BufReader::new(up.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    kill_process(Pid::from_child(&up.0), Signal::TERM).unwrap();
-    assert!(up.0.wait().unwrap().success());
+    Server::start(&mut machine.command(TAPLINE, &["up", "--attach", &url])).stop("TERM");
 
     let report = verify();
     assert_eq!((&report["unsealed"], &report["open"]), (&json!([]), &json!([])));

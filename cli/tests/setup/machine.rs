@@ -3,25 +3,24 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::pty::{self, OpenptFlags};
+use tapline_scenarios::Port;
 use tempfile::TempDir;
 
 const STAND_INS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/stand-ins");
 
 pub(crate) struct Machine {
     folder: TempDir,
-    ports: [String; 2],
+    ports: [Port; 2],
 }
 
 impl Machine {
     pub(crate) fn with(programs: &[&str]) -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = listeners.map(|listener| listener.local_addr().unwrap().port().to_string());
+        let ports = [(); 2].map(|()| Port::reserve());
         let machine = Self { folder: tempfile::tempdir().unwrap(), ports };
         for folder in ["home", "bin", "project/.git"] {
             fs::create_dir_all(machine.path(folder)).unwrap();
@@ -104,7 +103,8 @@ impl Machine {
         let mut command = Command::new(self.path("bin").join(program));
         command.args(arguments).current_dir(self.path("project")).stdin(Stdio::null()).env_clear();
         command.env("HOME", self.path("home")).env("PATH", self.path("bin"));
-        command.env("AEP_PORT", &self.ports[0]).env("AEP_ADAPTER_PORT", &self.ports[1]);
+        let ports = self.ports.each_ref().map(|port| port.number().to_string());
+        command.envs(["AEP_PORT", "AEP_ADAPTER_PORT"].into_iter().zip(ports));
         command
     }
 }

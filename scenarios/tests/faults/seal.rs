@@ -1,7 +1,6 @@
 //! Someone who has the key rolls the state folder back.
 
 use std::fs;
-use std::process::Command;
 
 use rustix::process::Signal;
 use tapline_journal::{Checkpoint, Tampering};
@@ -22,7 +21,7 @@ fn a_checkpoint_that_a_consumer_holds_shows_a_rollback(runtime: Runtime) {
     rig.consumer.event("ses_a", "run.finished");
     rig.bridge.signal(Signal::TERM);
     assert!(rig.bridge.wait().success());
-    assert!(Command::new("cp").arg("-R").args([home.path(), &earlier]).status().unwrap().success());
+    copy_folder(home.path(), &earlier);
 
     rig.bridge = rig.site.bridge();
     await_links(&rig.site.health_port, true, true);

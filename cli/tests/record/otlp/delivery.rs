@@ -4,8 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
+use tapline_scenarios::until;
 
-use super::rig::{Collector, TAKEN, Up, configure, emit, logged, notes, told, until};
+use super::rig::{Collector, TAKEN, configure, emit, logged, notes, start_up, told};
 use crate::journal::Folder;
 
 fn failure(status: &str, message: &str) -> String {
@@ -18,7 +19,7 @@ fn each_event_goes_once_in_batches_across_restarts() {
     configure(&folder, &collector.url, "batch_size = 4");
     let mut log = folder.log("test", "s");
     let mut ids = emit(&mut log, 10);
-    let up = Up::start(&folder, &[]);
+    let up = start_up(&folder, &[]);
     assert_eq!(collector.taken_up_to(&ids[9]), ids);
     assert_eq!(collector.received()[0].ids, ids[..4]);
 
@@ -31,10 +32,10 @@ fn each_event_goes_once_in_batches_across_restarts() {
     log.append(format!("{}\nnot an event\n", &whole[40..]));
     ids.extend([other[0].clone(), "s-half".to_owned()]);
     collector.taken_up_to("s-half");
-    up.stop();
+    up.stop("TERM");
 
     ids.extend(emit(&mut log, 2));
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
     assert_eq!(collector.taken_up_to("s-12"), ids);
 }
 
@@ -44,10 +45,10 @@ fn a_stop_sends_what_is_left() {
     configure(&folder, &collector.url, "");
     let mut log = folder.log("test", "s");
     emit(&mut log, 1);
-    let up = Up::start(&folder, &[("OTEL_BLRP_SCHEDULE_DELAY", "3600000")]);
+    let up = start_up(&folder, &[("OTEL_BLRP_SCHEDULE_DELAY", "3600000")]);
     collector.taken_up_to("s-1");
     emit(&mut log, 1);
-    up.stop();
+    up.stop("TERM");
     assert_eq!(collector.taken_up_to("s-2"), ["s-1", "s-2"]);
 }
 
@@ -57,13 +58,13 @@ fn a_new_log_under_an_old_name_goes_from_its_start() {
     configure(&folder, &collector.url, "");
     let mut log = folder.log("test", "s");
     let mut ids = emit(&mut log, 2);
-    let up = Up::start(&folder, &[]);
+    let up = start_up(&folder, &[]);
     collector.taken_up_to("s-2");
-    up.stop();
+    up.stop("TERM");
 
     fs::remove_file(&log.path).unwrap();
     ids.extend(emit(&mut log, 3));
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
     assert_eq!(collector.taken_up_to("s-5"), ids);
 }
 
@@ -78,14 +79,14 @@ fn an_outage_loses_nothing_and_a_pause_that_is_asked_for_is_kept() {
     let folder = Folder::new();
     configure(&folder, &collector.url, "");
     let ids = emit(&mut folder.log("test", "s"), 3);
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
 
     assert_eq!(collector.taken_up_to("s-3"), ids);
     let times: Vec<_> = collector.received().iter().map(|request| request.at).collect();
     for (pair, least) in times.windows(2).zip([2, 1, 2]) {
         assert!(pair[1] - pair[0] >= Duration::from_secs(least));
     }
-    until("the trouble to end", || notes(&folder).is_empty().then_some(()));
+    until("the trouble to end", || notes(&folder).is_empty());
     let log = logged(&folder);
     assert!(
         log.contains("503 Service Unavailable: starting") && log.contains("works again"),
@@ -99,7 +100,7 @@ fn a_wrong_credential_is_told_but_never_shown_and_loses_nothing() {
     let refusing = Collector::start(|_, _| failure("401 Unauthorized", "no key hunter2\u{1b}[2J"));
     configure(&folder, &refusing.url, "headers = { authorization = 'Bearer hunter2' }");
     let ids = emit(&mut folder.log("test", "s"), 3);
-    let up = Up::start(&folder, &[]);
+    let up = start_up(&folder, &[]);
 
     let note = told(&folder, "the OTLP export has been failing since");
     assert!(note.contains(r"401 Unauthorized: no key ***\u{1b}"), "{note}");
@@ -113,9 +114,9 @@ fn a_wrong_credential_is_told_but_never_shown_and_loses_nothing() {
 
     let taking = Collector::taking_all();
     configure(&folder, &taking.url, "");
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
     assert_eq!(taking.taken_up_to("s-3"), ids);
-    until("the trouble to end", || notes(&folder).is_empty().then_some(()));
+    until("the trouble to end", || notes(&folder).is_empty());
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn a_partial_success_and_bad_data_are_counted_and_not_sent_again() {
     let folder = Folder::new();
     configure(&folder, &collector.url, "batch_size = 2");
     let ids = emit(&mut folder.log("test", "s"), 6);
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
 
     assert!(told(&folder, "refused 3 events").contains("400 Bad Request: malformed"));
     let sent: Vec<_> = collector.received().into_iter().flat_map(|request| request.ids).collect();
@@ -150,13 +151,13 @@ fn a_server_that_is_no_collector_uses_up_no_events() {
         ("307 Temporary Redirect\r\nlocation: /elsewhere\r\n\r\n".to_owned(), "307"),
     ] {
         configure(&folder, &Collector::start(move |_, _| answer.clone()).url, "");
-        let up = Up::start(&folder, &[]);
+        let up = start_up(&folder, &[]);
         told(&folder, words);
-        up.stop();
+        up.stop("TERM");
     }
     let collector = Collector::taking_all();
     configure(&folder, &collector.url, "");
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
     assert_eq!(collector.taken_up_to("s-3"), ids);
 }
 
@@ -169,7 +170,7 @@ fn a_batch_that_is_too_large_is_split_down_to_the_event_at_fault() {
     let folder = Folder::new();
     configure(&folder, &collector.url, "");
     let mut ids = emit(&mut folder.log("test", "s"), 9);
-    let _up = Up::start(&folder, &[]);
+    let _up = start_up(&folder, &[]);
     ids.remove(3);
     assert_eq!(collector.taken_up_to("s-9"), ids);
     told(&folder, "refused 1 events");

@@ -3,12 +3,11 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tapline_scenarios::{Server, eventually};
 
 use crate::journal::{Folder, Log};
 
@@ -29,8 +28,6 @@ pub(super) struct Collector {
     pub(super) url: String,
     received: Arc<Mutex<Vec<Received>>>,
 }
-
-pub(super) struct Up(Child);
 
 impl Collector {
     /// `answer` gets a request's ids, and how many came before it. It gives the response after its
@@ -66,7 +63,7 @@ impl Collector {
 
     /// The ids of all that it has taken, once `last` is among them.
     pub(super) fn taken_up_to(&self, last: &str) -> Vec<String> {
-        until(last, || {
+        eventually(last, || {
             let taken = self.received().into_iter().filter(|request| request.was_taken);
             let ids: Vec<_> = taken.flat_map(|request| request.ids).collect();
             ids.iter().any(|id| id == last).then_some(ids)
@@ -74,26 +71,12 @@ impl Collector {
     }
 }
 
-impl Up {
-    pub(super) fn start(folder: &Folder, variables: &[(&str, &str)]) -> Self {
-        let mut up = folder.command("up --port 0");
-        up.env("AEP_ADAPTER_PORT", "0").envs(variables.iter().copied()).stdout(Stdio::piped());
-        let mut up = Self(up.stderr(File::create(folder.path("up.log")).unwrap()).spawn().unwrap());
-        let link = BufReader::new(up.0.stdout.take().unwrap()).lines().next();
-        assert!(link.is_some(), "{}", logged(folder));
-        up
-    }
-
-    pub(super) fn stop(mut self) {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
-        assert!(self.0.wait().unwrap().success());
-    }
-}
-
-impl Drop for Up {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).ok();
-    }
+pub(super) fn start_up(folder: &Folder, variables: &[(&str, &str)]) -> Server {
+    let mut up = folder.command("up --port 0");
+    up.env("AEP_ADAPTER_PORT", "0").envs(variables.iter().copied());
+    let up = Server::start(up.stderr(File::create(folder.path("up.log")).unwrap()));
+    assert_ne!(up.link, "", "{}", logged(folder));
+    up
 }
 
 pub(super) fn configure(folder: &Folder, endpoint: &str, more: &str) {
@@ -111,22 +94,11 @@ pub(super) fn logged(folder: &Folder) -> String {
 
 /// What a command says on standard error, once that has these words.
 pub(super) fn told(folder: &Folder, words: &str) -> String {
-    until(words, || Some(notes(folder)).filter(|notes| notes.contains(words)))
+    eventually(words, || Some(notes(folder)).filter(|notes| notes.contains(words)))
 }
 
 pub(super) fn notes(folder: &Folder) -> String {
     String::from_utf8(folder.run("usage --json").stderr).unwrap()
-}
-
-pub(super) fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "still waiting for {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 /// Each log record of a request, with its attributes and its resource's as plain objects.

@@ -4,14 +4,14 @@ use std::fs;
 
 use serde_json::json;
 
-use super::rig::{Collector, Received, Up, configure, emit, logged, notes, records, told};
+use super::rig::{Collector, Received, configure, emit, logged, notes, records, start_up, told};
 use crate::journal::Folder;
 
 const JSON: (&str, &str) = ("OTEL_EXPORTER_OTLP_PROTOCOL", "HTTP/JSON");
 
 fn first_request(folder: &Folder, collector: &Collector, variables: &[(&str, &str)]) -> Received {
     let last = folder.log("test", "s").ask("ls -l");
-    let _up = Up::start(folder, variables);
+    let _up = start_up(folder, variables);
     collector.taken_up_to(&last);
     collector.received().remove(0)
 }
@@ -69,15 +69,15 @@ fn another_programs_variables_do_not_stop_up() {
     let (folder, collector) = (Folder::new(), Collector::taking_all());
     emit(&mut folder.log("test", "s"), 1);
     let endpoint = ("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.url);
-    Up::start(&folder, &[endpoint, ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]).stop();
+    start_up(&folder, &[endpoint, ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]).stop("TERM");
     assert!(told(&folder, "OTEL_EXPORTER_OTLP_PROTOCOL").contains("does not speak gRPC"));
     assert!(logged(&folder).contains("does not speak gRPC"));
 
     for off in [("OTEL_SDK_DISABLED", "TRUE"), ("OTEL_LOGS_EXPORTER", "none")] {
-        Up::start(&folder, &[endpoint, JSON, off]).stop();
+        start_up(&folder, &[endpoint, JSON, off]).stop("TERM");
     }
     fs::write(folder.path("config.toml"), "export.otlp.enabled = false").unwrap();
-    Up::start(&folder, &[endpoint, JSON]).stop();
+    start_up(&folder, &[endpoint, JSON]).stop("TERM");
     assert!(collector.received().is_empty());
     assert_eq!(notes(&folder), "");
 }
