@@ -11,7 +11,7 @@ use crate::feed::{Contests, Feeds, Link, Ownership, Reconciler};
 use crate::framing::TooLarge;
 use crate::moment::{Canceller, Frame, Moment, Outcome};
 use crate::session::{Session, Sessions, Slot};
-use crate::{Config, Failure, Id, dialect, limits};
+use crate::{Channel, Config, Failure, Id, dialect, limits};
 
 /// The agent's side of the machine: all but the relay and the phases of its life.
 pub(crate) struct Intake<'a> {
@@ -62,12 +62,17 @@ impl Intake<'_> {
 
     pub(crate) fn plugin_lost(&mut self, id: Id) {
         self.feeds.plugins.disconnect(id, self.effects);
+        self.reconciler().survey_again(Link::Plugin(id));
         self.abandon(Link::Plugin(id), None, &Outcome::Unknown);
     }
 
     /// The server may well go on, and the next attach will tell.
     pub(crate) fn stream_lost(&mut self) {
         self.end_contests(Duration::MAX);
+        // Held any longer, its frames would pass for newer than the lists of the next attach.
+        for slot in self.sessions.select(|it| it.link == Link::Stream && it.attempts.is_holding()) {
+            self.desk().settle(slot, Duration::MAX);
+        }
         for slot in
             self.sessions.select(|session| session.link == Link::Stream && session.has_open_work())
         {
@@ -263,8 +268,11 @@ impl Intake<'_> {
     fn give_to(&mut self, slot: Slot, link: Link, frame: &Frame<'_>, json: &str) {
         let session = &mut self.sessions[slot];
         match (std::mem::replace(&mut session.link, link), link, frame.directory.as_deref()) {
-            // What the plugin said while the stream seemed alive was not heeded.
-            (Link::Stream, Link::Plugin(link), _) if session.has_open_work() => {
+            // What the plugin said while the session seemed to be the stream's was not heeded.
+            (was @ (Link::Stream | Link::None), Link::Plugin(link), _)
+                if session.has_open_work()
+                    && (was == Link::Stream || session.channel != Channel::Plugin) =>
+            {
                 self.effects.send(link, plugin::announce())
             }
             (_, Link::Stream, Some(directory)) => self.reconciler().survey_directory(directory),

@@ -219,6 +219,10 @@ impl Attempts {
         scribe.emit(scribe.mapper.notice(audit::INPUT_SENT, data).caused_by(Some(command.id())));
     }
 
+    pub(crate) fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     pub(super) fn must_hold(&self, moment: &Moment<'_>) -> bool {
         let writing =
             |attempt: &Attempt| attempt.stage == Stage::Writing && attempt.may_have_caused(moment);

@@ -95,6 +95,11 @@ impl Survey {
         Some(directory)
     }
 
+    /// Returns whether the directory had been seen.
+    pub(super) fn forget(&mut self, directory: &str) -> bool {
+        self.visited.remove(directory)
+    }
+
     /// Whether a directory may be read only because a session was active in it.
     pub(super) fn may_guess(&mut self, directory: &str, effects: &mut Effects) -> bool {
         if self.visited.contains(directory) {

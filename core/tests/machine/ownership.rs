@@ -1,10 +1,11 @@
 //! Where a plugin and the stream both report a session, it has one owner and each event once.
 
 use serde_json::{Value, json};
-use tapline_core::Mode;
+use tapline_core::{Input, Mode};
 
+use crate::reconcile::{STATUS, list_asks, list_busy};
 use crate::sim::commands::{cancel, choose};
-use crate::sim::{Host, SESSION, bridge, bus, text};
+use crate::sim::{DIRECTORY, Host, SESSION, bridge, bus, text};
 
 const TURN: [&str; 6] = [
     "run.started",
@@ -109,6 +110,26 @@ fn after_a_restart_a_plugin_is_asked_what_is_open_in_a_session_that_the_stream_b
     );
     host.wait_seconds(2);
     host.expect(["attention.requested", "attention.resolved dismissed"]);
+}
+
+#[test]
+fn an_ask_whose_plugin_is_lost_is_found_again_in_the_servers_lists() {
+    let mut host = both();
+    host.wait_seconds(3);
+    host.answer("/path", 200, json!({ "directory": DIRECTORY }));
+    host.answer("/experimental/session", 200, json!([]));
+    host.answer(STATUS, 200, json!({}));
+    list_asks(&mut host, &[]);
+    host.answer("/question", 200, json!([]));
+    let plugin = host.plug(1);
+    host.forward(plugin, [bus::busy(), bus::ask("per_1")]);
+    host.input(Input::Done { id: plugin, result: Ok(()) });
+    host.news();
+    host.wait_seconds(3);
+    list_busy(&mut host);
+    list_asks(&mut host, &["per_1"]);
+    host.answer("/session/ses_1/message/msg_a", 200, json!({ "info": { "time": {} } }));
+    host.expect(["run.started", "attention.requested"]);
 }
 
 #[test]

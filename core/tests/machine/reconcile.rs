@@ -202,6 +202,18 @@ fn an_older_list_reopens_nothing() {
 }
 
 #[test]
+fn an_idle_that_waited_behind_an_ack_does_not_undo_the_lists_of_the_next_stream() {
+    let mut host = Host::asking(gated());
+    host.command(&choose("c1", &host.request(), "once"));
+    host.bus(bus::idle());
+    let mut host = reattached(host);
+    host.answer(REPLY, 404, json!({}));
+    host.news();
+    list_busy(&mut host);
+    host.expect(["run.started"]);
+}
+
+#[test]
 fn an_older_list_dismisses_no_newer_ask() {
     let mut host = reattached(Host::running(gated()));
     list_busy(&mut host);

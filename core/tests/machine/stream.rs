@@ -3,7 +3,7 @@
 use serde_json::json;
 use tapline_core::{Failure, Input};
 
-use crate::sim::commands::{ABORT, cancel};
+use crate::sim::commands::cancel;
 use crate::sim::{Host, bus, gated};
 
 fn streams(host: &Host) -> Vec<&str> {
@@ -75,7 +75,6 @@ fn frames_that_outlive_their_stream_do_not_pass_for_a_new_one() {
     host.command(&cancel("c1"));
     host.bus(bus::idle());
     host.drop_stream();
-    host.answer(ABORT, 200, json!(true));
     host.expect(["control.accepted", "run.cancelled control"]);
     assert!(!host.machine.health().source);
     host.attach(&bus::connected());

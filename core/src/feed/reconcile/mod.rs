@@ -71,6 +71,19 @@ impl Reconciler<'_> {
         }
     }
 
+    /// The server may be what runs the open work of a lost link, which its lists have passed by.
+    pub(crate) fn survey_again(&mut self, lost: Link) {
+        for slot in self.sessions.select(|it| it.link == lost && it.has_open_work()) {
+            if let Some(directory) = self.sessions[slot].about.directory.clone()
+                && let Some(stream) = &mut self.feeds.stream
+                && stream.survey.forget(&directory)
+            {
+                stream.survey.pause(self.effects.after(PLUGIN_HEAD_START));
+                self.survey_directory(&directory);
+            }
+        }
+    }
+
     /// Does for sessions what they have asked of their feeds.
     pub(crate) fn meet_needs(&mut self) {
         for (slot, link, need) in std::mem::take(&mut self.sessions.needs) {

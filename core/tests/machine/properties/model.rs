@@ -115,7 +115,7 @@ impl Model {
             }
             (Step::LoseAgent, _) if !self.is_detached => {
                 self.is_detached = true;
-                let lose = if by_plugin { Session::lose_plugin } else { Session::lose_sight };
+                let lose = if by_plugin { Session::lose_plugin } else { Session::lose_stream };
                 self.sessions.iter_mut().for_each(lose);
             }
             (Step::FindAgent, _) => self.is_detached = false,
@@ -302,6 +302,14 @@ impl Session {
 
     fn lose_sight(&mut self) {
         self.requests.iter_mut().for_each(|request| request.is_unseen = true);
+    }
+
+    /// What it has broadcast does not wait for an ack any longer.
+    fn lose_stream(&mut self) {
+        if !self.held.is_empty() {
+            self.decide(Duration::MAX);
+        }
+        self.lose_sight();
     }
 
     fn lose_plugin(&mut self) {
