@@ -155,3 +155,11 @@ fn a_log_that_another_program_added_is_found() {
     append(&mut journal, "s1", [old("run.started", 5)]);
     assert_eq!(listed(&folder)[0], "added");
 }
+
+#[test]
+fn a_start_cuts_a_torn_line_that_the_index_has_not_counted() {
+    let (folder, whole) = (Folder::new(), log_of("s", [old("run.started", 0)]));
+    folder.write("logs/opencode/s.jsonl", format!("{whole}{{\"aep\":"));
+    assert_eq!(recalled(&folder), [("s".into(), vec!["e0".into()])]);
+    assert_eq!(folder.log("s"), whole);
+}
