@@ -63,8 +63,8 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    tapline_host::log_to_stderr();
     let command = project::called_by_an_agent().map(Command::Project).unwrap_or_else(|| {
+        tapline_host::log_to_stderr();
         Cli::try_parse().unwrap_or_else(|error| project::exit_on_usage(&error)).command
     });
     command.run().unwrap_or_else(|error| {
