@@ -202,6 +202,19 @@ fn a_held_hook_finds_its_request_again_after_a_restart() {
 }
 
 #[test]
+fn a_request_that_went_to_the_terminal_between_two_restarts_ends_with_its_call() {
+    let (mut host, _) = asking(agent("claude-code"));
+    host.restart();
+    let hook =
+        host.hook(json!({ "event": "PermissionRequest", "id": "ask_1", "again": true }), call());
+    host.tell(hook, json!({ "kind": "gone" }));
+    host.restart();
+    host.fire("PostToolUse", call());
+    host.watch(3, true, None);
+    assert_eq!(host.last("attention.resolved")["subject"], host.request());
+}
+
+#[test]
 fn a_cancel_waits_for_the_next_hook_as_a_will_try() {
     let mut host = agent("gemini-cli");
     host.fire("BeforeAgent", json!({ "prompt": "Go" }));

@@ -29,6 +29,8 @@ impl Requests {
         scribe: &mut Scribe<'_>,
     ) -> bool {
         let offer = Offer::of(ask, abilities);
+        // A hook that is told again after a restart no longer names its call.
+        let known_call = self.position(&ask.id).and_then(|index| self.open[index].call.clone());
         let is_new = match self.position(&ask.id) {
             // The plugin has stopped holding, and the agent shows its own prompt.
             Some(index) if self.open[index].offer.is_held() && !ask.is_held() => {
@@ -61,7 +63,8 @@ impl Requests {
         tell_hook(ask, is_new, scribe);
         if is_new {
             let wait = if abilities.names_calls_late { CALL_WAIT } else { ARGUMENTS_WAIT };
-            self.unraised.push((ask.clone(), abilities, scribe.after(wait)));
+            let ask = Ask { call: ask.call.clone().or(known_call), ..ask.clone() };
+            self.unraised.push((ask, abilities, scribe.after(wait)));
         }
         is_new
     }
