@@ -17,8 +17,10 @@ use ureq::{Agent, Error};
 use crate::connect::{Connection, Line, lock};
 use crate::mailbox::Reports;
 
-/// Also the most that a request's or a response's head can be.
-const BUFFER_BYTES: usize = 32 * 1024;
+/// Also the most that a response's head can be.
+const INPUT_BYTES: usize = 32 * 1024;
+/// On top of the request's own head, which must fit.
+const OUTPUT_BYTES: usize = 4 * 1024;
 const REPORT_BYTES: usize = 8 * 1024;
 
 pub(crate) fn exchange(id: Id, request: Request<String>, line: &Line, reports: &Reports) -> Report {
@@ -39,11 +41,14 @@ fn send(
     let config = Config::builder()
         .http_status_as_error(false)
         .max_redirects(0)
-        .max_response_header_size(BUFFER_BYTES - 1)
+        .max_response_header_size(INPUT_BYTES - 1)
         .proxy(None)
         .user_agent("")
         .accept("");
-    let agent = Agent::with_parts(config.build(), Once(Mutex::new(Some(connection))), NoLookup);
+    let values = request.headers().values().map(|value| value.len()).sum::<usize>();
+    let output_bytes = OUTPUT_BYTES + request.uri().to_string().len() + values;
+    let once = Once { connection: Mutex::new(Some(connection)), output_bytes };
+    let agent = Agent::with_parts(config.build(), once, NoLookup);
     let response = match *request.method() {
         Method::GET => agent.run(request.map(drop))?,
         _ => agent.run(request)?,
@@ -61,7 +66,10 @@ fn send(
 
 /// Gives its connection out once, so no request can be sent twice.
 #[derive(Debug)]
-struct Once(Mutex<Option<Connection>>);
+struct Once {
+    connection: Mutex<Option<Connection>>,
+    output_bytes: usize,
+}
 
 impl Connector for Once {
     type Out = Buffered;
@@ -71,9 +79,9 @@ impl Connector for Once {
         details: &ConnectionDetails,
         _: Option<()>,
     ) -> Result<Option<Buffered>, Error> {
-        Ok(lock(&self.0).take().map(|connection| Buffered {
+        Ok(lock(&self.connection).take().map(|connection| Buffered {
             connection,
-            buffers: LazyBuffers::new(BUFFER_BYTES, BUFFER_BYTES),
+            buffers: LazyBuffers::new(INPUT_BYTES, self.output_bytes),
             is_tls: details.needs_tls(),
         }))
     }
