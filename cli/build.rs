@@ -1,5 +1,5 @@
 //! Has the linker put the code that hooks and `up` run in one place. Linux maps code 64 KiB or more
-//! at a time, so that halves the memory of `up`, and spares each hook most of its page faults.
+//! at a time, so that spares `up` a fifth of its memory, and each hook some page faults.
 
 fn main() {
     println!("cargo::rerun-if-changed=hot-code.ld");
