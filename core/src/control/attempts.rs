@@ -216,7 +216,8 @@ impl Attempts {
         let data =
             Object::new().text("by", capture::name(command.agent())).flag("queued", is_queued);
         let data = data.maybe_text("claimed_by", command.text(audit::CLAIM));
-        scribe.emit(scribe.mapper.notice(audit::INPUT_SENT, data).caused_by(Some(command.id())));
+        let draft = scribe.mapper.notice(audit::INPUT_SENT, data).caused_by(Some(command.id()));
+        scribe.emit(draft.marked(SENDER, command.source()));
     }
 
     pub(crate) fn is_holding(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::session::{Offer, Scribe, Session, Sessions, Slot};
 pub(super) const INPUT_SENT: &str = "x.tapline.input.sent";
 /// On an ack, that an event will say what came of the command.
 pub(super) const OUTCOME_FOLLOWS: &str = "taplineoutcome";
-/// On an ack, the command's `source`: `cause` alone does not tell two senders with one id apart.
+/// On an ack or an outcome, the command's `source`: `cause` alone does not tell two senders with one id apart.
 pub(crate) const SENDER: &str = "taplinesender";
 /// On a journalled command, that its write goes out once the line is on disk.
 pub(crate) const WILL_WRITE: &str = "taplinewrite";

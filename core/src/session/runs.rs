@@ -10,7 +10,7 @@ use super::recent::fingerprint;
 use super::{Journalled, Scribe};
 use crate::Record;
 use crate::capture;
-use crate::control::{Attempts, Fate, Target};
+use crate::control::{Attempts, Fate, SENDER, Target};
 use crate::moment::{Canceller, Fault, Moment, Outcome, Usage};
 
 /// A prompt sent with `noReply` is followed by no idle.
@@ -231,7 +231,10 @@ impl Runs {
                 .maybe_text("claimed_by", command.and_then(|it| it.text(crate::control::CLAIM)))
             })
             .caused_by(Some(command.map_or(&run.started_event, |command| command.id())));
-        self.record = scribe.keep(draft);
+        self.record = scribe.keep(match command {
+            Some(command) => draft.marked(SENDER, command.source()),
+            None => draft,
+        });
         attempts.retire(
             &Target::Run,
             if is_unknown { Fate::Unknown } else { Fate::Superseded },

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tapline_core::{Failure, Profile};
 
-use crate::sim::commands::{ABORT, REPLY, cancel, choose, respond};
+use crate::sim::commands::{ABORT, REPLY, cancel, choose, respond, with};
 use crate::sim::{Host, bus, gated};
 
 fn questioned(profile: Profile, event: Value) -> Host {
@@ -153,6 +153,19 @@ fn a_command_that_a_crash_cut_off_ends_as_unknown_once() {
     host.restart();
     assert_eq!(host.last("control.accepted")["subject"], "will-try");
     assert_eq!(host.fates(), ["c1 unknown", "c2 unknown"]);
+}
+
+#[test]
+fn after_a_restart_one_senders_outcome_does_not_stand_for_anothers_of_the_same_id() {
+    let mut host = Host::asking(gated());
+    host.command(&cancel("c1"));
+    body(&mut host, ABORT);
+    host.command(&with(choose("c1", &host.request(), "once"), "source", "aep://desk/inbox"));
+    body(&mut host, REPLY);
+    host.bus([bus::replied("per_1", "once")]);
+    host.restart();
+    assert_eq!(host.fates(), ["c1 unknown"]);
+    assert_eq!(host.last("x.tapline.command.ended")["taplinesender"], "aep://phone/inbox");
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub(super) use raise::tell_hook;
 use super::recent::Recent;
 use super::{Need, Scribe};
 use crate::Record;
-use crate::control::{Attempt, Attempts, Fate, Target};
+use crate::control::{Attempt, Attempts, Fate, SENDER, Target};
 use crate::feed::Abilities;
 use crate::mapping::attention::Resolution;
 use crate::moment::{Ask, AskKind, Exit, Stage, Tool};
@@ -244,6 +244,7 @@ impl Requests {
             let draft = scribe.mapper.answered(answer, command.agent());
             let claim = command.text(crate::control::CLAIM);
             let draft = draft.with(|data| data.maybe_text("claimed_by", claim));
+            let draft = draft.marked(SENDER, command.source());
             scribe.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id())))
         });
         let waited = Some(scribe.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
