@@ -47,6 +47,12 @@ impl Feeds {
                 Ownership::Others
             }
             (Link::Plugin(_), Link::Stream) if is_afresh || !self.is_attached() => Ownership::Its,
+            // The stream may have it only to look up an ending, of a run that was never the server's.
+            (Link::Plugin(_), Link::Stream)
+                if is_work && session.is_some_and(Session::is_out_of_sight) =>
+            {
+                Ownership::Its
+            }
             (Link::Plugin(_), Link::Stream) => Ownership::Others,
             // Another process can rename a session, or show it, while this one runs it.
             (Link::Plugin(_), Link::Plugin(_))

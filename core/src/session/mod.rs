@@ -264,6 +264,11 @@ impl Session {
         self.sight.regain(scribe) && self.has_open_work()
     }
 
+    /// Whether no feed has vouched for its open work since a gap.
+    pub(crate) fn is_out_of_sight(&self) -> bool {
+        self.sight.is_lost()
+    }
+
     pub(crate) fn has_open_work(&self) -> bool {
         self.runs.open.is_some() || !self.requests.is_empty()
     }

@@ -32,6 +32,10 @@ impl Sight {
         true
     }
 
+    pub(super) fn is_lost(&self) -> bool {
+        self.lost.is_some()
+    }
+
     pub(super) fn record(&self) -> Option<&Record> {
         self.lost.as_ref()?.1.as_ref()
     }

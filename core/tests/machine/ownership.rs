@@ -113,6 +113,22 @@ fn after_a_restart_a_plugin_is_asked_what_is_open_in_a_session_that_the_stream_b
 }
 
 #[test]
+fn a_terminal_is_heard_while_the_server_is_asked_how_its_last_run_ended() {
+    let mut host = both();
+    host.bus(turn(1));
+    let plugin = host.plug(1);
+    host.forward(plugin, turn(2)[..4].to_vec());
+    host.restart();
+    host.attach(&bus::connected());
+    let plugin = host.plug(1);
+    host.wait_seconds(3);
+    host.answer(STATUS, 200, json!({}));
+    host.forward(plugin, [bus::prompt("msg_3"), bus::busy(), bus::ask("per_3")]);
+    host.wait_seconds(2);
+    assert_eq!(host.last("attention.requested")["taplineask"], "per_3");
+}
+
+#[test]
 fn an_ask_whose_plugin_is_lost_is_found_again_in_the_servers_lists() {
     let mut host = both();
     host.wait_seconds(3);
