@@ -37,8 +37,12 @@ pub struct Host {
     request: Option<Event>,
     stream: Option<Id>,
     socket: Option<Id>,
+    app_server: Option<Id>,
+    /// The id of the latest call to the app server, as JSON.
+    call: String,
     plugin: u32,
     unanswered: VecDeque<Id>,
+    errands: VecDeque<Id>,
 }
 
 impl Host {
@@ -54,8 +58,11 @@ impl Host {
             request: None,
             stream: None,
             socket: None,
+            app_server: None,
+            call: String::new(),
             plugin: 0,
             unanswered: VecDeque::new(),
+            errands: VecDeque::new(),
         };
         host.input(Input::Tick);
         host
@@ -73,28 +80,58 @@ impl Host {
 
     /// Ends the plugin's connection, if it has one, and makes another.
     pub fn connect_plugin(&mut self) {
-        self.input(Input::Done { id: Id::plugin(self.plugin), result: Ok(()) });
-        self.plugin += 1;
-        self.input(Input::PluginConnected { id: Id::plugin(self.plugin) });
+        self.end_plugin();
+        self.connect_hook();
         let serve = format!(r#"{{"kind":"serve","directory":"{DIRECTORY}","questions":true}}"#);
         self.plugin_line(serve.as_bytes());
+    }
+
+    /// A further connection to the plugins' socket.
+    pub fn connect_hook(&mut self) {
+        self.plugin += 1;
+        self.input(Input::PluginConnected { id: Id::plugin(self.plugin) });
+    }
+
+    pub fn end_plugin(&mut self) {
+        self.input(Input::Done { id: Id::plugin(self.plugin), result: Ok(()) });
     }
 
     pub fn plugin_line(&mut self, line: &[u8]) {
         self.input(Input::Data { id: Id::plugin(self.plugin), bytes: &[line, b"\n"].concat() });
     }
 
-    /// A message from the relay, in which `$SESSION` and `$REQUEST` name the latest request.
     pub fn relay_message(&mut self, message: &[u8]) {
-        let Some(id) = self.socket else { return };
-        match (str::from_utf8(message), &self.request) {
-            (Ok(text), Some(request)) => {
-                let session = request.session().unwrap_or_default();
-                let text = text.replace("$SESSION", session).replace("$REQUEST", request.id());
-                self.input(Input::Data { id, bytes: text.as_bytes() });
-            }
-            _ => self.input(Input::Data { id, bytes: message }),
+        if let Some(id) = self.socket {
+            self.input(Input::Data { id, bytes: &self.filled(message) });
         }
+    }
+
+    pub fn app_server_message(&mut self, message: &[u8]) {
+        if let Some(id) = self.app_server {
+            self.input(Input::Data { id, bytes: &self.filled(message) });
+        }
+    }
+
+    pub fn command(&mut self, command: &[u8]) {
+        self.input(Input::Command(&String::from_utf8_lossy(&self.filled(command))));
+    }
+
+    /// `$SESSION` and `$REQUEST` name the latest request, and `$CALL` the latest call to the app server.
+    fn filled(&self, message: &[u8]) -> Vec<u8> {
+        let Ok(text) = str::from_utf8(message) else { return message.to_vec() };
+        let request = self.request.as_ref();
+        text.replace("$SESSION", request.and_then(Event::session).unwrap_or_default())
+            .replace("$REQUEST", request.map_or("", Event::id))
+            .replace("$CALL", &self.call)
+            .into_bytes()
+    }
+
+    /// Gives the oldest errand these bytes, or fails it if there are none.
+    pub fn answer_errand(&mut self, bytes: &[u8]) {
+        let Some(id) = self.errands.pop_front() else { return };
+        self.input(Input::Data { id, bytes: &[bytes, b"\n"].concat() });
+        let result = if bytes.is_empty() { Err(Failure::Unreachable("gone")) } else { Ok(()) };
+        self.input(Input::Done { id, result });
     }
 
     /// Answers the oldest open request.
@@ -114,7 +151,8 @@ impl Host {
     }
 
     pub fn drop_links(&mut self) {
-        for id in [self.stream.take(), self.socket.take()].into_iter().flatten() {
+        let links = [self.stream.take(), self.socket.take(), self.app_server.take()];
+        for id in links.into_iter().flatten() {
             self.input(Input::Done { id, result: Err(Failure::Broken("reset")) });
         }
     }
@@ -134,7 +172,9 @@ impl Host {
         self.epoch += 1;
         self.machine = Machine::new(self.config.clone(), start(self.epoch));
         (self.now, self.stream, self.socket) = (Duration::ZERO, None, None);
+        self.app_server = None;
         self.unanswered.clear();
+        self.errands.clear();
         for record in &self.journal {
             let line = Input::Restore { channel: record.channel(), line: record.json() };
             self.machine.handle(self.now, line);
@@ -176,7 +216,19 @@ impl Host {
                 self.socket = Some(id);
                 return Some(Input::Opened { id, status: 101, content_type: "" });
             }
-            Effect::Close { id } => self.unanswered.retain(|open| *open != id),
+            Effect::ConnectAppServer { id } => {
+                self.app_server = Some(id);
+                return Some(Input::Opened { id, status: 101, content_type: "" });
+            }
+            Effect::Send { id, text } if Some(id) == self.app_server => {
+                let message: serde_json::Value = serde_json::from_str(&text).expect("JSON is sent");
+                self.call = message["id"].to_string();
+            }
+            Effect::Local { id, .. } => self.errands.push_back(id),
+            Effect::Close { id } => {
+                self.unanswered.retain(|open| *open != id);
+                self.errands.retain(|open| *open != id);
+            }
             Effect::Notice(notice) => assert!(!notice.message.contains(char::is_control)),
             _ => {}
         }
