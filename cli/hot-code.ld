@@ -20,7 +20,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..Value$GT$9serialize17h*
     .text._ZN10serde_json5value8to_value17h*
     .text._ZN111_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$alloc..vec..spec_from_iter_nested..SpecFromIterNested$LT$T$C$I$GT$$GT$9from_iter17h*
-    .text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
     .text._ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
     .text._ZN128_$LT$clap_builder..builder..value_parser..StringValueParser$u20$as$u20$clap_builder..builder..value_parser..TypedValueParser$GT$9parse_ref17h*
     .text._ZN12clap_builder4util5graph19ChildGraph$LT$T$GT$6insert17h*
@@ -74,9 +73,10 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN13tapline_hooks7process4unix10read_stdin17h*
     .text._ZN13tapline_hooks7process4unix4wait17h*
     .text._ZN15tapline_journal4home4Home8from_env17h*
+    .text._ZN15tapline_journal5names6encode17h*
+    .text._ZN15tapline_journal5state45_$LT$impl$u20$tapline_journal..home..Home$GT$18plugin_socket_path17h*
     .text._ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id17h*
     .text._ZN3std3sys9backtrace28__rust_begin_short_backtrace17h*
-    .text._ZN3std4path4Path4join17h*
     .text._ZN45_$LT$T$u20$as$u20$alloc..string..ToString$GT$9to_string17h*
     .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h*
     .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
@@ -118,7 +118,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned17h*
     .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h*
     .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow17h*
-    .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
     .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle17h*
     .text._ZN5serde7private2de7content24MapDeserializer$LT$E$GT$3end17h*
     .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..fmt..Display$GT$3fmt17h*
@@ -186,7 +185,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN13tapline_hooks5agent5Agent10user_files28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN13tapline_hooks5files10read_clean17h*
     .text._ZN13tapline_hooks5files10read_exact17h*
-    .text._ZN13tapline_hooks5files8resolved17h*
     .text._ZN13tapline_hooks5place13calls_tapline17h*
     .text._ZN13tapline_hooks5place13is_registered17h*
     .text._ZN13tapline_hooks6config10check_keys17h*
@@ -204,7 +202,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN13tapline_hooks8envelope8Envelope4json17h*
     .text._ZN13tapline_hooks8envelope8Envelope6render17h*
     .text._ZN13tapline_hooks8worktree8Checkout11counterpart17h*
-    .text._ZN13tapline_hooks8worktree8Checkout6around17h*
     .text._ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc..vec..into_iter..IntoIter$LT$T$C$A2$GT$$GT$$GT$11spec_extend17h*
     .text._ZN20signal_hook_registry23register_sigaction_impl17h*
     .text._ZN20signal_hook_registry7handler17h*
@@ -212,6 +209,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN20signal_hook_registry8register28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN20signal_hook_registry9half_lock19WriteGuard$LT$T$GT$5store17h*
     .text._ZN3std2io19default_read_to_end17h*
+    .text._ZN3std4path4Path4join17h*
     .text._ZN3std4sync4once4Once9call_once28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN3std6thread5local17LocalKey$LT$T$GT$4with17h*
     .text._ZN4core3ptr111drop_in_place$LT$alloc..vec..Vec$LT$indexmap..Bucket$LT$toml_edit..key..Key$C$toml_edit..item..Item$GT$$GT$$GT$17h*
@@ -255,11 +253,12 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core4hash11BuildHasher8hash_one17h*
     .text._ZN5alloc3str17join_generic_copy17h*
     .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10grow_exact17h*
+    .text._ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized17h*
     .text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
     .text._ZN71_$LT$toml_edit..table..Table$u20$as$u20$toml_edit..table..TableLike$GT$3get17h*
     .text._ZN71_$LT$toml_edit..table..Table$u20$as$u20$toml_edit..table..TableLike$GT$4iter17h*
     .text._ZN74_$LT$tapline_hooks..event..Event$u20$as$u20$core..str..traits..FromStr$GT$8from_str17h*
-    .text._ZN7tapline7project4hook13print_quietly17h*
+    .text._ZN7tapline7project13print_quietly17h*
     .text._ZN80_$LT$tapline..project..hook..Arguments$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
     .text._ZN84_$LT$core..array..drain..Drain$LT$T$C$_$C$F$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
     .text._ZN85_$LT$alloc..borrow..Cow$LT$str$GT$$u20$as$u20$toml_parser..decoder..StringBuilder$GT$8push_str17h*
@@ -328,6 +327,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN10serde_json2de21Deserializer$LT$R$GT$13parse_integer17h*
     .text._ZN10serde_json2de21Deserializer$LT$R$GT$5error17h*
     .text._ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq17h*
+    .text._ZN10serde_json3ser6to_vec17h*
     .text._ZN10serde_json4read12parse_escape17h*
     .text._ZN10serde_json5error10make_error17h*
     .text._ZN10serde_json5error5Error12fix_position17h*
@@ -336,6 +336,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN112_$LT$alloc..string..String$u20$as$u20$core..iter..traits..collect..FromIterator$LT$alloc..string..String$GT$$GT$9from_iter17h*
     .text._ZN113_$LT$alloc..collections..btree..map..ValuesMut$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
     .text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$13event_enabled17h*
+    .text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$14max_level_hint17h*
     .text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$17register_callsite17h*
     .text._ZN113_$LT$tracing_subscriber..layer..layered..Layered$LT$L$C$S$GT$$u20$as$u20$tracing_core..subscriber..Subscriber$GT$5event17h*
     .text._ZN114_$LT$$u5b$$LP$K$C$V$RP$$u3b$$u20$N$u5d$$u20$as$u20$axum_core..response..into_response_parts..IntoResponseParts$GT$19into_response_parts17h*
@@ -397,8 +398,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12futures_util6future6future6shared16Inner$LT$Fut$GT$20take_or_clone_output17h*
     .text._ZN12futures_util6future6future9FutureExt6shared17h*
     .text._ZN12futures_util6stream6stream5split25SplitSink$LT$S$C$Item$GT$15poll_flush_slot17h*
-    .text._ZN12tapline_core11hook_intake46_$LT$impl$u20$tapline_core..intake..Intake$GT$4tell17h*
-    .text._ZN12tapline_core11hook_intake46_$LT$impl$u20$tapline_core..intake..Intake$GT$9hook_line17h*
     .text._ZN12tapline_core3aep5event5Event4time17h*
     .text._ZN12tapline_core3aep5event5Event5parse17h*
     .text._ZN12tapline_core3aep5event5Event6source17h*
@@ -406,40 +405,45 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core3aep5event5Event8position17h*
     .text._ZN12tapline_core3aep5event5Event9attribute17h*
     .text._ZN12tapline_core3aep5event5fault17h*
+    .text._ZN12tapline_core3aep5event7Members4read17h*
     .text._ZN12tapline_core3aep7grammar10is_command17h*
     .text._ZN12tapline_core3aep7grammar7is_type17h*
     .text._ZN12tapline_core4feed5Feeds3new17h*
-    .text._ZN12tapline_core4feed5Feeds7carrier17h*
-    .text._ZN12tapline_core4feed5Feeds9abilities17h*
     .text._ZN12tapline_core4feed5codex6intake46_$LT$impl$u20$tapline_core..intake..Intake$GT$15tend_app_server17h*
     .text._ZN12tapline_core4feed5hooks5Hooks6finish17h*
     .text._ZN12tapline_core4feed5hooks5Hooks6forget17h*
     .text._ZN12tapline_core4feed5hooks5Hooks7connect17h*
     .text._ZN12tapline_core4feed5hooks5Hooks8set_away17h*
-    .text._ZN12tapline_core4feed5hooks7Watched4look17h*
+    .text._ZN12tapline_core4feed5hooks5watch7Watched4look17h*
+    .text._ZN12tapline_core4feed5hooks6intake46_$LT$impl$u20$tapline_core..intake..Intake$GT$4tell17h*
+    .text._ZN12tapline_core4feed5hooks6intake46_$LT$impl$u20$tapline_core..intake..Intake$GT$9hook_line17h*
     .text._ZN12tapline_core4feed6stream6Stream4open17h*
     .text._ZN12tapline_core4feed6stream6Stream6opened17h*
     .text._ZN12tapline_core4feed6stream6Stream7hang_up17h*
     .text._ZN12tapline_core4feed6survey6Survey3ask17h*
     .text._ZN12tapline_core4feed7plugins7Plugins7serving17h*
+    .text._ZN12tapline_core4feed9ownership43_$LT$impl$u20$tapline_core..feed..Feeds$GT$9ownership17h*
     .text._ZN12tapline_core4feed9ownership8Contests8earliest17h*
     .text._ZN12tapline_core4feed9reconcile10Reconciler10meet_needs17h*
-    .text._ZN12tapline_core4feed9reconcile10Reconciler11sessions_in17h*
     .text._ZN12tapline_core4feed9reconcile10Reconciler16survey_directory17h*
     .text._ZN12tapline_core4feed9reconcile10Reconciler5learn17h*
     .text._ZN12tapline_core4feed9reconcile10Reconciler7look_up17h*
     .text._ZN12tapline_core4feed9reconcile10Reconciler7may_end17h*
+    .text._ZN12tapline_core4feed9reconcile6listed59_$LT$impl$u20$tapline_core..feed..reconcile..Reconciler$GT$11sessions_in17h*
     .text._ZN12tapline_core4json6Object10maybe_text17h*
     .text._ZN12tapline_core4json6Object3key17h*
     .text._ZN12tapline_core4json6Object5value17h*
     .text._ZN12tapline_core4json6Object5write17h*
+    .text._ZN12tapline_core4json8is_plain17h*
     .text._ZN12tapline_core4json9push_text17h*
     .text._ZN12tapline_core6config6Config3new17h*
     .text._ZN12tapline_core6config6Config8channels17h*
     .text._ZN12tapline_core6intake6Intake12end_contests17h*
     .text._ZN12tapline_core6intake6Intake4give17h*
+    .text._ZN12tapline_core6intake6Intake4take17h*
     .text._ZN12tapline_core6intake6Intake5frame17h*
     .text._ZN12tapline_core6intake6Intake5route17h*
+    .text._ZN12tapline_core6intake6Intake7give_to17h*
     .text._ZN12tapline_core6intake6Intake8answered17h*
     .text._ZN12tapline_core6moment6Moment14SessionStarted17h*
     .text._ZN12tapline_core6moment6Moment9Described17h*
@@ -450,7 +454,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core6uplink6outbox6Outbox15retry_in_flight17h*
     .text._ZN12tapline_core6uplink6outbox6Outbox7confirm17h*
     .text._ZN12tapline_core6uplink6outbox6Outbox9send_next17h*
-    .text._ZN12tapline_core7capture4Gate5value17h*
     .text._ZN12tapline_core7capture6digest12digest_bytes17h*
     .text._ZN12tapline_core7control4desk4Desk4wake17h*
     .text._ZN12tapline_core7control4desk4Desk7deliver17h*
@@ -458,8 +461,11 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core7control8attempts8Attempts14prompt_arrived17h*
     .text._ZN12tapline_core7control8attempts8Attempts6retire17h*
     .text._ZN12tapline_core7control8attempts8Attempts9must_hold17h*
+    .text._ZN12tapline_core7dialect11decode_into17h*
     .text._ZN12tapline_core7dialect12ToolMetadata4exit17h*
+    .text._ZN12tapline_core7dialect2v11_89_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..v1..Part$GT$11deserialize17h*
     .text._ZN12tapline_core7dialect2v11_91_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..v1..Status$GT$11deserialize17h*
+    .text._ZN12tapline_core7dialect2v11_92_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..v1..Message$GT$11deserialize17h*
     .text._ZN12tapline_core7dialect2v11_92_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..v1..Session$GT$11deserialize17h*
     .text._ZN12tapline_core7dialect2v11_99_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..v1..About$LT$T$GT$$GT$11deserialize17h*
     .text._ZN12tapline_core7dialect2v14Part4read17h*
@@ -468,33 +474,30 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core7dialect2v17Message4read17h*
     .text._ZN12tapline_core7dialect2v17Session4read17h*
     .text._ZN12tapline_core7dialect4text17h*
-    .text._ZN12tapline_core7dialect5delta6decode28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN12tapline_core7dialect5hooks4Line5event17h*
+    .text._ZN12tapline_core7dialect5hooks4runs66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$7end_run17h*
+    .text._ZN12tapline_core7dialect5hooks4runs66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$7stopped17h*
+    .text._ZN12tapline_core7dialect5hooks4runs66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$8prompted17h*
     .text._ZN12tapline_core7dialect5hooks5calls3key17h*
-    .text._ZN12tapline_core7dialect5hooks5files66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$10find_alive17h*
+    .text._ZN12tapline_core7dialect5hooks5tools66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$11before_tool17h*
     .text._ZN12tapline_core7dialect5hooks6writes66_$LT$impl$u20$tapline_core..dialect..hooks..terminal..Terminal$GT$18wait_for_follow_up17h*
     .text._ZN12tapline_core7dialect5hooks8payloads4tool17h*
     .text._ZN12tapline_core7dialect5hooks8payloads5input17h*
-    .text._ZN12tapline_core7dialect5hooks8terminal8Terminal11before_tool17h*
     .text._ZN12tapline_core7dialect5hooks8terminal8Terminal4hear17h*
     .text._ZN12tapline_core7dialect5hooks8terminal8Terminal4info17h*
-    .text._ZN12tapline_core7dialect5hooks8terminal8Terminal7end_run17h*
-    .text._ZN12tapline_core7dialect5hooks8terminal8Terminal7stopped17h*
-    .text._ZN12tapline_core7dialect5hooks8terminal8Terminal8prompted17h*
     .text._ZN12tapline_core7dialect5lists1_95_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tapline_core..dialect..lists..Located$GT$11deserialize17h*
-    .text._ZN12tapline_core7dialect6decode17h*
     .text._ZN12tapline_core7dialect6routes43_$LT$impl$u20$tapline_core..io..Request$GT$6within17h*
     .text._ZN12tapline_core7dialect6routes51_$LT$impl$u20$tapline_core..dialect..Generation$GT$4busy17h*
     .text._ZN12tapline_core7dialect6routes51_$LT$impl$u20$tapline_core..dialect..Generation$GT$6recent17h*
-    .text._ZN12tapline_core7dialect9leniently17h*
+    .text._ZN12tapline_core7dialect6values6member17h*
+    .text._ZN12tapline_core7dialect6values9leniently17h*
     .text._ZN12tapline_core7effects7Effects4emit17h*
     .text._ZN12tapline_core7effects7Effects5close17h*
     .text._ZN12tapline_core7effects7Effects6expect17h*
     .text._ZN12tapline_core7effects7Effects6notice17h*
-    .text._ZN12tapline_core7effects7Effects8new_ulid17h*
     .text._ZN12tapline_core7emitter11host_in_uri17h*
     .text._ZN12tapline_core7emitter7Emitter6origin17h*
-    .text._ZN12tapline_core7emitter7Emitter7publish17h*
+    .text._ZN12tapline_core7emitter7Emitter6record17h*
     .text._ZN12tapline_core7framing3sse6Frames4next17h*
     .text._ZN12tapline_core7framing5lines5Lines4next17h*
     .text._ZN12tapline_core7machine7Machine10with_feeds17h*
@@ -512,7 +515,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core7mapping6Mapper12vendor_event17h*
     .text._ZN12tapline_core7session12conversation12Conversation4said17h*
     .text._ZN12tapline_core7session12conversation12Conversation4tell17h*
-    .text._ZN12tapline_core7session12conversation12Conversation8prompted17h*
     .text._ZN12tapline_core7session4runs4Runs5begin17h*
     .text._ZN12tapline_core7session4runs4Runs5close17h*
     .text._ZN12tapline_core7session4runs4Runs7go_idle17h*
@@ -521,28 +523,30 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN12tapline_core7session5about5About6locate17h*
     .text._ZN12tapline_core7session5about5About8describe17h*
     .text._ZN12tapline_core7session5calls4Call12emit_request17h*
-    .text._ZN12tapline_core7session5calls4Call8emit_end17h*
     .text._ZN12tapline_core7session5calls5Calls7is_echo17h*
     .text._ZN12tapline_core7session5calls5Calls7release17h*
     .text._ZN12tapline_core7session5calls5Calls9interrupt17h*
-    .text._ZN12tapline_core7session5table8Sessions4find17h*
     .text._ZN12tapline_core7session5table8Sessions5admit17h*
     .text._ZN12tapline_core7session5table8Sessions6select17h*
     .text._ZN12tapline_core7session5todos5Todos6update17h*
     .text._ZN12tapline_core7session6recent11fingerprint17h*
+    .text._ZN12tapline_core7session6recent18Recent$LT$Note$GT$6insert17h*
     .text._ZN12tapline_core7session6scribe6Scribe11store_place17h*
-    .text._ZN12tapline_core7session6scribe6Scribe4emit17h*
+    .text._ZN12tapline_core7session6scribe6Scribe4keep17h*
+    .text._ZN12tapline_core7session6scribe6Scribe6insist17h*
+    .text._ZN12tapline_core7session6scribe6Scribe7emit_in17h*
+    .text._ZN12tapline_core7session6scribe6Scribe7publish17h*
     .text._ZN12tapline_core7session7Session12regain_sight17h*
     .text._ZN12tapline_core7session7Session4tool17h*
     .text._ZN12tapline_core7session7Session7abandon17h*
     .text._ZN12tapline_core7session7Session7wind_up17h*
     .text._ZN12tapline_core7session7Session8deadline17h*
-    .text._ZN12tapline_core7session8requests8Requests5raise17h*
+    .text._ZN12tapline_core7session8requests5raise59_$LT$impl$u20$tapline_core..session..requests..Requests$GT$5raise17h*
     .text._ZN12tapline_core8announce46_$LT$impl$u20$tapline_core..intake..Intake$GT$8emit_own17h*
     .text._ZN12tapline_core8exchange9Exchanges6finish17h*
     .text._ZN12tapline_core8exchange9Exchanges6opened17h*
     .text._ZN12tapline_core8exchange9Exchanges8earliest17h*
-    .text._ZN12tapline_core8identity9WallClock5write17h*
+    .text._ZN12tapline_core8identity9WallClock4text17h*
     .text._ZN12tapline_host11policy_file4read17h*
     .text._ZN12tapline_host11preferences11Preferences11for_profile17h*
     .text._ZN12tapline_host11preferences11Preferences14listen_address17h*
@@ -759,11 +763,9 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN15tapline_journal5index5table5write28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN15tapline_journal5index5table6Reader4open17h*
     .text._ZN15tapline_journal5index7written17h*
-    .text._ZN15tapline_journal5names6encode17h*
     .text._ZN15tapline_journal5names6secret17h*
     .text._ZN15tapline_journal5state11read_number17h*
     .text._ZN15tapline_journal5state45_$LT$impl$u20$tapline_journal..home..Home$GT$12state_folder17h*
-    .text._ZN15tapline_journal5state45_$LT$impl$u20$tapline_journal..home..Home$GT$18plugin_socket_path17h*
     .text._ZN15tapline_journal6glance6Glance2at17h*
     .text._ZN15tapline_journal6glance6Glance3own17h*
     .text._ZN15tapline_journal6glance6Glance8severity17h*
@@ -868,7 +870,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4axum7routing5route14Route$LT$E$GT$5layer17h*
     .text._ZN4axum7routing5route16set_allow_header17h*
     .text._ZN4axum7routing5route18set_content_length17h*
-    .text._ZN4core3fmt5Write10write_char17h*
     .text._ZN4core3mem4drop17h*
     .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17h*
     .text._ZN4core3ops8function6FnOnce9call_once17h*
@@ -878,6 +879,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr102drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tapline_core..feed..survey..Lookup$GT$$GT$17h*
     .text._ZN4core3ptr1039drop_in_place$LT$tower..util..map_future..MapFuture$LT$axum..util..MapIntoResponse$LT$axum..handler..service..HandlerService$LT$tapline_relay..web..devices..list$C$$LP$axum_core..extract..private..ViaParts$C$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$axum..extension..Extension$LT$tapline_relay..caller..Caller$GT$$RP$$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$GT$$C$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$http..request..Request$LT$axum_core..body..Body$GT$$C$http..response..Response$LT$axum_core..body..Body$GT$$C$core..convert..Infallible$GT$..new$LT$axum..util..MapIntoResponse$LT$axum..handler..service..HandlerService$LT$tapline_relay..web..devices..list$C$$LP$axum_core..extract..private..ViaParts$C$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$axum..extension..Extension$LT$tapline_relay..caller..Caller$GT$$RP$$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$u5d$$GT$17h*
+    .text._ZN4core3ptr103drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$tapline_core..dialect..hooks..asks..OpenAsk$GT$$GT$17h*
     .text._ZN4core3ptr103drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$alloc..sync..Arc$LT$str$GT$$GT$$GT$17h*
     .text._ZN4core3ptr104drop_in_place$LT$$u5b$$LP$tapline_core..config..Channel$C$tapline_journal..journal..Journal$RP$$u5d$$GT$17h*
     .text._ZN4core3ptr104drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tokio..runtime..blocking..pool..Task$GT$$GT$17h*
@@ -887,7 +889,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr106drop_in_place$LT$http..response..Response$LT$core..option..Option$LT$alloc..vec..Vec$LT$u8$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr106drop_in_place$LT$tapline_tokio..socket..pump..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$usize$C$tapline_core..aep..event..Event$RP$$GT$$GT$17h*
-    .text._ZN4core3ptr107drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$tapline_core..dialect..hooks..terminal..OpenAsk$GT$$GT$17h*
     .text._ZN4core3ptr107drop_in_place$LT$core..result..Result$LT$tapline_policy..paths..PathPattern$C$alloc..string..String$GT$$GT$17h*
     .text._ZN4core3ptr108drop_in_place$LT$core..option..Option$LT$$LP$tapline_core..io..Record$C$serde_json..value..Value$RP$$GT$$GT$17h*
     .text._ZN4core3ptr109drop_in_place$LT$alloc..vec..Vec$LT$http..header..map..Bucket$LT$http..header..value..HeaderValue$GT$$GT$$GT$17h*
@@ -901,23 +902,21 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr114drop_in_place$LT$tapline_relay..web..socket..upgrade..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr1159drop_in_place$LT$tower..util..map_future..MapFuture$LT$axum..util..MapIntoResponse$LT$tower..util..map_err..MapErr$LT$axum..middleware..from_fn..FromFn$LT$tapline_relay..web..access..require_reader$C$$LP$$RP$$C$axum..routing..route..Route$C$$LP$axum..extension..Extension$LT$tapline_relay..caller..Caller$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$RP$$GT$$C$$LT$core..convert..Infallible$u20$as$u20$core..convert..Into$LT$core..convert..Infallible$GT$$GT$..into$GT$$GT$$C$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$http..request..Request$LT$axum_core..body..Body$GT$$C$http..response..Response$LT$axum_core..body..Body$GT$$C$core..convert..Infallible$GT$..new$LT$axum..util..MapIntoResponse$LT$tower..util..map_err..MapErr$LT$axum..middleware..from_fn..FromFn$LT$tapline_relay..web..access..require_reader$C$$LP$$RP$$C$axum..routing..route..Route$C$$LP$axum..extension..Extension$LT$tapline_relay..caller..Caller$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$RP$$GT$$C$$LT$core..convert..Infallible$u20$as$u20$core..convert..Into$LT$core..convert..Infallible$GT$$GT$..into$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr115drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..config..Channel$C$tapline_core..aep..event..Event$RP$$GT$$GT$17h*
-    .text._ZN4core3ptr115drop_in_place$LT$core..result..Result$LT$serde_core..de..ignored_any..IgnoredAny$C$serde_json..error..Error$GT$$GT$17h*
     .text._ZN4core3ptr115drop_in_place$LT$std..sync..mpsc..Sender$LT$$LP$alloc..string..String$C$tapline_core..aep..event..Event$RP$$GT$$GT$17h*
     .text._ZN4core3ptr117drop_in_place$LT$std..sync..mpsc..Receiver$LT$$LP$alloc..string..String$C$tapline_core..aep..event..Event$RP$$GT$$GT$17h*
     .text._ZN4core3ptr118drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$tapline_core..io..Id$C$tapline_tokio..links..Link$GT$$GT$17h*
-    .text._ZN4core3ptr118drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..aep..event..Borrowed$C$$RF$serde_json..raw..RawValue$RP$$GT$$GT$17h*
     .text._ZN4core3ptr119drop_in_place$LT$core..option..Option$LT$std..sync..mpsc..Sender$LT$$LP$tapline_host..writer..Job$C$u64$RP$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr119drop_in_place$LT$hyper..common..buf..BufList$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$$GT$17h*
     .text._ZN4core3ptr119drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..sync..mpsc..Receiver$LT$tapline_host..task..Report$GT$$GT$$GT$17h*
     .text._ZN4core3ptr120drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$core..option..Option$LT$tapline_journal..guests..Sitting$GT$$GT$$GT$17h*
     .text._ZN4core3ptr121drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$$GT$17h*
-    .text._ZN4core3ptr121drop_in_place$LT$core..future..ready..Ready$LT$core..result..Result$LT$$LP$$RP$$C$tapline_relay..hub..Refusal$GT$$GT$$GT$17h*
     .text._ZN4core3ptr122drop_in_place$LT$std..sync..poison..mutex..Mutex$LT$std..sync..mpsc..Receiver$LT$tapline_host..writer..Outcome$GT$$GT$$GT$17h*
     .text._ZN4core3ptr122drop_in_place$LT$tokio..net..tcp..stream..TcpStream..connect$LT$$LP$$RF$str$C$u16$RP$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr123drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$tapline_core..io..Id$C$tapline_core..feed..hooks..Hook$GT$$GT$17h*
     .text._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h*
     .text._ZN4core3ptr124drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$tapline_host..task..Report$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr125drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$tapline_alerts..courier..Courier$GT$$GT$17h*
+    .text._ZN4core3ptr125drop_in_place$LT$core..future..ready..Ready$LT$core..result..Result$LT$$LP$$RP$$C$tapline_relay..refusal..Refusal$GT$$GT$$GT$17h*
     .text._ZN4core3ptr125drop_in_place$LT$hashbrown..raw..RawTable$LT$$LP$axum..routing..RouteId$C$axum..routing..Endpoint$LT$$LP$$RP$$GT$$RP$$GT$$GT$17h*
     .text._ZN4core3ptr126drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..io..Id$C$alloc..vec..Vec$LT$tapline_core..moment..Moment$GT$$RP$$GT$$GT$17h*
     .text._ZN4core3ptr126drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$tapline_host..task..Report$GT$$GT$$GT$17h*
@@ -931,21 +930,20 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr128drop_in_place$LT$futures_util..future..future..shared..Shared$LT$tapline_tokio..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr1295drop_in_place$LT$tower..util..map_future..MapFuture$LT$axum..util..MapIntoResponse$LT$tower..util..map_err..MapErr$LT$axum..middleware..from_fn..FromFn$LT$tapline_relay..web..access..require_own_origin$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$C$axum..routing..route..Route$C$$LP$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$RP$$GT$$C$$LT$core..convert..Infallible$u20$as$u20$core..convert..Into$LT$core..convert..Infallible$GT$$GT$..into$GT$$GT$$C$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$http..request..Request$LT$axum_core..body..Body$GT$$C$http..response..Response$LT$axum_core..body..Body$GT$$C$core..convert..Infallible$GT$..new$LT$axum..util..MapIntoResponse$LT$tower..util..map_err..MapErr$LT$axum..middleware..from_fn..FromFn$LT$tapline_relay..web..access..require_own_origin$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$C$axum..routing..route..Route$C$$LP$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$RP$$GT$$C$$LT$core..convert..Infallible$u20$as$u20$core..convert..Into$LT$core..convert..Infallible$GT$$GT$..into$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr129drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$alloc..sync..Arc$LT$tokio..runtime..io..scheduled_io..ScheduledIo$GT$$GT$$GT$17h*
-    .text._ZN4core3ptr129drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$tapline_host..writer..Outcome$GT$$GT$$GT$17h*
     .text._ZN4core3ptr130drop_in_place$LT$tokio..util..idle_notified_set..IdleNotifiedSet$LT$tokio..runtime..task..join..JoinHandle$LT$$LP$$RP$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr131drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$$LP$tapline_core..config..Channel$C$tapline_core..aep..event..Event$RP$$GT$$GT$17h*
     .text._ZN4core3ptr131drop_in_place$LT$tokio_tungstenite..compat..AllowStd$LT$alloc..boxed..Box$LT$dyn$u20$tapline_tokio..connect..Connection$GT$$GT$$GT$17h*
-    .text._ZN4core3ptr132drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..moment..Ask$C$tapline_core..feed..Abilities$C$core..time..Duration$RP$$GT$$GT$17h*
-    .text._ZN4core3ptr133drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..sync..Arc$LT$str$GT$$C$tapline_core..feed..hooks..Watched$GT$$GT$17h*
     .text._ZN4core3ptr133drop_in_place$LT$std..collections..hash..map..HashMap$LT$std..path..PathBuf$C$std..collections..hash..set..HashSet$LT$u64$GT$$GT$$GT$17h*
     .text._ZN4core3ptr134drop_in_place$LT$alloc..collections..btree..set..BTreeSet$LT$$LP$core..time..Duration$C$tapline_core..session..table..Slot$RP$$GT$$GT$17h*
     .text._ZN4core3ptr134drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..option..IntoIter$LT$tapline_journal..index..table..Reader$GT$$GT$$GT$17h*
     .text._ZN4core3ptr134drop_in_place$LT$tapline_serve..up..up$LT$tapline..serve..print_link$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr137drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..vec..Vec$LT$$LP$usize$C$usize$RP$$GT$$GT$$GT$17h*
+    .text._ZN4core3ptr137drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..moment..ask..Ask$C$tapline_core..feed..Abilities$C$core..time..Duration$RP$$GT$$GT$17h*
     .text._ZN4core3ptr137drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$slab..Drain$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr137drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..sync..watch..Sender$LT$$LP$$RP$$GT$..closed..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr139drop_in_place$LT$core..panic..unwind_safe..AssertUnwindSafe$LT$core..option..Option$LT$tapline_relay..backend..nats..Membership$GT$$GT$$GT$17h*
     .text._ZN4core3ptr139drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$$LP$tapline_host..writer..Job$C$u64$RP$$GT$$GT$$GT$17h*
+    .text._ZN4core3ptr140drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..sync..Arc$LT$str$GT$$C$tapline_core..feed..hooks..watch..Watched$GT$$GT$17h*
     .text._ZN4core3ptr144drop_in_place$LT$core..iter..adapters..peekable..Peekable$LT$alloc..vec..into_iter..IntoIter$LT$tapline_journal..index..entry..Entry$GT$$GT$$GT$17h*
     .text._ZN4core3ptr148drop_in_place$LT$alloc..vec..Vec$LT$std..thread..join_handle..JoinHandle$LT$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr149drop_in_place$LT$tokio..time..timeout..Timeout$LT$tapline_relay..web..socket..write..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -953,9 +951,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr151drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$tapline_host..task..Report$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr151drop_in_place$LT$alloc..vec..Vec$LT$$LP$tapline_core..session..table..Slot$C$tapline_core..feed..Link$C$tapline_core..session..scribe..Need$RP$$GT$$GT$17h*
     .text._ZN4core3ptr151drop_in_place$LT$hyper_util..service..oneshot..Oneshot$LT$axum..routing..Router$C$http..request..Request$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
-    .text._ZN4core3ptr152drop_in_place$LT$$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$..watch_devices..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr153drop_in_place$LT$std..collections..hash..map..HashMap$LT$alloc..boxed..Box$LT$str$GT$$C$alloc..vec..Vec$LT$tapline_relay..hub..store..Session$GT$$GT$$GT$17h*
-    .text._ZN4core3ptr154drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$tapline_host..writer..Outcome$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr155drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$core..option..Option$LT$alloc..string..String$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr155drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$$LP$tapline_core..io..Id$C$tapline_core..io..Errand$RP$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr158drop_in_place$LT$core..panic..unwind_safe..AssertUnwindSafe$LT$alloc..collections..vec_deque..VecDeque$LT$$LP$u64$C$tapline_host..driver..Held$RP$$GT$$GT$$GT$17h*
@@ -1004,6 +1000,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr221drop_in_place$LT$tapline_tokio..Adapter..run$LT$futures_util..future..future..shared..Shared$LT$tapline_tokio..stop_signal..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr222drop_in_place$LT$tapline_tokio..links..Links..start$LT$tapline_tokio..socket..converse..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_tokio..links..Links..carry_out..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr224drop_in_place$LT$hyper..client..conn..http1..handshake$LT$hyper_util..rt..tokio..TokioIo$LT$alloc..boxed..Box$LT$dyn$u20$tapline_tokio..connect..Connection$GT$$GT$$C$alloc..string..String$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+    .text._ZN4core3ptr226drop_in_place$LT$futures_util..future..join..Join$LT$tapline_relay..backend..local..Local..watch_devices..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_relay..backend..local..Local..retire_sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr230drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tapline_relay..web..socket..upgrade..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
     .text._ZN4core3ptr234drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$hyper..client..dispatch..Envelope$LT$http..request..Request$LT$alloc..string..String$GT$$C$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr236drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$alloc..string..String$C$serde_json..value..Value$C$alloc..vec..into_iter..IntoIter$LT$$LP$alloc..string..String$C$serde_json..value..Value$RP$$GT$$GT$$GT$17h*
@@ -1015,7 +1012,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr260drop_in_place$LT$tapline_tokio..links..Links..start$LT$tapline_tokio..plugins..converse..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_tokio..plugins..PluginListener..accept..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr263drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tokio..runtime..blocking..task..BlockingTask$LT$tapline_relay..web..history..sessions..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$tokio..runtime..blocking..schedule..BlockingSchedule$GT$$GT$17h*
     .text._ZN4core3ptr270drop_in_place$LT$alloc..collections..btree..dedup_sorted_iter..DedupSortedIter$LT$tapline_core..config..Channel$C$tapline_journal..journal..Journal$C$alloc..vec..into_iter..IntoIter$LT$$LP$tapline_core..config..Channel$C$tapline_journal..journal..Journal$RP$$GT$$GT$$GT$17h*
-    .text._ZN4core3ptr271drop_in_place$LT$core..iter..adapters..filter..Filter$LT$alloc..vec..into_iter..IntoIter$LT$$LP$tapline_core..moment..Text$C$alloc..boxed..Box$LT$tapline_core..moment..Ask$GT$$RP$$GT$$C$tapline_core..feed..reconcile..Reconciler..learn..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr275drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..iter..adapters..filter_map..FilterMap$LT$core..slice..iter..Iter$LT$clap_builder..builder..arg..Arg$GT$$C$clap_complete..aot..generator..utils..longs_and_visible_aliases..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr290drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$alloc..vec..into_iter..IntoIter$LT$tapline_policy..surroundings..Place$GT$$C$alloc..vec..Vec$LT$alloc..string..String$GT$$C$tapline_policy..protected..Protected..new..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr293drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..cloned..Cloned$LT$core..slice..iter..Iter$LT$alloc..sync..Arc$LT$dyn$u20$tapline_alerts..routes..Route$GT$$GT$$GT$$C$core..option..IntoIter$LT$alloc..sync..Arc$LT$dyn$u20$tapline_alerts..routes..Route$GT$$GT$$GT$$GT$17h*
@@ -1024,8 +1020,10 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr303drop_in_place$LT$tower..util..oneshot..State$LT$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$http..request..Request$LT$axum_core..body..Body$GT$$C$http..response..Response$LT$axum_core..body..Body$GT$$C$core..convert..Infallible$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$GT$$GT$17h*
     .text._ZN4core3ptr310drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..collections..hash..map..HashMap$LT$core..any..TypeId$C$alloc..boxed..Box$LT$dyn$u20$http..extensions..AnyClone$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$C$core..hash..BuildHasherDefault$LT$http..extensions..IdHasher$GT$$GT$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr317drop_in_place$LT$tapline_relay..server..Relay..serve$LT$tapline_serve..local_relay..LocalRelay..serve$LT$tapline_serve..up..up$LT$tapline..serve..print_link$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+    .text._ZN4core3ptr320drop_in_place$LT$futures_util..future..future..Map$LT$futures_util..future..join..Join$LT$tapline_relay..backend..local..Local..watch_devices..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_relay..backend..local..Local..retire_sessions..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$core..mem..drop$LT$$LP$$LP$$RP$$C$$LP$$RP$$RP$$GT$$GT$$GT$17h*
     .text._ZN4core3ptr336drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tapline_tokio..links..Links..start$LT$tapline_tokio..http..exchange..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_tokio..links..Links..carry_out..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
     .text._ZN4core3ptr338drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tapline_tokio..links..Links..start$LT$tapline_tokio..socket..converse..$u7b$$u7b$closure$u7d$$u7d$$C$tapline_tokio..links..Links..carry_out..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
+    .text._ZN4core3ptr340drop_in_place$LT$core..iter..adapters..filter..Filter$LT$alloc..vec..into_iter..IntoIter$LT$$LP$tapline_core..moment..Text$C$alloc..boxed..Box$LT$tapline_core..moment..ask..Ask$GT$$RP$$GT$$C$tapline_core..feed..reconcile..listed..$LT$impl$u20$tapline_core..feed..reconcile..Reconciler$GT$..learn_pending..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr340drop_in_place$LT$hyper..server..conn..http1..UpgradeableConnection$LT$hyper_util..rt..tokio..TokioIo$LT$alloc..boxed..Box$LT$dyn$u20$tapline_relay..tls..Stream$GT$$GT$$C$hyper..service..util..ServiceFn$LT$tapline_relay..server..converse..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
     .text._ZN4core3ptr341drop_in_place$LT$axum..middleware..from_fn..FromFn$LT$tapline_relay..web..access..require_own_origin$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$C$axum..routing..route..Route$C$$LP$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$http..request..Request$LT$axum_core..body..Body$GT$$RP$$GT$$GT$17h*
     .text._ZN4core3ptr346drop_in_place$LT$$LT$tapline_relay..web..history..sessions$u20$as$u20$axum..handler..Handler$LT$$LP$axum_core..extract..private..ViaParts$C$axum..extract..state..State$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$C$http..uri..Uri$RP$$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -1104,8 +1102,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr552drop_in_place$LT$tokio_tungstenite..handshake..handshake$LT$tungstenite..handshake..client..ClientHandshake$LT$tokio_tungstenite..compat..AllowStd$LT$alloc..boxed..Box$LT$dyn$u20$tapline_tokio..connect..Connection$GT$$GT$$GT$$C$tokio_tungstenite..client_async_with_config$LT$http..request..Request$LT$$LP$$RP$$GT$$C$alloc..boxed..Box$LT$dyn$u20$tapline_tokio..connect..Connection$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..boxed..Box$LT$dyn$u20$tapline_tokio..connect..Connection$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr55drop_in_place$LT$$u5b$serde_json..value..Value$u5d$$GT$17h*
     .text._ZN4core3ptr55drop_in_place$LT$tapline_core..dialect..hooks..Line$GT$17h*
-    .text._ZN4core3ptr55drop_in_place$LT$tapline_core..feed..hooks..Watched$GT$17h*
-    .text._ZN4core3ptr55drop_in_place$LT$tapline_core..feed..survey..Survey$GT$17h*
+    .text._ZN4core3ptr55drop_in_place$LT$tapline_core..feed..stream..Stream$GT$17h*
     .text._ZN4core3ptr55drop_in_place$LT$tapline_core..session..calls..Call$GT$17h*
     .text._ZN4core3ptr55drop_in_place$LT$tapline_core..session..scribe..Log$GT$17h*
     .text._ZN4core3ptr55drop_in_place$LT$tapline_core..uplink..outbox..Tail$GT$17h*
@@ -1148,8 +1145,8 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr62drop_in_place$LT$$u5b$tapline_core..aep..event..Event$u5d$$GT$17h*
     .text._ZN4core3ptr62drop_in_place$LT$std..sync..mpsc..Receiver$LT$$LP$$RP$$GT$$GT$17h*
     .text._ZN4core3ptr62drop_in_place$LT$tapline_core..control..attempts..Attempts$GT$17h*
+    .text._ZN4core3ptr62drop_in_place$LT$tapline_core..feed..hooks..watch..Watched$GT$17h*
     .text._ZN4core3ptr62drop_in_place$LT$tapline_core..session..requests..Requests$GT$17h*
-    .text._ZN4core3ptr64drop_in_place$LT$$u5b$alloc..string..String$u3b$$u20$24$u5d$$GT$17h*
     .text._ZN4core3ptr64drop_in_place$LT$hyper..proto..h1..dispatch..SenderDropGuard$GT$17h*
     .text._ZN4core3ptr64drop_in_place$LT$std..sync..mpsc..SyncSender$LT$$LP$$RP$$GT$$GT$17h*
     .text._ZN4core3ptr65drop_in_place$LT$tapline_core..dialect..hooks..terminal..Held$GT$17h*
@@ -1227,6 +1224,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr88drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$tapline_core..moment..Moment$GT$$GT$17h*
     .text._ZN4core3ptr88drop_in_place$LT$http..header..map..IntoIter$LT$http..header..value..HeaderValue$GT$$GT$17h*
     .text._ZN4core3ptr88drop_in_place$LT$tapline_journal..keeper..Keeper..start..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+    .text._ZN4core3ptr89drop_in_place$LT$alloc..vec..Vec$LT$tapline_core..dialect..hooks..tools..OpenCall$GT$$GT$17h*
     .text._ZN4core3ptr909drop_in_place$LT$tower..util..map_future..MapFuture$LT$axum..util..MapIntoResponse$LT$axum..handler..service..HandlerService$LT$tapline_relay..web..page..routes$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$$LP$$LP$$RP$$C$$RP$$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$GT$$C$tower..util..boxed_clone_sync..BoxCloneSyncService$LT$http..request..Request$LT$axum_core..body..Body$GT$$C$http..response..Response$LT$axum_core..body..Body$GT$$C$core..convert..Infallible$GT$..new$LT$axum..util..MapIntoResponse$LT$axum..handler..service..HandlerService$LT$tapline_relay..web..page..routes$LT$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$$LP$$LP$$RP$$C$$RP$$C$alloc..sync..Arc$LT$tapline_relay..web..Shared$GT$$GT$$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
     .text._ZN4core3ptr90drop_in_place$LT$core..result..Result$LT$bytes..bytes..Bytes$C$hyper..error..Error$GT$$GT$17h*
     .text._ZN4core3ptr90drop_in_place$LT$slab..Slab$LT$core..option..Option$LT$core..task..wake..Waker$GT$$GT$$GT$17h*
@@ -1236,7 +1234,6 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3ptr91drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$tapline_host..task..Report$GT$$GT$17h*
     .text._ZN4core3ptr92drop_in_place$LT$$u5b$alloc..sync..Arc$LT$dyn$u20$tapline_alerts..routes..Route$GT$$u5d$$GT$17h*
     .text._ZN4core3ptr92drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$tapline_core..io..Record$GT$$GT$17h*
-    .text._ZN4core3ptr92drop_in_place$LT$alloc..vec..Vec$LT$tapline_core..dialect..hooks..terminal..OpenCall$GT$$GT$17h*
     .text._ZN4core3ptr92drop_in_place$LT$tapline_relay..web..access..require_reader..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
     .text._ZN4core3ptr93drop_in_place$LT$core..option..Option$LT$tapline_relay..backend..nats..settings..Nats$GT$$GT$17h*
     .text._ZN4core3ptr93drop_in_place$LT$core..result..Result$LT$std..fs..File$C$tempfile..file..PersistError$GT$$GT$17h*
@@ -1256,11 +1253,11 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN4core3str6traits66_$LT$impl$u20$core..ops..index..Index$LT$I$GT$$u20$for$u20$str$GT$5index17h*
     .text._ZN4core3str7pattern14TwoWaySearcher9next_back17h*
     .text._ZN4core4iter6traits8iterator8Iterator12try_for_each4call28_$u7b$$u7b$closure$u7d$$u7d$17h*
-    .text._ZN4core4iter6traits8iterator8Iterator3any5check28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN4core4iter6traits8iterator8Iterator4fold17h*
     .text._ZN4core4iter6traits8iterator8Iterator8try_fold17h*
     .text._ZN4core4iter8adapters6cloned14clone_try_fold28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN4core5error5Error5cause17h*
+    .text._ZN4core5slice4sort6shared5pivot11median3_rec17h*
     .text._ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
     .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h*
     .text._ZN4core5slice4sort6stable14driftsort_main17h*
@@ -1358,6 +1355,7 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN5alloc11collections5btree6remove259_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$alloc..collections..btree..node..NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$C$alloc..collections..btree..node..marker..Leaf$GT$$C$alloc..collections..btree..node..marker..KV$GT$$GT$14remove_leaf_kv17h*
     .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut17h*
     .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow17h*
+    .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$8contains17h*
     .text._ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$9wrap_copy17h*
     .text._ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow17h*
     .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$16into_boxed_slice17h*
@@ -1575,14 +1573,12 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN77_$LT$std..io..error..Error$u20$as$u20$tungstenite..util..NonBlockingError$GT$17into_non_blocking17h*
     .text._ZN77_$LT$tapline..client..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
     .text._ZN77_$LT$tapline..policy..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
-    .text._ZN77_$LT$tapline_core..feed..hooks..Hooks$u20$as$u20$tapline_core..feed..Feed$GT$9abilities17h*
     .text._ZN78_$LT$http..uri..Parts$u20$as$u20$core..convert..From$LT$http..uri..Uri$GT$$GT$4from17h*
     .text._ZN78_$LT$tapline..devices..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19augment_subcommands17h*
     .text._ZN78_$LT$tapline..serve..relay..Listener$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
     .text._ZN78_$LT$tapline_journal..relays..RelayRecord$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
     .text._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
     .text._ZN79_$LT$tapline..client..command..Sender$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
-    .text._ZN79_$LT$tapline_core..feed..stream..Stream$u20$as$u20$tapline_core..feed..Feed$GT$9abilities17h*
     .text._ZN79_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
     .text._ZN7matchit4tree13Node$LT$T$GT$12insert_route17h*
     .text._ZN7matchit4tree13Node$LT$T$GT$21update_child_priority17h*
@@ -1633,9 +1629,8 @@ SECTIONS { .text.backtraces : { *(.text._R*gimli* .text._R*addr2line* .text._R*d
     .text._ZN88_$LT$tapline..serve..relay..Listener$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg_matches_mut17h*
     .text._ZN88_$LT$tapline_host..relay_options..RelayOptions$u20$as$u20$clap_builder..derive..Args$GT$12augment_args17h*
     .text._ZN88_$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$13past_sessions17h*
-    .text._ZN88_$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$13watch_devices17h*
-    .text._ZN88_$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$13watch_devices28_$u7b$$u7b$closure$u7d$$u7d$17h*
     .text._ZN88_$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$6attend17h*
+    .text._ZN88_$LT$tapline_relay..backend..local..Local$u20$as$u20$tapline_relay..backend..Backend$GT$6upkeep17h*
     .text._ZN88_$LT$tokio..runtime..io..registration..Registration$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
     .text._ZN88_$LT$tokio..sync..oneshot..Receiver$LT$T$GT$$u20$as$u20$core..future..future..Future$GT$4poll17h*
     .text._ZN88_$LT$tracing_subscriber..fmt..time..datetime..DateTime$u20$as$u20$core..fmt..Display$GT$3fmt17h*
