@@ -20,7 +20,7 @@ struct Command {
     session: String,
     /// The run that was open when it came, the agent's id of the ask that it answers, or [`SESSION`].
     target: String,
-    received_millis: i64,
+    received: Duration,
     /// If it is a rule's, how many of those its session had before.
     ruling: Option<usize>,
     has_reason: bool,
@@ -45,6 +45,8 @@ pub(super) struct Audit {
     /// The command that sends each text, which the journal keeps only above the default ceiling.
     pub(super) prompts: BTreeMap<String, Name>,
     effects_read: usize,
+    /// The time of the effect being read, which a wait may have left far behind.
+    now: Duration,
     lines: BTreeSet<Arc<str>>,
     positions: BTreeMap<(String, String), Position>,
     commands: BTreeMap<Name, Command>,
@@ -67,9 +69,11 @@ pub(super) struct Audit {
 
 impl Audit {
     pub(super) fn read_on(&mut self, host: &Host) {
-        for effect in &host.effects[self.effects_read..] {
+        let times = &host.effect_times[self.effects_read..];
+        for (effect, time) in host.effects[self.effects_read..].iter().zip(times) {
+            self.now = *time;
             match effect {
-                Effect::Append { .. } => self.journalled(&host.appended[self.lines.len()], host),
+                Effect::Append { .. } => self.journalled(&host.appended[self.lines.len()]),
                 Effect::Emit(record) => self.sent(record.json()),
                 Effect::Send { text, .. } if text.starts_with(r#"{"aep""#) => self.sent(text),
                 Effect::Http { id, request } if request.method == "POST" => {
@@ -90,7 +94,7 @@ impl Audit {
                     if line.contains(r#""session":"#) && !line.contains(r#""get""#) =>
                 {
                     let order: Value = serde_json::from_str(line).unwrap();
-                    let (session, sent) = (text(&order["session"]), host.clock);
+                    let (session, sent) = (text(&order["session"]), self.now);
                     let write = Call::Order { plugin: *id, id: order["id"].clone(), sent };
                     match order["kind"] == "post" {
                         true => self.prompted(session, text(&order["body"]), write, host),
@@ -171,10 +175,10 @@ impl Audit {
         self.unfinished_writes.push_back((name, write));
     }
 
-    fn journalled(&mut self, event: &Event, host: &Host) {
+    fn journalled(&mut self, event: &Event) {
         let json = event.json();
         assert!(self.lines.insert(json.clone()), "journalled twice: {json}");
-        let Some(position) = event.position() else { return self.received(event, host) };
+        let Some(position) = event.position() else { return self.received(event) };
         let [session, run, subject, cause] =
             ["session", "run", "subject", "cause"].map(|name| attribute(event, name));
         let (kind, id) = (event.kind(), event.id());
@@ -221,7 +225,7 @@ impl Audit {
         assert!(holds, "a second start or terminal, or a terminal without a start: {json}");
     }
 
-    fn received(&mut self, command: &Event, host: &Host) {
+    fn received(&mut self, command: &Event) {
         let name = (command.source().to_owned(), command.id().to_owned());
         assert!(!self.commands.contains_key(&name), "{name:?} was taken twice");
         let session = attribute(command, "session").to_owned();
@@ -244,7 +248,7 @@ impl Audit {
             Command {
                 target: target.unwrap_or_default(),
                 session,
-                received_millis: host.unix_millis(),
+                received: self.now,
                 has_reason: ruling.is_some() && command.data()["answer"]["option"] == "reject",
                 ruling,
                 written: false,
@@ -260,11 +264,9 @@ impl Audit {
         let name = (attribute(ack, "taplinesender").to_owned(), attribute(ack, "cause").to_owned());
         assert!(self.undecided.contains(&name), "a second decision, or one of no command: {ack:?}");
         self.undecided.retain(|other| *other != name);
-        let command = self.command(&name);
-        command.accepted = ack.kind() == "control.accepted";
-        let time: jiff::Timestamp = ack.time().parse().unwrap();
-        let waited = time.as_millisecond() - command.received_millis;
-        assert!(waited < ACK_WINDOW.as_millis() as i64, "{name:?} waited {waited} ms");
+        self.command(&name).accepted = ack.kind() == "control.accepted";
+        let waited = self.now - self.commands[&name].received;
+        assert!(waited < ACK_WINDOW, "{name:?} waited {waited:?}");
     }
 
     fn credited(&mut self, outcome: &Event, target: &str) {

@@ -21,7 +21,7 @@ use tapline_core::{Config, Mode};
 
 use crate::sim::{DIRECTORY, Host, bridge, bus, daemon, gated, outline};
 use model::Model;
-use step::{Feed, Happening, Setup, Step};
+use step::{Feed, Happening, Key, Order, Setup, Step, WriteResult};
 use world::{SESSIONS, World};
 
 /// `proptest!` puts its own variables over these.
@@ -86,6 +86,24 @@ fn follow_model(setup: Setup, script: Vec<Step>) -> TestCaseResult {
     }
     world.wind_down();
     Ok(())
+}
+
+/// The ask is held behind the prompt, so the rule's write begins 8 s into the first wait.
+#[test]
+fn a_write_that_begins_within_a_wait_is_abandoned_a_minute_after_it_began() {
+    let agent = |happening| Step::Agent { session: 0, happening };
+    let script = vec![
+        Step::Command { key: Key { sender: 0, id: 0 }, session: 0, order: Order::Prompt(0) },
+        Step::FinishRead(WriteResult::Status(200)),
+        agent(Happening::Typed(0)),
+        agent(Happening::Ask(1)),
+        Step::Wait(Duration::from_secs(61)),
+        Step::Wait(Duration::from_secs(8)),
+        Step::Finish(WriteResult::Status(400)),
+        agent(Happening::Reply(1, "once")),
+    ];
+    let feed = Feed::Plugin { is_old: false };
+    follow_model(Setup { feed, has_rules: true, takes_prompts: true }, script).unwrap();
 }
 
 proptest! {

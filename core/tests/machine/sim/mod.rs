@@ -67,6 +67,8 @@ pub(crate) struct Host {
     /// Since the first start. The machine's own clock begins again at each.
     pub(crate) clock: Duration,
     pub(crate) effects: Vec<Effect>,
+    /// The clock at each of them.
+    pub(crate) effect_times: Vec<Duration>,
     pub(crate) emitted: Vec<Event>,
     /// The same, while `keeps_values`. Long searches go without, since making them is slow.
     pub(crate) events: Vec<Value>,
@@ -100,6 +102,7 @@ impl Host {
             fuse: None,
             clock: Duration::ZERO,
             effects: Vec::new(),
+            effect_times: Vec::new(),
             emitted: Vec::new(),
             events: Vec::new(),
             keeps_values: true,
@@ -152,6 +155,7 @@ impl Host {
             }
             self.fuse = self.fuse.map(|left| left - 1);
             self.effects.push(effect.clone());
+            self.effect_times.push(self.clock);
             self.carry_out(effect);
         }
     }
