@@ -194,6 +194,7 @@ impl Index {
         home.each_stem(channel, |stem| {
             new.extend((!known.contains(&hasher.hash_one(stem))).then(|| stem.to_owned()));
         })?;
+        changed.reserve_exact(new.len());
         for stem in new {
             let entry = self.caught_up(Entry::new(&stem))?;
             open.extend(entry.iter().filter(|entry| entry.is_needed()).cloned());
@@ -201,7 +202,7 @@ impl Index {
         }
 
         let count = changed.len() + is_kept.iter().filter(|is_kept| **is_kept).count();
-        changed.sort_by_key(|entry| Reverse(entry.time));
+        changed.sort_unstable_by_key(|entry| Reverse(entry.time));
         let kept = old().zip(is_kept).filter_map(|(entry, is_kept)| entry.filter(|_| is_kept));
         let (mut kept, mut changed) = (kept.peekable(), changed.into_iter().peekable());
         let all = std::iter::from_fn(|| {

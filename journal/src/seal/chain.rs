@@ -92,7 +92,8 @@ impl Spans {
     /// Hashes what it holds, and gives back the room.
     pub(super) fn settle(&mut self) {
         self.hash();
-        self.text = Vec::new();
+        (self.text, self.marks) = Default::default();
+        self.done.shrink_to_fit();
     }
 
     /// Adds them to a chain. Returns the chain's head, and how many links are new.
