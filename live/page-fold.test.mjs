@@ -73,6 +73,13 @@ it("the relay embeds every file of the page", () => {
   assert.deepEqual(files.filter((file) => /\.(js|css|html|svg|txt)$/.test(file) && !embedded.includes(`"${file}"`)), []);
 });
 
+it("a grouped roster gives each session its own emitter's commands", () => {
+  const inbox = new Inbox();
+  inbox.take({ type: "roster", entries: [{ sessions: ["a", "c"], control: { accepts: ["control.cancel"] } }, { sessions: ["b"] }] });
+  const standing = (name) => [inbox.roster.has({ name }), inbox.roster.accepts({ name }, "control.cancel")];
+  assert.deepEqual(["a", "b", "c", "d"].map(standing), [[true, true], [true, false], [true, true], [false, false]]);
+});
+
 it("an emitter that spoke just before the relay went, and has not come back, is unreachable", () => {
   const [inbox, roster] = [new Inbox(), { type: "roster", entries: [] }];
   const origin = { source: "aep://host/agent", agent: "agent", session: "s", time: "2026-01-01T00:00:00Z" };

@@ -127,7 +127,7 @@ impl Socket {
     /// Who claims which session, if the relay keeps a roster. Ask before subscribing: any other
     /// message that comes meanwhile is skipped.
     pub fn roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
-        self.ask_roster(&json!({ "type": "roster", "id": "roster" }))
+        self.ask_roster(&json!({ "type": "roster", "id": "roster", "grouped": true }))
     }
 
     /// Enough of the roster to tell what is waiting, from a relay that declares `replay.open`.
@@ -149,7 +149,9 @@ impl Socket {
                 && reply["id"] == "roster"
             {
                 let entries = reply["entries"].as_array().into_iter().flatten();
-                return Ok(Some(entries.filter_map(Claim::read).collect()));
+                let mut claims: Vec<_> = entries.flat_map(Claim::read).collect();
+                claims.sort_by(|first, second| first.session.cmp(&second.session));
+                return Ok(Some(claims));
             }
         }
         Err(self.lost("it did not send its roster"))
@@ -250,16 +252,20 @@ impl Drop for Socket {
 }
 
 impl Claim {
-    fn read(entry: &Value) -> Option<Self> {
-        Some(Self {
-            session: entry["session"].as_str()?.to_owned(),
+    /// A relay that does not group its roster gives an entry for each session.
+    fn read(entry: &Value) -> impl Iterator<Item = Self> {
+        let declared = Self {
+            session: String::new(),
             agent: string(&entry["agent"]).unwrap_or_default(),
             instance: string(&entry["instance"]),
             source: string(&entry["source"]),
             accepts: serde_json::from_value(entry["control"]["accepts"].clone())
                 .unwrap_or_default(),
             ack_window: entry["control"]["ack_window_ms"].as_u64().map(Duration::from_millis),
-        })
+        };
+        let grouped = entry["sessions"].as_array().into_iter().flatten();
+        let sessions = grouped.chain([&entry["session"]]).filter_map(string);
+        sessions.map(move |session| Self { session, ..declared.clone() })
     }
 }
 

@@ -84,10 +84,10 @@ export class Link {
       this.#listener.onReplay();
       // Positions would resume only the sessions known already; duplicates do no harm.
       this.send({ type: "subscribe", id: "inbox", filter: { severity: { gte: "info" } }, from: "all" });
-      this.send({ type: "roster", id: "after-replay" });
+      this.#askRoster("after-replay");
       this.#isSubscribed = true;
     } else if (message.type === "ping") {
-      this.send({ type: "roster", id: "refresh" });
+      this.#askRoster("refresh");
       this.send({ type: "pong", t: message.t });
     } else if (ROSTER_TRIGGERS.includes(message.type)) {
       this.#refreshRoster();
@@ -99,11 +99,16 @@ export class Link {
     }
   }
 
+  /** Grouped, since it is fetched often and may name thousands of sessions. @param {string} id */
+  #askRoster(id) {
+    return this.send({ type: "roster", id, grouped: true });
+  }
+
   #refreshRoster() {
     this.#rosterTimer ||= setTimeout(() => {
       this.#rosterTimer = 0;
       if (!this.#isSubscribed || this.#isAsking) return;
-      this.#isAsking = this.send({ type: "roster", id: "refresh" });
+      this.#isAsking = this.#askRoster("refresh");
       this.#expectWithin(ROSTER_PATIENCE_MS);
     }, ROSTER_DELAY_MS);
   }

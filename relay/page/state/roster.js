@@ -24,7 +24,10 @@ export class Roster {
 
   /** @param {any[]} entries @param {Iterable<Session>} sessions */
   take(entries, sessions) {
-    this.#claims = new Map(entries.map((entry) => [entry.session, asList(entry.control?.accepts)]));
+    this.#claims = new Map();
+    for (const entry of entries) {
+      for (const name of entry.sessions ?? [entry.session]) this.#claims.set(name, asList(entry.control?.accepts));
+    }
     for (const session of sessions) {
       this.#covered.add(session);
       if (this.has(session)) this.#onceClaimed.add(session);

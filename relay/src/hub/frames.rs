@@ -1,9 +1,9 @@
 //! The WebSocket conversation of AEP-0003 §3.5, §4 and §6.5: hello, subscriptions, roster, ping.
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 
+use super::roster::roster;
 use super::{
     Hub, MAX_NAME_BYTES, MAX_SUBSCRIPTIONS, Outgoing, Peer, PeerId, Refusal, Resume, Subscription,
     read_event,
@@ -277,24 +277,6 @@ impl Hub {
             peer.outbox.send(Outgoing::Text(frame.to_string().into()));
         }
     }
-}
-
-/// The reply to a `roster` frame, from each claimed session and what its emitter declared.
-pub(crate) fn roster<'a>(
-    request: &Value,
-    claims: impl Iterator<Item = (&'a str, &'a Map<String, Value>)>,
-) -> String {
-    #[derive(Serialize)]
-    struct Entry<'a> {
-        session: &'a str,
-        #[serde(flatten)]
-        declared: &'a Map<String, Value>,
-    }
-
-    // Borrowed: thousands of entries would take megabytes as trees.
-    let entries: Vec<_> = claims.map(|(session, declared)| Entry { session, declared }).collect();
-    let entries = serde_json::to_string(&entries).unwrap_or_default();
-    format!(r#"{{"type":"roster","id":{},"entries":{entries}}}"#, request["id"])
 }
 
 /// `Null` for anything that cannot be a frame.

@@ -12,6 +12,7 @@ mod fleet;
 mod frames;
 mod losses;
 mod outbox;
+mod roster;
 mod store;
 mod subscription;
 
@@ -30,10 +31,10 @@ use self::devices::Machines;
 pub(crate) use self::fleet::Enrolment;
 pub(crate) use self::frames::Ask;
 use self::frames::Greeting;
-#[cfg(feature = "nats")]
-pub(crate) use self::frames::roster;
 use self::outbox::Outbox;
 pub(crate) use self::outbox::{Outgoing, Shortfall};
+#[cfg(feature = "nats")]
+pub(crate) use self::roster::roster;
 pub(crate) use self::store::Resting;
 use self::store::Store;
 use self::subscription::Parcel;

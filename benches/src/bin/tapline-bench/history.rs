@@ -83,7 +83,7 @@ fn first_screen(viewer: &Viewer<'_>) {
     let filter = json!({ "severity": { "gte": "info" } });
     socket.send([
         json!({ "type": "subscribe", "id": "inbox", "filter": filter, "from": "all" }),
-        json!({ "type": "roster", "id": "after-replay" }),
+        json!({ "type": "roster", "id": "after-replay", "grouped": true }),
     ]);
     let mut requests = 0;
     socket.read_until("roster", |text| {

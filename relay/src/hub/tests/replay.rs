@@ -183,6 +183,26 @@ fn a_replay_of_open_work_leaves_out_sessions_at_rest_but_each_sources_latest() {
 }
 
 #[test]
+fn a_grouped_roster_has_one_entry_for_each_emitter() {
+    let mut hub = Hub::new(10, true);
+    let emitters = [(); 2].map(|()| hub.join("both", &[]));
+    for (emitter, session) in [(0, "a"), (1, "b"), (0, "c")] {
+        hub.emit(emitters[emitter], json!({ "session": session, "type": "run.started", "seq": 0 }));
+    }
+    let [plain, grouped] = [false, true].map(|grouped| {
+        let frame = json!({ "type": "roster", "id": "r", "grouped": grouped });
+        hub.ask(emitters[0], frame)[0]["entries"].clone()
+    });
+    let mut declared = plain[0].as_object().unwrap().clone();
+    assert_eq!((declared.remove("session"), declared.get("sessions")), (Some(json!("a")), None));
+    let expected = [json!(["a", "c"]), json!(["b"])].map(|sessions| {
+        declared.insert("sessions".into(), sessions);
+        declared.clone()
+    });
+    assert_eq!(grouped, json!(expected));
+}
+
+#[test]
 fn only_this_machines_older_sessions_at_rest_retire_and_only_unchanged() {
     let mut hub = Hub::new(10, true);
     for (session, kind, source) in [
