@@ -8,7 +8,7 @@ use serde_json::Value;
 use tapline_core::aep::{Event, Position};
 use tapline_core::{ACK_WINDOW, Effect, Id};
 
-use crate::sim::{Host, text};
+use crate::sim::{FIRST_START, Host, text};
 
 /// `source` and `id`.
 pub(super) type Name = (String, String);
@@ -45,8 +45,6 @@ pub(super) struct Audit {
     /// The command that sends each text, which the journal keeps only above the default ceiling.
     pub(super) prompts: BTreeMap<String, Name>,
     effects_read: usize,
-    /// The time of the effect being read, which a wait may have left far behind.
-    now: Duration,
     lines: BTreeSet<Arc<str>>,
     positions: BTreeMap<(String, String), Position>,
     commands: BTreeMap<Name, Command>,
@@ -69,11 +67,11 @@ pub(super) struct Audit {
 
 impl Audit {
     pub(super) fn read_on(&mut self, host: &Host) {
+        // A wait leaves the host's clock far past the effects that came within it.
         let times = &host.effect_times[self.effects_read..];
-        for (effect, time) in host.effects[self.effects_read..].iter().zip(times) {
-            self.now = *time;
+        for (effect, &now) in host.effects[self.effects_read..].iter().zip(times) {
             match effect {
-                Effect::Append { .. } => self.journalled(&host.appended[self.lines.len()]),
+                Effect::Append { .. } => self.journalled(&host.appended[self.lines.len()], now),
                 Effect::Emit(record) => self.sent(record.json()),
                 Effect::Send { text, .. } if text.starts_with(r#"{"aep""#) => self.sent(text),
                 Effect::Http { id, request } if request.method == "POST" => {
@@ -94,8 +92,8 @@ impl Audit {
                     if line.contains(r#""session":"#) && !line.contains(r#""get""#) =>
                 {
                     let order: Value = serde_json::from_str(line).unwrap();
-                    let (session, sent) = (text(&order["session"]), self.now);
-                    let write = Call::Order { plugin: *id, id: order["id"].clone(), sent };
+                    let session = text(&order["session"]);
+                    let write = Call::Order { plugin: *id, id: order["id"].clone(), sent: now };
                     match order["kind"] == "post" {
                         true => self.prompted(session, text(&order["body"]), write, host),
                         false => self.written(session, order["request"].as_str(), write),
@@ -175,10 +173,10 @@ impl Audit {
         self.unfinished_writes.push_back((name, write));
     }
 
-    fn journalled(&mut self, event: &Event) {
+    fn journalled(&mut self, event: &Event, now: Duration) {
         let json = event.json();
         assert!(self.lines.insert(json.clone()), "journalled twice: {json}");
-        let Some(position) = event.position() else { return self.received(event) };
+        let Some(position) = event.position() else { return self.received(event, now) };
         let [session, run, subject, cause] =
             ["session", "run", "subject", "cause"].map(|name| attribute(event, name));
         let (kind, id) = (event.kind(), event.id());
@@ -186,7 +184,7 @@ impl Audit {
         assert!(last < Some(position), "the position falls from {last:?}: {json}");
 
         let holds = match kind {
-            "control.accepted" | "control.rejected" => return self.decided(event),
+            "control.accepted" | "control.rejected" => return self.decided(event, now),
             "x.tapline.command.ended" => {
                 let command =
                     self.command(&(attribute(event, "taplinesender").into(), cause.into()));
@@ -225,7 +223,7 @@ impl Audit {
         assert!(holds, "a second start or terminal, or a terminal without a start: {json}");
     }
 
-    fn received(&mut self, command: &Event) {
+    fn received(&mut self, command: &Event, now: Duration) {
         let name = (command.source().to_owned(), command.id().to_owned());
         assert!(!self.commands.contains_key(&name), "{name:?} was taken twice");
         let session = attribute(command, "session").to_owned();
@@ -248,7 +246,7 @@ impl Audit {
             Command {
                 target: target.unwrap_or_default(),
                 session,
-                received: self.now,
+                received: now,
                 has_reason: ruling.is_some() && command.data()["answer"]["option"] == "reject",
                 ruling,
                 written: false,
@@ -260,12 +258,15 @@ impl Audit {
         );
     }
 
-    fn decided(&mut self, ack: &Event) {
+    fn decided(&mut self, ack: &Event, now: Duration) {
         let name = (attribute(ack, "taplinesender").to_owned(), attribute(ack, "cause").to_owned());
         assert!(self.undecided.contains(&name), "a second decision, or one of no command: {ack:?}");
         self.undecided.retain(|other| *other != name);
-        self.command(&name).accepted = ack.kind() == "control.accepted";
-        let waited = self.now - self.commands[&name].received;
+        let command = self.command(&name);
+        command.accepted = ack.kind() == "control.accepted";
+        let time: jiff::Timestamp = ack.time().parse().unwrap();
+        let stamped = time.as_duration().unsigned_abs() - FIRST_START;
+        let waited = now.max(stamped) - command.received;
         assert!(waited < ACK_WINDOW, "{name:?} waited {waited:?}");
     }
 

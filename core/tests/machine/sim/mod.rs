@@ -24,7 +24,7 @@ pub(crate) use observe::{outline, text};
 
 pub(crate) const SESSION: &str = "ses_1";
 pub(crate) const DIRECTORY: &str = "/srv/shop";
-const FIRST_START: Duration = Duration::from_secs(1_800_000_000);
+pub(crate) const FIRST_START: Duration = Duration::from_secs(1_800_000_000);
 /// How much of a log one read gives.
 const READ_BYTES: usize = 100_000;
 
