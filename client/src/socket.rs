@@ -150,6 +150,7 @@ impl Socket {
             {
                 let entries = reply["entries"].as_array().into_iter().flatten();
                 let mut claims: Vec<_> = entries.flat_map(Claim::read).collect();
+                // A grouped reply comes by emitter.
                 claims.sort_by(|first, second| first.session.cmp(&second.session));
                 return Ok(Some(claims));
             }

@@ -194,6 +194,7 @@ impl Index {
         home.each_stem(channel, |stem| {
             new.extend((!known.contains(&hasher.hash_one(stem))).then(|| stem.to_owned()));
         })?;
+        // A burst brings thousands, so neither growing nor sorting may take spare room.
         changed.reserve_exact(new.len());
         for stem in new {
             let entry = self.caught_up(Entry::new(&stem))?;
