@@ -36,6 +36,7 @@ pub struct Error {
 type Span = Option<Range<usize>>;
 type Parsed<T> = Result<T, (Span, String)>;
 
+#[derive(Debug)]
 pub(crate) struct File {
     pub(crate) rules: Vec<Rule>,
     pub(crate) reject_after: Option<Duration>,

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use tapline_core::policy::{Act, Case, Decision, Limit, Policy, Rules, Verdict};
+use tapline_core::policy::{Act, Case, Decision, Policy, Rules, Verdict};
 
 use crate::commands::{CommandPattern, Match};
 use crate::file::{self, Error, File};
@@ -20,7 +19,7 @@ use crate::surroundings::Surroundings;
 /// The rules of one `policy.toml`.
 #[derive(Debug)]
 pub struct RuleSet {
-    rules: Vec<Rule>,
+    file: File,
     /// For each program, the rules and patterns of `commands` that are about it.
     by_program: BTreeMap<String, Vec<(usize, usize)>>,
     /// The rules without `commands`: denies and asks, and allows.
@@ -28,8 +27,6 @@ pub struct RuleSet {
     willing: Vec<usize>,
     /// Whether a deny or an ask cannot be judged without the session's folder.
     needs_project: bool,
-    reject_after: Option<Duration>,
-    limits: Vec<Limit>,
     digest: String,
     around: Surroundings,
     /// Only an allow needs it, and it takes many looks at the disk.
@@ -39,8 +36,23 @@ pub struct RuleSet {
 impl RuleSet {
     /// Reads a file's bytes. One mistake refuses the whole file.
     pub fn parse(bytes: &[u8], around: Surroundings) -> Result<Self, Error> {
-        let File { rules, reject_after, limits } = file::parse(bytes, &around)?;
-        let mut by_program = BTreeMap::<_, Vec<_>>::new();
+        Ok(Self::new(file::parse(bytes, &around)?, bytes, around))
+    }
+
+    /// These rules and a hub's as one set, so that a deny of either wins. The hub's are named `hub:NAME`.
+    #[must_use]
+    pub fn beside(self, hub: Self) -> Self {
+        let (mut both, mut hubs) = (self.file, hub.file);
+        hubs.rules.iter_mut().for_each(|rule| rule.name.insert_str(0, "hub:"));
+        both.rules.append(&mut hubs.rules);
+        both.reject_after = both.reject_after.into_iter().chain(hubs.reject_after).min();
+        both.limits.append(&mut hubs.limits);
+        Self::new(both, (self.digest + &hub.digest).as_bytes(), self.around)
+    }
+
+    /// Its digest is that of `source`.
+    fn new(file: File, source: &[u8], around: Surroundings) -> Self {
+        let (rules, mut by_program) = (&file.rules, BTreeMap::<_, Vec<_>>::new());
         for (rule, Rule { commands, .. }) in rules.iter().enumerate() {
             for (index, pattern) in commands.any.iter().enumerate() {
                 by_program.entry(pattern.program()).or_default().push((rule, index));
@@ -48,64 +60,35 @@ impl RuleSet {
         }
         let others = (0..rules.len()).filter(|rule| rules[*rule].commands.is_empty());
         let (wary, willing) = others.partition(|rule| rules[*rule].is_wary());
-        let digest = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        let digest = base16ct::lower::encode_string(&Sha256::digest(source));
         let needs_project = rules.iter().any(|rule| rule.is_wary() && rule.needs_project());
-        Ok(Self {
-            rules,
-            by_program,
-            wary,
-            willing,
-            needs_project,
-            reject_after,
-            limits,
-            digest,
-            around,
-            protected: OnceLock::new(),
-        })
-    }
-
-    /// These rules and a hub's as one set, so that a deny of either wins. The hub's are named `hub:NAME`.
-    #[must_use]
-    pub fn beside(mut self, mut hub: Self) -> Self {
-        let offset = self.rules.len();
-        hub.rules.iter_mut().for_each(|rule| rule.name.insert_str(0, "hub:"));
-        self.rules.append(&mut hub.rules);
-        for (program, patterns) in hub.by_program {
-            let moved = patterns.into_iter().map(|(rule, index)| (rule + offset, index));
-            self.by_program.entry(program).or_default().extend(moved);
-        }
-        self.wary.extend(hub.wary.iter().map(|rule| rule + offset));
-        self.willing.extend(hub.willing.iter().map(|rule| rule + offset));
-        self.needs_project |= hub.needs_project;
-        self.reject_after = self.reject_after.into_iter().chain(hub.reject_after).min();
-        self.limits.append(&mut hub.limits);
-        let both = Sha256::digest(self.digest + &hub.digest);
-        Self { digest: both.iter().map(|byte| format!("{byte:02x}")).collect(), ..self }
+        let protected = OnceLock::new();
+        Self { file, by_program, wary, willing, needs_project, digest, around, protected }
     }
 
     /// The same, as a machine takes it.
     pub fn into_policy(self) -> Policy {
         let mut policy = Policy::default();
-        (policy.count, policy.reject_after) = (self.rules.len(), self.reject_after);
+        (policy.count, policy.reject_after) = (self.file.rules.len(), self.file.reject_after);
         policy.digest.clone_from(&self.digest);
-        policy.limits.clone_from(&self.limits);
+        policy.limits.clone_from(&self.file.limits);
         policy.rules = Some(Arc::new(self));
         policy
     }
 
     /// Whether any rule denies or asks.
     pub fn has_objections(&self) -> bool {
-        self.rules.iter().any(Rule::is_wary)
+        self.file.rules.iter().any(Rule::is_wary)
     }
 
     /// The deny or the ask that a rule gives, if one does. It is what [`Rules::judge`] would say.
     pub fn objection_to(&self, case: &Case) -> Option<Verdict> {
-        let wary = self.rules.iter().filter(|rule| rule.is_wary());
+        let wary = self.file.rules.iter().filter(|rule| rule.is_wary());
         self.has_objections().then(|| self.objection(&Scene::read(case, &self.around, wary)))?
     }
 
     pub(crate) fn scene<'a>(&'a self, case: &'a Case) -> Scene<'a> {
-        let mut scene = Scene::read(case, &self.around, self.rules.iter());
+        let mut scene = Scene::read(case, &self.around, self.file.rules.iter());
         scene.guard(self.protected.get_or_init(|| Protected::new(&self.around)));
         scene.suspect(self.needs_project && scene.project.is_none(), "its project is not known");
         scene
@@ -137,7 +120,7 @@ impl RuleSet {
         let all_touched = || scene.all_reaches().flat_map(|reach| &reach.touched);
         let all_paths: String =
             all_touched().flat_map(|it| &it.place.folded).map(String::as_str).collect();
-        for rule in self.wary.iter().map(|index| &self.rules[*index]) {
+        for rule in self.wary.iter().map(|index| &self.file.rules[*index]) {
             if rule.paths.any.iter().any(|pattern| pattern.may_be_in(&all_paths)) {
                 let applies = rule.applies(scene);
                 let applies = |it: &&Touched| {
@@ -157,7 +140,9 @@ impl RuleSet {
         }
         if scene.line.is_cut {
             let is_about_it = |rule: &&Rule| rule.is_wary() && rule.hosts.is_empty();
-            for rule in self.rules.iter().filter(is_about_it).filter(|rule| rule.applies(scene)) {
+            for rule in
+                self.file.rules.iter().filter(is_about_it).filter(|rule| rule.applies(scene))
+            {
                 strongest.note(rule, Match::Maybe, None, || "what is too long to be read".into());
             }
         }
@@ -195,7 +180,7 @@ impl RuleSet {
 
     /// The first allow without `commands` that is for everything, or `has` what is asked.
     pub(crate) fn allowing(&self, scene: &Scene<'_>, has: impl Fn(&Rule) -> bool) -> Option<&Rule> {
-        let mut rules = self.willing.iter().map(|rule| &self.rules[*rule]);
+        let mut rules = self.willing.iter().map(|rule| &self.file.rules[*rule]);
         rules.find(|rule| (rule.is_blanket() || has(rule)) && rule.applies(scene))
     }
 
@@ -205,15 +190,16 @@ impl RuleSet {
             (rule.is_blanket() || rule.has_path(&file.place, scene.project.as_ref()))
                 && file.act.is_some_and(|act| rule.applies_as(act, scene))
         };
-        let first = |rules: &[usize]| rules.iter().map(|rule| &self.rules[*rule]).find(is_for_it);
+        let first =
+            |rules: &[usize]| rules.iter().map(|rule| &self.file.rules[*rule]).find(is_for_it);
         first(&self.willing).filter(|_| first(&self.wary).is_none())
     }
 
     /// The rule that allows each part of a request, or the first part that none does.
     fn allowances(&self, scene: &Scene<'_>) -> Result<Vec<&Rule>, String> {
         let (case, files) = (scene.case, &scene.files.touched);
-        match (case.act, &scene.host) {
-            (Act::Shell, _) => {
+        match case.act {
+            Act::Shell => {
                 let commands = scene.commands().map(|command| {
                     self.allowing_command(command, scene).ok_or_else(|| lack(command.0, scene))
                 });
@@ -223,11 +209,7 @@ impl RuleSet {
                 });
                 commands.chain(files).collect()
             }
-            (_, Some(host)) => self
-                .allowing(scene, |rule| rule.has_host(host))
-                .map(|it| vec![it])
-                .ok_or(host.clone()),
-            (Act::Read | Act::Edit, _) if !case.has_more && !files.is_empty() => {
+            Act::Read | Act::Edit if !case.has_more && !files.is_empty() => {
                 let rule = |Touched { place, .. }: &Touched| {
                     let rule =
                         self.allowing(scene, |rule| rule.has_path(place, scene.project.as_ref()));
@@ -236,7 +218,9 @@ impl RuleSet {
                 files.iter().map(rule).collect()
             }
             _ => {
-                self.allowing(scene, |_| false).map(|it| vec![it]).ok_or("this request".to_owned())
+                let host = scene.host.as_deref();
+                let rule = self.allowing(scene, |rule| host.is_some_and(|it| rule.has_host(it)));
+                Ok(vec![rule.ok_or(host.unwrap_or("this request"))?])
             }
         }
     }
@@ -244,7 +228,8 @@ impl RuleSet {
     fn patterns(&self, program: &Word) -> impl Iterator<Item = (&Rule, &CommandPattern)> + use<'_> {
         let about = [&program.program(), "*"].map(|program| self.by_program.get(program));
         let found = about.into_iter().flatten().flatten();
-        found.map(|&(rule, index)| (&self.rules[rule], &self.rules[rule].commands.any[index]))
+        let rules = &self.file.rules;
+        found.map(|&(rule, index)| (&rules[rule], &rules[rule].commands.any[index]))
     }
 }
 

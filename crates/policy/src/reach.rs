@@ -3,7 +3,7 @@
 use tapline_core::policy::Act;
 
 use crate::commands::Match;
-use crate::disk::{Disk, Filter, Sieve, Tree};
+use crate::disk::{Disk, Filter, Sieve};
 use crate::line::{Call, Origin};
 use crate::programs::{FILE_TYPES, Kind, Language, Operands, Walk};
 use crate::shell::assignment;
@@ -20,8 +20,8 @@ const STREAMS: [&str; 5] = ["-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev
 #[derive(Debug, Default)]
 pub(crate) struct Reach {
     pub(crate) touched: Vec<Touched>,
-    /// With what is done to their files.
-    pub(crate) trees: Vec<(Tree, Option<Act>)>,
+    /// The folders that it goes through. What passes the sieve is touched as the folder is.
+    pub(crate) trees: Vec<(Touched, Sieve)>,
     /// Words and input that could have a path in them.
     pub(crate) texts: Vec<String>,
     /// There is no telling where one of its paths leads.
@@ -38,6 +38,12 @@ pub(crate) struct Touched {
     pub(crate) fit: Match,
     /// It was found in a folder, and is not named.
     pub(crate) is_found: bool,
+}
+
+impl Touched {
+    pub(crate) fn named(place: Place, act: Option<Act>, fit: Match) -> Self {
+        Self { place, act, fit, is_found: false }
+    }
 }
 
 /// Gathers one request's paths.
@@ -138,21 +144,14 @@ impl Gatherer<'_> {
         let fit = if call.origin == Origin::Guess { Match::Maybe } else { Match::Yes };
         for (path, act) in paths {
             let places = self.places(path, folders, &mut reach);
-            reach.touched.extend(places.into_iter().map(|place| Touched {
-                place,
-                act,
-                fit,
-                is_found: false,
-            }));
+            reach.touched.extend(places.into_iter().map(|place| Touched::named(place, act, fit)));
         }
         if let Some(walk) = walk {
             let (sieve, is_exact) = sieve(walk, call);
             let fit = if is_exact && !is_finder { fit } else { Match::Maybe };
             for root in roots {
                 let places = self.places(root, folders, &mut reach).into_iter();
-                reach
-                    .trees
-                    .extend(places.map(|root| (Tree { root, sieve: sieve.clone(), fit }, act)));
+                reach.trees.extend(places.map(|it| (Touched::named(it, act, fit), sieve.clone())));
             }
         }
         let takes_text =

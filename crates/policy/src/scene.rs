@@ -3,7 +3,7 @@
 use tapline_core::policy::{Act, Case, Decision};
 
 use crate::commands::{Form, Match};
-use crate::disk::{Disk, Filter, Interest, Sieve, Tree};
+use crate::disk::{Disk, Filter, Interest, Sieve};
 use crate::hosts::host_of;
 use crate::line::{Call, Line, Origin};
 use crate::programs::Operands;
@@ -95,8 +95,7 @@ impl<'a> Scene<'a> {
             let place = self.around.place(path, folder).filter(|_| !path.is_empty());
             self.files.is_lost |= place.is_none();
             let place = place.or_else(|| self.around.place_as_named(path, folder));
-            let touched = |place| Touched { place, act, fit: Match::Yes, is_found: false };
-            self.files.touched.extend(place.map(touched));
+            self.files.touched.extend(place.map(|place| Touched::named(place, act, Match::Yes)));
         }
         if searches {
             let mut sieve = Sieve::default();
@@ -104,7 +103,7 @@ impl<'a> Scene<'a> {
             self.case.glob.iter().for_each(|glob| sieve.add(Filter::Only, glob));
             let named = self.files.touched.iter().map(|it| &it.place);
             let roots = named.chain(folder.filter(|_| paths.is_empty())).cloned();
-            let tree = |root| (Tree { root, sieve: sieve.clone(), fit: Match::Maybe }, act);
+            let tree = |root| (Touched::named(root, act, Match::Maybe), sieve.clone());
             self.files.trees = roots.map(tree).collect();
         }
     }
@@ -127,7 +126,7 @@ impl<'a> Scene<'a> {
             let (file, act) = (&redirection.file.text, Some(redirection.act));
             let places = gatherer.places(file, &redirection.folders, &mut self.files);
             self.files.is_lost |= places.is_empty() && !file.starts_with("/dev/");
-            let touched = |place| Touched { place, act, fit: Match::Yes, is_found: false };
+            let touched = |place| Touched::named(place, act, Match::Yes);
             self.files.touched.extend(places.into_iter().map(touched));
         }
         self.suspect(gatherer.places > MAX_PLACES, TOO_MANY);
@@ -144,15 +143,15 @@ impl<'a> Scene<'a> {
         let rules = Vec::from_iter(rules.filter(may_apply));
         let project = self.project.as_ref();
         for reach in self.reaches.iter_mut().chain([&mut self.files]) {
-            for (tree, act) in &reach.trees {
-                let touched = |place| Touched { place, act: *act, fit: tree.fit, is_found: true };
+            for (root, sieve) in &reach.trees {
+                let touched = |place| Touched { place, is_found: true, ..*root };
                 let mut open = rules.clone();
                 let interest = |folder: &str| {
                     let each = rules.iter().map(|rule| rule.interest(folder, project));
                     each.max().unwrap_or(Interest::None)
                 };
                 let is_wanted = |path: &str| rules.iter().any(|rule| rule.minds(path, project));
-                let links = disk.walk(tree, interest, is_wanted, |path| {
+                let links = disk.walk(&root.place, sieve, interest, is_wanted, |path| {
                     let (before, folded) = (open.len(), path.to_lowercase());
                     open.retain(|rule| !rule.minds(&folded, project));
                     let place = disk.around.place_as_named(path, None);
@@ -183,7 +182,7 @@ impl<'a> Scene<'a> {
                 _ => protected.covers(place),
             };
             reach.touched.iter().any(is_barred)
-                || reach.trees.iter().any(|(tree, _)| protected.is_above_secrets(&tree.root))
+                || reach.trees.iter().any(|(root, _)| protected.is_above_secrets(&root.place))
                 || reach.texts.iter().any(|text| is_named_in(&text.to_lowercase()))
         };
         let is_in_settings = is_shell && self.line.folders.iter().any(|it| protected.covers(it));

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use glob::{MatchOptions, Pattern};
 
 use crate::surroundings::{Entry, Place, Surroundings};
-pub(crate) use tree::{Filter, Interest, Sieve, Tree};
+pub(crate) use tree::{Filter, Interest, Sieve};
 
 /// Names read for one request. A folder costs as much as this many of them.
 const MAX_ENTRIES: usize = 50_000;

@@ -6,20 +6,10 @@ use glob::Pattern;
 
 use super::ignore::Ignores;
 use super::{Disk, exact, loose};
-use crate::commands::Match;
 use crate::shell::alternatives;
 use crate::surroundings::{Entry, Place};
 
 const MAX_ALTERNATIVES: usize = 64;
-
-/// A folder that a command goes through.
-#[derive(Debug, Clone)]
-pub(crate) struct Tree {
-    pub(crate) root: Place,
-    pub(crate) sieve: Sieve,
-    /// How sure it is that what passes the sieve is opened.
-    pub(crate) fit: Match,
-}
 
 /// What a program takes of a tree. The default is all but what links lead to.
 #[derive(Debug, Clone, Default)]
@@ -97,7 +87,8 @@ impl Disk<'_> {
     /// followed. `interest` and `is_wanted` get paths in lower case.
     pub(crate) fn walk(
         &self,
-        Tree { root, sieve, .. }: &Tree,
+        root: &Place,
+        sieve: &Sieve,
         interest: impl Fn(&str) -> Interest,
         is_wanted: impl Fn(&str) -> bool,
         mut take: impl FnMut(&str) -> bool,
