@@ -36,7 +36,7 @@ pub(crate) struct Install {
     check: bool,
     /// What the plugin exports [default: chosen from `opencode --version`]
     #[arg(long, value_name = "SHAPE")]
-    plugin_shape: Option<Shape>,
+    plugin_shape: Option<PluginShape>,
 }
 
 /// Take tapline's hooks and plugin out again, leaving each file as it was before.
@@ -64,20 +64,11 @@ struct Selection {
     dry_run: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Shape {
-    /// OpenCode 1.14 and later, OpenCode 2 and Kilo
-    Object,
-    /// Every OpenCode 1.x; 1.0 to 1.3 load no other
-    Function,
-}
-
 impl Install {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let installer = self.selection.installer()?;
         let job = self.selection.job(match self.plugin_shape {
-            Some(Shape::Object) => installer.with_plugin_shape(PluginShape::Object),
-            Some(Shape::Function) => installer.with_plugin_shape(PluginShape::Function),
+            Some(shape) => installer.with_plugin_shape(shape),
             None => installer,
         });
         let lines = if self.check { job.check() } else { job.install() };
@@ -126,7 +117,6 @@ impl Selection {
                     print_quietly("", &format!("tapline: {error}\n"));
                     code = ExitCode::FAILURE;
                 }
-                _ => {}
             }
         }
         code

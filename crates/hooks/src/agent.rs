@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::envelope::{Envelope, Limit, Refusal};
 use crate::error::UnknownWord;
 use crate::event::Event;
+use crate::files;
 use crate::payload::Payload;
 use crate::release::Release;
 use crate::table;
@@ -215,15 +216,7 @@ impl Agent {
 
     /// Each user-wide file that this environment gives it: as the table names it, and its path.
     pub(crate) fn user_files(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
-        self.user_files.iter().filter_map(|pattern| {
-            let mut parts = Path::new(pattern).iter();
-            let mut path = match parts.next()?.to_str()?.strip_prefix('$') {
-                Some(variable) => crate::files::named_by(variable)?,
-                None => env::home_dir()?,
-            };
-            path.extend(parts);
-            Some((*pattern, path))
-        })
+        self.user_files.iter().filter_map(|pattern| Some((*pattern, files::expanded(pattern)?.0)))
     }
 
     /// The other agent that is running this one's hook, if one is.

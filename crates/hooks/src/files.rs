@@ -59,6 +59,16 @@ pub(crate) fn named_by(variable: &str) -> Option<PathBuf> {
     }
 }
 
+/// The path that `pattern` names in this environment, and the `~` or `$VARIABLE` that it starts at.
+pub(crate) fn expanded(pattern: &str) -> Option<(PathBuf, PathBuf)> {
+    let mut parts = Path::new(pattern).iter();
+    let start = match parts.next()?.to_str()?.strip_prefix('$') {
+        Some(variable) => named_by(variable)?,
+        None => std::env::home_dir()?,
+    };
+    Some((start.iter().chain(parts).collect(), start))
+}
+
 /// The nearest folder at or above `start` that holds `tapline.toml` or `.specify`, or is the top
 /// of a repository; failing that, `start`.
 pub fn project_root(start: &Path) -> &Path {

@@ -1,6 +1,5 @@
 //! The user-wide hooks by which an agent is watched and answered: where they go, and which they are.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,10 +12,8 @@ const LONGEST: Duration = Duration::from_secs(2_147_483);
 pub(crate) struct Watch {
     /// The agent's name in events, and its socket's.
     pub(crate) profile: &'static str,
-    /// The variable that moves its folder, and the way from there.
-    variable: (&'static str, &'static str),
-    /// Its folder, under the user's home.
-    folder: &'static str,
+    /// Its folder where a `$VARIABLE` has moved it, and under `~`.
+    folders: [&'static str; 2],
     /// Where hooks go in that folder.
     pub(crate) files: &'static [&'static str],
     pub(crate) calls: &'static [Call],
@@ -55,11 +52,7 @@ impl Watch {
     /// The folder that the agent uses here, and then the usual one if that is another. Each comes
     /// with the nearest folder that is not tapline's to remove.
     pub(crate) fn folders(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-        let (variable, below) = self.variable;
-        let named = files::named_by(variable).map(|base| (base, below));
-        let usual = env::home_dir().map(|home| (home, self.folder));
-        let folders = named.into_iter().chain(usual);
-        folders.map(|(base, below)| (base.join(below).components().collect(), base))
+        self.folders.into_iter().filter_map(files::expanded)
     }
 }
 
@@ -69,8 +62,7 @@ const RESTART: &str = "sessions that start from now on are watched";
 
 pub(crate) const CLAUDE: Watch = Watch {
     profile: "claude-code",
-    variable: ("CLAUDE_CONFIG_DIR", ""),
-    folder: ".claude",
+    folders: ["$CLAUDE_CONFIG_DIR", "~/.claude"],
     files: &["settings.json"],
     // Only the reply's text is `async`: a cancel goes out as a hook's answer, and the dialect needs
     // the others in order.
@@ -101,8 +93,7 @@ pub(crate) const CLAUDE: Watch = Watch {
 
 pub(crate) const CODEX: Watch = Watch {
     profile: "codex",
-    variable: ("CODEX_HOME", ""),
-    folder: ".codex",
+    folders: ["$CODEX_HOME", "~/.codex"],
     files: &["hooks.json", "config.toml"],
     calls: &[
         told("SessionStart"),
@@ -123,8 +114,7 @@ pub(crate) const CODEX: Watch = Watch {
 
 pub(crate) const QWEN: Watch = Watch {
     profile: "qwen-code",
-    variable: ("QWEN_HOME", ""),
-    folder: ".qwen",
+    folders: ["$QWEN_HOME", "~/.qwen"],
     files: &["settings.json"],
     calls: &[
         told("SessionStart"),
@@ -148,8 +138,7 @@ pub(crate) const QWEN: Watch = Watch {
 
 pub(crate) const COPILOT: Watch = Watch {
     profile: "copilot-cli",
-    variable: ("COPILOT_HOME", ""),
-    folder: ".copilot",
+    folders: ["$COPILOT_HOME", "~/.copilot"],
     files: &["hooks/tapline.json"],
     calls: &[
         told("sessionStart"),
@@ -170,8 +159,7 @@ pub(crate) const COPILOT: Watch = Watch {
 
 pub(crate) const GEMINI: Watch = Watch {
     profile: "gemini-cli",
-    variable: ("GEMINI_CLI_HOME", ".gemini"),
-    folder: ".gemini",
+    folders: ["$GEMINI_CLI_HOME/.gemini", "~/.gemini"],
     files: &["settings.json"],
     // Its PreCompress fires before every call of the model, whether or not anything is compressed.
     calls: &[

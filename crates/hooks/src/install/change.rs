@@ -7,8 +7,15 @@ use std::path::{Path, PathBuf};
 use similar::TextDiff;
 
 use super::mark::Mark;
-use crate::error::Error;
-use crate::files::{self, resolved};
+use crate::error::{Error, Mistake};
+use crate::files::{self, BOM, resolved};
+
+/// A file to change.
+pub(super) struct Target {
+    pub(super) path: PathBuf,
+    /// The nearest folder above it that is not tapline's to remove.
+    pub(super) base: PathBuf,
+}
 
 /// A planned change to one file. Nothing is written until it is applied.
 #[derive(Debug, Clone)]
@@ -75,16 +82,22 @@ impl Change {
         .map_err(|error| Error::io(&self.path, error))
     }
 
-    pub(super) fn read(base: &Path, path: PathBuf) -> Result<Self, Error> {
+    pub(super) fn read(Target { path, base }: Target) -> Result<Self, Error> {
         let before = files::read_exact(&path)?;
-        Ok(Self {
-            base: base.to_owned(),
-            path,
-            after: before.clone(),
-            before,
-            warning: None,
-            mark: None,
-        })
+        Ok(Self { base, path, after: before.clone(), before, warning: None, mark: None })
+    }
+
+    /// Applies `editor` to the text behind any byte-order mark.
+    pub(super) fn edit(
+        &mut self,
+        editor: impl FnOnce(Option<&str>) -> Result<Option<String>, Mistake>,
+    ) -> Result<(), Error> {
+        let before = self.before.as_deref();
+        let mark = if before.is_some_and(|text| text.starts_with(BOM)) { BOM } else { "" };
+        let text = before.map(|text| &text[mark.len()..]);
+        let located = |mistake: Mistake| mistake.in_file(&self.path, text.unwrap_or_default(), 0);
+        self.after = editor(text).map_err(located)?.map(|text| format!("{mark}{text}"));
+        Ok(())
     }
 
     pub(super) fn leaves_base(&self) -> bool {

@@ -20,7 +20,7 @@ pub struct Job {
 
 /// Something that a [`Job`] has to say.
 #[derive(Debug)]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "whoever prints them must leave none out")]
 pub enum Line {
     /// What was done or found, or what to do next.
     Said(String),
@@ -78,8 +78,8 @@ impl Job {
         let agents = self.agents_or(|_| true);
         for agent in &agents {
             self.attempt(|job| {
-                for path in job.installer.paths(agent)? {
-                    let change = job.installer.uninstall_from(agent, path)?;
+                for target in job.installer.targets(agent)? {
+                    let change = job.installer.plan(agent, target, false)?;
                     job.carry_out(agent.name, "removed from", &change)?;
                 }
                 Ok(())

@@ -4,15 +4,16 @@
 //! file back, the entry says what the installer found, under [`FOUND_KEY`], so that any checkout
 //! can be restored.
 
-use jsonc_parser::ast::{Array, Object, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
 use super::Placed;
 use super::entry::{Hook, Wanted};
-use super::jsonc::{Container, Document, enclose, property};
+use super::jsonc::{Document, enclose, members, property};
 use super::splice::{line_ending, replace_all};
 use crate::agent::JsonLayout;
 use crate::error::Mistake;
+use crate::table::GROUPED_JSON;
 
 const FOUND_KEY: &str = "tapline_found";
 const BLANK_FILE: &str = "blank-file";
@@ -24,110 +25,179 @@ const NO_VERSION: &str = "no-version";
 const BRACES: [char; 2] = ['{', '}'];
 const BRACKETS: [char; 2] = ['[', ']'];
 
-pub(super) fn install(
-    original: Option<&str>,
-    wanted: &Wanted,
-    layout: JsonLayout,
-) -> Result<String, Mistake> {
-    let mut cleared = None;
-    if let Some(original) = original {
-        if let Some(text) =
-            Document::parse(original)?.and_then(|file| updated(original, &file, wanted, layout))
-        {
-            return add_missing(text, wanted, layout, Vec::new());
-        }
-        cleared = uninstall(original, wanted, layout)?;
-    }
-
-    let mut found = Vec::new();
-    let is_new = cleared.is_none();
-    let mut text = cleared.unwrap_or_else(|| "{}\n".to_owned());
-    if Document::parse(&text)?.is_none() {
-        found.push(BLANK_FILE);
-        text = format!("{{}}{}{text}", line_ending(&text));
-    }
-    let file = reparse(&text)?;
-    if !is_new && is_bare(&file.root, layout) {
-        found.push(EMPTY_ROOT);
-    }
-    if layout.versioned && property(&file.root, "version").is_none() {
-        found.extend((!is_new).then_some(NO_VERSION));
-        text = file.add(&Container::from(&file.root), "\"version\": 1");
-    }
-    add_missing(text, wanted, layout, found)
+/// Puts what is wanted into a file of one layout, and takes it out.
+pub(super) struct Editor<'a> {
+    pub(super) wanted: &'a Wanted,
+    pub(super) layout: JsonLayout,
 }
 
-fn add_missing(
-    mut text: String,
-    wanted: &Wanted,
-    layout: JsonLayout,
-    mut found: Vec<&str>,
-) -> Result<String, Mistake> {
-    for hook in in_file_order(&reparse(&text)?, wanted, layout)? {
-        let file = reparse(&text)?;
-        if our_entries(&file, wanted, layout).iter().all(|entry| !entry.is(hook, layout)) {
-            text = add_entry(&file, hook, layout, std::mem::take(&mut found))?;
+impl Editor<'_> {
+    pub(super) fn install(&self, original: Option<&str>) -> Result<String, Mistake> {
+        let mut cleared = None;
+        if let Some(original) = original {
+            if let Some(text) = self.updated(original) {
+                return self.add_missing(text, Vec::new());
+            }
+            cleared = self.uninstall(original)?;
         }
-    }
-    Ok(text)
-}
 
-/// The text without tapline's entries, or `None` if the file was there only to hold them.
-pub(super) fn uninstall(
-    original: &str,
-    wanted: &Wanted,
-    layout: JsonLayout,
-) -> Result<Option<String>, Mistake> {
-    let Some(file) = Document::parse(original)? else { return Ok(Some(original.to_owned())) };
-    let entries = our_entries(&file, wanted, layout);
-    if entries.is_empty() {
-        return Ok(Some(original.to_owned()));
-    }
-    let was_found = |word| entries.iter().any(|entry| entry.found(word));
-
-    let mut text = original.to_owned();
-    for _ in &entries {
+        let mut found = Vec::new();
+        let is_new = cleared.is_none();
+        let mut text = cleared.unwrap_or_else(|| "{}\n".to_owned());
+        if Document::parse(&text)?.is_none() {
+            found.push(BLANK_FILE);
+            text = format!("{{}}{}{text}", line_ending(&text));
+        }
         let file = reparse(&text)?;
-        let Some(entry) = our_entries(&file, wanted, layout).pop() else { break };
-        let stays = |level: Level| match level {
-            Level::Group => false,
-            Level::EventList => entry.found(EMPTY_LIST),
-            Level::Events => was_found(EMPTY_HOOKS),
-            Level::Root => true,
-        };
-        let innermost_that_stays = entry.path.iter().rfind(|(level, container, _)| {
-            stays(*level) || container.members.len() > 1 || file.has_comments_in(container)
+        if !is_new && self.is_bare(&file) {
+            found.push(EMPTY_ROOT);
+        }
+        if self.lacks_version(&file) {
+            found.extend((!is_new).then_some(NO_VERSION));
+            text = file.add(&file.root, "\"version\": 1");
+        }
+        self.add_missing(text, found)
+    }
+
+    /// The text without tapline's entries, or `None` if the file was there only to hold them.
+    pub(super) fn uninstall(&self, original: &str) -> Result<Option<String>, Mistake> {
+        let file = Document::parse(original)?;
+        let entries = file.as_ref().map(|file| self.ours(file)).unwrap_or_default();
+        if entries.is_empty() {
+            return Ok(Some(original.to_owned()));
+        }
+        let was_found = |word| entries.iter().any(|entry| entry.found(word));
+
+        let mut text = original.to_owned();
+        for _ in &entries {
+            let file = reparse(&text)?;
+            let Some(entry) = self.ours(&file).pop() else { break };
+            let containers = [
+                (entry.group.map(|(group, _)| group), false),
+                (Some(entry.list), entry.found(EMPTY_LIST)),
+                (events(&file, self.layout), was_found(EMPTY_HOOKS)),
+            ];
+            let innermost_that_stays = containers.into_iter().find_map(|(container, was_there)| {
+                container
+                    .filter(|it| was_there || members(it).len() > 1 || file.has_comments_in(it))
+            });
+            text = file.remove(innermost_that_stays.unwrap_or(&file.root), entry.value);
+        }
+
+        let file = reparse(&text)?;
+        if self.is_bare(&file) && !file.has_comments() && !was_found(EMPTY_ROOT) {
+            return Ok(None);
+        }
+        if let Some(version) = property(&file.root, "version").filter(|_| was_found(NO_VERSION)) {
+            text = file.remove(&file.root, version);
+        }
+        let blank = text.strip_prefix(&format!("{{}}{}", line_ending(&text)));
+        Ok(Some(blank.filter(|_| was_found(BLANK_FILE)).unwrap_or(&text).to_owned()))
+    }
+
+    /// The text with our entries brought up to date where they stand, so that the user's keep their
+    /// order. `None` if there are none, or if they are not as an install left them.
+    fn updated(&self, text: &str) -> Option<String> {
+        let JsonLayout { command_key, timeout_key, .. } = self.layout;
+        let file = Document::parse(text).ok()??;
+        let mut unseen: Vec<_> = self.wanted.hooks.iter().collect();
+        let mut edits = Vec::new();
+        for own in self.ours(&file) {
+            let hook = unseen.swap_remove(unseen.iter().position(|hook| own.is(hook))?);
+            let span = |key| property(own.value, key).map(|value| value.start()..value.end());
+            if own.command != hook.command {
+                edits.push((span(command_key)?, hook.quoted_command()));
+            }
+            edits.push((span(timeout_key)?, hook.timeout.to_string()));
+        }
+        (!edits.is_empty() && !self.lacks_version(&file)).then(|| replace_all(text, edits))
+    }
+
+    fn add_missing(&self, mut text: String, mut found: Vec<&str>) -> Result<String, Mistake> {
+        let file = reparse(&text)?;
+        let (ours, events) = (self.ours(&file), events(&file, self.layout));
+        let is_missing = |hook: &&Hook| !ours.iter().any(|own| own.is(hook));
+        let mut missing: Vec<_> = self.wanted.hooks.iter().filter(is_missing).collect();
+        // Entries come out last first, and one can change the indent of a list later on its line. So
+        // they must go in first first, for each removal to see the text that its addition saw.
+        missing.sort_by_key(|hook| {
+            events.and_then(|events| property(events, hook.event)).map_or(usize::MAX, Ranged::start)
         });
-        if let Some((_, container, index)) = innermost_that_stays {
-            text = file.remove(container, *index);
+        for hook in missing {
+            text = self.add(&reparse(&text)?, hook, std::mem::take(&mut found))?;
         }
+        Ok(text)
     }
 
-    let file = reparse(&text)?;
-    let is_ours_alone = is_bare(&file.root, layout) && !file.has_comments();
-    if is_ours_alone && !was_found(EMPTY_ROOT) {
-        return Ok(None);
+    fn add(
+        &self,
+        file: &Document<'_>,
+        hook: &Hook,
+        mut found: Vec<&str>,
+    ) -> Result<String, Mistake> {
+        let events = events(file, self.layout);
+        let list = events.and_then(|events| property(events, hook.event));
+        if let Some(other) = events.filter(|events| events.as_object().is_none()) {
+            return Err(Mistake::at(other.start(), "\"hooks\" must be an object"));
+        }
+        if let Some(other) = list.filter(|list| list.as_array().is_none()) {
+            return Err(Mistake::at(other.start(), format!("{:?} must be a list", hook.event)));
+        }
+        if self.layout.wrapped && events.is_some_and(|events| members(events).is_empty()) {
+            found.push(EMPTY_HOOKS);
+        }
+        if list.is_some_and(|list| members(list).is_empty()) {
+            found.push(EMPTY_LIST);
+        }
+
+        let mut fields = vec![
+            "\"type\": \"command\"".to_owned(),
+            format!("\"{}\": {}", self.layout.command_key, hook.quoted_command()),
+            format!("\"{}\": {}", self.layout.timeout_key, hook.timeout),
+        ];
+        if hook.is_waiter() {
+            fields.push("\"asyncRewake\": true".to_owned());
+        }
+        if hook.event == crate::watch::WRITING {
+            fields.push("\"async\": true".to_owned());
+        }
+        if !found.is_empty() {
+            fields.push(format!("\"{FOUND_KEY}\": \"{}\"", found.join(" ")));
+        }
+        let mut member = enclose(BRACES, &fields);
+        if self.layout.grouped {
+            member = enclose(BRACES, &[format!("\"hooks\": {}", enclose(BRACKETS, &[member]))]);
+        }
+        if list.is_none() {
+            member = format!("\"{}\": {}", hook.event, enclose(BRACKETS, &[member]));
+        }
+        if events.is_none() {
+            member = format!("\"hooks\": {}", enclose(BRACES, &[member]));
+        }
+        Ok(file.add(list.or(events).unwrap_or(&file.root), &member))
     }
-    if let Some((index, _)) = property(&file.root, "version").filter(|_| was_found(NO_VERSION)) {
-        text = file.remove(&Container::from(&file.root), index);
+
+    fn ours<'a>(&self, file: &'a Document<'a>) -> Vec<Entry<'a>> {
+        let all = entries(file, self.layout).into_iter();
+        all.filter(|entry| self.wanted.owns(entry.command)).collect()
     }
-    let blank = text.strip_prefix(&format!("{{}}{}", line_ending(&text)));
-    Ok(Some(blank.filter(|_| was_found(BLANK_FILE)).unwrap_or(&text).to_owned()))
+
+    /// Whether the top object says nothing.
+    fn is_bare(&self, file: &Document<'_>) -> bool {
+        properties(&file.root).all(|(name, _)| self.layout.versioned && name == "version")
+    }
+
+    fn lacks_version(&self, file: &Document<'_>) -> bool {
+        self.layout.versioned && property(&file.root, "version").is_none()
+    }
 }
 
 /// Each grouped hook, with its position.
 pub(super) fn placed(text: &str) -> Vec<Placed> {
     let Ok(Some(file)) = Document::parse(text) else { return Vec::new() };
-    let mut placed = Vec::new();
-    for event in file.root.get_object("hooks").iter().flat_map(|events| &events.properties) {
-        for (outer, group) in event.value.as_array().into_iter().flat_map(objects) {
-            for (inner, hook) in group.get_array("hooks").into_iter().flat_map(objects) {
-                let command = hook.get_string("command").map_or("", |text| &text.value);
-                placed.push((event.name.as_str().to_owned(), outer, inner, command.to_owned()));
-            }
-        }
-    }
-    placed
+    let place =
+        |it: Entry<'_>| Some((it.event.to_owned(), it.index, it.group?.1, it.command.to_owned()));
+    entries(&file, GROUPED_JSON).into_iter().filter_map(place).collect()
 }
 
 pub(super) fn has_comments(text: &str) -> bool {
@@ -139,186 +209,60 @@ fn reparse(text: &str) -> Result<Document<'_>, Mistake> {
     Document::parse(text)?.ok_or_else(|| Mistake::at(0, "expected an object"))
 }
 
-/// Entries come out last first, and one can change the indent of a list later on its line. So they
-/// must go in first first, for each removal to see the text that its addition saw.
-fn in_file_order<'a>(
-    file: &Document<'_>,
-    wanted: &'a Wanted,
-    layout: JsonLayout,
-) -> Result<Vec<&'a Hook>, Mistake> {
-    let events = events(&file.root, layout)?;
-    let mut hooks: Vec<_> = wanted.hooks.iter().collect();
-    hooks.sort_by_key(|hook| {
-        events
-            .and_then(|events| property(events, hook.event))
-            .map_or(usize::MAX, |(index, _)| index)
-    });
-    Ok(hooks)
-}
-
-/// Whether the top object says nothing.
-fn is_bare(root: &Object<'_>, layout: JsonLayout) -> bool {
-    root.properties.iter().all(|property| layout.versioned && property.name.as_str() == "version")
-}
-
-/// The text with our entries brought up to date where they stand, so that the user's keep their
-/// order. `None` if there are none, or if they are not as an install left them.
-fn updated(text: &str, file: &Document<'_>, wanted: &Wanted, layout: JsonLayout) -> Option<String> {
-    let entries = our_entries(file, wanted, layout);
-    let mut unseen: Vec<_> = wanted.hooks.iter().collect();
-    let mut edits = Vec::new();
-    for own in &entries {
-        let hook = unseen.swap_remove(unseen.iter().position(|hook| own.is(hook, layout))?);
-        let span = |key| property(own.object, key).map(|(_, value)| value.start()..value.end());
-        let command = &hook.command;
-        if own.text(layout.command_key) != command {
-            edits.push((span(layout.command_key)?, hook.quoted_command()));
-        }
-        edits.push((span(layout.timeout_key)?, hook.timeout.to_string()));
-    }
-    let has_version = !layout.versioned || property(&file.root, "version").is_some();
-    (has_version && !entries.is_empty()).then(|| replace_all(text, edits))
-}
-
-fn events<'a, 'b>(
-    root: &'b Object<'a>,
-    layout: JsonLayout,
-) -> Result<Option<&'b Object<'a>>, Mistake> {
-    match property(root, "hooks") {
-        _ if !layout.wrapped => Ok(Some(root)),
-        None => Ok(None),
-        Some((_, Value::Object(events))) => Ok(Some(events)),
-        Some((_, other)) => Err(Mistake::at(other.start(), "\"hooks\" must be an object")),
-    }
-}
-
-fn event_list<'a, 'b>(
-    events: &'b Object<'a>,
-    name: &str,
-) -> Result<Option<&'b Array<'a>>, Mistake> {
-    match property(events, name) {
-        None => Ok(None),
-        Some((_, Value::Array(list))) => Ok(Some(list)),
-        Some((_, other)) => Err(Mistake::at(other.start(), format!("{name:?} must be a list"))),
-    }
-}
-
-fn add_entry(
-    file: &Document<'_>,
-    hook: &Hook,
-    layout: JsonLayout,
-    mut found: Vec<&str>,
-) -> Result<String, Mistake> {
-    let events = events(&file.root, layout)?;
-    let list = events.map_or(Ok(None), |events| event_list(events, hook.event))?;
-    if layout.wrapped && events.is_some_and(|events| events.properties.is_empty()) {
-        found.push(EMPTY_HOOKS);
-    }
-    if list.is_some_and(|list| list.elements.is_empty()) {
-        found.push(EMPTY_LIST);
-    }
-
-    let mut fields = vec![
-        "\"type\": \"command\"".to_owned(),
-        format!("\"{}\": {}", layout.command_key, hook.quoted_command()),
-        format!("\"{}\": {}", layout.timeout_key, hook.timeout),
-    ];
-    if hook.is_waiter() {
-        fields.push("\"asyncRewake\": true".to_owned());
-    }
-    if hook.event == crate::watch::WRITING {
-        fields.push("\"async\": true".to_owned());
-    }
-    if !found.is_empty() {
-        fields.push(format!("\"{FOUND_KEY}\": \"{}\"", found.join(" ")));
-    }
-    let mut member = enclose(BRACES, &fields);
-    if layout.grouped {
-        member = enclose(BRACES, &[format!("\"hooks\": {}", enclose(BRACKETS, &[member]))]);
-    }
-    if let Some(list) = list {
-        return Ok(file.add(&list.into(), &member));
-    }
-    member = format!("\"{}\": {}", hook.event, enclose(BRACKETS, &[member]));
-    if let Some(events) = events {
-        return Ok(file.add(&events.into(), &member));
-    }
-    member = format!("\"hooks\": {}", enclose(BRACES, &[member]));
-    Ok(file.add(&Container::from(&file.root), &member))
-}
-
-/// The containers between the top of a file and an entry.
-#[derive(Clone, Copy)]
-enum Level {
-    Root,
-    Events,
-    EventList,
-    Group,
-}
-
+/// An object that may be a hook, whoever's it is.
 struct Entry<'a> {
     event: &'a str,
-    object: &'a Object<'a>,
-    /// From the outside in: each container, and which of its members holds the entry.
-    path: Vec<(Level, Container, usize)>,
+    command: &'a str,
+    value: &'a Value<'a>,
+    /// The event's list, and which member of that it is or lies in.
+    list: &'a Value<'a>,
+    index: usize,
+    /// If it lies in one: that member's own list of hooks, and its place there.
+    group: Option<(&'a Value<'a>, usize)>,
 }
 
 impl Entry<'_> {
-    fn text(&self, key: &str) -> &str {
-        self.object.get_string(key).map_or("", |text| &text.value)
-    }
-
-    fn is(&self, hook: &Hook, layout: JsonLayout) -> bool {
-        hook.is(self.event, self.text(layout.command_key))
+    fn is(&self, hook: &Hook) -> bool {
+        hook.is(self.event, self.command)
     }
 
     fn found(&self, word: &str) -> bool {
-        self.text(FOUND_KEY).split(' ').any(|found| found == word)
+        text_of(self.value, FOUND_KEY).split(' ').any(|found| found == word)
     }
 }
 
-fn our_entries<'a>(file: &'a Document<'a>, wanted: &Wanted, layout: JsonLayout) -> Vec<Entry<'a>> {
-    let root = &file.root;
-    let Ok(Some(events)) = events(root, layout) else { return Vec::new() };
-    let is_ours = |object: &Object<'_>| {
-        object.get_string(layout.command_key).is_some_and(|command| wanted.owns(&command.value))
-    };
-    let path_to = |event_index, list: &Array<'_>, index| {
-        let list = (Level::EventList, list.into(), index);
-        match property(root, "hooks").filter(|_| layout.wrapped) {
-            Some((hooks_index, _)) => {
-                let events = (Level::Events, events.into(), event_index);
-                vec![(Level::Root, root.into(), hooks_index), events, list]
-            }
-            None => vec![(Level::Root, root.into(), event_index), list],
-        }
-    };
-
+/// In the order of the file.
+fn entries<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
-    for (event_index, property) in events.properties.iter().enumerate() {
-        let (event, Some(list)) = (property.name.as_str(), property.value.as_array()) else {
-            continue;
-        };
+    for (event, list) in events(file, layout).into_iter().flat_map(properties) {
         for (index, member) in objects(list) {
-            if is_ours(member) {
-                entries.push(Entry {
-                    event,
-                    object: member,
-                    path: path_to(event_index, list, index),
-                });
-            }
-            let Some(group) = member.get_array("hooks") else { continue };
-            for (inner_index, object) in objects(group).filter(|(_, object)| is_ours(object)) {
-                let mut path = path_to(event_index, list, index);
-                path.push((Level::Group, group.into(), inner_index));
-                entries.push(Entry { event, object, path });
+            let mut add = |value, group| {
+                let command = text_of(value, layout.command_key);
+                entries.push(Entry { event, command, value, list, index, group });
+            };
+            add(member, None);
+            if let Some((_, group)) = properties(member).find(|(name, _)| *name == "hooks") {
+                objects(group).for_each(|(place, value)| add(value, Some((group, place))));
             }
         }
     }
     entries
 }
 
-fn objects<'a>(list: &'a Array<'a>) -> impl Iterator<Item = (usize, &'a Object<'a>)> {
-    let elements = list.elements.iter().enumerate();
-    elements.filter_map(|(index, element)| Some((index, element.as_object()?)))
+fn events<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Option<&'a Value<'a>> {
+    if layout.wrapped { property(&file.root, "hooks") } else { Some(&file.root) }
+}
+
+fn properties<'a>(object: &'a Value<'a>) -> impl Iterator<Item = (&'a str, &'a Value<'a>)> {
+    let all = object.as_object().into_iter().flat_map(|object| &object.properties);
+    all.map(|property| (property.name.as_str(), &property.value))
+}
+
+fn objects<'a>(list: &'a Value<'a>) -> impl Iterator<Item = (usize, &'a Value<'a>)> {
+    let elements = list.as_array().into_iter().flat_map(|list| &list.elements).enumerate();
+    elements.filter(|(_, element)| element.as_object().is_some())
+}
+
+fn text_of<'a>(object: &'a Value<'a>, key: &str) -> &'a str {
+    object.as_object().and_then(|object| object.get_string(key)).map_or("", |text| &text.value)
 }

@@ -1,7 +1,7 @@
 //! Adding and removing one member of a JSON container by splicing text, so that every other byte
 //! stays. Removing undoes adding exactly, which an editor that reformats cannot promise.
 
-use jsonc_parser::ast::{Array, Object, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::tokens::{Token, TokenAndRange};
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions, parse_to_ast};
@@ -25,29 +25,11 @@ const STRICT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// A file whose top is an object.
+/// A file whose top is an object. A container in it is any object or array.
 pub(super) struct Document<'a> {
     text: &'a str,
-    pub(super) root: Object<'a>,
+    pub(super) root: Value<'a>,
     tokens: Vec<TokenAndRange<'a>>,
-}
-
-/// Where an object or an array is, and where its members are.
-pub(super) struct Container {
-    range: Range,
-    pub(super) members: Vec<Range>,
-}
-
-impl From<&Object<'_>> for Container {
-    fn from(object: &Object<'_>) -> Self {
-        Self { range: object.range, members: object.properties.iter().map(Ranged::range).collect() }
-    }
-}
-
-impl From<&Array<'_>> for Container {
-    fn from(array: &Array<'_>) -> Self {
-        Self { range: array.range, members: array.elements.iter().map(Ranged::range).collect() }
-    }
 }
 
 impl<'a> Document<'a> {
@@ -59,7 +41,7 @@ impl<'a> Document<'a> {
             .map_err(|error| Mistake::at(error.range().start, error.kind()))?;
         match parsed.value {
             None => Ok(None),
-            Some(Value::Object(root)) => {
+            Some(root @ Value::Object(_)) => {
                 Ok(Some(Self { text, root, tokens: parsed.tokens.unwrap_or_default() }))
             }
             Some(other) => Err(Mistake::at(other.start(), "expected an object")),
@@ -70,17 +52,17 @@ impl<'a> Document<'a> {
         self.tokens.iter().any(is_comment)
     }
 
-    pub(super) fn has_comments_in(&self, container: &Container) -> bool {
-        self.tokens_between(container.range.start, container.range.end).any(is_comment)
+    pub(super) fn has_comments_in(&self, container: &Value<'_>) -> bool {
+        self.tokens_between(container.start(), container.end()).any(is_comment)
     }
 
     /// The text with `member` last in `container`. In `member`, a tab is one level of indent.
-    pub(super) fn add(&self, container: &Container, member: &str) -> String {
+    pub(super) fn add(&self, container: &Value<'_>, member: &str) -> String {
         let text = self.text;
-        let Range { start, end } = container.range;
+        let Range { start, end } = container.range();
         let ending = line_ending(text);
         let outer = indent_at(text, start);
-        let unit = self.root.properties.first().map(|first| indent_at(text, first.range.start));
+        let unit = members(&self.root).first().map(|first| indent_at(text, first.start));
         let unit = unit.filter(|unit| !unit.is_empty()).unwrap_or("  ");
         let laid_out = |indent: &str| {
             format!("\n{member}").replace('\t', unit).replace('\n', &format!("{ending}{indent}"))
@@ -88,7 +70,7 @@ impl<'a> Document<'a> {
 
         // A comment stays with the member that it follows.
         let (head, tail) = text.split_at(text[..end - 1].trim_end_matches(WHITESPACE).len());
-        let Some(last) = container.members.last() else {
+        let Some(last) = members(container).pop() else {
             return format!("{head}{}{ending}{outer}{tail}", laid_out(&format!("{outer}{unit}")));
         };
         let added = if text[start..end].contains('\n') {
@@ -99,27 +81,28 @@ impl<'a> Document<'a> {
         format!("{},{}{added}{tail}", &head[..last.end], &head[last.end..])
     }
 
-    /// The text without the member at `index` of `container`.
-    pub(super) fn remove(&self, container: &Container, index: usize) -> String {
-        let text = self.text;
-        let Range { start, end } = container.members[index];
+    /// The text without the member of `container` that is `inner`, or has it.
+    pub(super) fn remove(&self, container: &Value<'_>, inner: &Value<'_>) -> String {
+        let (text, members) = (self.text, members(container));
+        let index = members.partition_point(|member| member.end < inner.end());
+        let Range { start, end } = members[index];
         let mut head = text[..start].trim_end_matches(WHITESPACE).to_owned();
         let mut tail = text[end..].to_owned();
         let comma_after = |member: &Range| {
-            let mut later = self.tokens_between(member.end, container.range.end);
+            let mut later = self.tokens_between(member.end, container.end());
             later.find(|token| token.token == Token::Comma).map(|comma| comma.range.start)
         };
 
-        if let Some(comma) = comma_after(&container.members[index]) {
+        if let Some(comma) = comma_after(&members[index]) {
             tail.remove(comma - end);
-        } else if let Some(comma) = container.members[..index].last().and_then(comma_after) {
+        } else if let Some(comma) = members[..index].last().and_then(comma_after) {
             head.remove(comma);
         } else {
-            let closer = format!("{}{}", line_ending(text), indent_at(text, container.range.start));
+            let closer = format!("{}{}", line_ending(text), indent_at(text, container.start()));
             tail = tail.strip_prefix(&closer).unwrap_or(&tail).to_owned();
         }
 
-        let previous = self.tokens_between(container.range.start, start).last();
+        let previous = self.tokens_between(container.start(), start).last();
         let follows_comment =
             previous.is_some_and(|token| matches!(token.token, Token::CommentLine(_)));
         if follows_comment && !tail.trim_start_matches([' ', '\t']).starts_with(['\r', '\n']) {
@@ -137,13 +120,19 @@ fn is_comment(token: &TokenAndRange<'_>) -> bool {
     matches!(token.token, Token::CommentLine(_) | Token::CommentBlock(_))
 }
 
-/// The position and value of `name`. Of two with one name the last counts, as it does for agents.
-pub(super) fn property<'a, 'b>(
-    object: &'b Object<'a>,
-    name: &str,
-) -> Option<(usize, &'b Value<'a>)> {
-    let index = object.properties.iter().rposition(|property| property.name.as_str() == name)?;
-    Some((index, &object.properties[index].value))
+/// Where the members of a container are.
+pub(super) fn members(container: &Value<'_>) -> Vec<Range> {
+    match container {
+        Value::Object(object) => object.properties.iter().map(Ranged::range).collect(),
+        Value::Array(array) => array.elements.iter().map(Ranged::range).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Of two with one name the last counts, as it does for agents.
+pub(super) fn property<'a>(object: &'a Value<'a>, name: &str) -> Option<&'a Value<'a>> {
+    let mut properties = object.as_object()?.properties.iter();
+    Some(&properties.rfind(|property| property.name.as_str() == name)?.value)
 }
 
 /// Text for [`Document::add`]: `members` between `brackets`, one a line.

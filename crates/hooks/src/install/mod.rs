@@ -21,11 +21,12 @@ pub use job::{Job, Line};
 pub use plugin::PluginShape;
 pub use projects::installed_projects;
 
+use self::change::Target;
 use self::entry::Wanted;
 use self::mark::Mark;
 use crate::agent::{Agent, Layout, Quirk};
 use crate::config;
-use crate::error::{Error, Mistake};
+use crate::error::Error;
 use crate::files::{self, BOM, resolved};
 use crate::place::is_registered;
 use crate::release::Release;
@@ -92,29 +93,36 @@ impl Installer {
 
     /// The file in which `agent` is registered.
     pub fn path(&self, agent: &Agent) -> Result<PathBuf, Error> {
-        Ok(self.paths(agent)?.swap_remove(0))
+        Ok(self.targets(agent)?.swap_remove(0).path)
     }
 
     /// That file, and then where it would be without the agent's own variable.
-    fn paths(&self, agent: &Agent) -> Result<Vec<PathBuf>, Error> {
+    fn targets(&self, agent: &Agent) -> Result<Vec<Target>, Error> {
         match (self.scope, agent.layout) {
-            (Scope::Project, _) => Ok(vec![self.base.join(agent.file)]),
+            (Scope::Project, _) => Ok(vec![self.target(agent.file)]),
             (Scope::User, Layout::Plugin { user_folder, user_variable }) => {
                 let named = user_variable.and_then(files::named_by).into_iter();
-                let folders = named.chain([self.base.join(user_folder)]);
-                let mut paths: Vec<_> =
-                    folders.map(|folder| folder.join("plugin/tapline.js")).collect();
-                paths.dedup();
-                Ok(paths)
+                let mut folders = Vec::from_iter(named.chain([self.base.join(user_folder)]));
+                folders.dedup();
+                let target = |folder: PathBuf| Target {
+                    path: folder.join("plugin/tapline.js"),
+                    // A folder that the agent's own variable names is not ours to remove.
+                    base: if folder.starts_with(&self.base) { self.base.clone() } else { folder },
+                };
+                Ok(folders.into_iter().map(target).collect())
             }
             (Scope::User, _) => {
-                let paths = agent.watch.map(user_paths).filter(|paths| !paths.is_empty());
-                paths.ok_or_else(|| Error::Refused(format!(
+                let targets = agent.watch.map(user_targets).filter(|targets| !targets.is_empty());
+                targets.ok_or_else(|| Error::Refused(format!(
                     "{} is installed per project; only claude, codex, qwen, copilot, gemini, opencode and kilocode take --user",
                     agent.name
                 )))
             }
         }
+    }
+
+    fn target(&self, file: &str) -> Target {
+        Target { path: self.base.join(file), base: self.base.clone() }
     }
 
     /// Whether `agent` is registered, and as this version of tapline would do it.
@@ -130,59 +138,19 @@ impl Installer {
 
     /// What registering `agent` would change. Only tapline's own entries are touched.
     pub fn install(&self, agent: &Agent) -> Result<Change, Error> {
-        let mut change = self.read_for(agent, self.path(agent)?, true)?;
-        let (wanted, layout) = self.wanted(agent, change.path());
-        if self.scope == Scope::Project {
-            self.refuse_if_user_wide(agent, change.path())?;
-        }
-        match layout {
-            Layout::Json(layout) => {
-                edit(&mut change, |text| json::install(text, &wanted, layout).map(Some))?;
-                let text = change.after.as_deref().unwrap_or_default();
-                if agent.has(Quirk::RejectsComments) && json::has_comments(text) {
-                    let (name, file) = (agent.name, self.file_name(agent, &change));
-                    change.warning =
-                        Some(format!("{name} runs no hooks while {file} has comments"));
-                }
-            }
-            Layout::TomlGroups | Layout::TomlList => {
-                edit(&mut change, |text| toml::install(text, &wanted, layout).map(Some))?;
-                change.warning = self.unread_in_worktree(agent);
-            }
-            Layout::Plugin { .. } => plugin::install(&mut change, agent, self)?,
-        }
-        change.warning = self.moved_hooks(agent, &change).or(change.warning.take());
-        self.confined(change)
+        self.plan(agent, self.targets(agent)?.swap_remove(0), true)
     }
 
     /// What removing tapline from `agent` would change: the file goes back to its earlier bytes.
     pub fn uninstall(&self, agent: &Agent) -> Result<Change, Error> {
-        let mut paths = self.paths(agent)?;
-        let first_there = paths.iter().position(|path| path.exists());
-        self.uninstall_from(agent, paths.swap_remove(first_there.unwrap_or(0)))
-    }
-
-    fn uninstall_from(&self, agent: &Agent, path: PathBuf) -> Result<Change, Error> {
-        let mut change = self.read_for(agent, path, false)?;
-        let (wanted, layout) = self.wanted(agent, change.path());
-        match layout {
-            Layout::Json(layout) => edit(&mut change, |text| {
-                text.map_or(Ok(None), |text| json::uninstall(text, &wanted, layout))
-            })?,
-            Layout::TomlGroups | Layout::TomlList => {
-                edit(&mut change, |text| {
-                    text.map_or(Ok(None), |text| toml::uninstall(text, &wanted))
-                })?;
-            }
-            Layout::Plugin { .. } => _ = change.after.take_if(|text| plugin::is_ours(text)),
-        }
-        change.warning = self.moved_hooks(agent, &change);
-        self.confined(change)
+        let mut targets = self.targets(agent)?;
+        let first_there = targets.iter().position(|target| target.path.exists());
+        self.plan(agent, targets.swap_remove(first_there.unwrap_or(0)), false)
     }
 
     /// Writes a commented `tapline.toml` in a project that has none.
     pub fn add_starter(&self) -> Result<Change, Error> {
-        let mut change = self.read(self.base.join(config::FILE_NAME))?;
+        let mut change = Change::read(self.target(config::FILE_NAME))?;
         if self.scope == Scope::Project {
             change.after.get_or_insert_with(|| STARTER.to_owned());
         }
@@ -191,37 +159,56 @@ impl Installer {
 
     /// Removes `tapline.toml` if it is still the starter.
     pub fn remove_starter(&self) -> Result<Change, Error> {
-        let mut change = self.read(self.base.join(config::FILE_NAME))?;
+        let mut change = Change::read(self.target(config::FILE_NAME))?;
         change.after.take_if(|text| text.lines().eq(STARTER.lines()));
         self.confined(change)
     }
 
-    fn read(&self, path: PathBuf) -> Result<Change, Error> {
-        // A folder that the agent's own variable names is not ours to remove.
-        let named = path.ancestors().nth(2).filter(|_| !path.starts_with(&self.base));
-        Change::read(named.unwrap_or(&self.base), path.clone())
-    }
-
-    /// Also plans whether `tapline up` is to serve the agent's hooks.
-    fn read_for(&self, agent: &Agent, path: PathBuf, is_served: bool) -> Result<Change, Error> {
-        let Some(watch) = agent.watch.filter(|_| self.scope == Scope::User) else {
-            return self.read(path);
+    /// What it would change to put tapline in one file of `agent`, or to take it out.
+    fn plan(&self, agent: &Agent, target: Target, is_wanted: bool) -> Result<Change, Error> {
+        let mut change = Change::read(target)?;
+        let wanted = &match self.scope {
+            Scope::Project => Wanted::handlers(agent),
+            Scope::User => Wanted::couriers(agent),
         };
-        let base = watch.folders().find(|(folder, _)| path.starts_with(folder));
-        let mut change = Change::read(base.as_ref().map_or(&self.base, |(_, base)| base), path)?;
-        change.mark = Mark::plan(watch.profile, is_served)?;
-        Ok(change)
-    }
-
-    fn wanted(&self, agent: &Agent, path: &Path) -> (Wanted, Layout) {
+        match (self.scope, agent.watch) {
+            (Scope::User, Some(watch)) => change.mark = Mark::plan(watch.profile, is_wanted)?,
+            (Scope::Project, _) if is_wanted => self.refuse_if_user_wide(agent, change.path())?,
+            _ => {}
+        }
         let layout = match agent.layout {
-            Layout::TomlGroups if path.ends_with("hooks.json") => Layout::Json(GROUPED_JSON),
+            Layout::TomlGroups if change.path().ends_with("hooks.json") => {
+                Layout::Json(GROUPED_JSON)
+            }
             layout => layout,
         };
-        match self.scope {
-            Scope::Project => (Wanted::handlers(agent), layout),
-            Scope::User => (Wanted::couriers(agent), layout),
+        match (layout, is_wanted) {
+            (_, false) if change.before.is_none() => {}
+            (Layout::Json(layout), true) => {
+                change.edit(|text| json::Editor { wanted, layout }.install(text).map(Some))?;
+                change.warning = self.unread_for_comments(agent, &change);
+            }
+            (Layout::Json(layout), false) => {
+                change.edit(|text| json::Editor { wanted, layout }.uninstall(text.unwrap_or("")))?
+            }
+            (Layout::TomlGroups | Layout::TomlList, true) => {
+                change.edit(|text| toml::install(text, wanted, layout).map(Some))?;
+                change.warning = self.unread_in_worktree(agent);
+            }
+            (Layout::TomlGroups | Layout::TomlList, false) => {
+                change.edit(|text| toml::uninstall(text.unwrap_or(""), wanted))?
+            }
+            (Layout::Plugin { .. }, true) => plugin::install(&mut change, agent, self)?,
+            (Layout::Plugin { .. }, false) => _ = change.after.take_if(|it| plugin::is_ours(it)),
         }
+        change.warning = self.moved_hooks(agent, &change, wanted).or(change.warning.take());
+        self.confined(change)
+    }
+
+    fn unread_for_comments(&self, agent: &Agent, change: &Change) -> Option<String> {
+        let text = change.after.as_deref().filter(|_| agent.has(Quirk::RejectsComments))?;
+        let (name, file) = (agent.name, self.file_name(agent, change));
+        json::has_comments(text).then(|| format!("{name} runs no hooks while {file} has comments"))
     }
 
     fn file_name(&self, agent: &Agent, change: &Change) -> String {
@@ -231,12 +218,10 @@ impl Installer {
         }
     }
 
-    fn moved_hooks(&self, agent: &Agent, change: &Change) -> Option<String> {
-        let (wanted, layout) = self.wanted(agent, change.path());
+    fn moved_hooks(&self, agent: &Agent, change: &Change, wanted: &Wanted) -> Option<String> {
         let placed = |text: &Option<String>| {
             let text = text.as_deref().filter(|_| agent.has(Quirk::TrustsByPosition))?;
-            let read = if matches!(layout, Layout::Json(_)) { json::placed } else { toml::placed };
-            Some(read(text.trim_start_matches(BOM)))
+            Some(placed(text.trim_start_matches(BOM)))
         };
         let (before, after) = (placed(&change.before)?, placed(&change.after)?);
         let moved = before.iter().filter(|hook| !wanted.owns(&hook.3) && !after.contains(hook));
@@ -290,35 +275,26 @@ impl Installer {
 
 /// Every file in which the courier may be, and first the one in which it should be. Codex warns of
 /// hooks in both of its files, so that is the one that has it, or else the one that has others.
-fn user_paths(watch: &Watch) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for (folder, _) in watch.folders() {
+fn user_targets(watch: &Watch) -> Vec<Target> {
+    let mut targets = Vec::<Target>::new();
+    for (folder, base) in watch.folders() {
         let mut here: Vec<_> = watch.files.iter().map(|file| folder.join(file)).collect();
         here.sort_by_cached_key(|path| {
             let text = files::read_clean(path).ok().flatten().unwrap_or_default();
-            let has_none = json::placed(&text).is_empty() && toml::placed(&text).is_empty();
-            (!text.contains("tapline courier "), has_none)
+            (!text.contains("tapline courier "), placed(&text).is_empty())
         });
-        here.retain(|path| !paths.contains(path));
-        paths.extend(here);
+        here.retain(|path| targets.iter().all(|target| target.path != *path));
+        targets.extend(here.into_iter().map(|path| Target { path, base: base.clone() }));
     }
-    paths
+    targets
+}
+
+/// No text has hooks both as JSON and as TOML.
+fn placed(text: &str) -> Vec<Placed> {
+    [json::placed(text), toml::placed(text)].concat()
 }
 
 fn is_home(folder: &Path) -> bool {
     let home = env::home_dir().and_then(|home| home.canonicalize().ok());
     home.is_some() && home == folder.canonicalize().ok()
-}
-
-/// Applies `editor` to the text behind any byte-order mark.
-fn edit(
-    change: &mut Change,
-    editor: impl FnOnce(Option<&str>) -> Result<Option<String>, Mistake>,
-) -> Result<(), Error> {
-    let before = change.before.as_deref();
-    let mark = if before.is_some_and(|text| text.starts_with(BOM)) { BOM } else { "" };
-    let text = before.map(|text| &text[mark.len()..]);
-    let located = |mistake: Mistake| mistake.in_file(change.path(), text.unwrap_or_default(), 0);
-    change.after = editor(text).map_err(located)?.map(|text| format!("{mark}{text}"));
-    Ok(())
 }

@@ -12,19 +12,15 @@ const SETTINGS_START: &str = "const SETTINGS = { profile: ";
 const SIGNATURE: &str = "// tapline's plugin";
 
 /// What the plugin file exports. Each shape breaks the versions that it is not for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum PluginShape {
-    /// For OpenCode 1.14 and later, OpenCode 2 and Kilo.
+    /// OpenCode 1.14 and later, OpenCode 2 and Kilo.
     Object,
-    /// For every OpenCode 1.x, and the only one that 1.0 to 1.3 load.
+    /// Every OpenCode 1.x; 1.0 to 1.3 load no other.
     Function,
-}
-
-impl PluginShape {
-    fn name(self) -> &'static str {
-        if self == Self::Function { "function" } else { "object" }
-    }
 }
 
 pub(super) fn is_ours(text: &str) -> bool {
@@ -48,14 +44,13 @@ pub(super) fn install(
         change.warning = Some(format!(
             "the installed OpenCode {major}.{minor} cannot load this shape of the plugin, so it is neither watched nor guarded; run `tapline install opencode{} --plugin-shape {}`",
             if scope == Scope::User { " --user" } else { "" },
-            release.shape().name(),
+            release.shape(),
         ));
     }
     let settings = format!(
-        r#"{SETTINGS_START}"{}", scope: "{}", shape: "{}" }};"#,
+        r#"{SETTINGS_START}"{}", scope: "{}", shape: "{shape}" }};"#,
         agent.name,
         if scope == Scope::User { "user" } else { "project" },
-        shape.name(),
     );
     // A checkout may have given the file CRLF line ends.
     let ending = line_ending(existing.unwrap_or_default());

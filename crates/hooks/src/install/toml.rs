@@ -18,28 +18,23 @@ pub(super) fn install(
     wanted: &Wanted,
     layout: Layout,
 ) -> Result<String, Mistake> {
-    let mut text = original.map(str::to_owned);
-    if let Some(text) = &mut text {
-        remove_entries(text, wanted, |entries, index| {
-            let event = entries[index].event;
-            entries[..index].iter().any(|earlier| earlier.event == event)
-                || wanted.hooks.iter().all(|hook| hook.event != event)
-        })?;
-    }
+    let mut text = original.unwrap_or_default().to_owned();
+    remove_entries(&mut text, wanted, |entries, index| {
+        let event = entries[index].event;
+        entries[..index].iter().any(|earlier| earlier.event == event)
+            || wanted.hooks.iter().all(|hook| hook.event != event)
+    })?;
     for hook in &wanted.hooks {
-        let existing = text.as_deref().unwrap_or_default();
-        let document = Document::parse(existing)?;
+        let document = Document::parse(text.as_str())?;
         let list = inline_list(&document, layout, hook)?;
-        text = Some(
-            match our_entries(&document, wanted).iter().find(|entry| entry.event == hook.event) {
-                Some(entry) => entry.own.updated(existing, hook),
-                None => add_entry(text.as_deref(), list, layout, hook),
-            },
-        );
+        text = match our_entries(&document, wanted).iter().find(|own| own.event == hook.event) {
+            Some(entry) => entry.own.updated(&text, hook),
+            None => add_entry(&text, list, layout, hook),
+        };
     }
-    let text = text.unwrap_or_default();
     Document::parse(&text)?;
-    Ok(text)
+    // A new file does not start with a blank line.
+    Ok(if original.is_some() { text } else { text.trim_start().to_owned() })
 }
 
 /// The text without tapline's entries, or `None` if the file was there only to hold them.
@@ -122,9 +117,9 @@ fn inline_list<'a>(
     }
 }
 
-fn add_entry(text: Option<&str>, list: Option<&Array>, layout: Layout, hook: &Hook) -> String {
+fn add_entry(text: &str, list: Option<&Array>, layout: Layout, hook: &Hook) -> String {
     let is_grouped = matches!(layout, Layout::TomlGroups);
-    let (event, existing) = (hook.event, text.unwrap_or_default());
+    let event = hook.event;
     let mut fields = match is_grouped {
         true => vec!["type = \"command\"".to_owned()],
         false => vec![format!("name = \"tapline-{event}\""), format!("type = \"{event}\"")],
@@ -139,15 +134,14 @@ fn add_entry(text: Option<&str>, list: Option<&Array>, layout: Layout, hook: &Ho
             Some(last) => (last.end, format!(", {member}")),
             None => (start(list.span()) + 1, format!("{member}, ")),
         };
-        return replace_all(existing, vec![(place..place, added)]);
+        return replace_all(text, vec![(place..place, added)]);
     }
     let headers = match is_grouped {
         true => vec![format!("[[hooks.{event}]]"), format!("[[hooks.{event}.hooks]]")],
         false => vec!["[[hooks]]".to_owned()],
     };
-    let ending = line_ending(existing);
-    let separator = if text.is_some() { ending } else { "" };
-    format!("{existing}{separator}{}{ending}", [headers, fields].concat().join(ending))
+    let ending = line_ending(text);
+    format!("{text}{ending}{}{ending}", [headers, fields].concat().join(ending))
 }
 
 struct Entry<'a> {
