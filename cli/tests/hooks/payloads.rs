@@ -77,6 +77,12 @@ fn an_odd_payload_cannot_hide_a_command() {
 }
 
 #[test]
+fn a_list_of_numbers_is_no_text() {
+    let payload = json!({ "tool_name": "Bash", "tool_input": { "command": [108, 115] } });
+    assert_eq!(portable("claude", "pre_tool_use", payload.to_string()).get("command"), None);
+}
+
+#[test]
 fn an_unreadable_payload_is_refused_only_by_a_handler_that_asks() {
     let oversized = format!(r#"{{"tool_name":"Bash","text":"{}"}}"#, "x".repeat(64 << 20));
     for payload in ["{\"tool_name\":", "[]", &oversized] {

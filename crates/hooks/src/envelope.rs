@@ -1,9 +1,11 @@
 //! What an agent is sent: context in its envelope, or a refusal in its words. All of it is pure.
 
 use serde_json::{Value, json};
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// The form in which an agent takes a hook's output as context for its model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 #[non_exhaustive]
 pub enum Envelope {
     /// The text itself.
@@ -13,8 +15,10 @@ pub enum Envelope {
     /// `{"additionalContext": ...}`
     AdditionalContext,
     /// `{"additional_context": ...}`
+    #[strum(serialize = "additional_context")]
     SnakeAdditionalContext,
     /// `{"hook_specific_output": {"additional_context": ...}}`
+    #[strum(serialize = "hook_specific_output")]
     SnakeHookSpecificOutput,
     /// Nothing: the agent would ignore the text, show it as noise or report an error.
     Suppress,
@@ -23,27 +27,12 @@ pub enum Envelope {
 impl Envelope {
     /// The envelope's name, which is its top-level key if it has one.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::HookSpecificOutput => "hookSpecificOutput",
-            Self::AdditionalContext => "additionalContext",
-            Self::SnakeAdditionalContext => "additional_context",
-            Self::SnakeHookSpecificOutput => "hook_specific_output",
-            Self::Suppress => "suppress",
-        }
+        self.into()
     }
 
     /// The envelope with this [name](Self::name).
     pub fn named(name: &str) -> Option<Self> {
-        let all = [
-            Self::Plain,
-            Self::HookSpecificOutput,
-            Self::AdditionalContext,
-            Self::SnakeAdditionalContext,
-            Self::SnakeHookSpecificOutput,
-            Self::Suppress,
-        ];
-        all.into_iter().find(|envelope| envelope.name() == name)
+        name.parse().ok()
     }
 
     /// What to print for `text`. Empty text prints nothing, and JSON is one line.
@@ -110,10 +99,12 @@ impl Refusal {
 }
 
 /// How much text an agent takes from one hook.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Display)]
 pub(crate) enum Limit {
+    #[strum(to_string = "{0} bytes")]
     Bytes(usize),
     /// As JavaScript counts them: UTF-16 code units.
+    #[strum(to_string = "{0} characters")]
     Characters(usize),
 }
 
@@ -145,15 +136,6 @@ impl Limit {
         match self {
             Self::Bytes(_) => character.len_utf8(),
             Self::Characters(_) => character.len_utf16(),
-        }
-    }
-}
-
-impl std::fmt::Display for Limit {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Bytes(size) => write!(formatter, "{size} bytes"),
-            Self::Characters(size) => write!(formatter, "{size} characters"),
         }
     }
 }

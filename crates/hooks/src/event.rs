@@ -1,12 +1,14 @@
 //! The six moments at which handlers run, under their portable names.
 
-use std::fmt;
-use std::str::FromStr;
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::error::UnknownWord;
 
 /// A moment in an agent's session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "snake_case", parse_err_ty = UnknownWord, parse_err_fn = unknown)]
 #[non_exhaustive]
 pub enum Event {
     /// A session begins.
@@ -25,25 +27,11 @@ pub enum Event {
 
 impl Event {
     /// Every event, in the order of a session.
-    pub const ALL: &[Self] = &[
-        Self::SessionStart,
-        Self::UserPromptSubmit,
-        Self::PreToolUse,
-        Self::PostToolUse,
-        Self::Stop,
-        Self::SessionEnd,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Its name in `tapline.toml`, such as `session_start`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::SessionStart => "session_start",
-            Self::UserPromptSubmit => "user_prompt_submit",
-            Self::PreToolUse => "pre_tool_use",
-            Self::PostToolUse => "post_tool_use",
-            Self::Stop => "stop",
-            Self::SessionEnd => "session_end",
-        }
+        self.into()
     }
 
     /// Whether the event is about one tool call.
@@ -52,19 +40,6 @@ impl Event {
     }
 }
 
-impl fmt::Display for Event {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-impl FromStr for Event {
-    type Err = UnknownWord;
-
-    fn from_str(name: &str) -> Result<Self, UnknownWord> {
-        let mut events = Self::ALL.iter().copied();
-        events.find(|event| event.name() == name).ok_or_else(|| {
-            UnknownWord::new("event", name, Self::ALL.iter().map(|event| event.name()))
-        })
-    }
+fn unknown(name: &str) -> UnknownWord {
+    UnknownWord::new("event", name, Event::ALL.iter().map(|event| event.name()))
 }

@@ -4,11 +4,10 @@
 //! a surrogate pair) cannot hide a tool call from a guard.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
+use serde_bytes::{ByteBuf, Bytes};
 use serde_json::value::RawValue;
 
 use crate::agent::{Agent, Quirk};
@@ -148,11 +147,11 @@ fn patched_paths(patch: &str) -> Vec<String> {
 
 /// A JSON object whose values are not yet decoded.
 #[derive(Default, Deserialize)]
-struct Fields<'a>(#[serde(borrow)] BTreeMap<LossyText, &'a RawValue>);
+struct Fields<'a>(#[serde(borrow)] BTreeMap<ByteBuf, &'a RawValue>);
 
 impl<'a> Fields<'a> {
     fn raw(&self, names: &[&str]) -> Option<&'a RawValue> {
-        names.iter().find_map(|name| self.0.get(&LossyText((*name).to_owned())).copied())
+        names.iter().find_map(|name| self.0.get(Bytes::new(name.as_bytes())).copied())
     }
 
     fn text(&self, names: &[&str]) -> Option<String> {
@@ -160,30 +159,9 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// A JSON string may hold half a surrogate pair, which JavaScript writes and `String` refuses.
 fn decode_text(raw: &RawValue) -> Option<String> {
-    serde_json::from_str(raw.get()).ok().map(|LossyText(text)| text)
-}
-
-/// A JSON string that may hold half a surrogate pair, which JavaScript writes and `String` refuses.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct LossyText(String);
-
-impl<'de> Deserialize<'de> for LossyText {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor;
-
-        impl de::Visitor<'_> for Visitor {
-            type Value = LossyText;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<LossyText, E> {
-                Ok(LossyText(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-
-        deserializer.deserialize_bytes(Visitor)
-    }
+    // A list of numbers would also be read as bytes.
+    let json = Some(raw.get()).filter(|json| json.starts_with('"'))?;
+    Some(String::from_utf8_lossy(&serde_json::from_str::<ByteBuf>(json).ok()?).into_owned())
 }

@@ -1,12 +1,11 @@
 //! One `poll` loop moves a child's input and output and wakes for its exit: no thread, no sleep.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -14,7 +13,9 @@ use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::IgnoredAny;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use signal_hook::{SigId, flag, low_level};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+use signal_hook::low_level::emulate_default_handler;
 
 use super::{Ending, Finished};
 
@@ -22,7 +23,9 @@ use super::{Ending, Finished};
 const MAX_INPUT_BYTES: usize = 64 << 20;
 /// Of each of a child's streams. The rest is read and dropped, so that the child can finish.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-const CHUNK_BYTES: usize = 16 << 10;
+
+/// Its socket becomes readable when a child exits or this process is asked to end.
+type Signals = SignalDelivery<UnixStream, SignalOnly>;
 
 /// Reads until the end, the deadline, or a pause after a whole JSON object, since some agents
 /// never close a hook's stdin. A terminal reads as `{}`.
@@ -32,7 +35,7 @@ pub(crate) fn read_stdin(deadline: Instant) -> io::Result<Vec<u8>> {
         return Ok(b"{}".to_vec());
     }
     let mut input = Vec::new();
-    let mut chunk = [0; CHUNK_BYTES];
+    let mut chunk = [0; 16 << 10];
     while Instant::now() < deadline {
         if !wait(&mut [PollFd::new(&stdin, PollFlags::IN)], deadline)? {
             continue;
@@ -75,7 +78,11 @@ impl Runner {
     ) -> io::Result<Finished> {
         let signals = match &mut self.signals {
             Some(signals) => signals,
-            unset => unset.insert(Signals::register()?),
+            unset => {
+                let (reader, writer) = UnixStream::pair()?;
+                let taken = [SIGTERM, SIGINT, SIGHUP, SIGCHLD];
+                unset.insert(Signals::with_pipe(reader, writer, SignalOnly, taken)?)
+            }
         };
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.process_group(0).spawn()?;
@@ -83,14 +90,9 @@ impl Runner {
 
         let ending = supervise(&mut child, input, &mut outputs, signals, deadline);
         if !matches!(ending, Ok(Ending::Exited(_) | Ending::Signalled(_))) {
-            // A child that has left its group is killed by its own id.
-            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-            let _ = child.kill();
-            child.wait()?;
+            kill(&mut child)?;
         }
-        if let Some(signal) = signals.termination() {
-            low_level::emulate_default_handler(signal)?;
-        }
+        termination(signals).map_or(Ok(()), emulate_default_handler)?;
         let [stdout, stderr] = outputs.map(Output::into_text);
         Ok(Finished { ending: ending?, stdout, stderr })
     }
@@ -107,7 +109,7 @@ fn supervise(
     if let Some(pipe) = &stdin {
         ioctl_fionbio(pipe, true)?;
     }
-    while Instant::now() < deadline && signals.termination().is_none() {
+    while Instant::now() < deadline {
         if let Some(pipe) = &mut stdin {
             match pipe.write(input) {
                 Ok(count) => input = &input[count..],
@@ -118,14 +120,17 @@ fn supervise(
             stdin.take_if(|_| input.is_empty());
         }
 
-        let readable = outputs.iter().filter_map(Output::pipe).chain([signals.wake.as_fd()]);
-        let mut watched: Vec<_> =
-            readable.map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN)).collect();
+        let mut watched = vec![PollFd::new(signals.get_read(), PollFlags::IN)];
+        let pipes = outputs.iter().flat_map(|output| &output.pipe);
+        watched.extend(pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         watched.extend(stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
         wait(&mut watched, deadline)?;
 
         // In this order, no exit is missed and all that was written before it is read.
-        let _ = signals.wake.read(&mut [0; 64]);
+        if let Some(signal) = termination(signals) {
+            kill(child)?;
+            emulate_default_handler(signal)?;
+        }
         let status = child.try_wait()?;
         outputs.iter_mut().for_each(Output::read_ready);
         if let Some(status) = status {
@@ -134,6 +139,18 @@ fn supervise(
         }
     }
     Ok(Ending::TimedOut)
+}
+
+/// Empties the socket, and gives the signal that has asked this process to end, if one has.
+fn termination(signals: &mut Signals) -> Option<i32> {
+    signals.pending().find(|signal| *signal != SIGCHLD)
+}
+
+fn kill(child: &mut Child) -> io::Result<()> {
+    let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+    // A child that has left its group is killed by its own id.
+    let _ = child.kill();
+    child.wait().map(drop)
 }
 
 /// Whether something became ready before the deadline or a signal.
@@ -147,76 +164,33 @@ pub(crate) fn wait(watched: &mut [PollFd<'_>], deadline: Instant) -> io::Result<
 
 /// One of a child's output streams.
 struct Output {
-    pipe: Option<OwnedFd>,
+    pipe: Option<File>,
+    /// One byte past the limit shows that the rest was dropped.
     kept: Vec<u8>,
-    was_cut: bool,
 }
 
 impl Output {
     fn new(pipe: Option<impl Into<OwnedFd>>) -> Self {
-        let pipe = pipe.map(Into::into).filter(|pipe| ioctl_fionbio(pipe, true).is_ok());
-        Self { pipe, kept: Vec::new(), was_cut: false }
-    }
-
-    fn pipe(&self) -> Option<BorrowedFd<'_>> {
-        self.pipe.as_ref().map(AsFd::as_fd)
+        let pipe = pipe.map(|pipe| File::from(pipe.into()));
+        Self { pipe: pipe.filter(|pipe| ioctl_fionbio(pipe, true).is_ok()), kept: Vec::new() }
     }
 
     /// Reads what is there, but no more than the limit at once, so an endless writer cannot hold
     /// the loop.
     fn read_ready(&mut self) {
-        let mut chunk = [0; CHUNK_BYTES];
-        for _ in 0..=MAX_OUTPUT_BYTES / CHUNK_BYTES {
-            let Some(pipe) = &self.pipe else { return };
-            match rustix::io::read(pipe, &mut chunk) {
-                Err(Errno::AGAIN) => return,
-                Err(Errno::INTR) => {}
-                Ok(0) | Err(_) => self.pipe = None,
-                Ok(count) => {
-                    let room = MAX_OUTPUT_BYTES - self.kept.len();
-                    self.kept.extend_from_slice(&chunk[..count.min(room)]);
-                    self.was_cut |= count > room;
-                }
-            }
+        let Some(pipe) = &self.pipe else { return };
+        match pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut self.kept) {
+            Ok(count) if count > MAX_OUTPUT_BYTES => {}
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(_) | Err(_) => self.pipe = None,
         }
+        self.kept.truncate(MAX_OUTPUT_BYTES + 1);
     }
 
-    fn into_text(self) -> String {
-        let note = if self.was_cut { "\n[tapline cut this output at 1 MiB]\n" } else { "" };
-        String::from_utf8_lossy(&self.kept).into_owned() + note
-    }
-}
-
-/// A socket that becomes readable when a child exits or this process is asked to end.
-struct Signals {
-    wake: UnixStream,
-    termination: Arc<AtomicUsize>,
-    registrations: Vec<SigId>,
-}
-
-impl Signals {
-    fn register() -> io::Result<Self> {
-        let (wake, writer) = UnixStream::pair()?;
-        wake.set_nonblocking(true)?;
-        let termination = Arc::new(AtomicUsize::new(0));
-        let mut registrations = Vec::new();
-        for signal in [SIGTERM, SIGINT, SIGHUP] {
-            registrations.push(flag::register_usize(signal, termination.clone(), signal as usize)?);
-            registrations.push(low_level::pipe::register(signal, writer.try_clone()?)?);
+    fn into_text(mut self) -> String {
+        if self.kept.len() > MAX_OUTPUT_BYTES {
+            self.kept.splice(MAX_OUTPUT_BYTES.., *b"\n[tapline cut this output at 1 MiB]\n");
         }
-        registrations.push(low_level::pipe::register(SIGCHLD, writer)?);
-        Ok(Self { wake, termination, registrations })
-    }
-
-    fn termination(&self) -> Option<i32> {
-        Some(self.termination.load(Ordering::SeqCst) as i32).filter(|signal| *signal != 0)
-    }
-}
-
-impl Drop for Signals {
-    fn drop(&mut self) {
-        for registration in self.registrations.drain(..) {
-            low_level::unregister(registration);
-        }
+        String::from_utf8_lossy(&self.kept).into_owned()
     }
 }
