@@ -37,22 +37,19 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-#[derive(Default)]
-struct Tally {
-    allowed: usize,
-    asked: usize,
-    denied: usize,
-    against_people: usize,
-}
-
 impl Arguments {
     pub(super) fn run(self, home: &Home) -> Result<()> {
         let (rules, zone) = (self.source.read(home)?, TimeZone::system());
         let (mut out, mut written) = (BufWriter::new(io::stdout().lock()), Ok(()));
-        let mut tally = Tally::default();
+        let (mut allowed, mut denied, mut asked, mut against_people) = (0, 0, 0, 0);
         self.past.read(|past| {
             let verdict = rules.judge(&past.case);
-            tally.add(&past, &verdict);
+            match verdict.decision {
+                Decision::Allow => allowed += 1,
+                Decision::Deny => denied += 1,
+                _ => asked += 1,
+            }
+            against_people += usize::from(goes_against(&past, &verdict));
             let line =
                 if self.json { as_json(&past, &verdict) } else { as_text(&past, &verdict, &zone) };
             if written.is_ok() {
@@ -60,7 +57,6 @@ impl Arguments {
             }
         })?;
         written?;
-        let Tally { allowed, asked, denied, against_people } = tally;
         let summary = match allowed + asked + denied {
             0 => "The journal has no such requests.".to_owned(),
             all => format!(
@@ -74,17 +70,6 @@ impl Arguments {
             writeln!(out, "{summary}")?
         }
         Ok(out.flush()?)
-    }
-}
-
-impl Tally {
-    fn add(&mut self, past: &Permission, verdict: &Verdict) {
-        match verdict.decision {
-            Decision::Allow => self.allowed += 1,
-            Decision::Deny => self.denied += 1,
-            _ => self.asked += 1,
-        }
-        self.against_people += usize::from(goes_against(past, verdict));
     }
 }
 

@@ -25,6 +25,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self) -> ExitCode {
-        Courier::new(self.agent, self.event, self.pid).waiter(self.waiter).run()
+        Courier::new(self.agent, self.event, self.pid, self.waiter).run()
     }
 }

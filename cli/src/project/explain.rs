@@ -21,7 +21,7 @@ pub(super) fn explain(report: &Report, event: Event) -> String {
             Outcome::Refused => "refused".to_owned(),
             Outcome::Failed(why) => format!("failed: {why}"),
             Outcome::OtherTool => "not run: it is for other tools (see --tool)".to_owned(),
-            _ => "not run: an earlier handler refused".to_owned(),
+            Outcome::NotReached => "not run: an earlier handler refused".to_owned(),
         };
         lines.extend([String::new(), format!("{} {outcome}", step.origin)]);
         lines.extend(labelled("  run    | ", &step.run));

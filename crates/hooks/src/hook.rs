@@ -114,12 +114,12 @@ impl Hook {
         {
             report.input = payload.portable(self.agent, self.event, &report.root);
             report.rules_digest = Some(denial.digest);
-            report.steps.push(Step::denied_by(denial.rule, denial.reason));
+            report.steps.push(Step::denied_by(&denial.rule, denial.reason));
         }
         let tool = payload.tool(self.agent);
         let mut runner = Runner::default();
         for handler in handlers {
-            let mut step = Step::new(&handler);
+            let mut step = Step::new(&handler.origin, handler.action.text());
             if report.is_refused() {
                 step.outcome = Outcome::NotReached;
             } else if let Some(why) = unreadable.as_ref().filter(|_| handler.blocks_on_error) {

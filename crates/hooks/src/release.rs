@@ -29,15 +29,11 @@ pub struct Release {
     pub version: (u32, u32),
     /// Whether a release with these numbers has been run with tapline.
     pub is_tested: bool,
-    /// What it cannot do that others can, a phrase each.
-    pub limits: Vec<&'static str>,
 }
 
 impl Release {
     pub(crate) fn new(version: Version) -> Self {
-        let limits = LIMITS.iter().filter(|(from, to, _)| (*from..*to).contains(&version));
-        let limits = limits.map(|(.., limit)| *limit).collect();
-        Self { version, is_tested: TESTED.contains(&version), limits }
+        Self { version, is_tested: TESTED.contains(&version) }
     }
 
     /// The shape of plugin that suits it best.
@@ -55,6 +51,7 @@ impl fmt::Display for Release {
         let (major, minor) = self.version;
         let can = if self.is_tested { "can" } else { "has not been tested, but probably can" };
         write!(formatter, "OpenCode {major}.{minor} {can} be watched, answered and cancelled")?;
-        self.limits.iter().try_for_each(|limit| write!(formatter, "; {limit}"))
+        let mut limits = LIMITS.iter().filter(|(from, to, _)| (*from..*to).contains(&self.version));
+        limits.try_for_each(|(.., limit)| write!(formatter, "; {limit}"))
     }
 }

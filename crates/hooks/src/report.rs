@@ -43,7 +43,7 @@ pub struct Report {
 }
 
 /// What came of one handler.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Step {
     /// Where it is declared, such as `tapline.toml:12`.
@@ -61,9 +61,9 @@ pub struct Step {
 }
 
 /// How a handler ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "whoever explains them must leave none out")]
 pub enum Outcome {
     /// It exited with 0.
     Succeeded,
@@ -72,6 +72,7 @@ pub enum Outcome {
     /// It crashed, timed out or could not start, as the text says.
     Failed(String),
     /// It is for other tools, and did not run.
+    #[default]
     OtherTool,
     /// An earlier handler refused, so it did not run.
     NotReached,
@@ -96,7 +97,7 @@ impl Report {
             let is_shown = match step.outcome {
                 Outcome::Succeeded => !self.agent.has(Quirk::ShowsStderr),
                 Outcome::Failed(_) => true,
-                _ => false,
+                Outcome::Refused | Outcome::OtherTool | Outcome::NotReached => false,
             };
             if is_shown && !step.stderr.is_empty() {
                 text.extend([&step.stderr, "\n"]);
@@ -178,22 +179,13 @@ impl Report {
 }
 
 impl Step {
-    pub(crate) fn new(handler: &Handler) -> Self {
-        Self {
-            origin: handler.origin.clone(),
-            run: handler.action.text().to_owned(),
-            outcome: Outcome::OtherTool,
-            context: String::new(),
-            stderr: String::new(),
-            refusal: None,
-        }
+    pub(crate) fn new(origin: &str, run: &str) -> Self {
+        Self { origin: origin.to_owned(), run: run.to_owned(), ..Self::default() }
     }
 
     /// One of the user's rules, which come before a project's handlers.
-    pub(crate) fn denied_by(rule: String, reason: String) -> Self {
-        let (context, stderr) = Default::default();
-        let (run, outcome) = ("policy.toml".to_owned(), Outcome::Refused);
-        Self { origin: rule, run, outcome, context, stderr, refusal: Some(reason) }
+    pub(crate) fn denied_by(rule: &str, reason: String) -> Self {
+        Self { outcome: Outcome::Refused, refusal: Some(reason), ..Self::new(rule, "policy.toml") }
     }
 
     pub(crate) fn finish(&mut self, handler: &Handler, finished: Finished) {

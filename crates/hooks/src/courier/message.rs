@@ -75,12 +75,6 @@ impl Message {
         let project = own(&CLAUDE, "CLAUDE_PROJECT_DIR");
         let stop = screening::screen(&home, profile, event, project.as_deref(), text);
 
-        let mut head = json!({
-            "kind": "hook",
-            "event": event,
-            "id": format!("{:016x}", getrandom::u64().unwrap_or_default()),
-            "pid": Pid::as_raw(pid),
-        });
         // Only Copilot spells it so.
         let (has_denials, has_grants) = (folder.as_ref().filter(|_| event == "permissionRequest"))
             .map(|folder| denials::read(Pid::as_raw(pid), folder, payload.folder()))
@@ -94,24 +88,22 @@ impl Message {
             .find_map(|(owner, socket, token)| own(owner, socket).zip(own(owner, token)));
         let job = own(&CLAUDE, "CLAUDE_JOB_DIR").filter(|_| !is_headless);
         let denial = if let Some(Stop::Denied(_, denial)) = &stop { denial.as_ref() } else { None };
-        for (name, value) in [
-            ("home", json!(folder.as_ref().map(|folder| folder.to_string_lossy()))),
-            ("project", json!(project)),
-            ("job", json!(job.as_deref().and_then(|folder| folder.rsplit('/').next()))),
-            ("waiter", json!(is_waiter)),
-            ("headless", json!(is_headless)),
-            ("denials", json!(has_denials)),
-            ("grants", json!(has_grants)),
-            ("denied", json!(denial)),
-            (
-                "inbox",
-                json!(inbox.map(|(socket, token)| json!({ "socket": socket, "token": token }))),
-            ),
-        ] {
-            if !matches!(value, Value::Null | Value::Bool(false)) {
-                head[name] = value;
-            }
-        }
+        let mut head = json!({
+            "kind": "hook",
+            "event": event,
+            "id": format!("{:016x}", getrandom::u64().unwrap_or_default()),
+            "pid": Pid::as_raw(pid),
+            "home": folder.as_ref().map(|folder| folder.to_string_lossy()),
+            "project": project,
+            "job": job.as_deref().and_then(|folder| folder.rsplit('/').next()),
+            "waiter": is_waiter,
+            "headless": is_headless,
+            "denials": has_denials,
+            "grants": has_grants,
+            "denied": denial,
+            "inbox": inbox.map(|(socket, token)| json!({ "socket": socket, "token": token })),
+        });
+        head.as_object_mut()?.retain(|_, value| !matches!(value, Value::Null | Value::Bool(false)));
 
         let is_request = event.eq_ignore_ascii_case("PermissionRequest") && denial.is_none();
         let shows_prompt = **agent == CLAUDE && !payload.has("agent_id") && !is_headless;

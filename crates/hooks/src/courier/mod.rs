@@ -45,15 +45,10 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// `event` is the agent's own name for it, and `pid` the agent's process.
-    pub fn new(agent: &'static Agent, event: impl Into<String>, pid: Option<i32>) -> Self {
-        Self { agent, event: event.into(), pid, is_waiter: false }
-    }
-
-    /// Marks it as the hook that Claude Code runs in the background, to be woken by.
-    #[must_use]
-    pub fn waiter(self, is_waiter: bool) -> Self {
-        Self { is_waiter, ..self }
+    /// `event` is the agent's own name for it, and `pid` the agent's process. A waiter is the hook
+    /// that Claude Code runs in the background, to be woken by.
+    pub fn new(agent: &'static Agent, event: String, pid: Option<i32>, is_waiter: bool) -> Self {
+        Self { agent, event, pid, is_waiter }
     }
 
     /// Reads the payload from stdin, prints the answer, if any, and gives the code to exit with.

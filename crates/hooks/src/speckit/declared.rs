@@ -87,16 +87,8 @@ fn read_events(
         let event = event.map_err(|error| mistake(error.to_string()))?;
         let list = declared.as_vec().filter(|list| !list.is_empty());
         for declared in list.map_or(std::slice::from_ref(declared), Vec::as_slice) {
-            let (command, tools, timeout) =
-                read_handler(declared, event).map_err(|why| mistake(format!("{event} {why}")))?;
-            handlers.push(Handler {
-                origin: origin.to_owned(),
-                event,
-                action: Action::SpecKit(full_name(command)),
-                tools,
-                timeout,
-                blocks_on_error: false,
-            });
+            let handler = read_handler(declared, event, origin, &full_name);
+            handlers.push(handler.map_err(|why| mistake(format!("{event} {why}")))?);
         }
     }
     Ok(handlers)
@@ -105,7 +97,9 @@ fn read_events(
 fn read_handler(
     declared: &Yaml,
     event: Event,
-) -> Result<(&str, ToolFilter, Duration), &'static str> {
+    origin: &str,
+    full_name: impl Fn(&str) -> String,
+) -> Result<Handler, &'static str> {
     let command = declared["command"].as_str().filter(|command| !command.is_empty());
     let tools = match &declared["matcher"] {
         Yaml::String(matcher) if event.has_tool() => ToolFilter::from_matcher(matcher)
@@ -120,7 +114,8 @@ fn read_handler(
         }
         _ => return Err("has a `timeout` that is not a whole number of seconds above 0"),
     };
-    Ok((command.ok_or("needs a `command`")?, tools, timeout))
+    let action = Action::SpecKit(full_name(command.ok_or("needs a `command`")?));
+    Ok(Handler { origin: origin.to_owned(), event, action, tools, timeout, blocks_on_error: false })
 }
 
 /// Whether a hook that this agent runs already calls a dispatcher with the handler's command and

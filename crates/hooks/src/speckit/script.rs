@@ -18,15 +18,12 @@ pub(crate) fn resolve(root: &Path, name: &str) -> Result<Command, Error> {
 
     let options = read_json(&root.join(".specify/init-options.json")).unwrap_or_default();
     let preferred = options["script"].as_str().unwrap_or("sh");
-    let order: &[&str] = match preferred {
-        "py" => &["py", "sh", "ps"],
-        "ps" => &["ps", "sh", "py"],
-        _ => &["sh", "ps", "py"],
-    };
+    let mut order = ["sh", "ps", "py"];
+    order.sort_by_key(|variant| *variant != preferred);
     let mut usable = order.iter().filter_map(|variant| {
         Some((frontmatter["scripts"][*variant].as_str()?, launcher(root, variant)?))
     });
-    let (line, launcher) =
+    let (line, mut launch) =
         usable.next().ok_or_else(|| refuse("has no script that can run here"))?;
 
     let words = shlex::split(line).ok_or_else(|| refuse("has an unclosed quote in its script"))?;
@@ -34,15 +31,9 @@ pub(crate) fn resolve(root: &Path, name: &str) -> Result<Command, Error> {
     let script = confine(root, &base, script)
         .ok_or_else(|| refuse(&format!("names {script:?}, which is not a file in the project")))?;
 
-    let mut command = match launcher.split_first() {
-        Some((program, flags)) => {
-            let mut command = Command::new(program);
-            command.args(flags).arg(script);
-            command
-        }
-        None => Command::new(script),
-    };
-    command.args(arguments);
+    launch.push(script);
+    let mut command = Command::new(&launch[0]);
+    command.args(&launch[1..]).args(arguments);
     Ok(command)
 }
 
