@@ -25,6 +25,22 @@ fn an_empty_file_has_no_rules_and_the_digest_of_its_bytes() {
 }
 
 #[test]
+fn beside_a_hubs_rules_a_deny_of_either_wins_and_the_shorter_wait_counts() {
+    let own = rule("a", "allow", "commands = ['git *', 'cat *']")
+        + &rule("b", "deny", "commands = ['ls -R *']")
+        + "[unanswered]\nreject_after = '1h'";
+    let hubs = rule("a", "allow", "commands = ['ls *']")
+        + &rule("b", "deny", "commands = ['git push *']")
+        + &rule("c", "deny", "paths = ['**/.env']")
+        + "[unanswered]\nreject_after = '1m'";
+    let both = rules(&own).beside(rules(&hubs));
+    expect(&both, Act::Shell, "allow", &["git status && ls"]);
+    expect(&both, Act::Shell, "deny", &["git push", "ls -R", "cat .env"]);
+    let policy = both.into_policy();
+    assert_eq!((policy.count, policy.reject_after), (5, Some(Duration::from_secs(60))));
+}
+
+#[test]
 fn limits_replace_the_usual_ones_and_ask_unless_they_say_cancel() {
     assert_eq!(rules("").into_policy().limits, Limit::USUAL);
     let file = "[limits]\nsilence = false\nrun_time = '2h'\ncost = { at = 2.5, then = 'cancel' }";
