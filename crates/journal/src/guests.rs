@@ -6,15 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tapline_common::files::{self, At};
-use tapline_core::aep::{Event, OpenWork};
+use tapline_core::aep::{Event, OpenWork, Severity};
 
 use crate::devices::is_name_character;
 use crate::index::Index;
-use crate::reading::Backwards;
+use crate::lines::Backwards;
 use crate::seal::{GUESTS, LogName, Seal};
 use crate::{Device, Error, Home, names, retention};
 
@@ -33,10 +33,16 @@ const RECALLED_LOGS: usize = 256;
 #[derive(Debug)]
 pub struct GuestLogs {
     home: Home,
-    hasher: RandomState,
-    known: HashMap<PathBuf, HashSet<u64>>,
+    known: KnownEvents,
     channels: BTreeSet<String>,
     lease: Option<SealLease>,
+}
+
+/// The latest events of the logs that are being written, by a hash of their source and id.
+#[derive(Debug, Default)]
+struct KnownEvents {
+    hasher: RandomState,
+    logs: HashMap<PathBuf, HashSet<u64>>,
 }
 
 #[derive(Debug)]
@@ -62,8 +68,7 @@ impl GuestLogs {
     /// Nothing is created until something is appended.
     pub fn new(home: Home) -> Self {
         let channels = home.channels().unwrap_or_default().into_iter().collect();
-        let (hasher, known, lease) = Default::default();
-        Self { home, hasher, known, channels, lease }
+        Self { home, known: KnownEvents::default(), channels, lease: None }
     }
 
     /// Appends an event or a command to its session's log, if `source`, the session's, is a device's.
@@ -72,11 +77,20 @@ impl GuestLogs {
         let (Some(channel), Some(session)) = (self.channel(source), event.session()) else {
             return Ok(());
         };
-        let mut lease = self.lease.take();
-        let appended = SealLease::join(&mut lease, &self.home)
-            .and_then(|lease| self.append_in(lease, &channel, session, event));
-        self.lease = lease;
-        appended
+        let Self { home, known, lease, .. } = self;
+        let SealLease { seal, indexes, .. } = SealLease::join(lease, home)?;
+        let name = LogName::new(&channel, &names::encode(session));
+        let index = indexes.entry(channel.clone()).or_insert_with(|| Index::new(home, &channel));
+        index.note(name.stem());
+        files::create_folder(&home.log_folder(&channel))?;
+        let mut log = seal.open_log(&name, None)?;
+        let identity = known.identity(event);
+        let recent = known.of(name.path(home), log.length == 0)?;
+        if !recent.contains(&identity) {
+            seal.append(&name, &mut log, format!("{}\n", event.json()).as_bytes())?;
+            recent.insert(identity);
+        }
+        Ok(())
     }
 
     /// Seals what has been appended, and lets other processes append. Dropping it does so too.
@@ -98,35 +112,6 @@ impl GuestLogs {
         pruned.and(self.seal())
     }
 
-    fn append_in(
-        &mut self,
-        SealLease { seal, indexes, .. }: &mut SealLease,
-        channel: &str,
-        session: &str,
-        event: &Event,
-    ) -> Result<(), Error> {
-        let name = LogName::new(channel, &names::encode(session));
-        let path = name.path(&self.home);
-        let index =
-            indexes.entry(channel.into()).or_insert_with(|| Index::new(&self.home, channel));
-        index.note(name.stem());
-        files::create_folder(&self.home.log_folder(channel))?;
-        let mut log = seal.open_log(&name, None)?;
-        if log.length() == 0 || !self.known.contains_key(&path) {
-            self.learn(&path)?;
-        }
-        let identity = self.identity(event);
-        let known = self.known.entry(path.clone()).or_default();
-        if !known.contains(&identity) {
-            seal.append(&name, &mut log, format!("{}\n", event.json()).as_bytes())?;
-            known.insert(identity);
-        }
-        if known.len() > 2 * RECENT_EVENTS {
-            self.known.remove(&path);
-        }
-        Ok(())
-    }
-
     fn channel(&mut self, source: &str) -> Option<String> {
         let is_safe = |part: &&str| part.chars().all(is_name_character) && !part.starts_with('.');
         let device = Device::name_in(source).filter(is_safe)?;
@@ -144,20 +129,27 @@ impl GuestLogs {
         }
         Some(channel)
     }
+}
 
-    fn learn(&mut self, path: &Path) -> Result<(), Error> {
-        let events: usize = self.known.values().map(HashSet::len).sum();
-        if self.known.len() >= KNOWN_LOGS || events >= KNOWN_EVENTS {
-            self.known.clear();
+impl KnownEvents {
+    /// Those of one log. They are read from it, unless they are known and it is not new.
+    fn of(&mut self, path: PathBuf, is_new: bool) -> Result<&mut HashSet<u64>, Error> {
+        if is_new || self.logs.get(&path).is_none_or(|known| known.len() > 2 * RECENT_EVENTS) {
+            self.logs.remove(&path);
+            let events: usize = self.logs.values().map(HashSet::len).sum();
+            if self.logs.len() >= KNOWN_LOGS || events >= KNOWN_EVENTS {
+                self.logs.clear();
+            }
+            let (mut log, mut recent) =
+                (Backwards::open(&path, u64::MAX).at(&path)?, HashSet::new());
+            while recent.len() < RECENT_EVENTS
+                && let Some((_, event)) = log.previous_event(Severity::Info).at(&path)?
+            {
+                recent.insert(self.identity(&event));
+            }
+            self.logs.insert(path.clone(), recent);
         }
-        let (mut log, mut recent) = (Backwards::open(path, u64::MAX).at(path)?, HashSet::new());
-        while recent.len() < RECENT_EVENTS
-            && let Some((_, event)) = log.previous().at(path)?
-        {
-            recent.insert(self.identity(&event));
-        }
-        self.known.insert(path.to_owned(), recent);
-        Ok(())
+        Ok(self.logs.entry(path).or_default())
     }
 
     fn identity(&self, event: &Event) -> u64 {
@@ -180,8 +172,7 @@ impl Home {
                 logs.extend(self.channel_logs(&channel)?);
             }
         }
-        let written = |log: &crate::LogFile| log.path.metadata().and_then(|it| it.modified()).ok();
-        logs.sort_by_cached_key(|log| std::cmp::Reverse(written(log)));
+        logs.sort_by_cached_key(|log| std::cmp::Reverse(log.written()));
         let mut open = Vec::new();
         for log in logs.iter().take(RECALLED_LOGS) {
             let (events, mut work) =

@@ -4,10 +4,10 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use tapline_common::files::At;
-use tapline_core::aep::Event;
+use tapline_core::aep::{Event, Severity};
 
-use crate::index::Top;
-use crate::reading::Backwards;
+use crate::index::Index;
+use crate::lines::{Backwards, last_event};
 use crate::{Error, Home, LogFile, names, summary};
 
 /// A page ends with the item that passes this, whatever its limit.
@@ -98,7 +98,7 @@ impl Home {
         let mut end = before.as_ref().map(|(offset, _)| *offset);
         'logs: for ((_, name), LogFile { path, .. }) in logs {
             let mut log = Backwards::open(&path, end.take().unwrap_or(u64::MAX)).at(&path)?;
-            while let Some((offset, event)) = log.previous().at(&path)? {
+            while let Some((offset, event)) = log.previous_event(Severity::Info).at(&path)? {
                 if items.len() >= limit.max(1) || bytes >= PAGE_BYTES {
                     next = cursor;
                     break 'logs;
@@ -119,7 +119,7 @@ impl Home {
         before: Option<&Rank>,
         count: usize,
     ) -> Result<Vec<(Rank, LogFile)>, Error> {
-        let Some(top) = Top::read(self, channel, before.map(|(time, _)| *time), count) else {
+        let Some(top) = Index::new(self, channel).top(before.map(|(time, _)| *time), count) else {
             return latest_first(self.channel_logs(channel)?, None);
         };
         let written = top.written.iter().map(|stem| self.log_file(channel, stem));
@@ -145,7 +145,7 @@ pub(crate) fn cursor_name(log: &LogFile) -> String {
 fn latest_first(logs: Vec<LogFile>, source: Option<&str>) -> Result<Vec<(Rank, LogFile)>, Error> {
     let mut ranked = Vec::new();
     for log in logs {
-        let last = Backwards::last_event(&log.path).at(&log.path)?;
+        let last = last_event(&log.path).at(&log.path)?;
         if let Some(last) = last.filter(|last| source.is_none_or(|it| it == last.source())) {
             let time = last.time().parse().map_or(0, Timestamp::as_millisecond);
             ranked.push((rank(time, &log), log));

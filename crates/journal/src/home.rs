@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tapline_common::StateFolder;
 use tapline_common::files::{self, At, entries, if_present};
@@ -25,6 +26,11 @@ pub struct LogFile {
 }
 
 impl LogFile {
+    /// When it was last written, if that can be told.
+    pub fn written(&self) -> Option<SystemTime> {
+        self.path.metadata().and_then(|file| file.modified()).ok()
+    }
+
     /// The file's name, without its extension.
     pub(crate) fn stem(&self) -> &str {
         let name = self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
@@ -80,7 +86,7 @@ impl Home {
 
     /// All that is stored beside this log: its directory, and what its feed keeps after a NUL.
     pub fn stored_directory(&self, log: &LogFile) -> Result<Option<String>, Error> {
-        let path = self.directory_path(log);
+        let path = self.directory_path(&log.channel, log.stem());
         Ok(if_present(fs::read_to_string(&path)).at(&path)?.filter(|it| !it.is_empty()))
     }
 
@@ -89,8 +95,8 @@ impl Home {
         self.path().join("changes").join(names::encode(session) + ".json")
     }
 
-    pub(crate) fn directory_path(&self, log: &LogFile) -> PathBuf {
-        self.path().join("state").join(&log.channel).join(log.stem())
+    pub(crate) fn directory_path(&self, channel: &str, stem: &str) -> PathBuf {
+        self.path().join("state").join(channel).join(stem)
     }
 
     /// The names of the logs' folders, in order.

@@ -30,7 +30,6 @@ const READ_BYTES: u64 = 256 * 1024;
 pub struct Journal {
     pub(crate) home: Home,
     pub(crate) channel: String,
-    directories: PathBuf,
     open: BTreeMap<String, OpenLog>,
     /// The lengths of the logs that were closed to make room.
     closed: BTreeMap<String, u64>,
@@ -57,8 +56,7 @@ impl Journal {
     pub fn open(home: &Home, channel: &str) -> Result<Self, Error> {
         let channel = names::encode(channel);
         let lock = home.lock_channel(&channel)?;
-        let directories = home.state_folder()?.join(&channel);
-        files::create_folder(&directories)?;
+        files::create_folder(&home.state_folder()?.join(&channel))?;
         files::create_folder(&home.log_folder(&channel))?;
         let (seal, index) = (Seal::open(home, &channel)?.into(), Index::new(home, &channel).into());
         let sealer = Sealer::start(&seal, &index).at(home.path())?;
@@ -66,7 +64,6 @@ impl Journal {
         Ok(Self {
             home: home.clone(),
             channel,
-            directories,
             open,
             closed,
             backlog,
@@ -149,7 +146,7 @@ impl Journal {
 
     /// Stores a session's project directory, outside its log.
     pub fn locate(&self, session: &str, directory: &str) -> Result<(), Error> {
-        let path = self.directories.join(names::encode(session));
+        let path = self.home.directory_path(&self.channel, &names::encode(session));
         // Not synced: it is written for every session, and losing it costs only a lookup.
         files::replace_unsynced(&path, directory)
     }
@@ -185,7 +182,7 @@ impl Journal {
             if self.closed.len() == CLOSED_LOGS {
                 self.closed.clear();
             }
-            self.closed.extend(self.open.pop_last().map(|(name, open)| (name, open.log.length())));
+            self.closed.extend(self.open.pop_last().map(|(name, open)| (name, open.log.length)));
         }
         let name = LogName::new(&self.channel, &names::encode(session));
         // Before the file is made, since that changes the folder which the index vouches for.
@@ -211,7 +208,7 @@ impl Home {
     pub fn seal_idle_channels(&self, will_open: impl Fn(&str) -> bool) -> Result<(), Error> {
         for channel in self.channels()?.iter().filter(|channel| !will_open(channel)) {
             let seal = seal_of(channel);
-            if self.is_seal_closed(seal) {
+            if self.last_checkpoint(seal).is_some_and(|(_, body)| body.closed) {
                 continue;
             }
             match self.lock_channel(seal) {

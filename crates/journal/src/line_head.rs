@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use memchr::memmem::Finder;
 use tapline_core::aep::Severity;
 
-use crate::reading::read_line;
+use crate::lines::read_event;
 
 const OPENING: &[u8] = br#"{"aep":"0.1","id":""#;
 /// An id is a ULID.
@@ -28,7 +28,7 @@ impl<'a> LineHead<'a> {
     /// `None` if the line is no event or command.
     pub(crate) fn of(line: &'a [u8]) -> Option<Self> {
         Self::own(line).or_else(|| {
-            let event = read_line(line, true)?;
+            let event = read_event(line, Severity::Debug)?;
             let severity = Ok(if event.is_command() { Severity::Info } else { event.severity() });
             Some(Self {
                 kind: event.kind().to_owned().into(),
@@ -45,11 +45,6 @@ impl<'a> LineHead<'a> {
         let (time, rest) = text(rest.strip_prefix(br#","time":""#)?)?;
         let head = Self { kind: kind.into(), time: time.into(), severity: Err(rest) };
         (!kind.starts_with("control.")).then_some(head)
-    }
-
-    /// Debug events are the bulk of a bridge's log, so tapline's own are told without being parsed.
-    pub(crate) fn is_own_debug(line: &'a [u8]) -> bool {
-        Self::own(line).is_some_and(|head| head.severity() == Severity::Debug)
     }
 
     /// A command counts as `info`, since it is never left out.

@@ -12,7 +12,7 @@ use tapline_core::aep::{Event, Severity};
 
 use crate::index::Entry;
 use crate::line_head::LineHead;
-use crate::reading::{Backwards, forwards, next_line, read_line};
+use crate::lines::{Backwards, Forwards, read_event};
 use crate::{Error, Journal, LogFile};
 
 /// Of each channel. Those with open work or with events to send again come on top.
@@ -36,17 +36,13 @@ pub struct Recollection {
     pub journal: usize,
     /// The log.
     pub log: LogFile,
-    /// The lines of its open run and requests.
-    open: Vec<u64>,
     /// The epoch and the time of its last event, and then that event's number.
     pub recency: (u64, i64, u64),
-    /// Single lines before `from`.
-    standing: Vec<u64>,
+    entry: Entry,
+    /// Before this, only the entry's standing lines are read.
     from: u64,
     /// Before this, the steps of runs are left out.
     whole_from: u64,
-    /// The length of the log, as the index has it.
-    bytes: u64,
 }
 
 /// What the logs so far have left of the allowances.
@@ -92,21 +88,8 @@ pub fn recall(journals: &[&Journal]) -> Result<Vec<Recollection>, Error> {
             || entry.is_needed()
             || open.contains(&entry.stem)
         {
-            let mut standing: Vec<u64> = entry.standing.into_iter().flatten().collect();
-            standing.retain(|offset| *offset < from);
-            standing.sort();
-            let ((epoch, seq), open) = (entry.position, entry.work.marks().copied().collect());
-            let recency = (epoch, entry.time.unwrap_or_default(), seq);
-            recalled.push(Recollection {
-                journal,
-                log,
-                open,
-                recency,
-                standing,
-                from,
-                whole_from,
-                bytes: entry.bytes,
-            });
+            let recency = (entry.position.0, entry.time.unwrap_or_default(), entry.position.1);
+            recalled.push(Recollection { journal, log, recency, entry, from, whole_from });
         }
     }
     Ok(recalled)
@@ -121,20 +104,22 @@ impl Search {
         let is_wanted = familiar > 0 || self.is_resent(0, last) || self.is_resent(1, last);
         if is_wanted && self.bytes < MOST_SEARCHED_BYTES {
             let allowance = MOST_SEARCHED_BYTES - self.bytes;
-            let reached = Backwards::open(&log.path, entry.bytes)?.find(|offset, line| {
+            let (mut lines, mut reached) = (Backwards::open(&log.path, entry.bytes)?, 0);
+            while let Some((offset, line)) = lines.previous_line()? {
+                reached = offset;
                 if entry.bytes - offset > allowance {
-                    return Some(offset);
+                    break;
                 }
-                let head = LineHead::of(line)?;
+                let Some(head) = LineHead::of(line) else { continue };
                 let tail = match head.severity() {
-                    Severity::Debug => return None,
+                    Severity::Debug => continue,
                     severity => usize::from(severity > Severity::Info),
                 };
                 let time = head.unix_millis();
                 if familiar > 0 || self.is_resent(0, time) {
                     whole_from = offset;
                 } else if !self.is_resent(1, time) {
-                    return Some(offset);
+                    break;
                 }
                 from = offset;
                 familiar = familiar.saturating_sub(1);
@@ -143,9 +128,8 @@ impl Search {
                 if self.latest[tail].len() > RESENT_EVENTS {
                     self.latest[tail].pop();
                 }
-                None
-            })?;
-            self.bytes += entry.bytes - reached.unwrap_or(0);
+            }
+            self.bytes += entry.bytes - reached;
         }
         let open_from = entry.open_from().unwrap_or(entry.bytes);
         Ok((from.min(open_from), whole_from.min(open_from)))
@@ -160,10 +144,11 @@ impl Search {
 impl Recollection {
     /// The start of its open run, and its open requests with their details.
     pub fn open_work(&self) -> Result<Vec<Event>, Error> {
-        let (path, mut line, mut events) = (&self.log.path, Vec::new(), Vec::new());
-        for offset in &self.open {
-            next_line(&mut forwards(path, *offset).at(path)?, &mut line).at(path)?;
-            events.extend(read_line(&line, true));
+        let (path, mut events) = (&self.log.path, Vec::new());
+        for offset in self.entry.work.marks() {
+            let mut lines = Forwards::open(path, *offset, u64::MAX).at(path)?;
+            let line = lines.next_line().at(path)?;
+            events.extend(line.and_then(|line| read_event(line.bytes, Severity::Debug)));
         }
         events.sort_by_key(Event::position);
         Ok(events)
@@ -174,31 +159,25 @@ impl Recollection {
         let path = &self.log.path;
         let mut file = File::open(path).at(path)?;
         // The index counts only whole lines.
-        if file.metadata().at(path)?.len() != self.bytes {
+        if file.metadata().at(path)?.len() != self.entry.bytes {
             file = journal.recover(&self.log)?;
         }
-        let (mut reader, mut line, mut offset) = (BufReader::new(file), Vec::new(), 0);
-        let mut read_at = |start: u64, line: &mut Vec<u8>| {
-            reader.seek_relative(start.wrapping_sub(offset).cast_signed()).at(path)?;
-            let has_line = next_line(&mut reader, line).at(path)?;
-            offset = start + line.len() as u64;
-            Ok::<_, Error>(has_line)
-        };
-        for start in &self.standing {
-            read_at(*start, &mut line)?;
-            each(line.trim_ascii_end());
+        let mut lines = Forwards::new(BufReader::new(file));
+        let standing = self.entry.standing.into_iter().flatten();
+        for start in BTreeSet::from_iter(standing.filter(|start| *start < self.from)) {
+            lines.seek(start).at(path)?;
+            each(lines.next_line().at(path)?.map_or(&[], |line| line.bytes.trim_ascii_end()));
         }
-        let mut start = self.from;
-        while read_at(start, &mut line)? {
-            let is_spared = LineHead::own(&line).is_some_and(|head| match head.severity() {
+        lines.seek(self.from).at(path)?;
+        while let Some(line) = lines.next_line().at(path)? {
+            let is_spared = LineHead::own(line.bytes).is_some_and(|head| match head.severity() {
                 Severity::Debug => true,
-                Severity::Info => start < self.whole_from && is_step(&head.kind),
+                Severity::Info => line.start < self.whole_from && is_step(&head.kind),
                 _ => false,
             });
             if !is_spared {
-                each(line.trim_ascii_end());
+                each(line.bytes.trim_ascii_end());
             }
-            start += line.len() as u64;
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ impl Drop for Sealer {
 }
 
 fn keep(seal: &Seal, index: &Index, woken: &Receiver<()>) {
-    let (mut sealing, mut indexing) = (Chore::new("seal"), Chore::new("index"));
+    let (mut did_seal, mut did_index) = (chore("seal"), chore("index"));
     let mut busy_at = Instant::now();
     let mut round_at = (!seal.is_resting()).then(|| busy_at + FIRST_ROUND);
     loop {
@@ -63,35 +63,27 @@ fn keep(seal: &Seal, index: &Index, woken: &Receiver<()>) {
                     busy_at = Instant::now();
                 }
                 let is_quiet = busy_at.elapsed() >= REST_AFTER;
-                sealing.did(if is_quiet { seal.rest() } else { seal.round() });
+                did_seal(if is_quiet { seal.rest() } else { seal.round() });
                 if index.is_due() || (is_quiet && index.is_behind()) {
-                    indexing.did(index.refresh());
+                    did_index(index.refresh());
                 }
                 round_at = (!seal.is_resting()).then(|| Instant::now() + NEXT_ROUND);
             }
         }
     }
-    sealing.did(seal.rest());
+    did_seal(seal.rest());
     if index.is_behind() {
-        indexing.did(index.refresh());
+        did_index(index.refresh());
     }
 }
 
-/// Work that is tried again and again, and whose failure is told once.
-struct Chore {
-    verb: &'static str,
-    is_failing: bool,
-}
-
-impl Chore {
-    fn new(verb: &'static str) -> Self {
-        Self { verb, is_failing: false }
-    }
-
-    fn did(&mut self, outcome: Result<(), Error>) {
-        if let (Err(error), false) = (&outcome, self.is_failing) {
-            tracing::warn!("cannot {} the journal for now: {error}", self.verb);
+/// Takes the outcomes of work that is tried again and again, and tells of a failure once.
+fn chore(verb: &'static str) -> impl FnMut(Result<(), Error>) {
+    let mut is_failing = false;
+    move |outcome| {
+        if let (Err(error), false) = (&outcome, is_failing) {
+            tracing::warn!("cannot {verb} the journal for now: {error}");
         }
-        self.is_failing = outcome.is_err();
+        is_failing = outcome.is_err();
     }
 }

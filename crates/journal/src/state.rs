@@ -42,14 +42,8 @@ impl Home {
     /// Held until the file is dropped or the process dies.
     pub(crate) fn lock_channel(&self, channel: &str) -> Result<File, Error> {
         let path = self.state_folder()?.join(format!("{channel}.lock"));
-        let lock = files::appending().open(&path).at(&path)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(lock),
-            Err(TryLockError::Error(cause)) => Err(cause).at(&path),
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::Locked { channel: channel.to_owned(), home: self.path().to_owned() })
-            }
-        }
+        let locked = || Error::Locked { channel: channel.to_owned(), home: self.path().to_owned() };
+        try_lock(&path)?.ok_or_else(locked)
     }
 
     pub(crate) fn state_folder(&self) -> Result<PathBuf, Error> {
@@ -62,6 +56,16 @@ impl Home {
             None => files::replace(&path, format!("{FORMAT}\n"))?,
         }
         Ok(folder)
+    }
+}
+
+/// `None` while another process holds it.
+pub(crate) fn try_lock(path: &Path) -> Result<Option<File>, Error> {
+    let lock = files::appending().open(path).at(path)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause).at(path),
     }
 }
 

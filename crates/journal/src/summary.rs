@@ -8,42 +8,42 @@ use tapline_common::files::if_present;
 use tapline_core::aep::{Event, OpenWork, Severity};
 
 use crate::line_head::LineHead;
-use crate::reading::{forwards, next_line, read_line};
+use crate::lines::{Forwards, read_event};
 
 /// Past this, the earliest runs and tasks are left out. What is open, and the title, stay.
 const MOST_EVENTS: usize = 16 * 1024;
 
-/// Events with their line numbers.
+/// Events, each with a number that gives its order.
 #[derive(Default)]
 struct Summary {
     /// Of the kinds where a later event replaces an earlier one.
-    latest: BTreeMap<&'static str, (usize, Event)>,
-    work: OpenWork<(usize, Event)>,
+    latest: BTreeMap<&'static str, (u64, Event)>,
+    work: OpenWork<(u64, Event)>,
     /// Its detail names the session, where nothing else does.
-    last_closed_request: Vec<(usize, Event)>,
-    others: BTreeMap<usize, Event>,
+    last_closed_request: Vec<(u64, Event)>,
+    others: BTreeMap<u64, Event>,
 }
 
 /// The events in the log's order. There are none if it holds only debug events.
 pub(crate) fn condense(path: &Path) -> io::Result<Vec<Event>> {
-    let Some(mut reader) = if_present(forwards(path, 0))? else { return Ok(Vec::new()) };
-    let (mut summary, mut line, mut number) = (Summary::default(), Vec::new(), 0);
-    let placed = |line: &[u8]| read_line(line, false).filter(|event| event.position().is_some());
+    let Some(mut lines) = if_present(Forwards::open(path, 0, u64::MAX))? else {
+        return Ok(Vec::new());
+    };
+    let placed =
+        |line: &[u8]| read_event(line, Severity::Info).filter(|it| it.position().is_some());
+    let is_call =
+        |head: LineHead<'_>| head.kind.starts_with("tool.") && head.severity() > Severity::Debug;
     // Calls are most of a log, and one counts only as its last event.
-    let mut last_call = Vec::new();
-    while next_line(&mut reader, &mut line)? {
-        let is_call = |head: LineHead<'_>| {
-            head.kind.starts_with("tool.") && head.severity() > Severity::Debug
-        };
-        if LineHead::own(&line).is_some_and(is_call) {
-            std::mem::swap(&mut line, &mut last_call);
-        } else if let Some(event) = placed(&line) {
-            summary.take(number, event);
+    let (mut summary, mut last_call) = (Summary::default(), Vec::new());
+    while let Some(line) = lines.next_line()? {
+        if LineHead::own(line.bytes).is_some_and(is_call) {
+            line.bytes.clone_into(&mut last_call);
+        } else if let Some(event) = placed(line.bytes) {
+            summary.take(line.start, event);
             last_call.clear();
         }
-        number += 1;
     }
-    placed(&last_call).into_iter().for_each(|event| summary.take(number, event));
+    placed(&last_call).into_iter().for_each(|event| summary.take(u64::MAX, event));
     Ok(summary.finish())
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn condense(path: &Path) -> io::Result<Vec<Event>> {
 pub fn condense_events(events: impl IntoIterator<Item = Event>) -> Vec<Event> {
     let mut summary = Summary::default();
     let placed = events.into_iter().filter(|event| event.position().is_some());
-    placed.enumerate().for_each(|(number, event)| summary.take(number, event));
+    placed.zip(0..).for_each(|(event, number)| summary.take(number, event));
     summary.finish()
 }
 
@@ -63,7 +63,7 @@ impl Summary {
         others.into_values().collect()
     }
 
-    fn take(&mut self, number: usize, event: Event) {
+    fn take(&mut self, number: u64, event: Event) {
         self.latest.insert("any", (number, event.clone()));
         let settled = self.work.apply(&event, || (number, event.clone()));
         if !settled.is_empty() {

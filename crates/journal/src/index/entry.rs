@@ -5,10 +5,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tapline_core::aep::OpenWork;
+use tapline_core::aep::{OpenWork, Severity};
 
 use crate::line_head::LineHead;
-use crate::reading::{Backwards, forwards, next_line, read_line};
+use crate::lines::{Forwards, last_event, read_event};
 
 /// Numbers that are not said to be otherwise are offsets of lines.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,16 +57,15 @@ impl Entry {
         if length < self.bytes {
             *self = Self::new(&self.stem);
         }
-        let (mut reader, mut line) = (forwards(log, self.bytes)?, Vec::new());
+        let mut lines = Forwards::open(log, self.bytes, length)?;
         // One without its end is being written, or will be mended.
-        while self.bytes < length
-            && next_line(&mut reader, &mut line)?
-            && (line.ends_with(b"\n") || self.bytes + (line.len() as u64) < length)
+        while let Some(line) = lines.next_line()?
+            && (line.bytes.ends_with(b"\n") || line.end < length)
         {
-            self.take(&line);
-            self.bytes += line.len() as u64;
+            self.take(line.bytes);
+            self.bytes = line.end;
         }
-        let last = Backwards::last_event(log)?;
+        let last = last_event(log)?;
         self.time = last.as_ref().map(|it| it.time().parse().map_or(0, Timestamp::as_millisecond));
         self.position = last.and_then(|it| it.position()).map_or((0, 0), |it| (it.epoch, it.seq));
         Ok(())
@@ -77,7 +76,7 @@ impl Entry {
         // Most lines open and close nothing, and need no parser.
         let families = ["run.", "attention.", "x.tapline.attention.", "session.ended"];
         if families.iter().any(|family| kind.starts_with(family)) {
-            self.work.apply(&read_line(line, true)?, || at);
+            self.work.apply(&read_event(line, Severity::Debug)?, || at);
         }
         match &*kind {
             "session.started" | "x.tapline.session.updated" => self.standing[0] = Some(at),

@@ -31,11 +31,14 @@ const MOST_NOTED: usize = 4096;
 /// A start after a crash reads what has been appended since the last refresh.
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
 
-/// The writer's side. Whoever makes one holds the lock on its logs.
+/// Anyone may read its [`top`](Self::top). Whoever does more holds the lock on its logs.
 #[derive(Debug)]
 pub(crate) struct Index {
     home: Home,
     channel: String,
+    table: PathBuf,
+    /// The file with the names of the logs that the table is behind on.
+    names: PathBuf,
     /// Counts the refreshes that have begun, from 1.
     generation: AtomicU64,
     /// The logs that were noted since the last began.
@@ -50,19 +53,22 @@ pub(crate) struct Top {
     pub(crate) written: BTreeSet<String>,
 }
 
-impl Top {
+impl Index {
+    pub(crate) fn new(home: &Home, channel: &str) -> Self {
+        let file = |extension| home.path().join("index").join([channel, extension].concat());
+        let (table, names) = (file(".table"), file(".written"));
+        let (home, channel) = (home.clone(), channel.to_owned());
+        let (noted, refreshing) = Default::default();
+        Self { home, channel, table, names, generation: 1.into(), noted, refreshing }
+    }
+
     /// Has the entries dated `until`, and the next `count` of those that are up to date, with any
     /// as late as the last. `None` if the index cannot be relied on.
-    pub(crate) fn read(
-        home: &Home,
-        channel: &str,
-        until: Option<i64>,
-        count: usize,
-    ) -> Option<Self> {
+    pub(crate) fn top(&self, until: Option<i64>, count: usize) -> Option<Top> {
         // A refresh replaces the table first, so in this order no log is missed.
-        let written = written(home, channel).ok()?;
-        let mut table = Reader::open(&table_path(home, channel))?;
-        if written.is_empty() && table.stamp != stamp(home, channel) {
+        let written = self.written()?;
+        let mut table = Reader::open(&self.table)?;
+        if written.is_empty() && table.stamp != self.stamp() {
             return None;
         }
         let (mut latest, mut earlier) = (Vec::<Entry>::new(), 0);
@@ -76,15 +82,7 @@ impl Top {
                 latest.push(entry);
             }
         }
-        Some(Self { open: table.open, latest, written })
-    }
-}
-
-impl Index {
-    pub(crate) fn new(home: &Home, channel: &str) -> Self {
-        let (home, channel, (noted, refreshing)) =
-            (home.clone(), channel.into(), Default::default());
-        Self { home, channel, generation: 1.into(), noted, refreshing }
+        Some(Top { open: table.open, latest, written })
     }
 
     pub(crate) fn generation(&self) -> u64 {
@@ -97,14 +95,12 @@ impl Index {
         if noted.contains(stem) {
             return self.generation();
         }
-        let Self { home, channel, .. } = self;
-        let (path, table) = (written_path(home, channel), table_path(home, channel));
         // From the first name on, the folder's stamp no longer tells of logs that others have added.
-        let is_stale = !path.exists()
+        let is_stale = !self.is_behind()
             && self.refreshing.try_lock().is_ok()
-            && Reader::open(&table).is_some_and(|table| table.stamp != stamp(home, channel));
-        if append_names(&path, [stem]).is_err() || is_stale {
-            drop(fs::remove_file(table));
+            && Reader::open(&self.table).is_some_and(|table| table.stamp != self.stamp());
+        if append_names(&self.names, [stem]).is_err() || is_stale {
+            drop(fs::remove_file(&self.table));
         }
         if noted.len() < MOST_NOTED {
             noted.insert(stem.to_owned());
@@ -113,25 +109,23 @@ impl Index {
     }
 
     pub(crate) fn is_behind(&self) -> bool {
-        written_path(&self.home, &self.channel).exists()
+        self.names.exists()
     }
 
     pub(crate) fn is_due(&self) -> bool {
-        let Self { home, channel, .. } = self;
-        let refreshed = fs::metadata(table_path(home, channel)).and_then(|table| table.modified());
+        let refreshed = fs::metadata(&self.table).and_then(|table| table.modified());
         let is_fresh = refreshed.is_ok_and(|at| at.elapsed().is_ok_and(|age| age < REFRESH_EVERY));
-        let count = written(home, channel).map_or(MOST_WRITTEN, |written| written.len());
+        let count = self.written().map_or(MOST_WRITTEN, |written| written.len());
         count >= MOST_WRITTEN || (count > 0 && !is_fresh)
     }
 
     /// The entries that a start needs and at least the `count` latest, all up to date.
     pub(crate) fn latest(&self, count: usize) -> Result<Vec<Entry>, Error> {
-        let read = || Top::read(&self.home, &self.channel, None, count);
-        let Top { open, latest, written } = match read() {
+        let Top { open, latest, written } = match self.top(None, count) {
             Some(top) => top,
             None => self.refresh().and_then(|()| {
                 let changing = || io::Error::other("another program keeps changing it");
-                read().ok_or_else(changing).at(&self.home.log_folder(&self.channel))
+                self.top(None, count).ok_or_else(changing).at(&self.home.log_folder(&self.channel))
             })?,
         };
         let (mut entries, mut seen) = (Vec::new(), BTreeSet::new());
@@ -161,25 +155,23 @@ impl Index {
         if !self.rewrite(true)? {
             self.rewrite(false)?;
         }
-        let (noted, path) = (lock(&self.noted), written_path(&self.home, &self.channel));
+        let (noted, path) = (lock(&self.noted), &self.names);
         let staged = path.with_extension("noted");
         match noted.len() {
-            0 => if_present(fs::remove_file(&path)).map(drop),
+            0 => if_present(fs::remove_file(path)).map(drop),
             // Some names are only in the file.
             count if count >= MOST_NOTED => Ok(()),
             _ => append_names(&staged, noted.iter().map(String::as_str))
-                .and_then(|()| fs::rename(&staged, &path)),
+                .and_then(|()| fs::rename(&staged, path)),
         }
-        .at(&path)
+        .at(path)
     }
 
     /// Holds only the entries that change, and passes over the old table twice. Returns false if
     /// that is damaged.
     fn rewrite(&self, uses_old: bool) -> Result<bool, Error> {
-        let Self { home, channel, .. } = self;
-        let (path, stamp, hasher) =
-            (table_path(home, channel), stamp(home, channel), RandomState::new());
-        let old = || Reader::open(&path).filter(|_| uses_old).into_iter().flatten();
+        let (path, stamp, hasher) = (&self.table, self.stamp(), RandomState::new());
+        let old = || Reader::open(path).filter(|_| uses_old).into_iter().flatten();
         let (mut changed, mut open, mut is_kept) = (Vec::new(), Vec::new(), Vec::new());
         let (mut known, mut new) = (HashSet::new(), Vec::new());
         for entry in old() {
@@ -191,7 +183,7 @@ impl Index {
             is_kept.push(entry.as_ref().is_some_and(|it| (it.bytes, it.time) == before));
             changed.extend(entry.filter(|it| (it.bytes, it.time) != before));
         }
-        home.each_stem(channel, |stem| {
+        self.home.each_stem(&self.channel, |stem| {
             new.extend((!known.contains(&hasher.hash_one(stem))).then(|| stem.to_owned()));
         })?;
         // A burst brings thousands, so neither growing nor sorting may take spare room.
@@ -210,37 +202,22 @@ impl Index {
             let next = kept.peek().map(|entry| entry.time);
             changed.next_if(|entry| Some(entry.time) >= next).or_else(|| kept.next())
         });
-        files::create_folder(&folder(home))?;
-        table::write(&path, stamp, &open, count, all).at(&path).map(|()| true)
+        files::create_folder(path.parent().unwrap_or(path))?;
+        table::write(path, stamp, &open, count, all).at(path).map(|()| true)
     }
-}
 
-fn folder(home: &Home) -> PathBuf {
-    home.path().join("index")
-}
+    fn stamp(&self) -> Option<SystemTime> {
+        fs::metadata(self.home.log_folder(&self.channel)).and_then(|folder| folder.modified()).ok()
+    }
 
-fn table_path(home: &Home, channel: &str) -> PathBuf {
-    folder(home).join([channel, ".table"].concat())
-}
-
-fn written_path(home: &Home, channel: &str) -> PathBuf {
-    folder(home).join([channel, ".written"].concat())
-}
-
-fn stamp(home: &Home, channel: &str) -> Option<SystemTime> {
-    fs::metadata(home.log_folder(channel)).and_then(|folder| folder.modified()).ok()
-}
-
-fn written(home: &Home, channel: &str) -> io::Result<BTreeSet<String>> {
-    let text = if_present(fs::read_to_string(written_path(home, channel)))?;
-    let is_name =
-        |line: &&str| line.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-%~".contains(&it));
-    let names = text.iter().flat_map(|text| text.lines()).filter(|line| !line.is_empty());
-    names
-        .map(|line| {
-            Some(line).filter(is_name).map(str::to_owned).ok_or(io::ErrorKind::InvalidData.into())
-        })
-        .collect()
+    /// `None` if the file of names cannot be read, or is damaged.
+    fn written(&self) -> Option<BTreeSet<String>> {
+        let text = if_present(fs::read_to_string(&self.names)).ok()?.unwrap_or_default();
+        let is_name =
+            |line: &str| line.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-%~".contains(&it));
+        let names = text.lines().filter(|line| !line.is_empty());
+        names.map(|line| is_name(line).then(|| line.to_owned())).collect()
+    }
 }
 
 /// Each starts a line, so that a torn one costs only itself.

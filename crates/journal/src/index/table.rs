@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::Entry;
-use crate::reading::next_line;
+use crate::lines::Forwards;
 use crate::seal::mark;
 
 /// A file of another version is rebuilt.
@@ -28,8 +28,7 @@ struct Header {
 }
 
 pub(super) struct Reader {
-    lines: BufReader<File>,
-    line: Vec<u8>,
+    lines: Forwards,
     number: u32,
     left: usize,
     pub(super) stamp: Option<SystemTime>,
@@ -39,16 +38,16 @@ pub(super) struct Reader {
 impl Reader {
     /// `None` if it is missing or damaged.
     pub(super) fn open(path: &Path) -> Option<Self> {
-        let (lines, line, open) = (BufReader::new(File::open(path).ok()?), Vec::new(), Vec::new());
-        let mut reader = Self { lines, line, number: 0, left: 0, stamp: None, open };
+        let lines = Forwards::new(BufReader::new(File::open(path).ok()?));
+        let mut reader = Self { lines, number: 0, left: 0, stamp: None, open: Vec::new() };
         let header = reader.read::<Header>().filter(|header| header.version == VERSION)?;
         reader.open = (0..header.open).map(|_| reader.read()).collect::<Option<_>>()?;
         Some(Self { left: header.all, stamp: header.stamp, ..reader })
     }
 
     fn read<Value: for<'a> Deserialize<'a>>(&mut self) -> Option<Value> {
-        next_line(&mut self.lines, &mut self.line).ok()?;
-        let (sum, json) = self.line.strip_suffix(b"\n")?.split_at_checked(8)?;
+        let line = self.lines.next_line().ok()??;
+        let (sum, json) = line.bytes.strip_suffix(b"\n")?.split_at_checked(8)?;
         self.number = self.number.wrapping_add(1);
         let sum = u32::from_str_radix(str::from_utf8(sum).ok()?, 16).ok()?;
         serde_json::from_slice(json).ok().filter(|_| sum == mark(json) ^ self.number)

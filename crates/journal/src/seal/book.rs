@@ -1,5 +1,7 @@
 //! Writing a seal's file of checkpoints.
 
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -8,8 +10,8 @@ use tapline_common::files::{self, At};
 use super::checkpoint::{Body, Checkpoint, digest};
 use super::key::SigningKey;
 use super::{Opening, head};
+use crate::lines::{LONGEST_LINE, last_line};
 use crate::log::Log;
-use crate::reading::forwards;
 use crate::{Error, Home};
 
 #[derive(Debug)]
@@ -27,12 +29,9 @@ pub(super) struct Book {
 }
 
 impl Home {
-    /// Whether its last checkpoint says that all is sealed.
-    pub(crate) fn is_seal_closed(&self, seal: &str) -> bool {
-        let line =
-            std::fs::File::open(self.book_path(seal)).and_then(|book| crate::log::last_line(&book));
-        let body = |line: Vec<u8>| serde_json::from_str::<Body>(Checkpoint::parse(&line)?.1).ok();
-        line.ok().flatten().and_then(body).is_some_and(|body| body.closed)
+    /// `None` if a seal has none that can be read.
+    pub(crate) fn last_checkpoint(&self, seal: &str) -> Option<(Checkpoint, Body)> {
+        read(&last_line(&self.book_path(seal)).ok()??)
     }
 }
 
@@ -42,15 +41,15 @@ impl Book {
         // The folder comes before the key, so that a key without it tells of a deletion.
         files::create_folder(&home.seals_folder())?;
         let (path, key) = (home.book_path(seal), SigningKey::of(home)?);
-        let line = Log::open(&path, None).and_then(|book| book.last_line()).at(&path)?;
-        let (last, body) = line.as_deref().and_then(Checkpoint::parse).unzip();
-        let body: Body = body.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        let line = Log::open(&path, None).and_then(|_| last_line(&path)).at(&path)?;
+        let (number, body) =
+            line.as_deref().and_then(read).map(|(it, body)| (it.number, body)).unwrap_or_default();
         let book = Self {
             path,
             seal: seal.to_owned(),
             key,
             previous: line.as_deref().map(head).unwrap_or_default(),
-            number: last.map_or(0, |last| last.number),
+            number,
             round: body.round,
             is_closed: body.closed,
             latest: None,
@@ -64,10 +63,15 @@ impl Book {
 
     pub(super) fn shorten(&mut self, opening: &Opening, bytes: u64) -> Result<(), Error> {
         let line = serde_json::to_string(opening).map_err(Into::into).at(&self.path)?;
+        // No reader would take it, and the seal would read as altered.
+        if line.len() as u64 >= LONGEST_LINE {
+            return Ok(());
+        }
         let opening = Some(head(line.as_bytes()));
         self.write(Body { closed: self.is_closed, opening, ..Body::default() })?;
         let (path, mut file) = (&self.path, files::staged(&self.path, line + "\n")?);
-        forwards(path, bytes).and_then(|mut rest| std::io::copy(&mut rest, &mut file)).at(path)?;
+        let mut rest = File::open(path).at(path)?;
+        rest.seek(SeekFrom::Start(bytes)).and_then(|_| io::copy(&mut rest, &mut file)).at(path)?;
         files::put_in_place(file, path).map(drop)
     }
 
@@ -92,5 +96,27 @@ impl Book {
         (self.round, self.is_closed) = (body.round, body.closed);
         self.latest = Some(Checkpoint { key: Some(self.key.public()), ..checkpoint });
         Ok(())
+    }
+}
+
+/// A body that cannot be read says nothing.
+fn read(line: &[u8]) -> Option<(Checkpoint, Body)> {
+    let (checkpoint, body) = Checkpoint::parse(line)?;
+    Some((checkpoint, serde_json::from_str(body).unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_opening_too_long_to_read_is_not_put_in_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut book, _) = Book::open(&Home::new(folder.path()), "a").unwrap();
+        book.write(Body::default()).unwrap();
+        let before = std::fs::read(&book.path).unwrap();
+        let opening = Opening { previous: "0".repeat(LONGEST_LINE as usize), ..Opening::default() };
+        book.shorten(&opening, before.len() as u64).unwrap();
+        assert!(std::fs::read(&book.path).unwrap() == before);
     }
 }

@@ -1,20 +1,21 @@
 //! A log's chain: a line for each span of the log, which holds the hash of the line before.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use blake3::Hash;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::Head;
+use crate::lines::{Forwards, last_line};
 use crate::log::Log;
 use crate::names::hex;
-use crate::reading::{forwards, next_line};
 
 /// BLAKE3 reaches its speed on a buffer of this size.
 pub(super) const SPAN_BYTES: usize = 64 * 1024;
 
 /// A line of a chain.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Link {
     pub(crate) previous: String,
     /// The round that was to sign it.
@@ -27,17 +28,17 @@ pub(crate) struct Link {
     marks: String,
 }
 
-/// Whole lines of a log, hashed.
+/// Whole lines of a log, hashed. It takes half the room of its link.
 #[derive(Debug)]
-pub(super) struct Span {
+struct Span {
     end: u64,
-    bytes: usize,
+    bytes: u64,
     digest: Hash,
     marks: Vec<u8>,
 }
 
 /// Lines on their way to being spans.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Spans {
     /// The offset of the first.
     pub(super) start: u64,
@@ -45,6 +46,8 @@ pub(super) struct Spans {
     text: Vec<u8>,
     marks: Vec<u8>,
     done: Vec<Span>,
+    /// Whether the lines were read from the disk, and not taken as they were written.
+    is_late: bool,
 }
 
 impl Link {
@@ -60,15 +63,15 @@ impl Link {
 
 impl Spans {
     pub(super) fn at(start: u64) -> Self {
-        Self { start, end: start, text: Vec::new(), marks: Vec::new(), done: Vec::new() }
+        Self { start, end: start, ..Self::default() }
     }
 
     /// The lines of a log between two offsets.
     pub(super) fn read(log: &Path, start: u64, end: u64) -> io::Result<Self> {
-        let mut reader = forwards(log, start)?.take(end.saturating_sub(start));
-        let (mut spans, mut line) = (Self::at(start), Vec::new());
-        while next_line(&mut reader, &mut line)? {
-            spans.add(&line, spans.end + line.len() as u64);
+        let mut lines = Forwards::open(log, start, end)?;
+        let mut spans = Self { is_late: true, ..Self::at(start) };
+        while let Some(line) = lines.next_line()? {
+            spans.add(line.bytes, line.end);
         }
         spans.settle();
         Ok(spans)
@@ -96,26 +99,25 @@ impl Spans {
         self.done.shrink_to_fit();
     }
 
-    /// Adds them to a chain. Returns the chain's head, and how many links are new.
-    pub(super) fn link(mut self, chain: &mut Log, round: u64) -> io::Result<(String, usize)> {
+    /// Adds them to a chain, and returns its head.
+    pub(super) fn link(mut self, path: &Path, round: u64) -> io::Result<Head> {
         self.hash();
-        let mut previous = chain.last_line()?.map(|line| head(&line)).unwrap_or_default();
-        let mut lines = String::new();
-        for Span { end, bytes, digest, marks } in &self.done {
-            let (digest, marks) = (digest.to_hex(), hex(marks));
-            let line = format!(
-                r#"{{"previous":"{previous}","round":{round},"end":{end},"bytes":{bytes},"digest":"{digest}","marks":"{marks}"}}"#
-            );
+        let mut chain = Log::open(path, None)?;
+        let mut previous = last_line(path)?.map(|line| head(&line)).unwrap_or_default();
+        let (links, mut lines) = ((!self.is_late).then_some(self.done.len()), String::new());
+        for Span { end, bytes, digest, marks } in self.done {
+            let (digest, marks) = (digest.to_string(), hex(&marks));
+            let line = serde_json::to_string(&Link { previous, round, end, bytes, digest, marks })?;
             previous = head(line.as_bytes());
             lines.extend([&line, "\n"]);
         }
         chain.append(lines.as_bytes())?;
-        Ok((previous, self.done.len()))
+        Ok(Head { hash: previous, links })
     }
 
     fn hash(&mut self) {
         if !self.text.is_empty() {
-            let (bytes, digest) = (self.text.len(), blake3::hash(&self.text));
+            let (bytes, digest) = (self.text.len() as u64, blake3::hash(&self.text));
             self.done.push(Span { end: self.end, bytes, digest, marks: self.marks.clone() });
             self.text.clear();
             self.marks.clear();

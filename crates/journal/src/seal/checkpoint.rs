@@ -1,8 +1,6 @@
 //! A checkpoint: what is signed, and the body that its digest stands for.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +10,7 @@ use tapline_common::files::At;
 
 use super::{LogName, PublicKey};
 use crate::Error;
-use crate::reading::next_line;
+use crate::lines::{Forwards, Line};
 
 /// A signed statement of all that a seal had covered at one time. Kept on another machine, it shows
 /// whether the journal up to then was rewritten, even by someone who has the key.
@@ -81,11 +79,11 @@ impl Checkpoint {
     /// line's number. A file with none is an error.
     pub(crate) fn read_all(path: &Path) -> Result<Vec<(u64, Self)>, Error> {
         let wrong = |line, fault| Error::Checkpoints { path: path.to_owned(), line, fault };
-        let mut reader = BufReader::new(File::open(path).at(path)?);
-        let (mut held, mut line, mut number) = (Vec::new(), Vec::new(), 0);
-        while next_line(&mut reader, &mut line).at(path)? {
+        let mut lines = Forwards::open(path, 0, u64::MAX).at(path)?;
+        let (mut held, mut number) = (Vec::new(), 0);
+        while let Some(Line { bytes, .. }) = lines.next_line().at(path)? {
             number += 1;
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
             if text.is_empty() {
                 continue;
             }
@@ -104,7 +102,7 @@ impl Checkpoint {
     /// A line of a seal's file, and its body as it was written.
     pub(crate) fn parse(line: &[u8]) -> Option<(Self, &str)> {
         #[derive(Deserialize)]
-        struct Line<'a> {
+        struct Stored<'a> {
             seal: String,
             number: u64,
             time: String,
@@ -113,7 +111,7 @@ impl Checkpoint {
             #[serde(borrow)]
             body: &'a RawValue,
         }
-        let Line { seal, number, time, digest, signature, body } =
+        let Stored { seal, number, time, digest, signature, body } =
             serde_json::from_slice(line).ok()?;
         Some((Self { seal, number, time, digest, signature, key: None }, body.get()))
     }

@@ -33,6 +33,7 @@
 //!
 //! Retention drops checkpoints as old as the logs that it deletes, once they are a quarter of the file.
 //! The file then begins with an opening in their place, whose members are those of `Opening`.
+//! They stay while that would be longer than a line may be.
 
 mod book;
 mod chain;
@@ -60,7 +61,6 @@ use crate::home::file_length;
 use crate::log::Log;
 use crate::{Error, Home, LogFile, lock, sync_logs};
 use book::Book;
-use round::Round;
 use tapline_common::files::{self, At, if_present};
 use unsealed::Unsealed;
 use unwritten::Unwritten;
@@ -73,8 +73,8 @@ const LOGS_PER_CHECKPOINT: usize = 256;
 pub(crate) struct Seal {
     home: Home,
     pub(crate) name: String,
-    /// Held through a round. It guards the numbers of the other seals' checkpoints, as last told.
-    turn: Mutex<BTreeMap<String, u64>>,
+    /// Held through a round.
+    turn: Mutex<()>,
     /// Held through a sync only by retention, while nothing is appended.
     state: Mutex<State>,
 }
@@ -94,6 +94,8 @@ struct State {
     waiting: u64,
     unwritten: Unwritten,
     synced: Option<Checkpoint>,
+    /// The numbers of the other seals' checkpoints, as last told.
+    told: BTreeMap<String, u64>,
 }
 
 impl Seal {
@@ -113,6 +115,7 @@ impl Seal {
             waiting: 0,
             unwritten,
             synced: None,
+            told: BTreeMap::new(),
         };
         let (home, name) = (home.clone(), name.to_owned());
         Ok(Self { home, name, turn: Mutex::default(), state: state.into() })
@@ -129,7 +132,7 @@ impl Seal {
         state.wake()?;
         let is_first = state.unsealed.logs.is_empty();
         log.append(line).or_else(|cause| Err(cause).at(&name.path(&self.home)))?;
-        state.unsealed.add(name, line, log.length());
+        state.unsealed.add(name, line, log.length);
         if state.unsealed.is_full() {
             (state.unsealed, state.has_strays) = (Unsealed::default(), true);
         }
@@ -145,18 +148,20 @@ impl Seal {
 
     /// Seals all that has been appended.
     pub(crate) fn round(&self) -> Result<(), Error> {
-        Round { seal: self, told: &mut lock(&self.turn) }.run(false)
+        let _turn = lock(&self.turn);
+        self.run_round(false)
     }
 
     /// Seals all, and signs that nothing follows, unless more is appended meanwhile.
     pub(crate) fn rest(&self) -> Result<(), Error> {
-        Round { seal: self, told: &mut lock(&self.turn) }.run(true)
+        let _turn = lock(&self.turn);
+        self.run_round(true)
     }
 
     /// Signs that retention deletes these logs, and deletes them. Nothing may be appended meanwhile.
     pub(crate) fn remove(&self, logs: &[LogFile]) -> Result<(), Error> {
-        let told = &mut lock(&self.turn);
-        Round { seal: self, told }.run(false)?;
+        let _turn = lock(&self.turn);
+        self.run_round(false)?;
         for logs in logs.chunks(LOGS_PER_CHECKPOINT) {
             let sized = |log: &LogFile| Ok((log.into(), file_length(&log.path)?.unwrap_or(0)));
             let removed: BTreeMap<_, _> = logs.iter().map(sized).collect::<Result<_, Error>>()?;

@@ -6,20 +6,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tapline_common::files::{At, if_present};
+use tapline_common::files::At;
 
 use super::{Checkpoint, Head, LogName};
 use crate::Error;
-use crate::reading::{forwards, next_line};
+use crate::home::file_length;
+use crate::lines::Forwards;
 
 /// Less is not worth writing the file anew.
 const LEAST_BYTES_TO_DROP: u64 = 32 * 1024;
 
 /// What still counts of the dropped checkpoints. A later checkpoint signs its hash.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Opening {
-    /// How many checkpoints were dropped.
-    pub(crate) dropped: u64,
+    /// How many checkpoints it stands for.
+    #[serde(rename = "dropped")]
+    pub(crate) count: u64,
     /// The head of the last of them.
     pub(crate) previous: String,
     /// Their heads of the logs that are still kept.
@@ -34,21 +36,18 @@ pub(crate) struct Opening {
 /// The size of the part of a seal's file that is older than `age`, if dropping it is worthwhile.
 /// The last checkpoint is never in it.
 pub(crate) fn expired_bytes(path: &Path, age: Duration) -> Result<Option<u64>, Error> {
-    let (Some(mut reader), Ok(oldest)) =
-        (if_present(forwards(path, 0)).at(path)?, Timestamp::now().checked_sub(age))
-    else {
+    let (Some(length), Ok(oldest)) = (file_length(path)?, Timestamp::now().checked_sub(age)) else {
         return Ok(None);
     };
-    let length = reader.get_ref().metadata().at(path)?.len();
-    let (mut line, mut end, mut saved) = (Vec::new(), 0, 0);
-    while next_line(&mut reader, &mut line).at(path)? && end + (line.len() as u64) < length {
-        match Checkpoint::parse(&line).and_then(|(it, _)| it.time.parse::<Timestamp>().ok()) {
-            Some(time) if time < oldest => saved += line.len() as u64,
+    let (mut lines, mut end, mut saved) = (Forwards::open(path, 0, length).at(path)?, 0, 0);
+    while let Some(line) = lines.next_line().at(path)?.filter(|line| line.end < length) {
+        match Checkpoint::parse(line.bytes).and_then(|(it, _)| it.time.parse::<Timestamp>().ok()) {
+            Some(time) if time < oldest => saved += line.end - line.start,
             // An earlier opening.
             None if end == 0 => {}
             _ => break,
         }
-        end += line.len() as u64;
+        end = line.end;
     }
     Ok((saved >= LEAST_BYTES_TO_DROP.max(length / 4)).then_some(end))
 }

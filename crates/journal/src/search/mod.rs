@@ -3,7 +3,7 @@
 
 mod needle;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,11 +14,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use tapline_common::files::{At, if_present};
-use tapline_core::aep::Event;
+use tapline_core::aep::{Event, Severity};
 
 use crate::history::cursor_name;
 use crate::line_head::LineHead;
-use crate::reading::{Backwards, read_line};
+use crate::lines::{Backwards, read_event};
 use crate::{Error, Home, LogFile, lock};
 use needle::Needle;
 
@@ -85,14 +85,14 @@ pub struct Hit {
 impl Home {
     /// The hits, those of the latest session first, and whether there are more.
     pub fn search(&self, search: &Search) -> Result<(Vec<Hit>, bool), Error> {
-        let written = |log: LogFile| Some((log.path.metadata().ok()?.modified().ok()?, log));
+        let written = |log: LogFile| Some((log.written()?, log));
         let mut logs = Vec::from_iter(self.logs()?.into_iter().filter_map(written));
         logs.retain(|(written, _)| Some(*written) >= search.since);
         logs.sort_by(|first, second| second.cmp(first));
 
         let (needle, next, count) =
             (Needle::new(&search.text), AtomicUsize::new(0), AtomicUsize::new(0));
-        let found = Mutex::new(Vec::new());
+        let found = Mutex::new(BTreeMap::new());
         // Logs are begun in order and always finished, so no hit is passed over for an older one.
         let work = || {
             while count.load(Relaxed) <= search.limit {
@@ -101,7 +101,7 @@ impl Home {
                 let hits = self.hits_in(log, &needle, search);
                 count.fetch_add(hits.as_ref().map_or(1, Vec::len), Relaxed);
                 if !hits.as_ref().is_ok_and(Vec::is_empty) {
-                    lock(&found).push((rank, hits));
+                    lock(&found).insert(rank, hits);
                 }
             }
         };
@@ -111,10 +111,8 @@ impl Home {
             work();
         });
 
-        let mut found = std::mem::take(&mut *lock(&found));
-        found.sort_by_key(|(rank, _)| *rank);
         let mut hits = Vec::new();
-        for (_, more) in found {
+        for more in std::mem::take(&mut *lock(&found)).into_values() {
             hits.extend(more?);
         }
         let has_more = hits.len() > search.limit;
@@ -132,7 +130,8 @@ impl Home {
             if LineHead::own(line).is_some_and(|head| !SEARCHED.contains(&&*head.kind)) {
                 return None;
             }
-            let event = read_line(line, true).filter(|it| it.time().parse().ok() >= since)?;
+            let event =
+                read_event(line, Severity::Debug).filter(|it| it.time().parse().ok() >= since)?;
             let (kind, excerpt) = find(&event, needle)?;
             // A call that asks for permission is told twice.
             if hits.front().is_some_and(|last| (last.kind, &last.excerpt) == (kind, &excerpt)) {
@@ -167,11 +166,15 @@ impl Home {
     /// The project and the title that the log names last.
     fn names_of(&self, log: &LogFile) -> Result<(Option<String>, Option<String>), Error> {
         let mut earlier = Backwards::open(&log.path, u64::MAX).at(&log.path)?;
-        let names = earlier.find(|_, line| {
-            LineHead::of(line).filter(|head| head.kind == "x.tapline.session.updated")?;
-            Some(read_line(line, true)?.data())
-        });
-        let names = names.at(&log.path)?.unwrap_or_default();
+        let mut names = None;
+        while names.is_none()
+            && let Some((_, line)) = earlier.previous_line().at(&log.path)?
+        {
+            if LineHead::of(line).is_some_and(|head| head.kind == "x.tapline.session.updated") {
+                names = read_event(line, Severity::Debug);
+            }
+        }
+        let names = names.map(|event| event.data()).unwrap_or_default();
         let [project, title] = ["project", "title"].map(|it| names[it].as_str().map(str::to_owned));
         let directory = self.directory_of(log)?.unwrap_or_default();
         Ok((project.or(tapline_core::project_name(&directory).map(str::to_owned)), title))

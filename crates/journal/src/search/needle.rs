@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memmem::Finder;
 
-use crate::log::LONGEST_LINE;
+use crate::lines::LONGEST_LINE;
 
 /// It stays in the processor's cache between being read, folded and searched.
 const CHUNK_BYTES: u64 = 64 * 1024;

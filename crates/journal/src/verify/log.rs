@@ -1,6 +1,5 @@
 //! One log against its chain, and the chain against the heads that were signed.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -8,8 +7,7 @@ use tapline_common::files::{At, if_present};
 
 use super::Tampering;
 use crate::Error;
-use crate::home::file_length;
-use crate::reading::{forwards, next_line};
+use crate::lines::{Forwards, open_file};
 use crate::seal::{Head, Link, head, mark};
 
 /// How far on a line is looked for, to tell one that has moved from one that has changed.
@@ -27,8 +25,7 @@ pub(super) struct Checked {
 
 pub(super) fn check(log: &Path, chain: &Path, heads: &[Head]) -> Result<Checked, Error> {
     let mut checked = Checked::default();
-    let file = file_length(log)?.map(|_| if_present(File::open(log))).transpose().at(log)?;
-    let Some(file) = file.flatten() else {
+    let Some((file, _)) = open_file(log).at(log)? else {
         checked.fault = (!heads.is_empty()).then_some((1, Tampering::Deleted));
         return Ok(checked);
     };
@@ -59,13 +56,13 @@ pub(super) fn check(log: &Path, chain: &Path, heads: &[Head]) -> Result<Checked,
 /// The links that the heads vouch for, each with whether it was made from the disk. Also gives
 /// whether every head was found.
 fn signed_links(chain: &Path, heads: &[Head]) -> io::Result<(Vec<(Link, bool)>, bool)> {
-    let mut reader = if_present(forwards(chain, 0))?;
-    let (mut links, mut line, mut previous) = (Vec::new(), Vec::new(), String::new());
+    let mut lines = if_present(Forwards::open(chain, 0, u64::MAX))?;
+    let (mut links, mut previous) = (Vec::new(), String::new());
     for signed in heads {
         let mut new = Vec::new();
         while previous != signed.hash {
-            let has_line = reader.as_mut().map(|it| next_line(it, &mut line)).transpose()?;
-            let text = line.strip_suffix(b"\n").filter(|_| has_line == Some(true));
+            let line = lines.as_mut().map_or(Ok(None), Forwards::next_line)?;
+            let text = line.and_then(|line| line.bytes.strip_suffix(b"\n"));
             let link = text.and_then(|text| serde_json::from_slice::<Link>(text).ok());
             let (Some(text), Some(link)) = (text, link.filter(|it| it.previous == previous)) else {
                 return Ok((links, false));
@@ -89,12 +86,15 @@ fn locate(
     span_lines: u64,
     expected: impl Iterator<Item = u32>,
 ) -> io::Result<(u64, Tampering)> {
-    let (mut reader, mut line, mut found) = (forwards(log, offset)?, Vec::new(), Vec::new());
+    let length = log.metadata()?.len();
+    let (mut lines, mut found) = (Forwards::open(log, offset, length)?, Vec::new());
     let expected: Vec<u32> = expected.take(span_lines as usize + LOOK_AHEAD).collect();
-    while found.len() < expected.len() + LOOK_AHEAD && next_line(&mut reader, &mut line)? {
+    while found.len() < expected.len() + LOOK_AHEAD
+        && let Some(line) = lines.next_line()?
+    {
         // A last line without its end has been cut short.
-        if line.ends_with(b"\n") || !reader.fill_buf()?.is_empty() {
-            found.push(mark(&line));
+        if line.bytes.ends_with(b"\n") || line.end < length {
+            found.push(mark(line.bytes));
         }
     }
     let right = expected.iter().zip(&found).take_while(|(it, other)| it == other).count();

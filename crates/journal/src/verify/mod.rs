@@ -16,9 +16,6 @@ use crate::{Error, Home};
 use signed::{Reference, Signed};
 use tapline_common::files::read_value;
 
-/// A reference, with the file and line that make it.
-type Witness = (PathBuf, u64, Reference);
-
 impl Home {
     /// Checks every log against its seal, with `key`, or else the one in the state folder.
     /// `held` are files of checkpoints that were kept elsewhere, or of events that carry them.
@@ -41,13 +38,10 @@ impl Home {
         let names = chained.iter().chain(&channels).map(|channel| seal_of(channel));
         for name in names.chain(books.iter().map(String::as_str)).collect::<BTreeSet<_>>() {
             let mut signed = self.verify_seal(name, key.as_ref(), &mut report)?;
-            if signed.count() == 0 && chained.iter().any(|channel| seal_of(channel) == name) {
+            if signed.sum.count == 0 && chained.iter().any(|channel| seal_of(channel) == name) {
                 report.note(self.book_path(name), 1, Tampering::Deleted);
             }
-            let references = signed.references.drain(..);
-            witnesses.extend(
-                references.map(|(line, reference)| (self.book_path(name), line, reference)),
-            );
+            witnesses.append(&mut signed.references);
             seals.insert(name, signed);
         }
         if key.is_none() && report.checkpoints > 0 {
@@ -57,14 +51,13 @@ impl Home {
             }
             report.note(self.public_key_path(), 1, Tampering::Deleted);
         }
-        let is_dropped = |(_, _, it): &Witness| {
-            seals.get(&*it.seal).is_some_and(|signed| it.number <= signed.dropped)
-        };
+        let is_dropped =
+            |it: &Reference| seals.get(&*it.seal).is_some_and(|signed| it.number <= signed.dropped);
         let (dropped, kept): (Vec<_>, _) = kept_elsewhere.into_iter().partition(is_dropped);
         // Whoever has the key can feign retention, so a dropped checkpoint confirms nothing.
-        let confirmable: BTreeSet<_> = kept.iter().map(|(_, _, it)| &it.seal).collect();
-        for (path, line, _) in dropped.into_iter().filter(|it| !confirmable.contains(&it.2.seal)) {
-            report.note(path, line, Tampering::Expired);
+        let confirmable: BTreeSet<_> = kept.iter().map(|it| &it.seal).collect();
+        for reference in dropped.into_iter().filter(|it| !confirmable.contains(&it.seal)) {
+            report.note(reference.path, reference.line, Tampering::Expired);
         }
         report.held = kept.len() as u64;
         witnesses.retain(|witness| !is_dropped(witness));
@@ -80,10 +73,10 @@ impl Home {
     ) -> Result<Signed, Error> {
         let mut signed = Signed::read(self, seal, key)?;
         let mut names: BTreeSet<LogName> = self.logs_under(seal)?.into_iter().collect();
-        names.extend(signed.heads.keys().cloned());
+        names.extend(signed.sum.heads.keys().cloned());
         let mut doubts = Vec::new();
         for name in names {
-            let (path, heads) = (name.path(self), signed.heads.get(&name));
+            let (path, heads) = (name.path(self), signed.sum.heads.get(&name));
             let checked = log::check(&path, &name.chain_path(self), heads.map_or(&[], |it| it))?;
             report.logs += 1;
             report.lines += checked.lines;
@@ -96,14 +89,18 @@ impl Home {
 
         // A writer signs before it appends or deletes, so what it did meanwhile is in its file now.
         let later = (!doubts.is_empty()).then(|| Signed::read(self, seal, key)).transpose()?;
-        let later = later.filter(|later| later.count() > signed.count() && later.finding.is_none());
+        let later =
+            later.filter(|later| later.sum.count > signed.sum.count && later.finding.is_none());
         let is_closed = signed.is_closed && later.is_none();
         for (name, checked) in doubts {
             let path = name.path(self);
-            if later.as_ref().and_then(|it| it.removed_at.get(&name)) > Some(&signed.count()) {
+            if later.as_ref().is_some_and(|it| it.is_removed_after(&name, signed.sum.count)) {
                 continue;
             }
-            let is_undeleted = signed.removed.get(&name).copied() == file_length(&path)?;
+            // A name that has heads is in use again.
+            let removed =
+                signed.removed.get(&name).filter(|_| !signed.sum.heads.contains_key(&name));
+            let is_undeleted = removed.map(|(_, bytes)| *bytes) == file_length(&path)?;
             match checked.fault {
                 Some((line, kind)) => report.note(path, line, kind),
                 None if is_closed && !is_undeleted => {
@@ -113,11 +110,11 @@ impl Home {
             }
         }
         report.findings.extend(signed.finding.take());
-        report.open.extend((signed.count() > 0 && !is_closed).then(|| seal.to_owned()));
+        report.open.extend((signed.sum.count > 0 && !is_closed).then(|| seal.to_owned()));
         report.checkpoints += signed.digests.len() as u64;
-        report.removed_logs = report.removed_logs.saturating_add(signed.removed_logs);
-        report.torn_lines = report.torn_lines.saturating_add(signed.torn_lines);
-        let lost = signed.lost_lines.saturating_add(self.unwritten_lines(seal));
+        report.removed_logs = report.removed_logs.saturating_add(signed.sum.removed_logs);
+        report.torn_lines = report.torn_lines.saturating_add(signed.sum.torn_lines);
+        let lost = signed.sum.lost_lines.saturating_add(self.unwritten_lines(seal));
         report.lost_lines = report.lost_lines.saturating_add(lost);
         Ok(signed)
     }
@@ -125,12 +122,12 @@ impl Home {
     /// Notes the first checkpoint of each file that the seals do not bear out.
     fn hear(
         &self,
-        witnesses: impl Iterator<Item = Witness>,
+        witnesses: impl Iterator<Item = Reference>,
         seals: &BTreeMap<&str, Signed>,
         report: &mut Verification,
     ) -> Result<(), Error> {
         let (mut reread, books) = (BTreeMap::new(), self.seals()?);
-        for (path, line, reference) in witnesses {
+        for reference in witnesses {
             if seals.get(&*reference.seal).is_some_and(|signed| signed.bears_out(&reference)) {
                 continue;
             }
@@ -139,7 +136,7 @@ impl Home {
                 reread.insert(reference.seal.clone(), Signed::read(self, &reference.seal, None)?);
             }
             if !reread.get(&reference.seal).is_some_and(|signed| signed.bears_out(&reference)) {
-                report.note(path, line, Tampering::Rewritten);
+                report.note(reference.path, reference.line, Tampering::Rewritten);
                 report.held = 0;
             }
         }
@@ -160,7 +157,7 @@ fn read_held(
     path: &Path,
     key: Option<&PublicKey>,
     report: &mut Verification,
-) -> Result<Vec<Witness>, Error> {
+) -> Result<Vec<Reference>, Error> {
     let mut witnesses = Vec::new();
     for (line, checkpoint) in Checkpoint::read_all(path)? {
         if key.is_some_and(|key| !checkpoint.is_signed_by(key)) {
@@ -168,7 +165,7 @@ fn read_held(
             continue;
         }
         let Checkpoint { seal, number, digest, .. } = checkpoint;
-        witnesses.push((path.to_owned(), line, Reference { seal, number, digest }));
+        witnesses.push(Reference { path: path.to_owned(), line, seal, number, digest });
     }
     Ok(witnesses)
 }

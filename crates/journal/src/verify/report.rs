@@ -1,6 +1,5 @@
 //! What a check of the journal found.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -38,7 +37,8 @@ pub struct Verification {
 }
 
 /// A place where the journal is not as it was sealed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{}:{line}: {kind}", path.display())]
 #[non_exhaustive]
 pub struct Finding {
     /// A log, a file of its seal, or a file of checkpoints from elsewhere.
@@ -50,57 +50,44 @@ pub struct Finding {
 }
 
 /// A way in which a file differs from its seal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Tampering {
     /// The line is not the one that was written.
+    #[error("this line was edited")]
     Edited,
     /// The line was not written by tapline.
+    #[error("this line was inserted")]
     Inserted,
     /// The line belongs further on.
+    #[error("lines were reordered, from this one on")]
     Reordered,
     /// A line is missing before this one.
+    #[error("a line was removed here")]
     Removed,
     /// The log ends early.
+    #[error("the tail was cut, from this line on")]
     Cut,
     /// The file is gone.
+    #[error("this was deleted")]
     Deleted,
     /// A span's hash differs, though each of its lines has the right checksum.
+    #[error("this line or one soon after it was edited, keeping its checksum")]
     Disguised,
     /// The log's chain is not the one that was signed.
+    #[error("the log's hash chain was altered or deleted, from this line on")]
     Chain,
     /// The checkpoint cannot be read, or does not follow from the one before.
+    #[error("this checkpoint or the one before it was altered")]
     Checkpoint,
     /// The checkpoint was not signed with the key.
+    #[error("this checkpoint was not signed with the key")]
     Signature,
     /// The checkpoint vouches for one that the state folder lacks, or has in another form.
+    #[error("the journal was rewritten or rolled back since this checkpoint")]
     Rewritten,
     /// The checkpoint is older than all that retention has kept, and so confirms nothing.
+    #[error("retention has dropped this checkpoint, so check against a newer one")]
     Expired,
-}
-
-impl fmt::Display for Tampering {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Edited => "this line was edited",
-            Self::Inserted => "this line was inserted",
-            Self::Reordered => "lines were reordered, from this one on",
-            Self::Removed => "a line was removed here",
-            Self::Cut => "the tail was cut, from this line on",
-            Self::Deleted => "this was deleted",
-            Self::Disguised => "this line or one soon after it was edited, keeping its checksum",
-            Self::Chain => "the log's hash chain was altered or deleted, from this line on",
-            Self::Checkpoint => "this checkpoint or the one before it was altered",
-            Self::Signature => "this checkpoint was not signed with the key",
-            Self::Rewritten => "the journal was rewritten or rolled back since this checkpoint",
-            Self::Expired => "retention has dropped this checkpoint, so check against a newer one",
-        })
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}: {}", self.path.display(), self.line, self.kind)
-    }
 }

@@ -1,42 +1,36 @@
 //! What a seal's checkpoints say, and whether they are genuine.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::mem::take;
+use std::path::{Path, PathBuf};
 
 use tapline_common::files::{At, if_present, read_value};
 
 use super::{Finding, Tampering};
-use crate::reading::{forwards, next_line};
+use crate::lines::Forwards;
 use crate::seal::{Body, Checkpoint, Head, LogName, Opening, PublicKey, digest, head};
 use crate::{Error, Home};
 
 #[derive(Debug, Default)]
 pub(super) struct Signed {
-    /// Every head that was signed of each log, in order.
-    pub(super) heads: BTreeMap<LogName, Vec<Head>>,
-    /// The size of each log that retention took, unless its name is in use again.
-    pub(super) removed: BTreeMap<LogName, u64>,
-    /// The number of the checkpoint that last recorded each removal.
-    pub(super) removed_at: BTreeMap<LogName, u64>,
-    /// How many checkpoints retention has dropped.
+    /// What they all add up to, with every head that was signed of each log.
+    pub(super) sum: Opening,
+    /// How many of them retention has dropped.
     pub(super) dropped: u64,
-    /// The head of the last checkpoint.
-    previous: String,
     /// Each kept checkpoint's, in order.
     pub(super) digests: Vec<String>,
-    /// With the line that makes each.
-    pub(super) references: Vec<(u64, Reference)>,
+    /// For each log that retention took, the number of the checkpoint that last said so, and its size.
+    pub(super) removed: BTreeMap<LogName, (u64, u64)>,
+    pub(super) references: Vec<Reference>,
     pub(super) is_closed: bool,
-    pub(super) removed_logs: u64,
-    pub(super) torn_lines: u64,
-    pub(super) lost_lines: u64,
     pub(super) finding: Option<Finding>,
 }
 
-/// That a seal has a checkpoint of this number and digest.
+/// A line of a file, which says that a seal has a checkpoint of this number and digest.
 #[derive(Debug)]
 pub(super) struct Reference {
+    pub(super) path: PathBuf,
+    pub(super) line: u64,
     pub(super) seal: String,
     pub(super) number: u64,
     pub(super) digest: String,
@@ -51,24 +45,15 @@ impl Home {
         if key.is_none() || whole.finding.is_some() {
             return Ok(None);
         }
-        let mut old = Signed::read_start(self, seal, None, bytes)?;
-        let dropped = old.count();
-        old.heads.retain(|name, _| whole.removed_at.get(name).is_none_or(|at| *at <= dropped));
-        let others = old.references.into_iter().map(|(_, it)| (it.seal, (it.number, it.digest)));
-        Ok(Some(Opening {
-            dropped,
-            previous: old.previous,
-            heads: old.heads.into_iter().map(|(name, heads)| (name, merged(heads))).collect(),
-            others: others.collect(),
-            removed_logs: old.removed_logs,
-            torn_lines: old.torn_lines,
-            lost_lines: old.lost_lines,
-        }))
+        let mut opening = Signed::read_start(self, seal, None, bytes)?.sum;
+        opening.heads.retain(|name, _| !whole.is_removed_after(name, opening.count));
+        opening.heads.values_mut().for_each(merge);
+        Ok(Some(opening))
     }
 }
 
-/// One head for each stretch of links that were all sealed in time, or all late.
-fn merged(mut heads: Vec<Head>) -> Vec<Head> {
+/// Leaves one head for each stretch of links that were all sealed in time, or all late.
+fn merge(heads: &mut Vec<Head>) {
     heads.dedup_by(|next, head| {
         let is_alike = head.links.is_some() == next.links.is_some();
         if is_alike {
@@ -77,7 +62,6 @@ fn merged(mut heads: Vec<Head>) -> Vec<Head> {
         }
         is_alike
     });
-    heads
 }
 
 impl Signed {
@@ -94,28 +78,32 @@ impl Signed {
         bytes: u64,
     ) -> Result<Self, Error> {
         let (path, mut signed) = (home.book_path(seal), Self::default());
-        let Some(reader) = if_present(forwards(&path, 0)).at(&path)? else { return Ok(signed) };
-        let (mut reader, mut text, mut line) = (reader.take(bytes), Vec::new(), 0);
-        let (mut last, mut fault, mut unsigned_opening) = (None, None, None);
+        let Some(mut lines) = if_present(Forwards::open(&path, 0, bytes)).at(&path)? else {
+            return Ok(signed);
+        };
+        let (mut line, mut last, mut fault, mut unsigned_opening) = (0, None, None, None);
         let check = |last: Option<(u64, Checkpoint)>| {
             let (line, last) = last?;
             key.is_some_and(|key| !last.is_signed_by(key)).then_some((line, Tampering::Signature))
         };
-        while next_line(&mut reader, &mut text).at(&path)? {
+        while let Some(text) = lines.next_line().at(&path)? {
             // One without its end is being written, or was torn.
-            let Some(text) = text.strip_suffix(b"\n") else { continue };
+            let Some(text) = text.bytes.strip_suffix(b"\n") else { continue };
             line += 1;
             if line == 1
-                && let Ok(opening) = serde_json::from_slice(text)
+                && let Ok(opening) = serde_json::from_slice::<Opening>(text)
             {
-                (signed, unsigned_opening) = (Self::opened(opening), Some(head(text)));
+                signed.refer(opening.others.clone(), &path, line);
+                (signed.dropped, signed.sum) = (opening.count, opening);
+                unsigned_opening = Some(head(text));
                 continue;
             }
-            let (number, read) = (signed.count().saturating_add(1), Checkpoint::parse(text));
+            signed.sum.count = signed.sum.count.saturating_add(1);
+            let read = Checkpoint::parse(text);
             let follows = read.as_ref().is_some_and(|(it, body)| {
                 it.seal == seal
-                    && it.number == number
-                    && it.digest == digest(&signed.previous, body)
+                    && it.number == signed.sum.count
+                    && it.digest == digest(&signed.sum.previous, body)
             });
             let (checkpoint, body) = read.unzip();
             let body: Option<Body> = body.and_then(|body| serde_json::from_str(body).ok());
@@ -130,8 +118,8 @@ impl Signed {
             signed
                 .digests
                 .push(checkpoint.as_ref().map(|it| it.digest.clone()).unwrap_or_default());
-            signed.take(body, line);
-            (signed.previous, last) = (head(text), checkpoint.map(|it| (line, it)));
+            signed.take(body, &path, line);
+            (signed.sum.previous, last) = (head(text), checkpoint.map(|it| (line, it)));
         }
         let fault = fault.or(unsigned_opening.map(|_| (1, Tampering::Checkpoint)));
         signed.finding =
@@ -139,25 +127,8 @@ impl Signed {
         Ok(signed)
     }
 
-    fn opened(opening: Opening) -> Self {
-        let Opening { dropped, previous, heads, others, removed_logs, torn_lines, lost_lines } =
-            opening;
-        let mut signed = Self {
-            dropped,
-            previous,
-            heads,
-            removed_logs,
-            torn_lines,
-            lost_lines,
-            ..Self::default()
-        };
-        signed.refer(others, 1);
-        signed
-    }
-
-    /// The number of the last checkpoint.
-    pub(super) fn count(&self) -> u64 {
-        self.dropped.saturating_add(self.digests.len() as u64)
+    pub(super) fn is_removed_after(&self, name: &LogName, number: u64) -> bool {
+        self.removed.get(name).is_some_and(|(at, _)| *at > number)
     }
 
     pub(super) fn bears_out(&self, reference: &Reference) -> bool {
@@ -165,26 +136,26 @@ impl Signed {
         index.and_then(|it| self.digests.get(usize::try_from(it).ok()?)) == Some(&reference.digest)
     }
 
-    fn take(&mut self, body: Body, line: u64) {
+    fn take(&mut self, body: Body, path: &Path, line: u64) {
+        let sum = &mut self.sum;
         for (name, head) in body.heads {
-            self.removed.remove(&name);
-            self.heads.entry(name).or_default().push(head);
+            sum.heads.entry(name).or_default().push(head);
         }
-        self.removed_logs = self.removed_logs.saturating_add(body.removed.len() as u64);
+        sum.removed_logs = sum.removed_logs.saturating_add(body.removed.len() as u64);
         for (name, bytes) in body.removed {
-            self.heads.remove(&name);
-            self.removed_at.insert(name.clone(), self.count());
-            self.removed.insert(name, bytes);
+            sum.heads.remove(&name);
+            self.removed.insert(name, (sum.count, bytes));
         }
-        self.refer(body.others, line);
-        self.torn_lines = self.torn_lines.saturating_add(body.torn.len() as u64);
-        self.lost_lines = self.lost_lines.saturating_add(body.lost);
+        sum.torn_lines = sum.torn_lines.saturating_add(body.torn.len() as u64);
+        sum.lost_lines = sum.lost_lines.saturating_add(body.lost);
+        sum.others.extend(body.others.clone());
+        self.refer(body.others, path, line);
         self.is_closed = body.closed;
     }
 
-    fn refer(&mut self, others: BTreeMap<String, (u64, String)>, line: u64) {
+    fn refer(&mut self, others: BTreeMap<String, (u64, String)>, path: &Path, line: u64) {
         for (seal, (number, digest)) in others {
-            self.references.push((line, Reference { seal, number, digest }));
+            self.references.push(Reference { path: path.to_owned(), line, seal, number, digest });
         }
     }
 }

@@ -80,7 +80,9 @@ fn a_log_that_was_torn_while_it_was_closed_is_mended() {
 
 #[test]
 fn a_torn_last_line_is_cut_and_a_whole_one_is_kept() {
-    let cases: [(&[u8], &str); 6] = [
+    let long = [&b"{}\n"[..], &vec![0; 3 << 20]].concat();
+    let cases: [(&[u8], &str); 7] = [
+        (&long, "{}\n"),
         (b"{}\n{\"a\":", "{}\n"),
         (b"{\"a\":", ""),
         (b"{}\n{\"a\":\"\xC3", "{}\n"),
