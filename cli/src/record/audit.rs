@@ -11,36 +11,9 @@ use tapline_client::text::duration;
 use tapline_journal::Home;
 use tapline_record::{Row, Rows};
 
-use super::{Format, Layout, NAME_CHARACTERS, Period, cell, csv, is_project, signed};
+use super::{Format, Layout, NAME_CHARACTERS, Scope, cell, csv, signed};
 use crate::client::output::{escaped_json, note};
 
-const COLUMNS: [&str; 25] = [
-    "time",
-    "kind",
-    "host",
-    "project",
-    "agent",
-    "session",
-    "tool",
-    "what",
-    "decision",
-    "option",
-    "answer",
-    "granted",
-    "by",
-    "verified",
-    "claimed_by",
-    "rule",
-    "policy",
-    "route",
-    "decided_at",
-    "waited_ms",
-    "outcome",
-    "shown",
-    "incomplete",
-    "request",
-    "command",
-];
 const HEADINGS: &str = "TIME\tHOST\tPROJECT\tAGENT\tDECISION\tBY\tROUTE\tWAITED\tOUTCOME\tWHAT";
 /// The table is aligned a page at a time, so that it is never all in memory.
 const PAGE_ROWS: usize = 1000;
@@ -65,10 +38,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    period: Period,
-    /// Only this project, by its folder's name
-    #[arg(long, value_name = "NAME")]
-    project: Option<String>,
+    scope: Scope,
     /// Only what this person, device or rule decided or sent; or `policy`; or a route, such as `terminal`
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
@@ -83,15 +53,14 @@ impl Arguments {
     pub(super) fn run(self) -> Result<()> {
         let is_wanted = |row: &Row| {
             let is_by = |name: &String| row.is_by(name) || row.route.as_ref() == Some(name);
-            is_project(self.project.as_deref(), row.project.as_deref())
-                && self.by.as_ref().is_none_or(is_by)
+            self.scope.has_project(row.project.as_deref()) && self.by.as_ref().is_none_or(is_by)
         };
-        let home = Home::from_env()?;
+        let (home, Scope { period, project }) = (Home::from_env()?, &self.scope);
         let check = || home.has_journal().then(|| home.verify(None, &[])).transpose();
         let Some(file) = &self.signed else {
             let (rows, checked) = std::thread::scope(|scope| {
                 let checking = scope.spawn(check);
-                let rows = self.period.read_with_hub(|reader| Ok(reader.audit(is_wanted)?));
+                let rows = period.read_with_hub(|reader| Ok(reader.audit(is_wanted)?));
                 (rows, checking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             });
             let rows = rows?;
@@ -103,17 +72,17 @@ impl Arguments {
             }
             return self.print(rows);
         };
-        let rows = self.period.read(|reader| Ok(reader.audit(is_wanted)?))?;
+        let rows = period.read(|reader| Ok(reader.audit(is_wanted)?))?;
         let report = check()?.unwrap_or_default();
         signed::warn_of_tampering(&report);
         ensure!(report.findings.is_empty(), "nothing is signed from a journal that fails its seal");
         let choice = [
-            ("since", self.period.since.map(|time| format!("{time:.0}"))),
-            ("until", self.period.until.map(|time| format!("{time:.0}"))),
-            ("project", self.project.clone()),
+            ("since", period.since.map(|time| format!("{time:.0}"))),
+            ("until", period.until.map(|time| format!("{time:.0}"))),
+            ("project", project.clone()),
             ("by", self.by.clone()),
         ];
-        signed::write(&home, file, &choice, &COLUMNS, rows, &report)
+        signed::write(&home, file, &choice, rows, &report)
     }
 
     fn print(&self, rows: Rows) -> Result<()> {
@@ -121,9 +90,9 @@ impl Arguments {
         match self.layout.format() {
             Format::Table => self.table(rows, &mut out)?,
             Format::Csv => {
-                csv::header(&mut out, &COLUMNS)?;
+                csv::header(&mut out, Row::COLUMNS)?;
                 for row in rows {
-                    csv::line(&mut out, &COLUMNS, &serde_json::to_value(row?)?)?;
+                    csv::line(&mut out, Row::COLUMNS, &serde_json::to_value(row?)?)?;
                 }
             }
             Format::Json => {
@@ -138,7 +107,7 @@ impl Arguments {
     fn table(&self, rows: Rows, out: &mut impl Write) -> Result<()> {
         let mut rows = rows.peekable();
         if rows.peek().is_none() {
-            let is_all = self.period.is_all() && self.project.is_none() && self.by.is_none();
+            let is_all = self.scope.is_all() && self.by.is_none();
             writeln!(out, "No requests or commands {}.", if is_all { "yet" } else { "match" })?;
         }
         let (mut table, zone) = (TabWriter::new(out), TimeZone::system());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tapline_core::aep::{Capture, Severity};
-use tapline_record::Error;
+use tapline_record::{Error, Format};
 
 use super::Period;
 use crate::client::output::{escaped_json, note};
@@ -41,17 +41,6 @@ pub(crate) struct Arguments {
     output: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// A batch of OTLP/JSON log records on each line
-    #[cfg(feature = "otlp")]
-    Otlp,
-    /// Sessions, tool calls and requests, in OCSF 1.8.0
-    Ocsf,
-    /// AEP events
-    Jsonl,
-}
-
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
         let Some(path) = &self.output else { return self.write(io::stdout().lock()).map(drop) };
@@ -76,18 +65,14 @@ impl Arguments {
     }
 
     fn write(&self, out: impl Write) -> Result<u64> {
-        let format = match self.format {
-            #[cfg(feature = "otlp")]
-            Format::Otlp => tapline_record::Format::Otlp,
-            Format::Ocsf => tapline_record::Format::Ocsf,
-            Format::Jsonl => tapline_record::Format::Jsonl,
-        };
         let mut out = BufWriter::new(out);
         let count = self.period.read(|reader| {
             let line = |json: &str| writeln!(out, "{}", escaped_json(json));
-            reader.export(format, self.capture, self.severity, line).map_err(|error| match error {
-                Error::Output(cause) => cause.into(),
-                other => other.into(),
+            reader.export(self.format, self.capture, self.severity, line).map_err(|error| {
+                match error {
+                    Error::Output(cause) => cause.into(),
+                    other => other.into(),
+                }
             })
         })?;
         out.flush()?;

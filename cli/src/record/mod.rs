@@ -40,6 +40,15 @@ struct Period {
 }
 
 #[derive(clap::Args)]
+struct Scope {
+    #[command(flatten)]
+    period: Period,
+    /// Only this project, by its folder's name
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+}
+
+#[derive(clap::Args)]
 struct Layout {
     /// How to print it. JSON is one object a line
     #[arg(long, default_value = "table")]
@@ -81,9 +90,16 @@ impl Period {
         }
         read_journal(self.since, self.until, work)
     }
+}
 
+impl Scope {
     fn is_all(&self) -> bool {
-        self.since.or(self.until).is_none()
+        self.period.since.or(self.period.until).is_none() && self.project.is_none()
+    }
+
+    fn has_project(&self, project: Option<&str>) -> bool {
+        let wanted = self.project.as_deref();
+        wanted.is_none() || wanted.map(str::to_lowercase) == project.map(str::to_lowercase)
     }
 }
 
@@ -120,10 +136,6 @@ pub(crate) fn read_journal<T>(
 /// Few read a service's log, so the commands that a person does read say it too.
 pub(crate) fn note_export_troubles() {
     Home::from_env().iter().flat_map(tapline_record::export_troubles).for_each(note);
-}
-
-fn is_project(wanted: Option<&str>, project: Option<&str>) -> bool {
-    wanted.is_none_or(|wanted| project.is_some_and(|it| it.to_lowercase() == wanted.to_lowercase()))
 }
 
 /// Other people's text as a cell of a table, with a visible end if it is cut.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::Value;
 use tapline_journal::{Home, Verification};
-use tapline_record::Rows;
+use tapline_record::{Row, Rows};
 
 use crate::client::output::{escaped, note};
 
@@ -26,15 +26,14 @@ pub(super) fn write(
     home: &Home,
     file: &Path,
     choice: &[(&str, Option<String>)],
-    columns: &[&str],
     rows: Rows,
     report: &Verification,
 ) -> Result<()> {
     let mut text = format!("An audit by tapline, made at {:.0}\n", Timestamp::now());
     for (name, value) in choice {
-        value
-            .iter()
-            .try_for_each(|value| writeln!(text, "Only rows {name}: {}", escaped(value)))?;
+        if let Some(value) = value {
+            writeln!(text, "Only rows {name}: {}", escaped(value))?;
+        }
     }
     if let unsealed @ 1.. = report.unsealed.iter().map(|(_, lines)| lines).sum::<u64>() {
         writeln!(text, "Lines of the journal that were not sealed yet: {unsealed}")?;
@@ -44,7 +43,7 @@ pub(super) fn write(
         let row = serde_json::to_value(row?)?;
         count += 1;
         writeln!(text, "\nRow {count}")?;
-        for (column, value) in columns.iter().map(|column| (column, &row[column])) {
+        for (column, value) in Row::COLUMNS.iter().map(|column| (column, &row[column])) {
             match value {
                 Value::Null => {}
                 Value::String(words) => writeln!(text, "  {column}: {}", escaped(words))?,

@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 use tabwriter::TabWriter;
 use tapline_client::text::duration;
 use tapline_record::{Grouping, Usage};
 
-use super::{Format, Layout, NAME_CHARACTERS, Period, cell, csv, is_project};
+use super::{Format, Layout, NAME_CHARACTERS, Scope, cell, csv};
 use crate::client::output::{escaped_json, note};
 
 const SUMS: [&str; 10] = [
@@ -46,46 +47,27 @@ type Groups = BTreeMap<Option<String>, Usage>;
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    period: Period,
-    /// Only this project, by its folder's name
-    #[arg(long, value_name = "NAME")]
-    project: Option<String>,
+    scope: Scope,
     /// What each row stands for
     #[arg(long, default_value = "project")]
-    by: By,
+    by: Grouping,
     #[command(flatten)]
     layout: Layout,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum By {
-    Project,
-    Agent,
-    Host,
-    Day,
-}
-
 impl Arguments {
     pub(super) fn run(self) -> Result<()> {
-        let (grouping, key) = match self.by {
-            By::Project => (Grouping::Project, "project"),
-            By::Agent => (Grouping::Agent, "agent"),
-            By::Host => (Grouping::Host, "host"),
-            By::Day => (Grouping::Day, "day"),
-        };
-        let is_wanted = |project: Option<&str>| is_project(self.project.as_deref(), project);
-        let zone = TimeZone::system();
+        let Self { scope, by, layout } = self;
+        let grouping = by.to_possible_value().unwrap_or_default();
+        let (key, zone) = (grouping.get_name(), TimeZone::system());
+        let is_wanted = |project: Option<&str>| scope.has_project(project);
         let groups =
-            self.period.read_with_hub(|reader| Ok(reader.usage(grouping, &zone, is_wanted)?))?;
+            scope.period.read_with_hub(|reader| Ok(reader.usage(by, &zone, is_wanted)?))?;
         let mut out = io::stdout().lock();
-        match self.layout.format() {
+        match layout.format() {
             Format::Table if groups.is_empty() => {
-                let is_all = self.period.is_all() && self.project.is_none();
-                writeln!(
-                    out,
-                    "No ended runs or requests {}.",
-                    if is_all { "yet" } else { "match" }
-                )?;
+                let ending = if scope.is_all() { "yet" } else { "match" };
+                writeln!(out, "No ended runs or requests {ending}.")?;
             }
             Format::Table => table(&groups, key, out)?,
             Format::Csv => spreadsheet(&groups, key, &mut out)?,

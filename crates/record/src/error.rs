@@ -2,8 +2,6 @@
 
 use std::io;
 
-pub(crate) use tapline_common::files::At;
-
 /// Why the record cannot be read or exported.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -36,8 +36,7 @@ impl Reader<'_> {
                 Some(Permission { time, case, was_allowed: None, is_by_person: false })
             };
             for event in events {
-                let event = &event?;
-                let settled = open.apply(event, || asked(event)).into_iter().flatten();
+                let settled = open.apply(&event, || asked(&event)).into_iter().flatten();
                 settled.for_each(|permission| take(permission.ended(&event.data())));
             }
             open.marks().flatten().cloned().for_each(&mut take);

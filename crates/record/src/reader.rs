@@ -1,6 +1,5 @@
 //! The whole journal, one log after another.
 
-use std::thread;
 use std::time::SystemTime;
 
 use jiff::{SignedDuration, Timestamp};
@@ -8,7 +7,6 @@ use tapline_core::aep::Severity;
 use tapline_journal::{Home, Lines, LogFile};
 
 use crate::Error;
-use crate::parsers::{Events, Parsers};
 
 /// By how much the clock that timed an event may be ahead of the one that timed its file.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
@@ -22,7 +20,7 @@ pub struct Reader<'a> {
     pub until: Option<Timestamp>,
     elsewhere: Option<&'a Home>,
     pub(crate) home: &'a Home,
-    on_damage: &'a dyn Fn(String),
+    pub(crate) on_damage: &'a dyn Fn(String),
 }
 
 impl<'a> Reader<'a> {
@@ -40,27 +38,6 @@ impl<'a> Reader<'a> {
         self.since.is_none_or(|since| time >= since) && self.until.is_none_or(|until| time < until)
     }
 
-    /// Gives `take` each log with its commands, and its events of `lowest` and above, each once. It
-    /// may leave out those whose type `is_needless`.
-    pub(crate) fn read(
-        &self,
-        sessions: &[Vec<LogFile>],
-        lowest: Severity,
-        is_needless: fn(&str) -> bool,
-        mut take: impl FnMut(&LogFile, &mut Events<'_>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        thread::scope(|scope| {
-            let parsers = Parsers::start(scope, sessions, lowest, is_needless);
-            for (index, parts) in sessions.iter().enumerate() {
-                let mut events = parsers.events(index, self.on_damage);
-                take(&parts[0], &mut events)?;
-                // What was left unread is in the way of the next log.
-                events.try_for_each(|event| event.map(drop))?;
-            }
-            Ok(())
-        })
-    }
-
     /// The parts of each session that may have anything from `since` on.
     pub(crate) fn sessions(&self) -> Result<Vec<Vec<LogFile>>, Error> {
         let mut logs = self.home.logs()?;
@@ -69,7 +46,7 @@ impl<'a> Reader<'a> {
         let earliest = self.since.and_then(|since| since.checked_sub(CLOCK_SKEW).ok());
         let earliest = earliest.and_then(|time| SystemTime::try_from(time).ok());
         let is_recent = |part: &LogFile| {
-            earliest.is_none_or(|earliest| written(part).is_none_or(|time| time >= earliest))
+            earliest.is_none_or(|earliest| part.written().is_none_or(|time| time >= earliest))
         };
         let sessions = logs.iter().map(|log| (log, self.parts(log)));
         let sessions =
@@ -92,12 +69,8 @@ impl<'a> Reader<'a> {
                     Lines::open(&part.path, 0).ok()??.next_event(Severity::Debug).ok()??;
                 event.ok()?.position()
             };
-            parts.sort_by_cached_key(|part| (first_place(part), written(part), part.clone()));
+            parts.sort_by_cached_key(|part| (first_place(part), part.written(), part.clone()));
         }
         parts
     }
-}
-
-fn written(log: &LogFile) -> Option<SystemTime> {
-    log.path.metadata().and_then(|it| it.modified()).ok()
 }

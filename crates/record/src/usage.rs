@@ -19,17 +19,16 @@ const CURRENCIES: usize = 16;
 /// No request stays open over more separate waits than this.
 const WAITS: usize = 1024;
 
-/// What [`Reader::usage`] sums by.
+/// What [`Reader::usage`] sums by: the name of the session's folder, the agent's name in AEP, the
+/// agent's machine, or the day on which a run or a request ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[expect(missing_docs, reason = "a command's help would list them")]
 #[non_exhaustive]
 pub enum Grouping {
-    /// The name of the session's folder.
     Project,
-    /// The agent's name in AEP.
     Agent,
-    /// The agent's machine.
     Host,
-    /// The day on which a run or a request ended.
     Day,
 }
 
@@ -85,7 +84,7 @@ impl Reader<'_> {
             // A log may name its project only near its end.
             let mut days = BTreeMap::<Option<Date>, Usage>::new();
             for event in events {
-                let event = &event?;
+                let event = &event;
                 place.learn(event);
                 if let Some(usage) =
                     Usage::of(event, &mut waits).filter(|_| self.covers(time(event)))

@@ -27,11 +27,11 @@ impl Reader<'_> {
         self.read(&self.sessions()?, Severity::Info, is_conversation, |log, events| {
             let mut fold = Fold::new(Place::of(log, self.home));
             for event in events {
-                fold.apply(&event?);
+                fold.apply(&event);
                 std::iter::from_fn(|| fold.overflow()).try_for_each(&mut keep)?;
             }
             fold.finish().try_for_each(&mut keep)
         })?;
-        sorter.finish().map_err(Error::Sorting)
+        Ok(sorter.finish())
     }
 }

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
+use struct_field_names_as_array::FieldNamesAsArray;
 
 /// A request with its answer, any other command, or a refusal by a guard. Its texts are other
 /// people's, as the journal has them: escape them for wherever they are shown.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, FieldNamesAsArray)]
 #[non_exhaustive]
 pub struct Row {
     /// When it was asked or taken, by the clock of the agent's machine.
@@ -64,6 +65,9 @@ pub struct Row {
 }
 
 impl Row {
+    /// The names of its members, in their order.
+    pub const COLUMNS: &[&str] = &Self::FIELD_NAMES_AS_ARRAY;
+
     /// Whether `name` is its sender's, verified or claimed, or that of one of its rules. Case does
     /// not count.
     pub fn is_by(&self, name: &str) -> bool {

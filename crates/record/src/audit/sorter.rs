@@ -1,10 +1,9 @@
 //! Puts any number of rows in order of time. Those that do not fit in memory wait in sorted runs,
 //! in temporary files that have no name.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::Row;
@@ -24,10 +23,7 @@ pub(super) struct Sorter {
 }
 
 /// The rows of an audit, oldest first. Those of one moment keep the order of their log.
-pub struct Rows {
-    runs: Vec<(Run, Option<Row>)>,
-    upcoming: BinaryHeap<Reverse<(Timestamp, usize)>>,
-}
+pub struct Rows(Box<dyn Iterator<Item = io::Result<Row>>>);
 
 impl Sorter {
     pub(super) fn add(&mut self, row: &Row) -> io::Result<()> {
@@ -39,21 +35,18 @@ impl Sorter {
             self.runs.push(stored(|file| file.write_all(run.as_bytes()))?);
         }
         if self.runs.len() == RUNS {
-            let mut rows = Rows::merging(std::mem::take(&mut self.runs))?;
+            let mut rows = merged(std::mem::take(&mut self.runs));
             self.runs.push(stored(|file| {
-                while let Some(row) = rows.take_next()? {
-                    writeln!(file, "{}", serde_json::to_string(&row)?)?;
-                }
-                Ok(())
+                rows.try_for_each(|row| writeln!(file, "{}", serde_json::to_string(&row?)?))
             })?);
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Rows> {
+    pub(super) fn finish(mut self) -> Rows {
         let last = io::Cursor::new(self.take_sorted());
         self.runs.push(Box::new(last));
-        Rows::merging(self.runs)
+        Rows(Box::new(merged(self.runs)))
     }
 
     fn take_sorted(&mut self) -> String {
@@ -63,36 +56,22 @@ impl Sorter {
     }
 }
 
-impl Rows {
-    fn merging(runs: Vec<Run>) -> io::Result<Self> {
-        let runs = runs.into_iter().map(|run| (run, None)).collect();
-        let mut rows = Self { runs, upcoming: BinaryHeap::new() };
-        for index in 0..rows.runs.len() {
-            rows.advance(index)?;
-        }
-        Ok(rows)
-    }
-
-    fn take_next(&mut self) -> io::Result<Option<Row>> {
-        self.upcoming.pop().map_or(Ok(None), |Reverse((_, index))| self.advance(index))
-    }
-
-    /// Reads a run's next row, and returns the one before.
-    fn advance(&mut self, index: usize) -> io::Result<Option<Row>> {
-        let (run, head) = &mut self.runs[index];
-        let line = run.lines().next().transpose()?;
-        let row: Option<Row> = line.map(|line| serde_json::from_str(&line)).transpose()?;
-        self.upcoming.extend(row.as_ref().map(|row| Reverse((row.time, index))));
-        Ok(std::mem::replace(head, row))
-    }
-}
-
 impl Iterator for Rows {
     type Item = Result<Row, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.take_next().map_err(Error::Sorting).transpose()
+        Some(self.0.next()?.map_err(Error::Sorting))
     }
+}
+
+/// A failure comes as soon as it is met, and of rows of one moment those of the earlier run.
+fn merged(runs: Vec<Run>) -> impl Iterator<Item = io::Result<Row>> {
+    let runs = runs.into_iter().enumerate().map(|(index, run)| {
+        run.lines().map(move |line| Ok((index, serde_json::from_str::<Row>(&line?)?)))
+    });
+    let rank =
+        |row: &io::Result<(usize, Row)>| row.as_ref().ok().map(|(index, row)| (row.time, *index));
+    runs.kmerge_by(move |first, second| rank(first) < rank(second)).map_ok(|(_, row)| row)
 }
 
 fn stored(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Run> {
@@ -120,6 +99,6 @@ mod tests {
             assert!(sorter.runs.len() < RUNS && sorter.bytes < RUN_BYTES);
         }
         rows.sort_by_key(|row| row.time);
-        assert_eq!(sorter.finish().unwrap().map(Result::unwrap).collect::<Vec<_>>(), rows);
+        assert_eq!(sorter.finish().map(Result::unwrap).collect::<Vec<_>>(), rows);
     }
 }

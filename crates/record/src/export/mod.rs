@@ -13,15 +13,16 @@ use crate::{Error, Reader};
 
 /// What each line of an export is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Format {
-    /// An AEP event.
-    Jsonl,
-    /// An OCSF record. Only sessions, tool calls and requests have one.
-    Ocsf,
-    /// A batch of log records in OTLP's JSON, as a collector takes it and reads it from a file.
+    /// A batch of OTLP/JSON log records on each line.
     #[cfg(feature = "otlp")]
     Otlp,
+    /// Sessions, tool calls and requests, in OCSF 1.8.0.
+    Ocsf,
+    /// AEP events.
+    Jsonl,
 }
 
 impl Reader<'_> {
@@ -44,7 +45,6 @@ impl Reader<'_> {
         let is_needless = |_: &str| false;
         self.read(&self.sessions()?, lowest, is_needless, |_, events| {
             for event in events {
-                let event = event?;
                 count += match format {
                     _ if !self.covers(time(&event)) => 0,
                     Format::Jsonl => write(within_ceiling(&event, ceiling))?,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use tapline_common::names::unhex;
 use tapline_core::aep::{Attribute, Capture, Event, Severity};
 
 use super::messages::{
@@ -34,29 +35,33 @@ const ATTRIBUTES: [(&str, &str); 10] = [
 
 #[derive(Default)]
 pub(super) struct Batch {
-    by_agent: BTreeMap<String, Vec<LogRecord>>,
-    pub(super) events: usize,
+    pub(super) events: Vec<Event>,
     pub(super) bytes: usize,
 }
 
 impl Batch {
     /// An empty batch has room for anything.
     pub(super) fn has_room(&self, event: &Event, events: usize, bytes: usize) -> bool {
-        self.events == 0 || (self.events < events && self.bytes + event.json().len() <= bytes)
+        self.events.is_empty()
+            || (self.events.len() < events && self.bytes + event.json().len() <= bytes)
     }
 
-    pub(super) fn add(&mut self, event: &Event, ceiling: Capture) {
-        self.by_agent.entry(event.agent().to_owned()).or_default().push(record(event, ceiling));
-        self.events += 1;
+    pub(super) fn add(&mut self, event: Event) {
         self.bytes += event.json().len();
+        self.events.push(event);
     }
 
     /// Each agent is a service of its name, unless `resource` names the service.
     pub(super) fn into_request(
         self,
+        ceiling: Capture,
         resource: &BTreeMap<String, String>,
     ) -> ExportLogsServiceRequest {
-        let logs = self.by_agent.into_iter().map(|(agent, log_records)| {
+        let mut by_agent = BTreeMap::<_, Vec<_>>::new();
+        for event in self.events {
+            by_agent.entry(event.agent().to_owned()).or_default().push(record(&event, ceiling));
+        }
+        let logs = by_agent.into_iter().map(|(agent, log_records)| {
             let mut attributes = resource.clone();
             attributes.entry(SERVICE_NAME.to_owned()).or_insert(agent);
             let attributes = attributes.into_iter().map(|(key, text)| pair(key, text.into(), 0));
@@ -90,8 +95,7 @@ fn record(event: &Event, ceiling: Capture) -> LogRecord {
         Severity::Critical => ("FATAL", 21),
         _ => ("INFO", 9),
     };
-    let trace = event.text("traceparent").unwrap_or_default().split('-').skip(1).map(from_hex);
-    let [trace_id, span_id, flags] = trace.collect::<Vec<_>>().try_into().unwrap_or_default();
+    let trace = |part| event.text("traceparent")?.split('-').nth(part);
     // 0 says that the time is unknown.
     let time_unix_nano = time(event).as_nanosecond().try_into().unwrap_or(0);
     let body = Some(body).filter(|members| !members.is_empty());
@@ -103,9 +107,9 @@ fn record(event: &Event, ceiling: Capture) -> LogRecord {
         severity_text: severity_text.to_owned(),
         attributes: envelope.chain([capture]).chain(hoisted).collect(),
         body: body.map(|values| AnyValue { value: Some(Typed::Map(KeyValueList { values })) }),
-        flags: flags.first().map(|flags| u32::from(*flags)),
-        trace_id,
-        span_id,
+        trace_id: trace(1).and_then(unhex::<16>).map(Vec::from).unwrap_or_default(),
+        span_id: trace(2).and_then(unhex::<8>).map(Vec::from).unwrap_or_default(),
+        flags: trace(3).and_then(unhex).map(|[flags]| flags.into()),
     }
 }
 
@@ -132,9 +136,4 @@ fn any(value: Value, depth: usize) -> AnyValue {
         }
     };
     AnyValue { value }
-}
-
-fn from_hex(digits: &str) -> Vec<u8> {
-    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-    digits.as_bytes().chunks(2).filter_map(byte).collect()
 }

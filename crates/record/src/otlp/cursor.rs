@@ -7,12 +7,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tapline_common::files::if_present;
+use tapline_common::files::{self, At, if_present};
 use tapline_common::names::hex;
-use tapline_journal::{Home, Line, Lines, LogFile};
-
-use super::store;
-use crate::error::{At, Error};
+use tapline_journal::{Error, Home, Line, Lines, LogFile};
 
 /// Enough of a line to have its event's id and time.
 const HEAD_BYTES: usize = 512;
@@ -88,7 +85,7 @@ impl Cursor {
 
     pub(super) fn save(&mut self) -> Result<(), Error> {
         if self.is_changed {
-            store::write(&self.path, &self.stored)?;
+            files::replace(&self.path, serde_json::json!(self.stored).to_string())?;
             (self.is_changed, self.saved) = (false, Some(Instant::now()));
         }
         Ok(())

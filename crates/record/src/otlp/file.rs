@@ -13,8 +13,7 @@ const LINE_BYTES: usize = 128 << 10;
 
 pub(crate) struct FileLines {
     ceiling: Capture,
-    events: Vec<Event>,
-    bytes: usize,
+    batch: Batch,
     /// In the order of their lines.
     encoders: VecDeque<JoinHandle<serde_json::Result<String>>>,
     processors: usize,
@@ -23,16 +22,15 @@ pub(crate) struct FileLines {
 impl FileLines {
     pub(crate) fn new(ceiling: Capture) -> Self {
         let processors = thread::available_parallelism().map_or(1, usize::from);
-        Self { ceiling, events: Vec::new(), bytes: 0, encoders: VecDeque::new(), processors }
+        Self { ceiling, batch: Batch::default(), encoders: VecDeque::new(), processors }
     }
 
     /// May give an earlier line.
     pub(crate) fn add(&mut self, event: Event) -> io::Result<Option<String>> {
-        if self.events.len() == BATCH_EVENTS || self.bytes + event.json().len() > LINE_BYTES {
+        if !self.batch.has_room(&event, BATCH_EVENTS, LINE_BYTES) {
             self.encode()?;
         }
-        self.bytes += event.json().len();
-        self.events.push(event);
+        self.batch.add(event);
         if self.encoders.len() > self.processors { self.earliest() } else { Ok(None) }
     }
 
@@ -42,14 +40,11 @@ impl FileLines {
     }
 
     fn encode(&mut self) -> io::Result<()> {
-        let (events, ceiling) = (std::mem::take(&mut self.events), self.ceiling);
-        self.bytes = 0;
-        if !events.is_empty() {
-            self.encoders.push_back(thread::Builder::new().spawn(move || {
-                let mut batch = Batch::default();
-                events.iter().for_each(|event| batch.add(event, ceiling));
-                serde_json::to_string(&batch.into_request(&BTreeMap::new()))
-            })?);
+        let (batch, ceiling) = (std::mem::take(&mut self.batch), self.ceiling);
+        if !batch.events.is_empty() {
+            let encode =
+                move || serde_json::to_string(&batch.into_request(ceiling, &BTreeMap::new()));
+            self.encoders.push_back(thread::Builder::new().spawn(encode)?);
         }
         Ok(())
     }

@@ -4,15 +4,14 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tapline_common::Backoff;
-use tapline_journal::{Home, LogFile};
+use tapline_common::files::At;
+use tapline_journal::{Error, Home, LogFile};
 
 use super::batch::{BATCH_BYTES, Batch};
 use super::collector::Answer;
 use super::cursor::{self, Cursor, Mark, Marks};
 use super::settings::Settings;
 use super::status::Status;
-use super::store;
-use crate::error::{At, Error};
 
 const AFTER_OUTAGE: Backoff =
     Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(30) };
@@ -50,9 +49,9 @@ enum Halt {
     SmallerBatches,
 }
 
-impl<E: Into<Error>> From<E> for Halt {
-    fn from(error: E) -> Self {
-        Self::Disk(error.into())
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Disk(error)
     }
 }
 
@@ -61,7 +60,7 @@ impl Follower {
         let sleep = |pause| stop.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
         let mut status = Status::load(&home);
         let (_lock, cursor) = loop {
-            match store::lock(&home).and_then(|lock| Ok((lock, Cursor::load(&home)?))) {
+            match home.lock_export().and_then(|lock| Ok((lock, Cursor::load(&home)?))) {
                 Ok((Some(lock), cursor)) => break (lock, cursor),
                 Ok((None, _)) => {}
                 Err(error) => status.fail(error.to_string(), CHECK_DISK),
@@ -141,7 +140,7 @@ impl Follower {
                         self.deliver()?;
                         self.save_if_due().ok();
                     }
-                    self.batch.add(&event, self.settings.ceiling);
+                    self.batch.add(event);
                 }
                 Err(_) if !std::mem::replace(&mut has_warned, true) => {
                     let name = name.escape_debug();
@@ -156,9 +155,10 @@ impl Follower {
 
     fn deliver(&mut self) -> Result<(), Halt> {
         let batch = std::mem::take(&mut self.batch);
-        let (events, bytes) = (batch.events as u64, batch.bytes);
+        let (events, bytes) = (batch.events.len() as u64, batch.bytes);
         if events > 0 {
-            match self.settings.collector.send(&batch.into_request(&self.settings.resource)) {
+            let Settings { collector, ceiling, resource, .. } = &self.settings;
+            match collector.send(&batch.into_request(*ceiling, resource)) {
                 Answer::Later(why, pause) => return Err(Halt::Outage(why, pause)),
                 Answer::Unwelcome(why) => return Err(Halt::Refusal(why)),
                 Answer::TooLarge(_) if events > 1 => {

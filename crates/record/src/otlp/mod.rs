@@ -18,7 +18,6 @@ mod follower;
 mod messages;
 mod settings;
 mod status;
-mod store;
 mod tls;
 
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -1,13 +1,16 @@
 //! Tells of the export's trouble: in the log when it changes, and in the file that commands read.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
+use serde_json::json;
+use tapline_common::files;
 use tapline_journal::Home;
 
-use super::store;
 use crate::trouble::{Failing, Refused, Trouble};
 
 pub(super) struct Status {
-    home: Home,
+    path: PathBuf,
     trouble: Trouble,
     /// Whether the file has it, and the log has had it from this process.
     is_stored: bool,
@@ -17,8 +20,8 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) fn load(home: &Home) -> Self {
-        let (home, trouble) = (home.clone(), Trouble::load(home));
-        Self { home, trouble, is_stored: true, is_logged: false, last_warning: String::new() }
+        let (path, trouble) = (Trouble::path(home), Trouble::load(home));
+        Self { path, trouble, is_stored: true, is_logged: false, last_warning: String::new() }
     }
 
     /// There is no export, by choice or for a `mistake`. Another process may still be running one.
@@ -27,7 +30,7 @@ impl Status {
         if mistake.is_none() && !path.exists() {
             return;
         }
-        let lock = store::lock(home);
+        let lock = home.lock_export();
         match mistake {
             Some(mistake) if matches!(lock, Ok(None)) => {
                 tracing::warn!("no OTLP export: {mistake}")
@@ -81,7 +84,7 @@ impl Status {
 
     fn store(&mut self, is_changed: bool) {
         if is_changed || !self.is_stored {
-            self.is_stored = store::write(&Trouble::path(&self.home), &self.trouble).is_ok();
+            self.is_stored = files::replace(&self.path, json!(self.trouble).to_string()).is_ok();
         }
     }
 }
