@@ -1,5 +1,7 @@
 // What a link carries in its fragment: a token, or a pairing code to trade for one.
 
+import { askRelay } from "./http.js";
+
 /** @typedef {{ token: string, code?: undefined, isOwners?: undefined } | { code: string, token?: undefined, isOwners: boolean }} Invitation */
 
 const DEVICES = ["iPhone", "iPad", "Android", "Mac", "Windows", "Linux"];
@@ -27,10 +29,8 @@ export function takeInvitationFromAddress() {
 /** Gives a token, or else why not. @param {string} code @returns {Promise<{ token?: string, why?: string }>} */
 export async function pair(code) {
   const name = DEVICES.find((device) => navigator.userAgent.includes(device)) ?? "browser";
-  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ code, name }) };
-  const response = await fetch("pair", { ...request, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => undefined);
-  const { token, detail } = (await response?.json().catch(() => undefined)) ?? {};
-  if (token) return { token };
-  const isSpent = response?.status === 401 || response?.status === 429;
-  return { why: isSpent ? "the code is wrong, used, or over five minutes old" : (detail ?? "the relay did not answer") };
+  const { status, body } = await askRelay("POST", "pair", { json: { code, name }, patience: PATIENCE_MS });
+  if (body?.token) return { token: body.token };
+  const isSpent = status === 401 || status === 429;
+  return { why: isSpent ? "the code is wrong, used, or over five minutes old" : (body?.detail ?? "the relay did not answer") };
 }

@@ -9,7 +9,7 @@ import { RUN_USAGE, WRITING } from "./state/session.js";
  */
 /**
  * @typedef {object} Listener
- * @property {(state: LinkState) => void} onState
+ * @property {(isNews: boolean) => void} onState
  * @property {(events: any[]) => void} onWaiting The open requests, ahead of the replay.
  * @property {(hello: any) => void} onHello
  * @property {(messages: any[]) => void} onReplay Whole, since halfway through it requests that were answered long ago look open.
@@ -39,9 +39,10 @@ export class Link {
   /** @type {LinkState} */
   state = "connecting";
   clock = new RelayClock();
+  /** @type {Listener | undefined} */
+  listener;
   /** @type {WebSocket | undefined} */
   #socket;
-  #listener;
   #retryMs = RETRY_MS.first;
   /** Either the wait for the relay's next word, or the wait to reconnect. */
   #timer = 0;
@@ -60,9 +61,7 @@ export class Link {
   /** The session whose replies are heard as they are written. */
   #watched = "";
 
-  /** @param {Listener} listener */
-  constructor(listener) {
-    this.#listener = listener;
+  constructor() {
     setInterval(() => document.hidden || this.#ping(PATIENCE_MS.usual), PING_EVERY_MS);
     setInterval(() => document.hidden || this.#refreshRoster(), ROSTER_EVERY_MS);
     // A phone that wakes can hold a socket that died in its sleep.
@@ -102,6 +101,10 @@ export class Link {
     this.#write(session ? { type: "subscribe", id: "writing", filter: { type: WRITING, session } } : { type: "unsubscribe", id: "writing" });
   }
 
+  get isSignedIn() {
+    return this.token !== "" && this.state !== "needs-token";
+  }
+
   get #isGreeted() {
     return this.#isCaughtUp || this.state === "catching-up";
   }
@@ -112,8 +115,9 @@ export class Link {
 
   /** @param {LinkState} state */
   #report(state) {
+    const isNews = state !== this.state;
     this.state = state;
-    this.#listener.onState(state);
+    this.listener?.onState(isNews);
   }
 
   /** @param {object} message */
@@ -156,7 +160,7 @@ export class Link {
       this.clock = new RelayClock();
       this.clock.observe(this.#openedAt, message.now);
       this.#report("catching-up");
-      this.#listener.onHello(message);
+      this.listener?.onHello(message);
     } else if (message.type === "ping") {
       this.#refreshRoster();
       this.#write({ type: "pong", t: message.t });
@@ -169,14 +173,14 @@ export class Link {
       if (message.type === "roster") this.#endReplay();
     } else {
       if (ROSTER_TRIGGERS.includes(message.type)) this.#refreshRoster();
-      this.#listener.onMessage(message);
+      this.listener?.onMessage(message);
     }
   }
 
   #endReplay() {
     const attempt = this.#attempt;
     this.#retryMs = RETRY_MS.first;
-    this.#listener.onReplay(this.#replay.splice(0));
+    this.listener?.onReplay(this.#replay.splice(0));
     if (attempt === this.#attempt) this.#report(this.#ability);
   }
 
@@ -239,7 +243,7 @@ export class Link {
         return error === "limit-exceeded" ? "full" : "down";
       }
       const lines = (await response.text()).split("\n").filter((line) => line.startsWith("data: "));
-      if (attempt === this.#attempt && !this.#isCaughtUp) this.#listener.onWaiting(lines.map((line) => JSON.parse(line.slice("data: ".length))));
+      if (attempt === this.#attempt && !this.#isCaughtUp) this.listener?.onWaiting(lines.map((line) => JSON.parse(line.slice("data: ".length))));
     } catch {
       return "down";
     }

@@ -1,5 +1,7 @@
 // This browser's subscription to Web Push, and the notifications that it has on show.
 
+import { askRelay } from "./http.js";
+import { redraw } from "./page.js";
 import { requestsIn } from "./state/inbox.js";
 import { registerWorker } from "./stored-page.js";
 
@@ -16,7 +18,7 @@ class RelayFault extends Error {
   status = 0;
 }
 
-export class Push {
+class Push {
   /** "absent" where the relay sends none. @type {PushState} */
   state = "unknown";
   /** Whether the person is waiting for a change. */
@@ -29,13 +31,6 @@ export class Push {
   #tidiedAt = 0;
   /** Each piece of work waits for the one before, so that none undoes a later one. @type {Promise<unknown>} */
   #work = Promise.resolve();
-  #onChange;
-
-  /** @param {() => void} onChange */
-  constructor(onChange) {
-    this.#onChange = onChange;
-    navigator.serviceWorker?.addEventListener("message", ({ data }) => (location.hash = data));
-  }
 
   /** A browser renews its subscription unasked, and a relay or the push service may have dropped it. @param {string} token */
   async review(token) {
@@ -88,7 +83,7 @@ export class Push {
 
   #begin() {
     [this.isChanging, this.fault] = [true, undefined];
-    this.#onChange();
+    redraw();
   }
 
   /** @param {boolean} mayRenew @returns {Promise<PushState>} */
@@ -120,10 +115,14 @@ export class Push {
         const cause = (error instanceof Error ? error.message : `${error}`).replace(/\.$/, "");
         [this.state, this.fault] = [otherwise, { words: `${failure}: ${cause}.`, isBrowsers: !(error instanceof RelayFault) }];
       }
-      this.#onChange();
+      redraw();
     }));
   }
 }
+
+export const push = new Push();
+
+navigator.serviceWorker?.addEventListener("message", ({ data }) => (location.hash = data));
 
 const heldRegistration = async () => navigator.serviceWorker?.getRegistration().catch(() => undefined);
 const notifications = async () => (await (await heldRegistration())?.getNotifications?.().catch(() => [])) ?? [];
@@ -154,10 +153,7 @@ function inTime(work) {
 
 /** @param {string} token @param {string} method @param {PushSubscription} [subscription] */
 async function call(token, method, subscription) {
-  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const request = { method, headers, body: subscription && JSON.stringify(subscription), signal: AbortSignal.timeout(PATIENCE_MS / 2) };
-  const response = await fetch("push", request).catch(() => Promise.reject(new RelayFault("the relay did not answer")));
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  throw Object.assign(new RelayFault(answer.detail ?? `the relay answered ${response.status}`), { status: response.status });
+  const { ok, status = 0, body = {} } = await askRelay(method, "push", { token, json: subscription, patience: PATIENCE_MS / 2 });
+  if (ok) return body;
+  throw Object.assign(new RelayFault(body.detail ?? (status ? `the relay answered ${status}` : "the relay did not answer")), { status });
 }

@@ -191,4 +191,4 @@ function needOf(session, state, isUnseen) {
 }
 
 /** Session names and event ids are unique only within their source. @param {string[]} parts */
-const keyOf = (...parts) => JSON.stringify(parts);
+export const keyOf = (...parts) => JSON.stringify(parts);

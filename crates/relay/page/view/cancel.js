@@ -1,5 +1,6 @@
 // The button that cancels a session's run, and what came of pressing it.
 
+import { commands, page, redraw } from "../page.js";
 import { CANCEL, isUnderWay } from "../state/commands.js";
 import { lookUp } from "../state/event.js";
 import { mayAnswer } from "../state/identity.js";
@@ -9,7 +10,6 @@ import { button, element, hint, notice, refill } from "./dom.js";
 import { progressNotice, progressOf } from "./progress.js";
 import { prose } from "./text.js";
 
-/** @import { Page } from "../main.js" */
 /** @import { Outcome } from "../state/commands.js" */
 /** @import { Row } from "../state/inbox.js" */
 /** @import { Run, Session } from "../state/session.js" */
@@ -25,45 +25,39 @@ const DELAYS = {
  */
 const cancels = new WeakMap();
 
-export class Cancel {
-  button = button("Cancel run", "refusing", () => this.#cancel());
-  status = element("div", { role: "status" });
-  #page;
-  #session;
-
-  /** @param {Session} session @param {Page} page */
-  constructor(session, page) {
-    this.#page = page;
-    this.#session = session;
-  }
+/** @param {Session} session */
+export function cancelView(session) {
+  const cancelButton = button("Cancel run", "refusing", cancelRun);
+  const status = element("div", { role: "status" });
 
   /** @param {Row} row */
-  draw({ session, state }) {
+  function draw({ state }) {
     const open = session.openRun;
     const last = cancels.get(session);
     const { run, outcome } = open && last?.during === open && endingOf(last.run) !== "cancelled" ? last : {};
-    const isOffered = mayAnswer(this.#page.commands.you) && session.limits.cancel !== "no" && this.#page.inbox.roster.accepts(session, CANCEL);
-    this.button.hidden = !open || state === "unreachable" || !isOffered;
-    this.button.ariaDisabled = `${run === open && isUnderWay(outcome)}`;
-    refill(this.status, [progressOf(outcome, this.#page), run === open], () => [
+    const isOffered = mayAnswer(commands.you) && session.limits.cancel !== "no" && page.inbox.roster.accepts(session, CANCEL);
+    cancelButton.hidden = !open || state === "unreachable" || !isOffered;
+    cancelButton.ariaDisabled = `${run === open && isUnderWay(outcome)}`;
+    refill(status, [progressOf(outcome), run === open], () => [
       run && run !== open
         ? notice("warning", "Not cancelled. That run has ended, and another has begun.")
-        : progressNotice(outcome, this.#page, { failure: "Not cancelled. " }),
+        : progressNotice(outcome, { failure: "Not cancelled. " }),
     ]);
   }
 
-  async #cancel() {
-    const session = this.#session;
+  async function cancelRun() {
     const run = session.openRun;
-    if (!run || this.button.ariaDisabled === "true") return;
+    if (!run || cancelButton.ariaDisabled === "true") return;
     const effect = element("p", {}, prose(`${session.agent} stops its work in “${session.label}”. What it has done so far stays done.`));
     const delay = lookUp(DELAYS, session.limits.cancel);
-    const holds = () => session.openRun === run && !this.button.hidden && this.button.isConnected;
+    const holds = () => session.openRun === run && !cancelButton.hidden && cancelButton.isConnected;
     if (!(await confirmed({ title: "Cancel this run?", body: [effect, delay && hint(delay)], action: "Cancel the run", holds }))) return;
-    this.#page.commands.send({ type: CANCEL, session: session.name, run: run.id, data: { scope: "run" } }, (outcome) => {
+    commands.send({ type: CANCEL, session: session.name, run: run.id, data: { scope: "run" } }, (outcome) => {
       // A deadline that passes after the run has gone is no news.
       if (outcome.state !== "unknown" || session.openRun === run) cancels.set(session, { run, during: session.openRun, outcome });
-      this.#page.redraw();
+      redraw();
     });
   }
+
+  return { button: cancelButton, status, draw };
 }

@@ -1,5 +1,6 @@
 // One request: what it asks, the answering of it, and what came of the answer.
 
+import { commands, drawNow, page, redraw } from "../page.js";
 import { RESPOND, isUnderWay } from "../state/commands.js";
 import { asList, asText, timeOf } from "../state/event.js";
 import { mayAnswer } from "../state/identity.js";
@@ -8,18 +9,17 @@ import { gistOf, isRefusing, omissionIn, readRequest } from "../state/request.js
 import { answerControls } from "./answers.js";
 import { confirmed } from "./confirm.js";
 import { code, element, hint, notice, refill, setText } from "./dom.js";
-import { hasDraft, hide } from "./kept.js";
 import { factsView, withCode } from "./facts.js";
 import { folding, verbatim } from "./fold.js";
 import { age, counted } from "./format.js";
 import { decidingButton } from "./guard.js";
+import { hasDraft, hide } from "./kept.js";
 import { markdown } from "./markdown.js";
 import { drawOrigin } from "./origin.js";
 import { progressNotice, progressOf } from "./progress.js";
 import { prose } from "./text.js";
 import { isAtWork } from "./thumb.js";
 
-/** @import { Page } from "../main.js" */
 /** @import { Outcome } from "../state/commands.js" */
 /** @import { Request } from "../state/inbox.js" */
 /** @import { Answer } from "./answers.js" */
@@ -39,7 +39,6 @@ export class Card {
   #wasInterrupted = false;
   #closedAt = 0;
   #isDrawn = false;
-  #page;
   #asked;
   #controls;
   #body;
@@ -51,10 +50,9 @@ export class Card {
   #others = element("p", { class: "hint" });
   #status = element("div", { class: "status", role: "status" });
 
-  /** @param {Request} request @param {Page} page */
-  constructor(request, page) {
+  /** @param {Request} request */
+  constructor(request) {
     this.request = request;
-    this.#page = page;
     const asked = (this.#asked = readRequest(request));
     const { heading, tool, facts, fields, isAnswerable } = asked;
     const omission = omissionIn(asked);
@@ -91,13 +89,13 @@ export class Card {
   draw(request, others, now) {
     if (this.isOpen && !request) {
       this.#closedAt = performance.now();
-      setTimeout(this.#page.redraw, LINGER_MS);
+      setTimeout(redraw, LINGER_MS);
     }
     [this.request, this.isOpen] = [request ?? this.request, request !== undefined];
     const { session, event, isUnreachable } = this.request;
-    const { roster } = this.#page.inbox;
+    const { roster } = page.inbox;
     const outcome = this.#attempts.at(-1)?.outcome;
-    const isTaken = this.#asked.isAnswerable && mayAnswer(this.#page.commands.you) && (!roster.has(session) || roster.accepts(session, RESPOND));
+    const isTaken = this.#asked.isAnswerable && mayAnswer(commands.you) && (!roster.has(session) || roster.accepts(session, RESPOND));
     const hasAnswered = isUnderWay(outcome) || outcome?.state === "done";
     this.#isOffered = this.isOpen && !isUnreachable && isTaken && !hasAnswered;
 
@@ -109,16 +107,16 @@ export class Card {
     if (this.#isOffered) this.#body.style.maxHeight = "";
     // New words can change the height, which would move this card's buttons and every later card.
     if (!this.#isDrawn || (this.isOpen && !hasAnswered && !isAtWork())) {
-      drawOrigin(this.#origin, session, this.#page.inbox, { isLinked: true });
+      drawOrigin(this.#origin, session, { isLinked: true });
       this.#drawLastWords();
       this.#drawOthers(this.#isOffered ? this.#alsoSettled(others) : "");
     }
     this.#isDrawn = true;
     const closure = !this.isOpen && [describeClosure(session.asks.get(event.id) ?? {}), this.#attempts, this.hasBadNews];
-    refill(this.#status, [progressOf(outcome, this.#page), this.#attempts.length, closure, isUnreachable, isTaken], () => {
+    refill(this.#status, [progressOf(outcome), this.#attempts.length, closure, isUnreachable, isTaken], () => {
       if (!this.isOpen || outcome?.state === "done") return [this.#verdict()];
       const what = element("b", {}, `${this.#attempts.at(-1)?.label.replace("Send answer", "Your answer")}: `);
-      return [progressNotice(outcome, this.#page, { what }), !hasAnswered && (isUnreachable ? this.#unreachable() : !isTaken && this.#elsewhere())];
+      return [progressNotice(outcome, { what }), !hasAnswered && (isUnreachable ? this.#unreachable() : !isTaken && this.#elsewhere())];
     });
   }
 
@@ -178,7 +176,7 @@ export class Card {
   }
 
   #elsewhere() {
-    if (!mayAnswer(this.#page.commands.you)) return hint("This device is a viewer, so it cannot answer.");
+    if (!mayAnswer(commands.you)) return hint("This device is a viewer, so it cannot answer.");
     const remedy = asText(this.#asked.facts.remedy);
     if (remedy === "tapline away on") return hint("This can be answered only in the agent itself. To answer the next one here, switch Away on.");
     return hint("This can be answered only in the agent itself.", ...(remedy ? [" To answer from here, start tapline with ", code(remedy), "."] : []));
@@ -189,7 +187,7 @@ export class Card {
     return decidingButton(label, "quiet", () => {
       this.isDismissed = true;
       if (this.isOpen) hide(this.request.key);
-      this.#page.drawNow();
+      drawNow();
     });
   }
 
@@ -215,16 +213,16 @@ export class Card {
     /** @type {Attempt} */
     const attempt = { label, option: answer.option };
     this.#attempts.push(attempt);
-    this.#page.commands.send(order, (outcome) => {
+    commands.send(order, (outcome) => {
       attempt.outcome = outcome;
-      this.#page.redraw();
+      redraw();
     });
     // The buttons of a long card float over it. What lies below them goes, so that the next card follows them.
     const [body, footer] = [this.#body, this.footer].map((part) => part.getBoundingClientRect());
     if (footer.top < body.bottom) this.#body.style.maxHeight = `${Math.max(0, footer.top - body.top)}px`;
     // At once, so that the second half of a double click finds the buttons gone.
     this.#isOffered = false;
-    this.#page.drawNow();
+    drawNow();
   }
 
   /** Asks again before allowing for good, or allowing what the page does not show. @param {Answer} answer @param {string} label */

@@ -1,12 +1,12 @@
 // The box in which a prompt is written, and its sending. The text is never lost, and never sent twice.
 
+import { commands, drawNow, redraw } from "../page.js";
 import { isUnderWay } from "../state/commands.js";
 import { element } from "./dom.js";
 import { growingBox, setValue } from "./growing.js";
 import { forgetDraft, keepDraft, saveDraft, sentPrompts } from "./kept.js";
 import { Pictures } from "./pictures.js";
 
-/** @import { Page } from "../main.js" */
 /** @import { Order, Outcome } from "../state/commands.js" */
 /** @import { Session } from "../state/session.js" */
 
@@ -16,7 +16,6 @@ const MAX_BYTES = 128 * 1024;
 const prompts = new WeakMap();
 
 export class Composer {
-  #page;
   #owner;
   #key;
   #text;
@@ -26,30 +25,28 @@ export class Composer {
   #drawn;
 
   /**
-   * @param {Page} page
    * @param {{ owner: object, key: string, label: string, action: string, onSubmit: () => void }} purpose
    *   `owner` lasts as long as the sign-in, and `key` names the draft.
    */
-  constructor(page, { owner, key, label, action, onSubmit }) {
-    this.#page = page;
+  constructor({ owner, key, label, action, onSubmit }) {
     this.#owner = owner;
     this.#key = key;
     const box = growingBox({ placeholder: label, "aria-label": label });
     this.#text = box.field;
     this.#send = element("button", { class: "primary" }, action);
-    this.#pictures = new Pictures(this.#text, page.redraw);
+    this.#pictures = new Pictures(this.#text);
     this.form = element("form", { class: "composer" }, this.#pictures.root, this.#pictures.button, box.root, this.#send);
     keepDraft(box.root, key);
     const sent = sentPrompts.readJson(key);
     if (!sent) this.#drawn = this.outcome;
-    else if (!prompts.has(owner)) page.commands.resume(sent.order, sent.command, (outcome) => this.#report(sent.order.data.text, outcome));
+    else if (!prompts.has(owner)) commands.resume(sent.order, sent.command, (outcome) => this.#report(sent.order.data.text, outcome));
     this.form.onsubmit = (submission) => {
       submission.preventDefault();
       if (this.isReady) onSubmit();
     };
     this.#text.oninput = () => {
       sentPrompts.remove(key);
-      page.drawNow();
+      drawNow();
     };
     this.#text.onkeydown = ({ key, ctrlKey, metaKey }) => {
       if (key === "Enter" && (ctrlKey || metaKey)) this.form.requestSubmit();
@@ -83,15 +80,15 @@ export class Composer {
     const report = (/** @type {Outcome} */ outcome) => this.#report(text, outcome);
     const order = { ...frame, capture: "full", data: { ...frame.data, text } };
     if (new Blob([text]).size > MAX_BYTES) report({ id: "", state: "refused", reason: "The text is too long: the limit is 128 KiB." });
-    else this.#remember(order, this.#page.commands.send({ ...order, data: { ...order.data, images: this.#pictures.images } }, report));
-    this.#page.drawNow();
+    else this.#remember(order, commands.send({ ...order, data: { ...order.data, images: this.#pictures.images } }, report));
+    drawNow();
   }
 
   /** After a reload, what came of the prompt may be among the events that are held already. @param {Session[]} witnesses */
   #catchUp(witnesses) {
     const { outcome } = this;
     if (!isUnderWay(outcome)) return;
-    for (const event of witnesses.flatMap(({ events }) => events)) if (event.cause === outcome?.id) this.#page.commands.take(event);
+    for (const event of witnesses.flatMap(({ events }) => events)) if (event.cause === outcome?.id) commands.take(event);
   }
 
   /** The text goes once the agent has it, and comes back if it may not. @param {string} text @param {Outcome | undefined} outcome */
@@ -120,6 +117,6 @@ export class Composer {
       sentPrompts.remove(this.#key);
       if (outcome.state !== "done") saveDraft(this.#key, [text]);
     }
-    this.#page.redraw();
+    redraw();
   }
 }

@@ -1,5 +1,6 @@
 // A session's conversation, oldest first, and the way to its earlier parts.
 
+import { drawNow, page } from "../page.js";
 import { conversationOf } from "../state/conversation.js";
 import { asText, byPosition } from "../state/event.js";
 import { captureAdvice } from "./capture.js";
@@ -11,7 +12,6 @@ import { markdown } from "./markdown.js";
 import { chosenEvent, sessionLink } from "./route.js";
 
 /** @import { Pages } from "../history.js" */
-/** @import { Page } from "../main.js" */
 /** @import { Entry } from "../state/conversation.js" */
 /** @import { Row } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
@@ -30,7 +30,6 @@ export class Conversation {
   #limit = ENTRIES_PER_PAGE;
   /** @type {Pages | undefined} */
   #pages;
-  #page;
   #earlier = element("div", { class: "earlier" });
   #predecessor = element("p", { class: "hint" });
   #list = element("ol", { class: "conversation" });
@@ -41,11 +40,6 @@ export class Conversation {
   sought;
   root = element("div", { class: "talk" }, this.#predecessor, this.#earlier, this.#list, this.#writing, this.#pulse, this.#advice);
 
-  /** @param {Page} page */
-  constructor(page) {
-    this.#page = page;
-  }
-
   /** The earliest entry on show. */
   get first() {
     return this.#list.firstElementChild;
@@ -54,7 +48,7 @@ export class Conversation {
   /** @param {Row} row @param {number} now */
   draw(row, now) {
     const { session } = row;
-    const pages = (this.#pages = this.#page.history?.eventsOf(session.source, session.name));
+    const pages = (this.#pages = page.history?.eventsOf(session.source, session.name));
     // Before what has been paged in, only the events that make the session's row are held.
     const from = pages?.state === "done" ? undefined : pages?.earliest;
     const inputs = `${session.revision} ${from?.id}`;
@@ -67,7 +61,7 @@ export class Conversation {
     }
 
     const sought = this.#seek(session);
-    const scene = { row, senders: this.#page.inbox.senders, now };
+    const scene = { row, senders: page.inbox.senders, now };
     const shown = this.#entries.slice(-this.#limit).map((entry) => {
       const view = this.#views.get(entry.key) ?? entryView(entry, scene);
       view.update?.(entry, scene);
@@ -80,7 +74,7 @@ export class Conversation {
     refill(this.#writing, [text], () => [asText(text) && markdown(truncated ? `…${text}` : text)]);
     setText(this.#pulse, row.state === "working" ? `Working. Last heard from ${age(now - session.lastTime)} ago` : "");
 
-    const predecessor = this.#page.inbox.predecessorOf(session);
+    const predecessor = page.inbox.predecessorOf(session);
     refill(this.#predecessor, [predecessor?.label], () => (predecessor ? ["This follows ", sessionLink(predecessor), ", which was cleared."] : []));
     const holdsMore = this.#entries.length > shown.length;
     refill(this.#earlier, [holdsMore, pages?.state, shown.length > 0, session.events[0]?.id], () => [
@@ -116,6 +110,6 @@ export class Conversation {
   #showEarlier() {
     this.#limit += ENTRIES_PER_PAGE;
     if (this.#entries.length < this.#limit) this.#pages?.readOn();
-    this.#page.drawNow();
+    drawNow();
   }
 }

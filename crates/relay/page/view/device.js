@@ -1,14 +1,16 @@
 // This device's own screen: whom it is signed in as, whether it gets alerts, and signing out.
 
 import { isCurrent } from "../link.js";
+import { commands, link } from "../page.js";
+import { push } from "../push.js";
+import { signOut } from "../sign-in.js";
 import { confirmed } from "./confirm.js";
-import { Devices, limitsOf } from "./devices.js";
+import { limitsOf, reviewDevices, showDevicesTo } from "./devices.js";
 import { byId, code, element, hint, notice, refill, setText } from "./dom.js";
 import { isDeviceChosen } from "./route.js";
 import { switchOf } from "./switch.js";
 
-/** @import { Page } from "../main.js" */
-/** @import { Push, PushState } from "../push.js" */
+/** @import { PushState } from "../push.js" */
 
 /** While this screen is open, what it says of alerts is checked this often. */
 const REVIEW_EVERY_MS = 10_000;
@@ -31,62 +33,45 @@ const ALERTS = {
   on: "Alerts reach this device, also with the page closed.",
 };
 
-export class Device {
-  #page;
-  #push;
-  #devices = new Devices();
-  #reviewedAt = -Infinity;
-  #drawSwitch = switchOf(byId("alerts-switch"), (isOn) => (isOn ? this.#push.turnOn() : this.#push.turnOff()));
+let reviewedAt = -Infinity;
+const drawSwitch = switchOf(byId("alerts-switch"), (isOn) => (isOn ? push.turnOn() : push.turnOff()));
 
-  /** @param {Page} page @param {Push} push @param {() => void} signOut */
-  constructor(page, push, signOut) {
-    this.#page = page;
-    this.#push = push;
-    byId("sign-out").onclick = async () => (await this.#isSignOutMeant()) && signOut();
+byId("sign-out").onclick = async () => (await isSignOutMeant()) && signOut();
+
+export function drawDevice() {
+  const { you } = commands;
+  const { state, fault, isChanging } = push;
+  const isShown = link.isSignedIn && isDeviceChosen();
+  byId("device").hidden = !isShown;
+  byId("device-link").hidden = !link.isSignedIn;
+  byId("device-link").classList.toggle("troubled", fault !== undefined);
+  byId("alerts-offer").hidden = state !== "off";
+  if (!isShown) reviewedAt = -Infinity;
+  else if (isCurrent(link.state) && performance.now() - reviewedAt > REVIEW_EVERY_MS) {
+    reviewedAt = performance.now();
+    push.review(link.token);
+    reviewDevices(you);
   }
+  showDevicesTo(isShown ? you : undefined);
 
-  focus() {
-    byId("device-title").focus({ preventScroll: true });
-  }
+  refill(byId("identity"), [you], () => {
+    if (!you) return ["The relay has not said yet whom this device is signed in as."];
+    return you.source ? ["This device is ", element("b", {}, you.name), `, ${POWERS[you.role] ?? you.role}.`, limitsOf(you) && ` It is limited: ${limitsOf(you)}.`] : ["Signed in as the owner."];
+  });
+  drawSwitch({ isOn: state === "on", isFree: !isChanging && (state === "on" || state === "off") });
+  setText(byId("alerts-meaning"), isChanging ? "Asking the browser…" : ALERTS[state]);
+  refill(byId("alerts-fault"), [fault], () => [
+    fault && notice("error", fault.words),
+    fault?.isBrowsers &&
+      hint(
+        "A VPN, a firewall or a private window can keep a browser from its push service. Brave needs “Use Google services for push messaging”. ",
+        ...["Try again on another network, or get alerts without push by ", code("tapline setup --ntfy"), "."],
+      ),
+  ]);
+}
 
-  /** @param {string} token */
-  draw(token) {
-    const { linkState, commands: { you } } = this.#page;
-    const { state, fault, isChanging } = this.#push;
-    const isSignedIn = token !== "" && linkState !== "needs-token";
-    const isShown = isSignedIn && isDeviceChosen();
-    byId("device").hidden = !isShown;
-    byId("device-link").hidden = !isSignedIn;
-    byId("device-link").classList.toggle("troubled", fault !== undefined);
-    byId("alerts-offer").hidden = state !== "off";
-    if (!isShown) this.#reviewedAt = -Infinity;
-    else if (isCurrent(linkState) && performance.now() - this.#reviewedAt > REVIEW_EVERY_MS) {
-      this.#reviewedAt = performance.now();
-      this.#push.review(token);
-      this.#devices.review(token, you);
-    }
-    this.#devices.showFor(isShown ? you : undefined);
-
-    refill(byId("identity"), [you], () => {
-      if (!you) return ["The relay has not said yet whom this device is signed in as."];
-      return you.source ? ["This device is ", element("b", {}, you.name), `, ${POWERS[you.role] ?? you.role}.`, limitsOf(you) && ` It is limited: ${limitsOf(you)}.`] : ["Signed in as the owner."];
-    });
-    this.#drawSwitch({ isOn: state === "on", isFree: !isChanging && (state === "on" || state === "off") });
-    setText(byId("alerts-meaning"), isChanging ? "Asking the browser…" : ALERTS[state]);
-    refill(byId("alerts-fault"), [fault], () => [
-      fault && notice("error", fault.words),
-      fault?.isBrowsers &&
-        hint(
-          "A VPN, a firewall or a private window can keep a browser from its push service. Brave needs “Use Google services for push messaging”. ",
-          ...["Try again on another network, or get alerts without push by ", code("tapline setup --ntfy"), "."],
-        ),
-    ]);
-  }
-
-  #isSignOutMeant() {
-    const { you } = this.#page.commands;
-    const remedy = code(you?.manages ? "tapline open" : "tapline pair");
-    const body = [element("p", {}, "Alerts to this device stop. To come back, you need a new link from ", remedy, " on the relay’s machine.")];
-    return confirmed({ title: "Sign out?", body, action: "Yes, sign out", holds: isDeviceChosen });
-  }
+function isSignOutMeant() {
+  const remedy = code(commands.you?.manages ? "tapline open" : "tapline pair");
+  const body = [element("p", {}, "Alerts to this device stop. To come back, you need a new link from ", remedy, " on the relay’s machine.")];
+  return confirmed({ title: "Sign out?", body, action: "Yes, sign out", holds: isDeviceChosen });
 }

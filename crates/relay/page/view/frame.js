@@ -1,13 +1,13 @@
 // What surrounds the inbox: the tab's title, the state of the link, and the sign-in form.
 
 import { isCurrent } from "../link.js";
+import { link, page } from "../page.js";
 import { cutOffIn } from "../state/inbox.js";
 import { button, byId, fill, notice, setText } from "./dom.js";
 import { guarded } from "./guard.js";
 import { chosenScreen } from "./route.js";
 
 /** @import { LinkState } from "../link.js" */
-/** @import { Page } from "../main.js" */
 /** @import { Row } from "../state/inbox.js" */
 
 /** @type {Record<LinkState, { label: string, trouble?: string }>} */
@@ -30,8 +30,9 @@ const STATES = {
 };
 const OFFLINE = { label: "Offline", trouble: "This device is offline, so the relay cannot be reached. What you see may be out of date." };
 
-/** @param {Page} page @param {boolean} hasToken @param {Row[]} rows @param {number} now */
-export function drawFrame({ linkState: state, history }, hasToken, rows, now) {
+/** @param {Row[]} rows @param {number} now */
+export function drawFrame(rows, now) {
+  const [state, hasToken] = [link.state, link.token !== ""];
   const { label, trouble = "" } = state === "down" && !navigator.onLine ? OFFLINE : STATES[state];
   const unreachable = isCurrent(state) ? cutOffIn(rows, now).length : 0;
   byId("link-status").classList.toggle("well", isCurrent(state) && unreachable === 0);
@@ -40,7 +41,7 @@ export function drawFrame({ linkState: state, history }, hasToken, rows, now) {
   byId("link-trouble").hidden = !trouble;
   byId("sign-in").hidden = state !== "needs-token";
   byId("token-refused").hidden = !hasToken;
-  byId("inbox").hidden = (!history && rows.length === 0) || (hasToken && chosenScreen() !== undefined);
+  byId("inbox").hidden = (!page.history && rows.length === 0) || (hasToken && chosenScreen() !== undefined);
   drawWaitingCount(rows.flatMap(({ requests }) => requests).filter(({ isUnreachable }) => !isUnreachable).length);
 }
 

@@ -1,5 +1,6 @@
 // The screen that starts a task: on which machine, in which project, with which agent, and what to do.
 
+import { commands, drawNow, link, page } from "../page.js";
 import { START } from "../state/commands.js";
 import { asText, lookUp } from "../state/event.js";
 import { mayAnswer, mayPrompt } from "../state/identity.js";
@@ -11,7 +12,6 @@ import { progressNotice, progressOf } from "./progress.js";
 import { promptsAdvice, roleAdvice } from "./reply.js";
 import { addressOf, chosenScreen } from "./route.js";
 
-/** @import { Page } from "../main.js" */
 /** @import { Inbox } from "../state/inbox.js" */
 /** @import { Offer } from "../state/offers.js" */
 /** @import { Child } from "./dom.js" */
@@ -22,81 +22,69 @@ const lastChoices = keptInBrowser("last-choices");
 
 const field = (/** @type {string} */ name) => /** @type {HTMLInputElement} */ (byId(`task-${name}`));
 
-export class NewTask {
-  #page;
-  /** Made anew with each sign-in. @type {{ inbox: Inbox, composer: Composer } | undefined} */
-  #held;
-  /** @type {Offer | undefined} */
-  #offer;
-  /** The start whose session has been gone to. */
-  #followed = "";
+/** Made anew with each sign-in. @type {{ inbox: Inbox, composer: Composer } | undefined} */
+let held;
+/** @type {Offer | undefined} */
+let chosenOffer;
+/** The start whose session has been gone to. */
+let followed = "";
 
-  /** @param {Page} page */
-  constructor(page) {
-    this.#page = page;
-    byId("task-choices").oninput = page.drawNow;
+byId("task-choices").oninput = drawNow;
+
+export function drawNewTask() {
+  const { inbox, history } = page;
+  const isShown = link.isSignedIn && chosenScreen() === "new";
+  const offers = offersIn(inbox);
+  byId("new-task").hidden = !isShown;
+  byId("new-task-link").hidden = !mayAnswer(commands.you) || !history;
+  if (held?.inbox !== inbox) begin();
+  if (!isShown || !held) return;
+
+  const { composer } = held;
+  const usable = mayPrompt(commands.you) ? offers.filter(({ obstacle }) => !obstacle) : [];
+  chosenOffer = drawChoices(usable);
+  composer.draw(chosenOffer !== undefined, offers.map(({ session }) => session));
+  const { outcome } = composer;
+  const name = asText(outcome?.proof?.data?.session);
+  const started = name ? [...inbox.sessions.values()].find((session) => session.name === name) : undefined;
+  if (outcome && started && outcome.id !== followed) {
+    followed = outcome.id;
+    location.replace(addressOf(started));
   }
+  const unready = offers.filter(({ obstacle, machine }) => obstacle === "start-off" && !usable.some((other) => other.machine === machine));
+  const hosts = [...new Set(unready.map(({ host }) => host))].join(", ");
+  const isStarted = name !== "" && !started;
+  refill(byId("task-status"), [progressOf(outcome), isStarted, commands.you, usable.length, hosts, !history], () => [
+    progressNotice(outcome, { failure: "Not started. " }),
+    isStarted && hint("It has started. Waiting for its first word…"),
+    ...advice(usable, hosts),
+  ]);
+}
 
-  focus() {
-    byId("task-title").focus({ preventScroll: true });
-  }
+function begin() {
+  const { inbox } = page;
+  const purpose = { owner: inbox, key: "new-task", label: "What should it do?", action: "Start", onSubmit: start };
+  held = { inbox, composer: new Composer(purpose) };
+  fill(byId("task-prompt"), held.composer.form);
+  for (const select of byId("new-task").querySelectorAll("select")) refill(select, [], () => []);
+}
 
-  /** @param {boolean} isSignedIn */
-  draw(isSignedIn) {
-    const { inbox, commands, history } = this.#page;
-    const isShown = isSignedIn && chosenScreen() === "new";
-    const offers = offersIn(inbox);
-    byId("new-task").hidden = !isShown;
-    byId("new-task-link").hidden = !mayAnswer(commands.you) || !history;
-    if (this.#held?.inbox !== inbox) this.#begin();
-    if (!isShown || !this.#held) return;
+/** @param {Offer[]} usable @param {string} hosts Those that name no folder for tasks. @returns {Child[]} */
+function advice(usable, hosts) {
+  const { you } = commands;
+  if (!page.history) return [hint("Looking for your machines…")];
+  if (!mayPrompt(you)) return [hint(...roleAdvice("start a task", you?.role))];
+  if (hosts) return [hint(`To start tasks on ${hosts}, put a line such as `, code('start_in = ["~/work"]'), " in its ", code("config.toml"), ".")];
+  return usable.length > 0 ? [] : [hint("No connected machine offers an agent. ", ...promptsAdvice("start tasks"))];
+}
 
-    const { composer } = this.#held;
-    const usable = mayPrompt(commands.you) ? offers.filter(({ obstacle }) => !obstacle) : [];
-    this.#offer = drawChoices(usable);
-    composer.draw(this.#offer !== undefined, offers.map(({ session }) => session));
-    const { outcome } = composer;
-    const name = asText(outcome?.proof?.data?.session);
-    const started = name ? [...inbox.sessions.values()].find((session) => session.name === name) : undefined;
-    if (outcome && started && outcome.id !== this.#followed) {
-      this.#followed = outcome.id;
-      location.replace(addressOf(started));
-    }
-    const unready = offers.filter(({ obstacle, machine }) => obstacle === "start-off" && !usable.some((other) => other.machine === machine));
-    const hosts = [...new Set(unready.map(({ host }) => host))].join(", ");
-    const isStarted = name !== "" && !started;
-    refill(byId("task-status"), [progressOf(outcome, this.#page), isStarted, commands.you, usable.length, hosts, !history], () => [
-      progressNotice(outcome, this.#page, { failure: "Not started. " }),
-      isStarted && hint("It has started. Waiting for its first word…"),
-      ...this.#advice(usable, hosts),
-    ]);
-  }
-
-  #begin() {
-    const { inbox } = this.#page;
-    const purpose = { owner: inbox, key: "new-task", label: "What should it do?", action: "Start", onSubmit: () => this.#start() };
-    this.#held = { inbox, composer: new Composer(this.#page, purpose) };
-    fill(byId("task-prompt"), this.#held.composer.form);
-    for (const select of byId("new-task").querySelectorAll("select")) refill(select, [], () => []);
-  }
-
-  /** @param {Offer[]} usable @param {string} hosts Those that name no folder for tasks. @returns {Child[]} */
-  #advice(usable, hosts) {
-    const { commands: { you }, history } = this.#page;
-    if (!history) return [hint("Looking for your machines…")];
-    if (!mayPrompt(you)) return [hint(...roleAdvice("start a task", you?.role))];
-    if (hosts) return [hint(`To start tasks on ${hosts}, put a line such as `, code('start_in = ["~/work"]'), " in its ", code("config.toml"), ".")];
-    return usable.length > 0 ? [] : [hint("No connected machine offers an agent. ", ...promptsAdvice("start tasks"))];
-  }
-
-  #start() {
-    const project = field("project").value || field("folder").value.trim();
-    if (!this.#offer || (!project && !field("folder").reportValidity())) return;
-    const { session, machine, agent } = this.#offer;
-    lastChoices.write(JSON.stringify({ machine, agent }));
-    const [mode, model] = ["mode", "model"].map((name) => field(name).value.trim() || undefined);
-    this.#held?.composer.send({ type: START, session: session.name, data: { project, mode, model, worktree: field("worktree").checked || undefined } });
-  }
+function start() {
+  const project = field("project").value || field("folder").value.trim();
+  if (!chosenOffer || (!project && !field("folder").reportValidity())) return;
+  const { session, machine, agent } = chosenOffer;
+  lastChoices.write(JSON.stringify({ machine, agent }));
+  const [mode, model] = ["mode", "model"].map((name) => field(name).value.trim() || undefined);
+  held?.composer.send({ type: START, session: session.name, data: { project, mode, model, worktree: field("worktree").checked || undefined } });
 }
 
 /** Gives the offer that is chosen. @param {Offer[]} usable */

@@ -1,16 +1,16 @@
 // Says where a session runs: its project, host and agent, and its parent.
 
+import { page } from "../page.js";
 import { element, refill } from "./dom.js";
 import { sessionLink } from "./route.js";
 
-/** @import { Inbox } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
 
-/** @param {Element} line @param {Session} session @param {Inbox} inbox @param {{ isLinked: boolean }} options Whether to name the session too. */
-export function drawOrigin(line, session, inbox, { isLinked }) {
+/** @param {Element} line @param {Session} session @param {{ isLinked: boolean }} options Whether to name the session too. */
+export function drawOrigin(line, session, { isLinked }) {
   const { key, label, project, host, agent, parentName } = session;
-  const parent = inbox.parentOf(session);
-  const isAway = inbox.roster.isAway(session);
+  const parent = page.inbox.parentOf(session);
+  const isAway = page.inbox.roster.isAway(session);
   refill(line, [key, label, project, parentName, parent?.label, isAway], () => [
     project && element("strong", {}, project),
     isLinked && element("span", {}, sessionLink(session)),

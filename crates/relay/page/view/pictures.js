@@ -1,5 +1,6 @@
 // Pictures that go with a prompt. They are scaled down here, which also drops a photo's place and time.
 
+import { redraw } from "../page.js";
 import { button, element, fill, notice } from "./dom.js";
 
 const MAX_PICTURES = 4;
@@ -15,16 +16,14 @@ export class Pictures {
   #readings = 0;
   /** Each as a data URL. @type {string[]} */
   #pictures = [];
-  #onChange;
   #chooser = element("input", { type: "file", accept: "image/*", multiple: "", hidden: "" });
   #previews = element("div", { class: "previews" });
   #fault = element("div", { role: "status" });
   root = element("div", { class: "pictures" }, this.#chooser, this.#previews, this.#fault);
   button = button("+", "attach", () => this.#chooser.click());
 
-  /** @param {HTMLElement} box Takes pasted pictures. @param {() => void} onChange */
-  constructor(box, onChange) {
-    this.#onChange = onChange;
+  /** @param {HTMLElement} box Takes pasted pictures. */
+  constructor(box) {
     this.button.ariaLabel = this.button.title = "Attach a picture";
     this.#chooser.onchange = () => {
       this.#add([...(this.#chooser.files ?? [])]);
@@ -71,7 +70,7 @@ export class Pictures {
     });
     fill(this.#previews, ...previews);
     fill(this.#fault, fault && notice("error", fault));
-    this.#onChange();
+    redraw();
   }
 }
 

@@ -1,5 +1,6 @@
 // The box that sends a session its next prompt, with how the agent takes it, or the reason why there is none.
 
+import { commands, page } from "../page.js";
 import { SEND_INPUT } from "../state/commands.js";
 import { byPosition, lookUp } from "../state/event.js";
 import { mayPrompt } from "../state/identity.js";
@@ -9,8 +10,8 @@ import { Composer } from "./composer.js";
 import { confirmed } from "./confirm.js";
 import { button, code, element, hint, notice, refill } from "./dom.js";
 import { progressNotice, progressOf } from "./progress.js";
+import { followConversation } from "./scrolling.js";
 
-/** @import { Page } from "../main.js" */
 /** @import { Row } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
 /** @import { Child } from "./dom.js" */
@@ -44,41 +45,31 @@ const MANNERS = {
   closed: "This session is closed. A reply continues it, as your own prompt.",
 };
 
-export class Reply {
-  #page;
-  #session;
-  #composer;
-  #status = element("div", { role: "status" });
-  #move = button("Send as my own prompt…", "minor", () => this.#sendMoving());
-
-  /** @param {Session} session @param {Page} page */
-  constructor(session, page) {
-    this.#page = page;
-    this.#session = session;
-    this.#composer = new Composer(page, { owner: session, key: session.key, label: "Reply", action: "Send", onSubmit: () => this.send() });
-    this.root = element("div", { class: "reply-box" }, this.#status, this.#composer.form, this.#move);
-  }
+/** @param {Session} session */
+export function replyView(session) {
+  const status = element("div", { role: "status" });
+  const move = button("Send as my own prompt…", "minor", sendMoving);
+  const composer = new Composer({ owner: session, key: session.key, label: "Reply", action: "Send", onSubmit: () => send() });
 
   /** @param {Row} row */
-  draw(row) {
-    const { session, state } = row;
-    const { inbox, commands } = this.#page;
+  function draw({ state }) {
+    const { inbox } = page;
     const offer = offerFor(session, inbox);
     const isClosed = session.hasEnded || session.limits.reply === "no" || inbox.roster.lacks(session);
     const isAccepted = isClosed ? offer !== undefined : inbox.roster.accepts(session, SEND_INPUT);
-    const obstacle = this.#obstacle(row, isClosed, isAccepted);
+    const obstacle = findObstacle(state, isClosed, isAccepted);
     const manner = isAccepted && !obstacle && (isClosed ? "closed" : session.limits.reply);
-    const isAway = awayStates(inbox).some((own) => own.isAway && own.session.source === session.source);
+    const isAway = awayStates().some((own) => own.isAway && own.session.source === session.source);
     const isOffered = isAccepted && !obstacle && (manner !== "away" || isAway);
-    this.#composer.draw(isOffered, offer ? [session, offer.session] : [session]);
-    this.#move.hidden = manner !== "peer" || !offer || session.openRun !== undefined || state === "waiting" || !this.#composer.isReady;
+    composer.draw(isOffered, offer ? [session, offer.session] : [session]);
+    move.hidden = manner !== "peer" || !offer || session.openRun !== undefined || state === "waiting" || !composer.isReady;
 
-    const { outcome } = this.#composer;
+    const { outcome } = composer;
     const [proof, run] = [outcome?.proof, session.openRun];
     const isQueued = proof?.data?.queued === true && run !== undefined && byPosition(run.first, proof) < 0;
     const words = lookUp(MANNERS, manner);
-    refill(this.#status, [progressOf(outcome, this.#page), obstacle, isQueued, manner, isOffered], () => [
-      progressNotice(outcome, this.#page, { failure: "Not sent. " }),
+    refill(status, [progressOf(outcome), obstacle, isQueued, manner, isOffered], () => [
+      progressNotice(outcome, { failure: "Not sent. " }),
       isQueued && notice("success", "Queued. The agent will read it when it is free."),
       words && hint(words, !isOffered && " Switch Away on to reply from here."),
       obstacle && hint(...OBSTACLES[obstacle](commands.you?.role)),
@@ -86,26 +77,27 @@ export class Reply {
   }
 
   /** @param {object} [data] What the command has beside its text. */
-  send(data) {
-    const taplinevia = offerFor(this.#session, this.#page.inbox)?.session.name;
-    this.#page.scrolling.follow();
-    this.#composer.send({ type: SEND_INPUT, session: this.#session.name, taplinevia, data });
+  function send(data) {
+    const taplinevia = offerFor(session, page.inbox)?.session.name;
+    followConversation();
+    composer.send({ type: SEND_INPUT, session: session.name, taplinevia, data });
   }
 
-  /** @param {Row} row @param {boolean} isClosed @param {boolean} isAccepted @returns {keyof typeof OBSTACLES | undefined} */
-  #obstacle({ session, state }, isClosed, isAccepted) {
-    const { commands, history } = this.#page;
+  /** @param {Row["state"]} state @param {boolean} isClosed @param {boolean} isAccepted @returns {keyof typeof OBSTACLES | undefined} */
+  function findObstacle(state, isClosed, isAccepted) {
     if (session.hasEnded && !isAccepted) return "ended";
     if (!mayPrompt(commands.you)) return "role";
     if (state === "unreachable") return "away";
-    if (isAccepted || !history || !session.isTaplines) return undefined;
+    if (isAccepted || !page.history || !session.isTaplines) return undefined;
     return isClosed ? "away" : "off";
   }
 
-  async #sendMoving() {
+  async function sendMoving() {
     const effect = "This closes Claude in its terminal, ends its background commands, and continues the session in the background. ";
     const body = [element("p", {}, effect, code("tapline resume"), " opens it again.")];
-    const holds = () => !this.#move.hidden && this.#move.isConnected;
-    if (await confirmed({ title: "Move it to the background?", body, action: "Move and send", holds })) this.send({ move: true });
+    const holds = () => !move.hidden && move.isConnected;
+    if (await confirmed({ title: "Move it to the background?", body, action: "Move and send", holds })) send({ move: true });
   }
+
+  return { root: element("div", { class: "reply-box" }, status, composer.form, move), draw };
 }

@@ -5,80 +5,77 @@ import { byId } from "./dom.js";
 import { areChangesChosen, chosenAddress, chosenScreen } from "./route.js";
 import { isAtWork, isOnScreen, isYetToCome, liftThumb } from "./thumb.js";
 
-/** @import { Detail } from "./detail.js" */
+/** @import { shownView } from "./detail.js" */
 
 /** The pane lies beside the list and scrolls by itself. In a narrower window it takes the list's place. */
 export const WIDE = matchMedia("(width >= 60rem)");
 /** A reader this close to the end is kept there as more arrives. */
 const NEAR_END = 40;
 
-export class Scrolling {
-  /** Only the reader changes this: a box that grows, or a keyboard, also moves the end away. */
-  #isFollowing = true;
-  /** The height at which the end was last gone to. */
-  #followedHeight = 0;
-  #lastTop = 0;
-  #screen = "list";
-  #listTop = 0;
-  #isOnChanges = false;
+/** Only the reader changes this: a box that grows, or a keyboard, also moves the end away. */
+let isFollowing = true;
+/** The height at which the end was last gone to. */
+let followedHeight = 0;
+let lastTop = 0;
+let lastScreen = "list";
+let listTop = 0;
+let isOnChanges = false;
 
-  constructor() {
-    history.scrollRestoration = "manual";
-    const note = (/** @type {Event} */ { target }) => {
-      if (target !== (WIDE.matches ? byId("detail") : document)) return;
-      if (isNearEnd() || scroller().scrollTop < this.#lastTop) this.#isFollowing = isNearEnd();
-      this.#lastTop = scroller().scrollTop;
-    };
-    addEventListener("scroll", note, { capture: true, passive: true });
-    // What the reader has just opened, they mean to read.
-    addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.closest(".step summary, .unfold, .earlier")) this.#isFollowing = isNearEnd();
-    });
-  }
+history.scrollRestoration = "manual";
+const note = (/** @type {Event} */ { target }) => {
+  if (target !== (WIDE.matches ? byId("detail") : document)) return;
+  if (isNearEnd() || scroller().scrollTop < lastTop) isFollowing = isNearEnd();
+  lastTop = scroller().scrollTop;
+};
+addEventListener("scroll", note, { capture: true, passive: true });
+// What the reader has just opened, they mean to read.
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest(".step summary, .unfold, .earlier")) isFollowing = isNearEnd();
+});
 
-  /** Goes to the end of the conversation at the next change, and stays there. */
-  follow() {
-    [this.#isFollowing, this.#followedHeight] = [true, 0];
-  }
+/** Goes to the end of the conversation at the next change, and stays there. */
+export function followConversation() {
+  [isFollowing, followedHeight] = [true, 0];
+}
 
-  /** @param {Element} entry */
-  stayAt(entry) {
-    this.#isFollowing = false;
-    entry.scrollIntoView({ block: "center" });
-  }
+/** @param {Element} entry */
+export function stayAt(entry) {
+  isFollowing = false;
+  entry.scrollIntoView({ block: "center" });
+}
 
-  /** @param {Detail} detail @param {() => void} change */
-  keepPlace(detail, change) {
-    const screen = chosenScreen() ?? (!WIDE.matches && chosenAddress() ? "session" : "list");
-    const isNewScreen = screen !== this.#screen;
-    if (isNewScreen) liftThumb();
-    if (isNewScreen && this.#screen === "list") this.#listTop = scrollY;
-    this.#screen = screen;
-    const [session, first] = [detail.session, detail.firstEntry];
-    const firstTop = first?.getBoundingClientRect().top ?? 0;
-    const anchors = isNewScreen ? [] : anchorsOnScreen(screen);
+/** @param {typeof shownView} shown @param {() => void} change */
+export function keepPlace(shown, change) {
+  const screen = chosenScreen() ?? (!WIDE.matches && chosenAddress() ? "session" : "list");
+  const isNewScreen = screen !== lastScreen;
+  if (isNewScreen) liftThumb();
+  if (isNewScreen && lastScreen === "list") listTop = scrollY;
+  lastScreen = screen;
+  const [session, first] = [shown()?.session, shown()?.conversation.first];
+  const firstTop = first?.getBoundingClientRect().top ?? 0;
+  const anchors = isNewScreen ? [] : anchorsOnScreen(screen);
 
-    change();
+  change();
 
-    if (isNewScreen) scrollTo(0, screen === "list" ? this.#listTop : 0);
-    const anchor = anchors.find(({ part }) => part.getClientRects().length > 0);
-    const shift = anchor ? anchor.part.getBoundingClientRect()[anchor.edge] - anchor.place : 0;
-    if (Math.abs(shift) >= 1) scrollBy(0, shift);
-    if (chosenScreen() || !detail.session) return;
+  if (isNewScreen) scrollTo(0, screen === "list" ? listTop : 0);
+  const anchor = anchors.find(({ part }) => part.getClientRects().length > 0);
+  const shift = anchor ? anchor.part.getBoundingClientRect()[anchor.edge] - anchor.place : 0;
+  if (Math.abs(shift) >= 1) scrollBy(0, shift);
+  const view = shown();
+  if (chosenScreen() || !view) return;
 
-    const pane = scroller();
-    const isHeld = screen === "session" && anchor !== undefined && isAtWork();
-    const isNewSession = detail.session !== session || (isNewScreen && screen === "session") || areChangesChosen() !== this.#isOnChanges;
-    this.#isOnChanges = areChangesChosen();
-    if (this.#isOnChanges && isNewSession) pane.scrollTop = 0;
-    if (this.#isOnChanges) return;
-    this.#isFollowing ||= isNewSession;
-    const hasGrown = pane.scrollHeight !== this.#followedHeight;
-    if (isNewSession || (this.#isFollowing && hasGrown && !isHeld && getSelection()?.isCollapsed !== false)) {
-      pane.scrollTop = this.#followedHeight = pane.scrollHeight;
-    } else if (first?.isConnected && first !== detail.firstEntry && !isHeld) {
-      pane.scrollTop += first.getBoundingClientRect().top - firstTop;
-    }
+  const pane = scroller();
+  const isHeld = screen === "session" && anchor !== undefined && isAtWork();
+  const isNewSession = view.session !== session || (isNewScreen && screen === "session") || areChangesChosen() !== isOnChanges;
+  isOnChanges = areChangesChosen();
+  if (isOnChanges && isNewSession) pane.scrollTop = 0;
+  if (isOnChanges) return;
+  isFollowing ||= isNewSession;
+  const hasGrown = pane.scrollHeight !== followedHeight;
+  if (isNewSession || (isFollowing && hasGrown && !isHeld && getSelection()?.isCollapsed !== false)) {
+    pane.scrollTop = followedHeight = pane.scrollHeight;
+  } else if (first?.isConnected && first !== view.conversation.first && !isHeld) {
+    pane.scrollTop += first.getBoundingClientRect().top - firstTop;
   }
 }
 
