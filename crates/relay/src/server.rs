@@ -25,11 +25,11 @@ use tokio_rustls::TlsAcceptor;
 use crate::Config;
 #[cfg(feature = "nats")]
 use crate::backend::nats;
-use crate::backend::{Backend, Local, Registry};
+use crate::backend::{Backend, Local, Terms};
 use crate::hub::SharedHub;
 use crate::strangers::{Seat, Strangers};
 use crate::tls::{self, Tls};
-use crate::web::{self, Shared};
+use crate::web;
 
 /// Small, so that a slow reader's backlog sits where the backpressure rule sees it.
 const SEND_BUFFER_BYTES: u32 = 128 * 1024;
@@ -42,9 +42,9 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(200);
 pub struct Relay {
     listeners: Vec<TcpListener>,
     config: Config,
-    /// Nothing that a panic could leave half changed is read again.
     tls: Option<Tls>,
     hub: SharedHub,
+    backend: Arc<dyn Backend>,
     #[cfg(feature = "nats")]
     fleet: Option<nats::Membership>,
 }
@@ -92,8 +92,10 @@ impl Relay {
         let address = config.address;
         match config.token.as_deref() {
             None if !address.ip().is_loopback() => return Err(Error::ExposedWithoutToken(address)),
+            // These are private to the state folder's user.
+            None => (config.devices, config.history, config.push) = (None, None, None),
             Some(token) if !is_usable(token) => return Err(Error::UnusableToken),
-            _ => {}
+            Some(_) => {}
         }
         let failed = |cause: io::Error| match cause.kind() {
             ErrorKind::AddrInUse => Error::InUse(address),
@@ -113,13 +115,19 @@ impl Relay {
             config.public_url = config.public_url.or(url);
         }
         let hub = SharedHub::new(&config);
+        let backend: Arc<dyn Backend> = Arc::new(Local::new(config.clone(), hub.clone()));
+        #[cfg(feature = "nats")]
+        let fleet = nats::join(&config, &hub).await.map_err(Error::Store)?;
+        #[cfg(feature = "nats")]
+        let backend = fleet.as_ref().map_or(backend, |membership| membership.fleet.backend());
         Ok(Self {
-            #[cfg(feature = "nats")]
-            fleet: nats::join(&config, &hub).await.map_err(Error::Store)?,
             listeners,
             config,
             tls,
             hub,
+            backend,
+            #[cfg(feature = "nats")]
+            fleet,
         })
     }
 
@@ -164,15 +172,9 @@ impl Relay {
     /// A link that signs one browser in as the owner's, within five minutes. Where the relay has no
     /// token or no devices, it is the page's plain address.
     pub async fn sign_in_link(&self) -> String {
-        #[cfg(feature = "nats")]
-        let fleet = self.fleet().map(|fleet| fleet.backend());
-        #[cfg(not(feature = "nats"))]
-        let fleet = None::<Arc<dyn Backend>>;
-        let own = self.config.devices.as_ref().filter(|_| self.config.token.is_some());
-        let registry =
-            fleet.as_ref().and_then(|it| it.registry()).or(own.map(|home| home as &dyn Registry));
-        let Some(registry) = registry else { return format!("{}/", self.url()) };
-        match registry.offer(None, Some(Role::Operator), Grant::of_owners_browser()).await {
+        let Some(registry) = self.backend.registry() else { return format!("{}/", self.url()) };
+        let (role, grant) = (Some(Role::Operator), Grant::of_owners_browser());
+        match registry.offer(Terms { name: None, role, grant }).await {
             Ok(code) => format!("{}/#signin={code}", self.url()),
             Err(refusal) => {
                 tracing::warn!("the link signs nobody in: {}", refusal.detail);
@@ -189,18 +191,15 @@ impl Relay {
     /// Serves until `stop` completes, then tells every client and waits briefly for them to go.
     /// A current-thread runtime is enough.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
+        let Self { listeners, config, tls, hub, backend, .. } = self;
         let (stopping, stop_notice) = watch::channel(());
-        let (backend, seats) = (self.backend(&stop_notice), self.config.connections());
-        let shared = Shared::new(self.config, self.hub.clone(), backend.clone(), stop_notice);
-        let router = web::router(shared.clone());
-        let (mut connections, mut strangers) =
-            (JoinSet::new(), Strangers::new(seats.saturating_mul(2)));
-        let (acceptor, renewal) = self.tls.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
-        let mut renewal = renewal
-            .map_or(std::future::pending().boxed(), |renewal| {
-                renewal.into_inner().unwrap_or_else(PoisonError::into_inner)
-            })
-            .fuse();
+        backend.start(&stop_notice);
+        let mut strangers = Strangers::new(config.connections().saturating_mul(2));
+        let mut connections = JoinSet::new();
+        let router = web::router(config, hub.clone(), backend.clone(), stop_notice);
+        let (acceptor, renewal) = tls.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
+        let renewal = renewal.map(|it| it.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let mut renewal = renewal.unwrap_or(std::future::pending().boxed()).fuse();
         let (mut stop, mut upkeep) = (pin!(stop), backend.upkeep());
         loop {
             tokio::select! {
@@ -208,31 +207,23 @@ impl Relay {
                 Some(_) = connections.join_next() => {}
                 () = &mut renewal => {}
                 () = &mut upkeep => {}
-                accepted = accept(&self.listeners, &mut strangers) => strangers.add(|seat| {
+                accepted = accept(&listeners, &mut strangers) => strangers.add(|seat| {
                     let (tls, router) = (acceptor.clone(), router.clone());
                     connections.spawn(converse(accepted, tls, seat, router, stopping.subscribe()))
                 }),
             }
         }
 
-        self.hub.lock().stop();
+        hub.lock().stop();
         stopping.send_replace(());
         drop(upkeep);
-        drop((self.listeners, router, shared, self.hub));
+        drop((listeners, router, hub));
         timeout(STOP_GRACE, backend.leave()).await.ok();
         drop(backend);
         // Every connection holds a receiver, WebSockets included.
         if timeout(STOP_GRACE, stopping.closed()).await.is_err() {
             tracing::debug!("the relay stops with clients still connected");
         }
-    }
-
-    fn backend(&self, stop_notice: &watch::Receiver<()>) -> Arc<dyn Backend> {
-        #[cfg(feature = "nats")]
-        if let Some(membership) = &self.fleet {
-            return membership.fleet.backend();
-        }
-        Arc::new(Local::new(&self.config, self.hub.clone(), stop_notice))
     }
 }
 

@@ -1,23 +1,24 @@
 //! A relay alone: events and claims are in the hub, and devices and history in the state folder.
 
-use std::future::{pending, ready};
+use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::{BoxFuture, FutureExt, join};
+use async_trait::async_trait;
 use serde_json::Value;
 use tapline_core::aep::Event;
-use tapline_journal::{Device, Error, Grant, Hit, Home, PastSession, Role, Search};
+use tapline_journal::{Device, Error, Hit, Home, Page, PastSession, Role, Search};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::{
-    Attendant, Backend, Later, Listing, Pairing, REVIEW_INTERVAL, Registry, Row, representatives,
+    Attendant, Backend, History, Issued, Listing, Paging, Pairing, REVIEW_INTERVAL, Registry, Row,
+    Terms, device_refusal, representatives, system_millis,
 };
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::hub::{Ask, PeerId, Query, Resting, SharedHub};
+use crate::hub::{Ask, PeerId, Query, Reading, Resting, SharedHub, Time};
 use crate::web::EVENTS_PER_TURN;
 use crate::{Config, Refusal};
 
@@ -29,34 +30,19 @@ const RETIRE_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Local {
     hub: SharedHub,
-    devices: Option<Home>,
-    history: Option<Home>,
-    /// Not where a buffer was asked for.
-    retires_sessions: bool,
+    config: Config,
     readers: Arc<Semaphore>,
 }
 
 impl Local {
-    pub(crate) fn new(config: &Config, hub: SharedHub, stop_notice: &watch::Receiver<()>) -> Self {
-        let [devices, history] = [&config.devices, &config.history]
-            .map(|home| home.clone().filter(|_| config.token.is_some()));
-        hub.lock().archive = devices.clone().map(Archive::new).map(|archive| match history {
-            Some(_) => archive.writing(config.retention, stop_notice.clone()),
-            None => archive,
-        });
-        // A machine that sleeps cannot say again what it waits for.
-        match devices.as_ref().and(history.as_ref()).map(Home::guests_open_work) {
-            Some(Ok(events)) => events.iter().for_each(|event| hub.lock().recall(event)),
-            Some(Err(error)) => tracing::warn!("other machines' requests may be missing: {error}"),
-            None => {}
-        }
-        let retires_sessions = history.is_some() && config.buffer.is_none();
-        Self { hub, devices, history, retires_sessions, readers: Arc::new(Semaphore::new(READERS)) }
+    pub(crate) fn new(config: Config, hub: SharedHub) -> Self {
+        Self { hub, config, readers: Arc::new(Semaphore::new(READERS)) }
     }
 
     /// Leaves old sessions to the history, so that a replay is as short after any number of them.
+    /// Not where a buffer was asked for.
     async fn retire_sessions(&self) {
-        if !self.retires_sessions {
+        if self.config.history.is_none() || self.config.buffer.is_some() {
             return;
         }
         loop {
@@ -75,7 +61,7 @@ impl Local {
     }
 
     async fn watch_devices(&self) {
-        let Some(home) = &self.devices else { return pending().await };
+        let Some(home) = &self.config.devices else { return pending().await };
         loop {
             self.review_devices(home);
             sleep(REVIEW_INTERVAL).await;
@@ -100,7 +86,7 @@ impl Local {
         read: impl FnOnce(&Home) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Refusal> {
         let absent = || Refusal::new("no-history", "the relay has no journal");
-        let home = self.history.clone().ok_or_else(absent)?;
+        let home = self.config.history.clone().ok_or_else(absent)?;
         let turn = self.readers.clone().acquire_owned().await;
         let reading = spawn_blocking(move || {
             let _turn = turn;
@@ -114,145 +100,162 @@ impl Local {
     }
 }
 
+#[async_trait]
 impl Backend for Local {
+    fn start(&self, stop_notice: &watch::Receiver<()>) {
+        let Some(home) = &self.config.devices else { return };
+        let (archive, mut hub) = (Archive::new(home.clone()), self.hub.lock());
+        let Some(history) = &self.config.history else {
+            hub.archive = Some(archive);
+            return;
+        };
+        hub.archive = Some(archive.writing(self.config.retention, stop_notice.clone()));
+        // A machine that sleeps cannot say again what it waits for.
+        match history.guests_open_work() {
+            Ok(events) => events.iter().for_each(|event| hub.recall(event)),
+            Err(error) => tracing::warn!("other machines' requests may be missing: {error}"),
+        }
+    }
+
+    fn readiness(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn time(&self) -> Time {
+        Time { unix_millis: system_millis(), ..Time::default() }
+    }
+
+    async fn catch_up(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     fn attend(self: Arc<Self>, id: PeerId, _: &Caller) -> Box<dyn Attendant> {
         Box::new((self.hub.clone(), id))
     }
 
-    fn post<'a>(&'a self, caller: &'a Caller, events: &'a [Event]) -> Later<'a> {
-        Box::pin(async move {
-            let check = |event| self.hub.lock().check_emission(caller, event);
-            representatives(events).into_iter().try_for_each(check)?;
-            caller.device().inspect(|device| self.hub.lock().note_post(device));
-            for turn in events.chunks(EVENTS_PER_TURN) {
-                turn.iter().for_each(|event| self.hub.lock().publish(event));
-                yield_now().await;
-            }
-            Ok(())
-        })
+    async fn post(&self, caller: &Caller, events: &[Event]) -> Result<(), Refusal> {
+        let check = |event| self.hub.lock().check_emission(caller, event);
+        representatives(events).into_iter().try_for_each(check)?;
+        caller.device().inspect(|device| self.hub.lock().note_post(device));
+        for turn in events.chunks(EVENTS_PER_TURN) {
+            turn.iter().for_each(|event| self.hub.lock().publish(event));
+            yield_now().await;
+        }
+        Ok(())
     }
 
-    fn query<'a>(&'a self, query: &'a Query) -> Later<'a, Value> {
+    async fn query(&self, query: &Query) -> Result<Value, Refusal> {
         let answerer = self.hub.lock().answerer(query);
-        let answer = self.hub.lock().send_query(answerer, query);
-        Box::pin(async { answer?.await })
+        let answer = self.hub.lock().send_query(answerer, query)?;
+        answer.await
     }
 
-    fn identify<'a>(&'a self, token: &'a str) -> Later<'a, Option<Arc<Device>>> {
-        Box::pin(async move {
-            let Some(home) = &self.devices else { return Ok(None) };
-            let device = home.device_with_token(token).map_err(|_| {
-                Refusal::new("devices", "the relay cannot read the devices in its state folder")
-            })?;
-            Ok(device.inspect(|device| note_use(home, device)).map(Arc::new))
-        })
-    }
-
-    fn is_revoked(&self, device: &Device) -> bool {
-        self.devices.as_ref().is_some_and(|home| !home.has_device(&device.id))
-    }
-
-    fn redeem(&self, pairing: Pairing) -> Later<'_, Option<(Device, String)>> {
-        Box::pin(async move {
-            let refused = |detail: &dyn ToString| Refusal::new("not-paired", detail.to_string());
-            let home = self.devices.clone().ok_or_else(|| refused(&"this relay has no devices"))?;
-            let Pairing { code, name, machine } = pairing;
-            let redeemed = spawn_blocking(move || home.redeem_pairing(&code, &name, machine));
-            redeemed.await.map_err(|error| refused(&error))?.map_err(|error| match error {
-                Error::NameTaken(_) | Error::TooManyDevices => refused(&error),
-                _ => {
-                    tracing::warn!("cannot pair a device: {error}");
-                    refused(&"the relay cannot store a device; its log says why")
-                }
-            })
-        })
+    async fn upkeep(&self) {
+        tokio::join!(self.watch_devices(), self.retire_sessions());
     }
 
     fn registry(&self) -> Option<&dyn Registry> {
-        self.devices.as_ref().map(|home| home as _)
+        self.config.devices.as_ref().map(|home| home as _)
     }
 
-    fn upkeep(&self) -> BoxFuture<'_, ()> {
-        join(self.watch_devices(), self.retire_sessions()).map(drop).boxed()
+    fn readings(&self) -> Vec<Reading> {
+        Vec::new()
     }
 
-    fn past_sessions(
+    async fn leave(&self) {}
+}
+
+#[async_trait]
+impl History for Local {
+    async fn past_sessions(
         &self,
-        limit: usize,
-        before: Option<String>,
+        Paging { limit, before }: Paging,
         since: Option<SystemTime>,
-    ) -> Later<'_, Listing<Row>> {
-        Box::pin(self.read(move |home| {
-            let page = home.past_sessions(limit, before.as_deref(), since)?;
-            let row = |PastSession { source, session, updated, events, .. }| Row {
-                source,
-                session,
-                updated,
-                events,
-            };
-            Ok(Listing { items: page.items.into_iter().map(row).collect(), next: page.next })
-        }))
+    ) -> Result<Listing<Row>, Refusal> {
+        let read = move |home: &Home| home.past_sessions(limit, before.as_deref(), since);
+        let Page { items, next, .. } = self.read(read).await?;
+        let rows = items.into_iter().map(|it| {
+            let PastSession { source, session, updated, events, .. } = it;
+            Row { source, session, updated, events }
+        });
+        Ok(Listing { items: rows.collect(), next })
     }
 
-    fn past_events(
+    async fn past_events(
         &self,
-        session: String,
-        source: Option<String>,
-        limit: usize,
-        before: Option<String>,
-    ) -> Later<'_, Listing<Event>> {
-        Box::pin(self.read(move |home| {
-            let page = home.past_events(&session, source.as_deref(), limit, before.as_deref())?;
-            Ok(Listing { items: page.items, next: page.next })
-        }))
+        session: &str,
+        source: Option<&str>,
+        Paging { limit, before }: Paging,
+    ) -> Result<Listing<Event>, Refusal> {
+        let (session, source) = (session.to_owned(), source.map(str::to_owned));
+        let read = move |home: &Home| {
+            home.past_events(&session, source.as_deref(), limit, before.as_deref())
+        };
+        let Page { items, next, .. } = self.read(read).await?;
+        Ok(Listing { items, next })
     }
 
-    fn search(&self, search: Search) -> Later<'_, (Vec<Hit>, bool)> {
-        Box::pin(self.read(move |home| home.search(&search)))
+    async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal> {
+        self.read(move |home| home.search(&search)).await
     }
 }
 
+#[async_trait]
 impl Registry for Home {
-    fn devices(&self) -> Later<'_, Vec<Device>> {
-        manage(self, |home| home.devices())
+    async fn identify(&self, token: &str) -> Result<Option<Arc<Device>>, Refusal> {
+        let device = self.device_with_token(token).map_err(|_| {
+            Refusal::new("devices", "the relay cannot read the devices in its state folder")
+        })?;
+        Ok(device.inspect(|device| note_use(self, device)).map(Arc::new))
     }
 
-    fn add<'a>(&'a self, name: &'a str, role: Role, grant: Grant) -> Later<'a, (Device, String)> {
-        let name = name.to_owned();
-        manage(self, move |home| home.add_device(&name, role, grant))
+    fn is_revoked(&self, device: &Device) -> bool {
+        !self.has_device(&device.id)
     }
 
-    fn revoke<'a>(&'a self, name: &'a str) -> Later<'a, Device> {
-        let name = name.to_owned();
-        manage(self, move |home| home.revoke_device(&name))
+    async fn list(&self) -> Result<Vec<Device>, Refusal> {
+        manage(self, |home| home.devices()).await
     }
 
-    fn offer<'a>(
-        &'a self,
-        name: Option<&'a str>,
-        role: Option<Role>,
-        grant: Grant,
-    ) -> Later<'a, String> {
-        let name = name.map(str::to_owned);
-        manage(self, move |home| home.offer_pairing(name.as_deref(), role, grant))
+    async fn add(&self, terms: Terms<String, Role>) -> Result<Issued, Refusal> {
+        manage(self, move |home| home.add_device(&terms.name, terms.role, terms.grant)).await
+    }
+
+    async fn revoke(&self, name: String) -> Result<Device, Refusal> {
+        manage(self, move |home| home.revoke_device(&name)).await
+    }
+
+    async fn offer(&self, Terms { name, role, grant }: Terms) -> Result<String, Refusal> {
+        manage(self, move |home| home.offer_pairing(name.as_deref(), role, grant)).await
+    }
+
+    async fn redeem(&self, pairing: Pairing) -> Result<Option<Issued>, Refusal> {
+        let Pairing { code, name, machine } = pairing;
+        match manage(self, move |home| home.redeem_pairing(&code, &name, machine)).await {
+            // Anyone may ask, so the cause is left to the log.
+            Err(Refusal { code, detail }) if code != "not-paired" => {
+                tracing::warn!("cannot pair a device: {detail}");
+                Err(Refusal::new("not-paired", "the relay cannot store a device; its log says why"))
+            }
+            outcome => outcome,
+        }
     }
 }
 
-fn manage<T: Send + 'static>(
+async fn manage<T: Send + 'static>(
     home: &Home,
     work: impl FnOnce(Home) -> Result<T, Error> + Send + 'static,
-) -> Later<'static, T> {
+) -> Result<T, Refusal> {
     let home = home.clone();
-    Box::pin(async move {
-        let done = spawn_blocking(move || work(home)).await;
-        done.map_err(|error| Refusal::new("devices", error))?.map_err(super::device_refusal)
-    })
+    let done = spawn_blocking(move || work(home)).await;
+    done.map_err(|error| Refusal::new("devices", error))?.map_err(device_refusal)
 }
 
+#[async_trait]
 impl Attendant for (SharedHub, PeerId) {
-    fn answer(&mut self, ask: Ask) -> Later<'_> {
+    async fn answer(&mut self, ask: Ask) -> Result<(), Refusal> {
         self.0.lock().answer(self.1, ask);
-        Box::pin(ready(Ok(())))
+        Ok(())
     }
 }
 

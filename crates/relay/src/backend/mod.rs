@@ -8,124 +8,115 @@ mod local;
 pub(crate) mod nats;
 
 use std::collections::HashSet;
-use std::future::ready;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
 use tapline_core::aep::Event;
 use tapline_journal::{Device, Grant, Hit, Role, Search};
+use tokio::sync::watch;
 
 pub(crate) use self::local::Local;
 use crate::Refusal;
 use crate::caller::Caller;
-use crate::hub::{Ask, PeerId, Query, Reading};
+use crate::hub::{Ask, PeerId, Query, Reading, Time};
 
 /// The code of a refusal, and the reason of a `closing`, when the store cannot be used.
 pub(crate) const UNAVAILABLE: &str = "store-unavailable";
 /// How soon an idle connection of a revoked device is closed. A busy one is checked at each message.
 const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
 
-pub(crate) type Later<'a, T = ()> = BoxFuture<'a, Result<T, Refusal>>;
+#[async_trait]
+pub(crate) trait Backend: History + Send + Sync {
+    /// The relay begins to serve. It stops when every copy of `stop_notice` has been dropped.
+    fn start(&self, stop_notice: &watch::Receiver<()>);
 
-pub(crate) trait Backend: Send + Sync {
     /// Whether it is worth a client's while to connect.
-    fn readiness(&self) -> Result<(), Refusal> {
-        Ok(())
-    }
+    fn readiness(&self) -> Result<(), Refusal>;
 
-    /// Whether it has just become usable again, so that emitters may not be back yet.
-    fn is_recovering(&self) -> bool {
-        false
-    }
-
-    /// The clock that commands' deadlines go by, in Unix milliseconds.
-    fn now(&self) -> u64 {
-        system_millis()
-    }
+    /// All but the uptime.
+    fn time(&self) -> Time;
 
     /// Returns when the hub has every event that any relay has confirmed.
-    fn catch_up(&self) -> Later<'_> {
-        Box::pin(ready(Ok(())))
-    }
+    async fn catch_up(&self) -> Result<(), Refusal>;
 
     /// What answers one socket, until that ends.
     fn attend(self: Arc<Self>, id: PeerId, caller: &Caller) -> Box<dyn Attendant>;
 
     /// Stores the events, unless one is refused.
-    fn post<'a>(&'a self, caller: &'a Caller, events: &'a [Event]) -> Later<'a>;
+    async fn post(&self, caller: &Caller, events: &[Event]) -> Result<(), Refusal>;
 
     /// The `answer` frame of the machine that has the query's session.
-    fn query<'a>(&'a self, query: &'a Query) -> Later<'a, Value>;
-
-    /// The device that has this token, whose use is noted.
-    fn identify<'a>(&'a self, token: &'a str) -> Later<'a, Option<Arc<Device>>>;
-
-    fn is_revoked(&self, device: &Device) -> bool;
-
-    /// Trades a code for a device and its token. `None` if the code is wrong, used or too old.
-    fn redeem(&self, pairing: Pairing) -> Later<'_, Option<(Device, String)>>;
+    async fn query(&self, query: &Query) -> Result<Value, Refusal>;
 
     /// What is done from time to time, such as closing revoked devices' connections. It never returns.
-    fn upkeep(&self) -> BoxFuture<'_, ()>;
+    async fn upkeep(&self);
 
     /// There is none where the relay has no devices.
     fn registry(&self) -> Option<&dyn Registry>;
 
-    /// The most recently active first.
-    fn past_sessions(
-        &self,
-        limit: usize,
-        before: Option<String>,
-        since: Option<SystemTime>,
-    ) -> Later<'_, Listing<Row>>;
-
-    /// The latest, oldest first.
-    fn past_events(
-        &self,
-        session: String,
-        source: Option<String>,
-        limit: usize,
-        before: Option<String>,
-    ) -> Later<'_, Listing<Event>>;
-
-    /// The hits, and whether there are more. Only a journal can be searched.
-    fn search(&self, _: Search) -> Later<'_, (Vec<Hit>, bool)> {
-        let detail = "this relay has no journal; run `tapline search` on the agents' machines";
-        Box::pin(ready(Err(Refusal::new("no-history", detail))))
-    }
-
-    fn readings(&self) -> Vec<Reading> {
-        Vec::new()
-    }
+    fn readings(&self) -> Vec<Reading>;
 
     /// The relay is stopping.
-    fn leave(&self) -> BoxFuture<'_, ()> {
-        Box::pin(ready(()))
-    }
+    async fn leave(&self);
 }
 
+#[async_trait]
 pub(crate) trait Attendant: Send {
     /// An error ends the connection, with its code as the reason.
-    fn answer(&mut self, ask: Ask) -> Later<'_>;
+    async fn answer(&mut self, ask: Ask) -> Result<(), Refusal>;
 }
 
-/// Devices that are managed through a relay.
+/// The devices that a relay admits.
+#[async_trait]
 pub(crate) trait Registry: Sync {
+    /// The device that has this token, whose use is noted.
+    async fn identify(&self, token: &str) -> Result<Option<Arc<Device>>, Refusal>;
+    fn is_revoked(&self, device: &Device) -> bool;
     /// By name.
-    fn devices(&self) -> Later<'_, Vec<Device>>;
-    /// Gives the token too.
-    fn add<'a>(&'a self, name: &'a str, role: Role, grant: Grant) -> Later<'a, (Device, String)>;
-    fn revoke<'a>(&'a self, name: &'a str) -> Later<'a, Device>;
+    async fn list(&self) -> Result<Vec<Device>, Refusal>;
+    async fn add(&self, terms: Terms<String, Role>) -> Result<Issued, Refusal>;
+    async fn revoke(&self, name: String) -> Result<Device, Refusal>;
     /// Gives a pairing code.
-    fn offer<'a>(
-        &'a self,
-        name: Option<&'a str>,
-        role: Option<Role>,
-        grant: Grant,
-    ) -> Later<'a, String>;
+    async fn offer(&self, terms: Terms) -> Result<String, Refusal>;
+    /// `None` if the code is wrong, used or too old.
+    async fn redeem(&self, pairing: Pairing) -> Result<Option<Issued>, Refusal>;
+}
+
+/// What a store has of earlier sessions.
+#[async_trait]
+pub(crate) trait History {
+    /// The most recently active first.
+    async fn past_sessions(
+        &self,
+        paging: Paging,
+        since: Option<SystemTime>,
+    ) -> Result<Listing<Row>, Refusal>;
+
+    /// The latest, oldest first.
+    async fn past_events(
+        &self,
+        session: &str,
+        source: Option<&str>,
+        paging: Paging,
+    ) -> Result<Listing<Event>, Refusal>;
+
+    /// The hits, and whether there are more.
+    async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal>;
+}
+
+/// A new device, and its token.
+pub(crate) type Issued = (Device, String);
+
+/// What a device is let in as. A pairing code may leave the name and the role open.
+#[derive(Deserialize)]
+pub(crate) struct Terms<Name = Option<String>, Power = Option<Role>> {
+    pub(crate) name: Name,
+    pub(crate) role: Power,
+    #[serde(flatten)]
+    pub(crate) grant: Grant,
 }
 
 /// The body of `POST /pair`.
@@ -136,6 +127,12 @@ pub(crate) struct Pairing {
     name: String,
     #[serde(default)]
     machine: bool,
+}
+
+/// Which page of history is wanted.
+pub(crate) struct Paging {
+    pub(crate) limit: usize,
+    pub(crate) before: Option<String>,
 }
 
 /// A page of history, and the `before` of the next.

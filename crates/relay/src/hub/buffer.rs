@@ -44,10 +44,10 @@ pub(super) struct Buffer {
     ended: Option<Position>,
     /// The latest start or end of a run, and whether it is a start.
     run: Option<(Position, bool)>,
-    latest: Position,
+    pub(super) latest: Position,
     /// The last place evicted from `history`.
     lost: Option<Place>,
-    usage: Usage,
+    pub(super) usage: Usage,
 }
 
 /// Why an event is never evicted. A request is named by its identity.
@@ -180,10 +180,6 @@ impl Buffer {
         self.pinned.iter().any(|(pin, _)| matches!(pin, Pin::Away | Pin::Policy | Pin::Offer))
     }
 
-    pub(super) fn usage(&self) -> Usage {
-        self.usage
-    }
-
     pub(super) fn has_open_request(&self) -> bool {
         self.open_requests() > 0
     }
@@ -208,10 +204,6 @@ impl Buffer {
     /// Whether its agent may yet ask something in it.
     pub(super) fn is_alive(&self) -> bool {
         self.notable_events() > 0 && self.ended < Some(self.latest)
-    }
-
-    pub(super) fn latest(&self) -> Position {
-        self.latest
     }
 
     /// The position of its last event, debug events aside.

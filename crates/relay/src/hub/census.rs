@@ -1,6 +1,7 @@
 //! What the hub counts, for `/metrics`.
 
 use super::Hub;
+use super::buffer::Usage;
 
 /// Since the relay started.
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub(crate) type Reading = (&'static str, &'static str, u64);
 impl Hub {
     pub(crate) fn readings(&self) -> Vec<Reading> {
         let Totals { events, commands, refused, dropped } = self.totals;
+        let Usage { evictable, pinned, evicted } = self.store.usage;
         let emitters = self.peers.values().filter(|peer| peer.emits()).count();
         let subscribers = self.peers.values().filter(|peer| !peer.subscriptions.is_empty()).count();
         let requests = self.store.buffers().map(|buffer| buffer.open_requests()).sum();
@@ -28,9 +30,8 @@ impl Hub {
             ("claims", "Sessions that its emitters claim.", self.claims.iter().count()),
             ("sessions", "Sessions held for replay.", self.store.buffers().count()),
             ("open_requests", "Requests that wait for a person.", requests),
-            ("replay_bytes", "Memory that replay takes.", self.store.bytes()),
+            ("replay_bytes", "Memory that replay takes.", evictable + pinned),
         ];
-        let evicted = self.store.shortfall().evicted;
         let counters = [
             ("events_total", "Events taken. In a fleet, those of every relay.", events),
             ("commands_total", "Commands handed to its emitters.", commands),

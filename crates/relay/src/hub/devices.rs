@@ -10,12 +10,11 @@ use tapline_journal::Device;
 use super::{Hub, Peer, PeerId, Refusal};
 use crate::caller::Caller;
 
-/// The devices that emit, by name.
-#[derive(Default)]
-pub(super) struct Machines(BTreeMap<String, (String, Presence)>);
+/// The devices that emit, by name, each with its source.
+pub(super) type Machines = BTreeMap<String, (String, Presence)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Presence {
+pub(super) enum Presence {
     Here,
     AwaySince(Timestamp),
     /// It uses HTTP alone, so nothing tells whether it is there.
@@ -67,8 +66,8 @@ impl Hub {
     }
 
     pub(crate) fn note_post(&mut self, device: &Device) {
-        if !matches!(self.machines.0.get(&device.name), Some((_, Presence::Here))) {
-            self.machines.0.insert(device.name.clone(), (device.source(), Presence::Posting));
+        if !matches!(self.machines.get(&device.name), Some((_, Presence::Here))) {
+            self.machines.insert(device.name.clone(), (device.source(), Presence::Posting));
         }
     }
 
@@ -83,7 +82,7 @@ impl Hub {
         self.retain_devices(|device| !device.grant.has_lapsed());
         let machines = devices.iter().filter(|it| it.is_machine() && !it.grant.has_lapsed());
         let machines = machines.filter_map(|device| {
-            let presence = match self.machines.0.get(&device.name) {
+            let presence = match self.machines.get(&device.name) {
                 _ if emitting.contains(&device.id) => Presence::Here,
                 Some((_, Presence::Here)) => Presence::AwaySince(now),
                 Some((_, presence)) => *presence,
@@ -91,8 +90,8 @@ impl Hub {
             };
             Some((device.name.clone(), (device.source(), presence)))
         });
-        let machines = Machines(machines.collect());
-        if machines.0 != self.machines.0 {
+        let machines = machines.collect::<Machines>();
+        if machines != self.machines {
             self.machines = machines;
             let subscribers = self.peers.iter().filter(|(_, it)| !it.subscriptions.is_empty());
             for id in Vec::from_iter(subscribers.map(|(id, _)| *id)) {
@@ -105,34 +104,15 @@ impl Hub {
     pub(crate) fn departed(&self, devices: &[Device]) -> HashSet<String> {
         let valid = devices.iter().filter(|device| !device.grant.has_lapsed());
         let valid: HashSet<_> = valid.map(|device| &*device.name).collect();
-        self.store
-            .devices_at_work()
-            .filter(|name| !valid.contains(name))
-            .map(str::to_owned)
-            .collect()
+        let departed = self.store.devices_at_work().filter(|name| !valid.contains(name));
+        departed.map(str::to_owned).collect()
     }
 
     pub(super) fn send_machines(&mut self, id: PeerId) {
         let Some(peer) = self.peers.get(&id) else { return };
         let reached = peer.caller.narrow().map(|device| self.store.machines_for(device));
-        let frame = self.machines.frame(|name| reached.as_ref().is_none_or(|it| it.contains(name)));
-        self.send(id, frame);
-    }
-
-    /// The ids of the devices that have an emitter's socket here.
-    pub(crate) fn emitting_devices(&self) -> HashSet<String> {
-        let emitters = self.peers.values().filter(|peer| peer.emits());
-        emitters.filter_map(|peer| Some(peer.caller.device()?.id.clone())).collect()
-    }
-}
-
-impl Machines {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    fn frame(&self, is_shown: impl Fn(&str) -> bool) -> String {
-        let shown = self.0.iter().filter(|(name, _)| is_shown(name));
+        let is_shown = |name: &str| reached.as_ref().is_none_or(|it| it.contains(name));
+        let shown = self.machines.iter().filter(|(name, _)| is_shown(name));
         let machines = shown.filter_map(|(name, (source, presence))| match presence {
             Presence::Here => Some(json!({ "name": name, "source": source, "away": false })),
             Presence::AwaySince(time) => {
@@ -141,6 +121,12 @@ impl Machines {
             }
             Presence::Posting => None,
         });
-        json!({ "type": "machines", "machines": machines.collect::<Vec<_>>() }).to_string()
+        self.send(id, json!({ "type": "machines", "machines": machines.collect::<Vec<_>>() }));
+    }
+
+    /// The ids of the devices that have an emitter's socket here.
+    pub(crate) fn emitting_devices(&self) -> HashSet<String> {
+        let emitters = self.peers.values().filter(|peer| peer.emits());
+        emitters.filter_map(|peer| Some(peer.caller.device()?.id.clone())).collect()
     }
 }

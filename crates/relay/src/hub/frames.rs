@@ -273,8 +273,8 @@ impl Hub {
             return Err(Refusal::limit(MAX_SUBSCRIPTIONS, "subscriptions on a connection"));
         }
         let replay_limit =
-            self.store.budget.saturating_add(self.store.pinned_bytes()).saturating_mul(4);
-        if member("from").is_some() && peer.outbox.replay_bytes() > replay_limit {
+            self.store.budget.saturating_add(self.store.usage.pinned).saturating_mul(4);
+        if member("from").is_some() && peer.outbox.replay_bytes > replay_limit {
             return Err(Refusal::limit(replay_limit, "bytes of replay waiting to be read"));
         }
         peer.outbox.track_positions(name);

@@ -159,7 +159,7 @@ impl Hub {
             self.claims.release(id);
             self.queries.release(id);
         }
-        let (dropped, invalid) = (peer.outbox.dropped(), peer.invalid_frames);
+        let (dropped, invalid) = (peer.outbox.dropped, peer.invalid_frames);
         if dropped > 0 {
             tracing::warn!("a slow client of the relay missed {dropped} debug or info events");
         }
@@ -227,13 +227,13 @@ impl Hub {
             if narrow.is_some_and(|device| !self.store.is_covered(&session, device)) {
                 continue;
             }
-            let resumed = self.store.resume(&session, position);
-            if let Some(earliest) = resumed.exhausted {
+            let events = self.store.after(&session, position);
+            if let Some(earliest) = self.store.gap_after(&session, position) {
                 let subscription = subscription.id.clone();
                 peer.outbox.send(Outgoing::Exhausted { subscription, session, earliest });
             }
-            if !resumed.events.is_empty() {
-                peer.outbox.replay(subscription.clone(), resumed.events);
+            if !events.is_empty() {
+                peer.outbox.replay(subscription.clone(), events);
             }
         }
     }
@@ -316,9 +316,9 @@ impl Hub {
                 continue;
             }
             for subscription in subscriptions.iter().filter(|each| each.filter.matches(event)) {
-                let dropped = outbox.dropped();
+                let dropped = outbox.dropped;
                 if !outbox.takes(subscription, event) {
-                    self.totals.dropped += outbox.dropped() - dropped;
+                    self.totals.dropped += outbox.dropped - dropped;
                     continue;
                 }
                 let level = downlevel::target(event, subscription.ceiling);

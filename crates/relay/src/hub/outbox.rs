@@ -60,9 +60,9 @@ pub(super) struct Outbox {
     queue: VecDeque<Item>,
     /// Replays are counted apart: one of any size must arrive whole.
     live_bytes: usize,
-    replay_bytes: usize,
+    pub(super) replay_bytes: usize,
     delivered: Delivered,
-    dropped: u64,
+    pub(super) dropped: u64,
     /// Those that each subscription has yet to be told of.
     untold_drops: BTreeMap<String, u64>,
     closing: Option<&'static str>,
@@ -170,14 +170,6 @@ impl Outbox {
 
     pub(super) fn is_open(&self) -> bool {
         self.closing.is_none()
-    }
-
-    pub(super) fn replay_bytes(&self) -> usize {
-        self.replay_bytes
-    }
-
-    pub(super) fn dropped(&self) -> u64 {
-        self.dropped
     }
 
     fn push(&mut self, item: Item) {

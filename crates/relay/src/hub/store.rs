@@ -31,11 +31,12 @@ pub(crate) struct Store {
     kept_at_rest: usize,
     pub(super) depth: usize,
     pub(super) budget: usize,
-    usage: Usage,
+    pub(super) usage: Usage,
     losses: Losses,
     writes: u64,
 }
 
+#[derive(Default)]
 struct Session {
     source: Box<str>,
     /// As its events last named it.
@@ -53,13 +54,6 @@ pub(crate) struct Resting {
     /// Of its last event, debug events aside.
     pub(crate) end: Position,
     last_write: u64,
-}
-
-/// What a consumer that resumes one session name gets.
-pub(super) struct Resumed {
-    /// The earliest position replayed, if the one asked for predates it.
-    pub(super) exhausted: Option<Position>,
-    pub(super) events: Vec<Arc<str>>,
 }
 
 impl Store {
@@ -90,13 +84,7 @@ impl Store {
         let index = namesakes.iter().position(|session| *session.source == *owner);
         let index = index.unwrap_or_else(|| {
             self.sessions += 1;
-            namesakes.push(Session {
-                source: owner.into(),
-                project: None,
-                last_write: 0,
-                lookups: 0,
-                buffer: Buffer::default(),
-            });
+            namesakes.push(Session { source: owner.into(), ..Session::default() });
             namesakes.len() - 1
         });
         let session = &mut namesakes[index];
@@ -127,19 +115,18 @@ impl Store {
 
     /// The source that last wrote a session of this name.
     pub(crate) fn owner(&self, name: &str) -> Option<&str> {
-        let latest = self.by_name.get(name)?.iter().max_by_key(|session| session.last_write)?;
+        let latest = self.named(name).iter().max_by_key(|session| session.last_write)?;
         Some(&latest.source)
     }
 
     pub(super) fn sources(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.by_name.get(name).into_iter().flatten().map(|session| &*session.source)
+        self.named(name).iter().map(|session| &*session.source)
     }
 
     /// Whether the device reaches every session of this name, and there is one.
     pub(super) fn is_covered(&self, name: &str, device: &Device) -> bool {
-        self.by_name
-            .get(name)
-            .is_some_and(|namesakes| namesakes.iter().all(|it| it.is_for(Some(device))))
+        let namesakes = self.named(name);
+        !namesakes.is_empty() && namesakes.iter().all(|it| it.is_for(Some(device)))
     }
 
     /// The names of the machines of which the device reaches a session.
@@ -162,7 +149,11 @@ impl Store {
     }
 
     pub(super) fn whole(&self, name: &str) -> Vec<Arc<str>> {
-        Self::in_order(self.by_name.get(name).into_iter().flatten().collect())
+        Self::in_order(self.named(name).iter().collect())
+    }
+
+    fn named(&self, name: &str) -> &[Session] {
+        self.by_name.get(name).map(Vec::as_slice).unwrap_or_default()
     }
 
     fn sessions_for(&self, narrow: Option<&Device>) -> impl Iterator<Item = &Session> {
@@ -170,7 +161,7 @@ impl Store {
     }
 
     pub(super) fn has_open_request(&self, name: &str) -> bool {
-        self.by_name.get(name).into_iter().flatten().any(|it| it.buffer.has_open_request())
+        self.named(name).iter().any(|it| it.buffer.has_open_request())
     }
 
     /// The names of the sessions that tell what is waiting: those with open work, emitters' own, and
@@ -227,7 +218,7 @@ impl Store {
 
     /// As [`everything`](Self::everything), of the sessions with [`open_names`](Self::open_names).
     pub(super) fn open(&self, narrow: Option<&Device>) -> Vec<Arc<str>> {
-        let open = self.open_names().into_iter().flat_map(|name| &self.by_name[name]);
+        let open = self.open_names().into_iter().flat_map(|name| self.named(name));
         Self::in_order(open.filter(|session| session.is_for(narrow)).collect())
     }
 
@@ -242,22 +233,19 @@ impl Store {
         sessions.into_iter().flat_map(|session| session.buffer.after(None)).collect()
     }
 
-    /// A position does not say whose it is, so sessions that share the name are replayed whole.
-    pub(super) fn resume(&self, name: &str, from: Position) -> Resumed {
-        match self.by_name.get(name).map(Vec::as_slice).unwrap_or_default() {
-            [] => Resumed {
-                exhausted: self.losses.session_after(name, from).map(next),
-                events: Vec::new(),
-            },
-            [only] => Resumed {
-                exhausted: only.buffer.gap_after(from),
-                events: only.buffer.after(Some(from)).collect(),
-            },
-            namesakes => Resumed {
-                exhausted: namesakes.iter().filter_map(|each| each.buffer.gap_after(from)).min(),
-                events: namesakes.iter().flat_map(|each| each.buffer.after(None)).collect(),
-            },
+    /// Where a replay of this name from `from` really starts, if events between the two are gone.
+    pub(super) fn gap_after(&self, name: &str, from: Position) -> Option<Position> {
+        match self.named(name) {
+            [] => self.losses.session_after(name, from).map(next),
+            namesakes => namesakes.iter().filter_map(|each| each.buffer.gap_after(from)).min(),
         }
+    }
+
+    /// A position does not say whose it is, so sessions that share the name are replayed whole.
+    pub(super) fn after(&self, name: &str, from: Position) -> Vec<Arc<str>> {
+        let namesakes = self.named(name);
+        let from = (namesakes.len() == 1).then_some(from);
+        namesakes.iter().flat_map(|each| each.buffer.after(from)).collect()
     }
 
     /// What a replay may lack.
@@ -267,14 +255,6 @@ impl Store {
 
     pub(super) fn buffers(&self) -> impl Iterator<Item = &Buffer> {
         self.by_name.values().flatten().map(|session| &session.buffer)
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.usage.evictable + self.usage.pinned
-    }
-
-    pub(super) fn pinned_bytes(&self) -> usize {
-        self.usage.pinned
     }
 
     /// Frees a sixteenth at a time, which keeps the sorting off the path of most events.
@@ -308,10 +288,10 @@ impl Store {
     fn remove_sessions(&mut self, goes: impl Fn(&Session) -> bool) {
         self.by_name.retain(|name, namesakes| {
             for session in namesakes.extract_if(.., |each| goes(each)) {
-                self.usage.evictable -= session.buffer.usage().evictable;
-                self.usage.pinned -= session.buffer.usage().pinned;
+                self.usage.evictable -= session.buffer.usage.evictable;
+                self.usage.pinned -= session.buffer.usage.pinned;
                 self.usage.evicted += session.buffer.notable_events();
-                self.losses.note_session(name, session.buffer.latest());
+                self.losses.note_session(name, session.buffer.latest);
                 self.sessions -= 1;
             }
             !namesakes.is_empty()
@@ -323,7 +303,7 @@ impl Store {
 impl Store {
     /// The buffer of an event that has a position.
     pub(super) fn buffer_of(&self, event: &Event) -> Option<&Buffer> {
-        let mut namesakes = self.by_name.get(event.session()?)?.iter();
+        let mut namesakes = self.named(event.session()?).iter();
         Some(&namesakes.find(|session| *session.source == *event.source())?.buffer)
     }
 
@@ -356,9 +336,9 @@ impl Session {
 
 /// Changes a buffer and keeps the total in step.
 fn account<T>(total: &mut Usage, buffer: &mut Buffer, change: impl FnOnce(&mut Buffer) -> T) -> T {
-    let before = buffer.usage();
+    let before = buffer.usage;
     let result = change(buffer);
-    let after = buffer.usage();
+    let after = buffer.usage;
     total.evictable = total.evictable + after.evictable - before.evictable;
     total.pinned = total.pinned + after.pinned - before.pinned;
     total.evicted += after.evicted - before.evicted;

@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use super::{Rejection, Shared};
+use super::{Client, Rejection, Reply, Shared};
 use crate::Refusal;
 use crate::caller::Caller;
 use crate::strangers::Seat;
@@ -42,13 +42,13 @@ const EVERY_RESPONSE: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-/// Tells the routes who their [`Caller`] is.
+/// Tells the routes who their [`Client`] is.
 pub(super) async fn require_token(
     State(shared): State<Arc<Shared>>,
     Extension(peer): Extension<SocketAddr>,
     mut request: Request,
     next: Next,
-) -> Result<Response, Rejection> {
+) -> Reply {
     let shown = shown_token(&request);
     let Some(caller) = identify(&shared, shown.as_deref()).await? else {
         return Ok(match shown {
@@ -60,16 +60,12 @@ pub(super) async fn require_token(
         let refusal = Refusal::limit(seats, "connections, and the relay has that many");
         return Err(Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal));
     }
-    request.extensions_mut().insert(caller);
+    request.extensions_mut().insert(Client { shared, caller });
     Ok(next.run(request).await)
 }
 
-pub(super) async fn require_reader(
-    Extension(caller): Extension<Caller>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Rejection> {
-    caller.may_read()?;
+pub(super) async fn require_reader(client: Client, request: Request, next: Next) -> Reply {
+    client.caller.may_read()?;
     Ok(next.run(request).await)
 }
 
@@ -85,7 +81,8 @@ async fn identify(shared: &Shared, shown: Option<&str>) -> Result<Option<Caller>
     if shown.as_bytes().ct_eq(owners.as_bytes()).into() {
         return Ok(Some(Caller::Owner));
     }
-    let device = shared.backend.identify(shown).await?;
+    let Some(registry) = shared.backend.registry() else { return Ok(None) };
+    let device = registry.identify(shown).await?;
     Ok(device.filter(|device| !device.grant.has_lapsed()).map(Caller::Device))
 }
 

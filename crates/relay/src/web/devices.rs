@@ -3,47 +3,32 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tapline_journal::{Device, Grant, Role};
-use tokio::time::timeout;
+use tapline_journal::Device;
 
-use super::{PATIENCE, Rejection, Shared};
+use super::{Client, Rejection, Reply, Shared, read_json};
 use crate::Refusal;
 use crate::backend::{Pairing, Registry};
 use crate::caller::Caller;
 
 const MAX_BODY_BYTES: usize = 4096;
 
-#[derive(Deserialize)]
-struct Terms<Name, Power> {
-    name: Name,
-    role: Power,
-    #[serde(flatten)]
-    grant: Grant,
-}
-
-pub(super) async fn me(Extension(caller): Extension<Caller>) -> Json<Value> {
-    Json(caller.describe().unwrap_or(json!({})))
+pub(super) async fn me(client: Client) -> Json<Value> {
+    Json(client.caller.describe().unwrap_or(json!({})))
 }
 
 /// The hub's last good `policy.toml`, for the machines that follow it. `text` is null if it has none.
-pub(super) async fn rules(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<Value>, Rejection> {
+pub(super) async fn rules(Client { shared, caller }: Client) -> Reply<Json<Value>> {
     caller.may_emit()?;
-    let read = shared
-        .config
-        .rules
-        .ok_or_else(|| Refusal::new("no-rules", "this relay shares no rules"))?;
+    let absent = || Refusal::new("no-rules", "this relay shares no rules");
+    let read = shared.config.rules.ok_or_else(absent)?;
     let text =
         tokio::task::spawn_blocking(read).await.map_err(|error| Refusal::new("journal", error))?;
     Ok(Json(json!({ "text": text.map_err(|fault| Refusal::new("journal", fault))? })))
@@ -53,9 +38,11 @@ pub(super) async fn pair(
     State(shared): State<Arc<Shared>>,
     Extension(peer): Extension<SocketAddr>,
     body: Body,
-) -> Result<Response, Rejection> {
+) -> Reply {
     let pairing: Pairing = read(body, r#"{"code": CODE}"#).await?;
-    let Some((device, token)) = shared.backend.redeem(pairing).await? else {
+    let absent = || Refusal::new("not-paired", "this relay has no devices");
+    let registry = shared.backend.registry().ok_or_else(absent)?;
+    let Some((device, token)) = registry.redeem(pairing).await? else {
         let detail =
             "the pairing code is wrong, used, or over 5 minutes old; run `tapline pair` again";
         let rejection = Rejection::new(StatusCode::UNAUTHORIZED, "invalid-code", detail);
@@ -65,57 +52,40 @@ pub(super) async fn pair(
     Ok(with_token(device, token).into_response())
 }
 
-pub(super) async fn list(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<Value>, Rejection> {
-    let devices = manager_of(&shared, &caller)?.devices().await?;
+pub(super) async fn list(client: Client) -> Reply<Json<Value>> {
+    let devices = manager_of(&client)?.list().await?;
     Ok(Json(json!({ "devices": devices.iter().map(entry).collect::<Vec<_>>() })))
 }
 
-pub(super) async fn add(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    body: Body,
-) -> Result<Json<Value>, Rejection> {
-    let terms = read::<Terms<String, Role>>(body, r#"{"name": NAME, "role": ROLE}"#).await;
-    let (registry, Terms { name, role, grant }) = (registry(&shared, &caller)?, terms?);
-    let (device, token) = registry.add(&name, role, grant).await?;
-    tracing::info!("{name} is added as {role}");
+pub(super) async fn add(client: Client, body: Body) -> Reply<Json<Value>> {
+    let terms = read(body, r#"{"name": NAME, "role": ROLE}"#).await;
+    let (device, token) = registry(&client)?.add(terms?).await?;
+    tracing::info!("{} is added as {}", device.name, device.role);
     Ok(with_token(device, token))
 }
 
-pub(super) async fn revoke(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    Path(name): Path<String>,
-) -> Result<Json<Value>, Rejection> {
-    let device = manager_of(&shared, &caller)?.revoke(&name).await?;
+pub(super) async fn revoke(client: Client, Path(name): Path<String>) -> Reply<Json<Value>> {
+    let device = manager_of(&client)?.revoke(name).await?;
     tracing::info!("{} is revoked", device.name);
     Ok(Json(entry(&device)))
 }
 
-pub(super) async fn offer(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    body: Body,
-) -> Result<Json<Value>, Rejection> {
-    let terms = read::<Terms<Option<String>, _>>(body, "an object, with any name and role").await;
-    let (registry, Terms { name, role, grant }) = (registry(&shared, &caller)?, terms?);
-    let code = registry.offer(name.as_deref(), role, grant).await?;
-    Ok(Json(json!({ "code": code, "public_url": shared.config.public_url })))
+pub(super) async fn offer(client: Client, body: Body) -> Reply<Json<Value>> {
+    let terms = read(body, "an object, with any name and role").await;
+    let code = registry(&client)?.offer(terms?).await?;
+    Ok(Json(json!({ "code": code, "public_url": client.shared.config.public_url })))
 }
 
 /// For letting devices in, which only the owner's token does.
-fn registry<'a>(shared: &'a Shared, caller: &Caller) -> Result<&'a dyn Registry, Refusal> {
-    match caller.device() {
+fn registry(client: &Client) -> Result<&dyn Registry, Refusal> {
+    match client.caller.device() {
         Some(_) => Err(Refusal::unauthorized("only the owner's token adds devices")),
-        None => manager_of(shared, caller),
+        None => manager_of(client),
     }
 }
 
 /// For listing and revoking, which the owner's browsers do too.
-fn manager_of<'a>(shared: &'a Shared, caller: &Caller) -> Result<&'a dyn Registry, Refusal> {
+fn manager_of(Client { shared, caller }: &Client) -> Result<&dyn Registry, Refusal> {
     if caller.device().is_some_and(|device| !device.grant.manages) {
         return Err(Refusal::unauthorized("only the owner manages devices"));
     }
@@ -123,9 +93,8 @@ fn manager_of<'a>(shared: &'a Shared, caller: &Caller) -> Result<&'a dyn Registr
 }
 
 async fn read<T: DeserializeOwned>(body: Body, expected: &str) -> Result<T, Refusal> {
-    let body = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
     let invalid = || Refusal::new("invalid-request", format_args!("send {expected}, within 4 KiB"));
-    body.and_then(|body| serde_json::from_slice(&body).ok()).ok_or_else(invalid)
+    read_json(body, MAX_BODY_BYTES).await.ok_or_else(invalid)
 }
 
 fn with_token(device: Device, token: String) -> Json<Value> {

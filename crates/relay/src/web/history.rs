@@ -1,13 +1,12 @@
 //! `GET /history/sessions`, `/history/events` and `/history/search`: what the store has.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::SystemTime;
 
-use axum::Extension;
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use axum::http::{HeaderMap, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
@@ -17,9 +16,8 @@ use tapline_core::aep::{Capture, Event};
 use tapline_journal::Search;
 
 use super::access::takes_gzip;
-use super::{Rejection, Shared, narrow};
-use crate::backend::Listing;
-use crate::caller::Caller;
+use super::{Client, Reply};
+use crate::backend::{Listing, Paging};
 use crate::{Refusal, downlevel};
 
 /// A larger `limit` is taken for this.
@@ -37,16 +35,11 @@ struct Parameters {
     project: Option<String>,
 }
 
-pub(super) async fn sessions(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<Response, Rejection> {
+pub(super) async fn sessions(client: Client, uri: Uri, headers: HeaderMap) -> Reply {
     let (Parameters { limit, before, since, .. }, ceiling) = parameters(&uri)?;
     let since = since.as_deref().map(time).transpose()?;
-    let Listing { items, next } =
-        narrow::past_sessions(&shared, &caller, limit.unwrap_or(50), before, since).await?;
+    let paging = Paging { limit: limit.unwrap_or(50), before };
+    let Listing { items, next } = client.past_sessions(paging, since).await?;
     respond(&headers, move || {
         let rows = items.iter().map(|row| {
             let [source, session, updated] =
@@ -62,39 +55,26 @@ pub(super) async fn sessions(
     .await
 }
 
-pub(super) async fn events(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<Response, Rejection> {
+pub(super) async fn events(client: Client, uri: Uri, headers: HeaderMap) -> Reply {
     let (Parameters { limit, before, session, source, .. }, ceiling) = parameters(&uri)?;
     let session = session.ok_or_else(|| invalid("session is required"))?;
-    let Listing { items, next } =
-        narrow::past_events(&shared, &caller, (session, source), limit.unwrap_or(500), before)
-            .await?;
-    respond(&headers, move || {
-        format!(r#"{{"events":[{}],"next":{}}}"#, lowered(&items, ceiling), json!(next))
-    })
-    .await
+    let paging = Paging { limit: limit.unwrap_or(500), before };
+    let Listing { items, next } = client.past_events(&session, source.as_deref(), paging).await?;
+    let body =
+        move || format!(r#"{{"events":[{}],"next":{}}}"#, lowered(&items, ceiling), json!(next));
+    respond(&headers, body).await
 }
 
-pub(super) async fn search(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<Response, Rejection> {
+pub(super) async fn search(client: Client, uri: Uri, headers: HeaderMap) -> Reply {
     let (Parameters { limit, since, text, project, .. }, ceiling) = parameters(&uri)?;
     let text = text.filter(|text| !text.is_empty()).ok_or_else(|| invalid("text is required"))?;
     if ceiling < Capture::Full {
-        return Err(
-            invalid("a search shows content as it is stored, so it takes no capture").into()
-        );
+        let detail = "a search shows content as it is stored, so it takes no capture";
+        return Err(invalid(detail).into());
     }
     let since = since.as_deref().map(time).transpose()?;
     let search = Search { text, since, project, limit: limit.unwrap_or(50) };
-    let (hits, more) = narrow::search(&shared, &caller, search).await?;
+    let (hits, more) = client.search(search).await?;
     respond(&headers, move || json!({ "hits": hits, "more": more }).to_string()).await
 }
 
@@ -117,7 +97,7 @@ fn parameters(uri: &Uri) -> Result<(Parameters, Capture), Refusal> {
 pub(super) async fn respond(
     asked: &HeaderMap,
     body: impl FnOnce() -> String + Send + 'static,
-) -> Result<Response, Rejection> {
+) -> Reply {
     let is_gzipped = takes_gzip(asked);
     let encode = move || if is_gzipped { gzip(&body()) } else { Ok(body().into_bytes()) };
     let bytes = tokio::task::spawn_blocking(encode).await.unwrap_or_else(|error| Err(error.into()));
@@ -134,7 +114,10 @@ fn gzip(text: &str) -> io::Result<Vec<u8>> {
 
 /// The events' texts, joined by commas.
 fn lowered(events: &[Event], ceiling: Capture) -> String {
-    let texts = events.iter().filter_map(|event| downlevel::within_ceiling(event, ceiling));
+    let texts = events.iter().filter_map(|event| match downlevel::target(event, ceiling) {
+        Some(level) => downlevel::lower(event, level).map(Cow::Owned),
+        None => Some(Cow::Borrowed(&**event.json())),
+    });
     texts.collect::<Vec<_>>().join(",")
 }
 

@@ -1,37 +1,27 @@
 //! `POST /events` (AEP-0003 §3.2). A batch is taken whole or not at all.
 
-use std::sync::Arc;
-
+use axum::Json;
 use axum::body::{Body, to_bytes};
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
+use axum::response::IntoResponse;
 use serde_json::json;
 use tapline_core::aep::{Event, MAX_EVENT_BYTES, VERSION};
 use tokio::time::timeout;
 
-use super::{MAX_MESSAGE_BYTES, PATIENCE, Rejection, Shared};
-use crate::Refusal;
-use crate::caller::Caller;
-use crate::hub;
+use super::{Client, MAX_MESSAGE_BYTES, PATIENCE, Rejection, Reply};
+use crate::{Refusal, hub};
 
-pub(super) async fn post(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Response, Rejection> {
+pub(super) async fn post(client: Client, headers: HeaderMap, body: Body) -> Reply {
     // Read first: closing on an unread body can reset the connection before the answer is seen.
     let body = timeout(PATIENCE, to_bytes(body, MAX_MESSAGE_BYTES))
         .await
         .map_err(|_| Rejection::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body stalled"))?
         .map_err(|_| too_large("a request", MAX_MESSAGE_BYTES))?;
 
-    if shared.is_revoked(&caller) {
+    if client.is_revoked() {
         return Ok(super::access::unauthorized());
     }
-    caller.may_emit()?;
+    client.caller.may_emit()?;
 
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let no_version =
@@ -44,7 +34,7 @@ pub(super) async fn post(
 
     let events = read_body(header("content-type").unwrap_or_default(), &body)?;
     drop(body);
-    shared.backend.post(&caller, &events).await?;
+    client.shared.backend.post(&client.caller, &events).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "accepted": events.len() }))).into_response())
 }
 
@@ -85,5 +75,5 @@ fn read_event(json: &str) -> Result<Event, Rejection> {
 
 fn too_large(what: &str, limit: usize) -> Rejection {
     let detail = format_args!("{what} must be at most {limit} bytes");
-    Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
+    Refusal::new("too-large", detail).into()
 }

@@ -1,27 +1,17 @@
 //! `GET /metrics`, in Prometheus's text format.
 
-use std::sync::Arc;
-
-use axum::Extension;
-use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
-use super::{Rejection, Shared};
+use super::{Client, Reply};
 use crate::Refusal;
-use crate::caller::Caller;
 
-pub(super) async fn get(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-) -> Result<impl IntoResponse, Rejection> {
+pub(super) async fn get(Client { shared, caller }: Client) -> Reply<impl IntoResponse> {
     if caller.narrow().is_some() {
-        return Err(Refusal::unauthorized(
-            "the metrics count sessions that this token does not reach",
-        )
-        .into());
+        let detail = "the metrics count sessions that this token does not reach";
+        return Err(Refusal::unauthorized(detail).into());
     }
-    let mut readings = shared.hub().readings();
+    let mut readings = shared.hub.lock().readings();
     let is_ready = shared.backend.readiness().is_ok();
     readings.push(("ready", "1 while it can use its store.", is_ready.into()));
     readings.extend(shared.backend.readings());

@@ -18,16 +18,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::body::{Body, to_bytes};
+use axum::extract::rejection::ExtensionRejection;
+use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tapline_core::aep::VERSION;
 use tokio::sync::watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::backend::{Backend, UNAVAILABLE};
 use crate::caller::Caller;
@@ -44,7 +48,7 @@ const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// After this many events from one emitter, subscribers get their turn on the thread.
 pub(crate) const EVENTS_PER_TURN: usize = 32;
 
-pub(crate) struct Shared {
+struct Shared {
     hub: SharedHub,
     backend: Arc<dyn Backend>,
     config: Config,
@@ -54,27 +58,43 @@ pub(crate) struct Shared {
     stop_notice: watch::Receiver<()>,
 }
 
-impl Shared {
-    pub(crate) fn new(
-        config: Config,
-        hub: SharedHub,
-        backend: Arc<dyn Backend>,
-        stop_notice: watch::Receiver<()>,
-    ) -> Arc<Self> {
-        let (failures, started) = (failures::Failures::new(), Instant::now());
-        Arc::new(Self { hub, backend, config, failures, started, stop_notice })
-    }
+/// A request's sender, who has shown a token if the relay asks for one.
+#[derive(Clone)]
+struct Client {
+    shared: Arc<Shared>,
+    caller: Caller,
+}
 
+type Reply<T = Response> = Result<T, Rejection>;
+
+impl Client {
     fn hub(&self) -> MutexGuard<'_, Hub> {
-        self.hub.lock()
+        self.shared.hub.lock()
     }
 
-    fn is_revoked(&self, caller: &Caller) -> bool {
-        caller.device().is_some_and(|it| it.grant.has_lapsed() || self.backend.is_revoked(it))
+    fn is_revoked(&self) -> bool {
+        let Some(device) = self.caller.device() else { return false };
+        let registry = self.shared.backend.registry();
+        device.grant.has_lapsed() || registry.is_some_and(|it| it.is_revoked(device))
     }
 }
 
-pub(crate) fn router(shared: Arc<Shared>) -> Router {
+impl<Any: Send + Sync> FromRequestParts<Any> for Client {
+    type Rejection = ExtensionRejection;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Any) -> Result<Self, Self::Rejection> {
+        Ok(Extension::from_request_parts(parts, state).await?.0)
+    }
+}
+
+pub(crate) fn router(
+    config: Config,
+    hub: SharedHub,
+    backend: Arc<dyn Backend>,
+    stop_notice: watch::Receiver<()>,
+) -> Router {
+    let (failures, started) = (failures::Failures::new(), Instant::now());
+    let shared = Arc::new(Shared { hub, backend, config, failures, started, stop_notice });
     Router::new()
         .route("/stream", get(stream::get))
         .route("/history/sessions", get(history::sessions))
@@ -102,47 +122,48 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 }
 
 /// Anyone may ask, so the cause is left to the log.
-async fn readiness(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Rejection> {
+async fn readiness(State(shared): State<Arc<Shared>>) -> Reply<Json<Value>> {
     let away = |_| Refusal::new(UNAVAILABLE, "the relay cannot use its store; its log says why");
     shared.backend.readiness().map_err(away)?;
     Ok(Json(json!({ "ok": true })))
 }
 
-async fn discovery(State(shared): State<Arc<Shared>>) -> Json<Value> {
+async fn discovery(client: Client) -> Json<Value> {
     Json(json!({
         "aep": [VERSION],
         "role": "collector",
         "endpoints": { "events": "/events", "stream": "/stream", "socket": "/socket" },
-        "capabilities": shared.hub().capabilities(),
+        "capabilities": client.hub().capabilities(),
     }))
+}
+
+/// `None` if it is too large, too slow or of another shape.
+async fn read_json<T: DeserializeOwned>(body: Body, most_bytes: usize) -> Option<T> {
+    let bytes = timeout(PATIENCE, to_bytes(body, most_bytes)).await.ok()?.ok()?;
+    serde_json::from_slice(&bytes).ok()
 }
 
 /// A connection's place in the hub, given up when it is dropped.
 struct Connection {
-    shared: Arc<Shared>,
+    client: Client,
     id: PeerId,
-    caller: Caller,
     /// Whether the last batch ended in chatter.
     is_chatty: AtomicBool,
 }
 
 impl Connection {
-    fn open(shared: Arc<Shared>, caller: Caller) -> Result<Self, Rejection> {
-        shared.backend.readiness()?;
-        let id = shared.hub().connect(caller.clone());
-        Ok(Self {
-            id: id.map_err(|refusal| Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal))?,
-            shared,
-            caller,
-            is_chatty: AtomicBool::new(false),
-        })
+    fn open(client: Client) -> Reply<Self> {
+        client.shared.backend.readiness()?;
+        let id = client.hub().connect(client.caller.clone());
+        let id = id.map_err(|refusal| Rejection(StatusCode::SERVICE_UNAVAILABLE, refusal))?;
+        Ok(Self { client, id, is_chatty: AtomicBool::new(false) })
     }
 
     /// Asked for each message either way, so that none passes once the token has been revoked.
     fn is_admitted(&self) -> bool {
-        let is_revoked = self.shared.is_revoked(&self.caller);
+        let is_revoked = self.client.is_revoked();
         if is_revoked {
-            self.shared.hub().revoke(self.id);
+            self.client.hub().revoke(self.id);
         }
         !is_revoked
     }
@@ -152,12 +173,12 @@ impl Connection {
         // A long replay is always ready, and must not keep the thread to itself.
         tokio::task::coop::consume_budget().await;
         if self.is_chatty.swap(false, Relaxed) {
-            let urgent = poll_fn(|context| self.shared.hub().poll_urgent(self.id, context.waker()));
-            tokio::time::timeout(LULL, urgent).await.ok();
+            let urgent = poll_fn(|context| self.client.hub().poll_urgent(self.id, context.waker()));
+            timeout(LULL, urgent).await.ok();
         }
         let batch = poll_fn(|context| {
             self.is_admitted();
-            self.shared.hub().poll(self.id, context.waker())
+            self.client.hub().poll(self.id, context.waker())
         });
         let batch = batch.await?;
         let is_chatty = matches!(batch.last(), Some(Outgoing::Event(parcel)) if parcel.is_chatter);
@@ -168,7 +189,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.shared.hub().disconnect(self.id);
+        self.client.hub().disconnect(self.id);
     }
 }
 

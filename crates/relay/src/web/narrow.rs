@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use tapline_core::aep::Event;
-use tapline_journal::{Device, Grant, Hit, Search};
+use tapline_journal::{Grant, Hit, Search};
 
-use super::Shared;
+use super::Client;
 use crate::Refusal;
-use crate::backend::{Listing, Row};
-use crate::caller::Caller;
+use crate::backend::{Listing, Paging, Row};
 
 /// Of the store's pages, for one answer. Past this, a list ends short and a session is out of reach.
 const MAX_PAGES: usize = 64;
@@ -17,93 +16,85 @@ const EVENTS_PER_PAGE: usize = 1000;
 /// Of everyone's hits, how many are looked through for those within reach.
 const SIFTED_HITS: usize = 50_000;
 
-pub(super) async fn past_sessions(
-    shared: &Shared,
-    caller: &Caller,
-    limit: usize,
-    before: Option<String>,
-    since: Option<SystemTime>,
-) -> Result<Listing<Row>, Refusal> {
-    let Some(device) = caller.narrow() else {
-        return shared.backend.past_sessions(limit, before, since).await;
-    };
-    let mut listing = Listing { items: Vec::new(), next: before };
-    for _ in 0..MAX_PAGES {
-        let room = limit.saturating_sub(listing.items.len());
-        let Listing { items, next } =
-            shared.backend.past_sessions(room, listing.next, since).await?;
+impl Client {
+    pub(super) async fn past_sessions(
+        &self,
+        paging: Paging,
+        since: Option<SystemTime>,
+    ) -> Result<Listing<Row>, Refusal> {
+        let store = &self.shared.backend;
+        let Some(device) = self.caller.narrow() else {
+            return store.past_sessions(paging, since).await;
+        };
         let is_covered = |row: &Row| device.covers(&row.source, project_of(&row.events).as_deref());
-        listing.items.extend(items.into_iter().filter(is_covered));
-        listing.next = next;
-        if listing.next.is_none() || listing.items.len() >= limit {
-            break;
+        let (mut items, mut next) = (Vec::new(), paging.before);
+        for _ in 0..MAX_PAGES {
+            let rest = Paging { limit: paging.limit.saturating_sub(items.len()), before: next };
+            let page = store.past_sessions(rest, since).await?;
+            items.extend(page.items.into_iter().filter(is_covered));
+            next = page.next;
+            if next.is_none() || items.len() >= paging.limit {
+                break;
+            }
         }
+        Ok(Listing { items, next })
     }
-    Ok(listing)
-}
 
-/// A session that is out of reach reads as one that does not exist.
-pub(super) async fn past_events(
-    shared: &Shared,
-    caller: &Caller,
-    (session, source): (String, Option<String>),
-    limit: usize,
-    before: Option<String>,
-) -> Result<Listing<Event>, Refusal> {
-    let page = shared.backend.past_events(session.clone(), source.clone(), limit, before).await?;
-    let Some(device) = caller.narrow() else { return Ok(page) };
-    let placed = page.items.iter().filter(|event| event.position().is_some());
-    let mut sources: BTreeSet<_> = placed.map(Event::source).map(Some).collect();
-    // A page may have only commands, whose source is their sender's.
-    if sources.is_empty() {
-        sources.insert(source.as_deref());
-    }
-    for source in sources {
-        if !is_covered(shared, device, &session, source).await? {
-            return Ok(Listing { items: Vec::new(), next: None });
+    /// A session that is out of reach reads as one that does not exist.
+    pub(super) async fn past_events(
+        &self,
+        session: &str,
+        source: Option<&str>,
+        paging: Paging,
+    ) -> Result<Listing<Event>, Refusal> {
+        let page = self.shared.backend.past_events(session, source, paging).await?;
+        let placed = page.items.iter().filter(|event| event.position().is_some());
+        let mut sources: BTreeSet<_> = placed.map(Event::source).map(Some).collect();
+        // A page may have only commands, whose source is their sender's.
+        if sources.is_empty() {
+            sources.insert(source);
         }
+        for source in sources {
+            if !self.reaches_past(session, source).await? {
+                return Ok(Listing { items: Vec::new(), next: None });
+            }
+        }
+        Ok(page)
     }
-    Ok(page)
-}
 
-pub(super) async fn search(
-    shared: &Shared,
-    caller: &Caller,
-    search: Search,
-) -> Result<(Vec<Hit>, bool), Refusal> {
-    let Some(device) = caller.narrow() else { return shared.backend.search(search).await };
-    let limit = search.limit;
-    let (mut hits, was_cut) =
-        shared.backend.search(Search { limit: SIFTED_HITS, ..search }).await?;
-    hits.retain(|hit| device.covers(&hit.source, hit.project.as_deref()));
-    let has_more = was_cut || hits.len() > limit;
-    hits.truncate(limit);
-    Ok((hits, has_more))
-}
-
-/// Reads back to the latest event that names the session's project.
-pub(super) async fn is_covered(
-    shared: &Shared,
-    device: &Device,
-    session: &str,
-    source: Option<&str>,
-) -> Result<bool, Refusal> {
-    let mut before = None;
-    for _ in 0..MAX_PAGES {
-        let (session, source) = (session.to_owned(), source.map(str::to_owned));
-        let Listing { items, next } =
-            shared.backend.past_events(session, source, EVENTS_PER_PAGE, before).await?;
-        let (last, project) =
-            (items.iter().rfind(|it| it.position().is_some()), project_of(&items));
-        if last.is_some_and(|last| device.covers(last.source(), project.as_deref())) {
-            return Ok(true);
-        }
-        if project.is_some() || next.is_none() {
-            break;
-        }
-        before = next;
+    pub(super) async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal> {
+        let (store, limit) = (&self.shared.backend, search.limit);
+        let Some(device) = self.caller.narrow() else { return store.search(search).await };
+        let (mut hits, was_cut) = store.search(Search { limit: SIFTED_HITS, ..search }).await?;
+        hits.retain(|hit| device.covers(&hit.source, hit.project.as_deref()));
+        let has_more = was_cut || hits.len() > limit;
+        hits.truncate(limit);
+        Ok((hits, has_more))
     }
-    Ok(false)
+
+    /// Reads back to the latest event that names the session's project.
+    pub(super) async fn reaches_past(
+        &self,
+        session: &str,
+        source: Option<&str>,
+    ) -> Result<bool, Refusal> {
+        let Some(device) = self.caller.narrow() else { return Ok(true) };
+        let mut before = None;
+        for _ in 0..MAX_PAGES {
+            let paging = Paging { limit: EVENTS_PER_PAGE, before };
+            let page = self.shared.backend.past_events(session, source, paging).await?;
+            let last = page.items.iter().rfind(|event| event.position().is_some());
+            let project = project_of(&page.items);
+            if last.is_some_and(|last| device.covers(last.source(), project.as_deref())) {
+                return Ok(true);
+            }
+            if project.is_some() || page.next.is_none() {
+                break;
+            }
+            before = page.next;
+        }
+        Ok(false)
+    }
 }
 
 fn project_of(events: &[Event]) -> Option<String> {

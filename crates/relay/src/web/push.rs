@@ -1,18 +1,14 @@
 //! `/push`: where the page subscribes its browser to Web Push. Sending is a consumer's work.
 
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
-use axum::extract::State;
+use axum::Json;
+use axum::body::Body;
 use axum::http::{Method, StatusCode};
-use axum::{Extension, Json};
 use serde_json::{Value, json};
 use tapline_journal::Device;
-use tokio::time::timeout;
 
-use super::{PATIENCE, Rejection, Shared};
-use crate::caller::Caller;
+use super::{Client, Rejection, Reply, read_json};
 
 const MAX_BODY_BYTES: usize = 8 << 10;
 
@@ -28,17 +24,11 @@ pub trait PushRegistry: Send + Sync {
 }
 
 /// GET gives the key, PUT subscribes, and DELETE unsubscribes.
-pub(super) async fn handle(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    method: Method,
-    body: Body,
-) -> Result<Json<Value>, Rejection> {
+pub(super) async fn handle(client: Client, method: Method, body: Body) -> Reply<Json<Value>> {
     let absent = || Rejection::new(StatusCode::NOT_FOUND, "no-push", "this relay sends no pushes");
-    let registry = shared.config.push.clone().filter(|_| shared.config.token.is_some());
-    let registry = registry.ok_or_else(absent)?;
-    let body = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
-    let json = body.and_then(|body| serde_json::from_slice::<Value>(&body).ok());
+    let Client { shared, caller } = client;
+    let registry = shared.config.push.clone().ok_or_else(absent)?;
+    let json = read_json::<Value>(body, MAX_BODY_BYTES).await;
     let json = json.filter(|json| json["endpoint"].is_string()).ok_or_else(|| {
         let fault = "expected a PushSubscription as JSON, of at most 8 KiB";
         io::Error::new(ErrorKind::InvalidInput, fault)

@@ -1,44 +1,37 @@
 //! `GET /query/NAME?session=…`: asks the machine that has the session. Other parameters go with it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::Extension;
-use axum::extract::{self, Path, State};
+use axum::extract::{self, Path};
 use axum::http::HeaderMap;
-use axum::response::Response;
 use serde_json::json;
 
 use super::history::respond;
-use super::{Rejection, Shared, narrow};
+use super::{Client, Reply};
 use crate::Refusal;
-use crate::caller::Caller;
+use crate::backend::Paging;
 use crate::hub::Query;
 
 pub(super) async fn get(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
+    client: Client,
     Path(name): Path<String>,
     extract::Query(mut arguments): extract::Query<BTreeMap<String, String>>,
     headers: HeaderMap,
-) -> Result<Response, Rejection> {
-    if shared.config.token.is_none() {
-        return Err(
-            Refusal::unauthorized("the relay runs without a token, so it asks nothing").into()
-        );
+) -> Reply {
+    if client.shared.config.token.is_none() {
+        let detail = "the relay runs without a token, so it asks nothing";
+        return Err(Refusal::unauthorized(detail).into());
     }
     let session = arguments.remove("session");
     let session = session.ok_or_else(|| Refusal::new("invalid-query", "session is missing"))?;
-    let mut source = source_of(&session, &shared).await;
-    let is_reached = shared.hub().reaches(&caller, &session);
-    if let Some(device) = caller.narrow().filter(|_| !is_reached)
-        && !narrow::is_covered(&shared, device, &session, source.as_deref()).await.unwrap_or(false)
-    {
-        source = None;
+    let unknown = || Refusal::new("unknown-session", "there is no such session");
+    let source = source_of(&session, &client).await.ok_or_else(unknown)?;
+    let is_reached = client.hub().reaches(&client.caller, &session);
+    if !is_reached && !client.reaches_past(&session, Some(&source)).await.unwrap_or(false) {
+        return Err(unknown().into());
     }
-    let source =
-        source.ok_or_else(|| Refusal::new("unknown-session", "there is no such session"))?;
-    let mut answer = shared.backend.query(&Query { name, session, source, arguments }).await?;
+    let query = Query { name, session, source, arguments };
+    let mut answer = client.shared.backend.query(&query).await?;
     if let Some(code) = answer["error"].as_str() {
         let known =
             ["unsupported", "busy", "timeout", "machine-away"].into_iter().find(|it| *it == code);
@@ -51,12 +44,13 @@ pub(super) async fn get(
     respond(&headers, body).await
 }
 
-async fn source_of(session: &str, shared: &Shared) -> Option<String> {
-    shared.backend.catch_up().await.ok()?;
-    if let Some(source) = shared.hub().store.owner(session) {
+async fn source_of(session: &str, client: &Client) -> Option<String> {
+    client.shared.backend.catch_up().await.ok()?;
+    if let Some(source) = client.hub().store.owner(session) {
         return Some(source.to_owned());
     }
     // Its last lines may be commands, whose source is their sender's.
-    let past = shared.backend.past_events(session.to_owned(), None, 16, None).await.ok()?;
+    let paging = Paging { limit: 16, before: None };
+    let past = client.shared.backend.past_events(session, None, paging).await.ok()?;
     past.items.iter().rfind(|event| event.position().is_some()).map(|it| it.source().to_owned())
 }

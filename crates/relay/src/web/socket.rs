@@ -1,13 +1,10 @@
 //! `GET /socket`: moves WebSocket frames to and from the hub, and keeps the connection's time.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderValue, header};
-use axum::response::Response;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
@@ -22,12 +19,10 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::{
-    Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Rejection, Shared,
-    access,
+    Client, Connection, EVENTS_PER_TURN, MAX_MESSAGE_BYTES, PATIENCE, PING_INTERVAL, Reply, access,
 };
 use crate::Refusal;
 use crate::backend::{UNAVAILABLE, system_millis};
-use crate::caller::Caller;
 use crate::hub::{Outgoing, Shortfall, Time};
 
 const SUBPROTOCOL: &str = "aep";
@@ -37,18 +32,14 @@ const CLOSE_HANDSHAKE: Duration = Duration::from_secs(1);
 
 type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
-pub(super) async fn upgrade(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    request: Request,
-) -> Result<Response, Rejection> {
+pub(super) async fn upgrade(client: Client, request: Request) -> Reply {
     let mut response = create_response_with_body(&request, Body::empty)
         .map_err(|error| Refusal::new("websocket-required", error))?;
     if access::list(request.headers(), "sec-websocket-protocol").any(|name| name == SUBPROTOCOL) {
         let chosen = HeaderValue::from_static(SUBPROTOCOL);
         response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, chosen);
     }
-    let connection = Connection::open(shared, caller)?;
+    let connection = Connection::open(client)?;
     tokio::spawn(async move {
         let Ok(upgraded) = hyper::upgrade::on(request).await else { return };
         let config = WebSocketConfig::default()
@@ -64,7 +55,7 @@ pub(super) async fn upgrade(
 
 async fn converse(socket: Socket, connection: Connection) {
     let (mut sink, mut source) = socket.split();
-    let mut stop_notice = connection.shared.stop_notice.clone();
+    let mut stop_notice = connection.client.shared.stop_notice.clone();
     tokio::select! {
         () = read(&mut source, &connection) => {}
         () = write(&mut sink, &connection) => {}
@@ -81,8 +72,8 @@ async fn converse(socket: Socket, connection: Connection) {
 
 /// Returns when the peer has gone. When the relay is the one to close, `write` ends instead.
 async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
-    let Connection { shared, id, caller, .. } = connection;
-    let mut attendant = shared.backend.clone().attend(*id, caller);
+    let Connection { client, id, .. } = connection;
+    let mut attendant = client.shared.backend.clone().attend(*id, &client.caller);
     let mut pings = interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
     pings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let mut last_heard = Instant::now();
@@ -94,7 +85,7 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
                 if now.duration_since(last_heard) > PATIENCE {
                     break "timeout";
                 }
-                shared.hub().ping(*id, system_millis());
+                client.hub().ping(*id, system_millis());
                 continue;
             }
         };
@@ -102,10 +93,9 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
         match message {
             Some(Ok(_)) if !connection.is_admitted() => break "revoked",
             Some(Ok(Message::Text(text))) => {
-                let uptime = last_heard.duration_since(shared.started);
-                let is_recovering = shared.backend.is_recovering();
-                let time = Time { unix_millis: shared.backend.now(), uptime, is_recovering };
-                let ask = shared.hub().receive(*id, &text, time);
+                let uptime = last_heard.duration_since(client.shared.started);
+                let time = Time { uptime, ..client.shared.backend.time() };
+                let ask = client.hub().receive(*id, &text, time);
                 if let Some(ask) = ask
                     && let Err(refusal) = attendant.answer(ask).await
                 {
@@ -114,10 +104,10 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
             }
             Some(Ok(Message::Binary(_))) => {
                 let refusal = Refusal::invalid_event("binary frames are reserved; send text");
-                shared.hub().refuse_invalid(*id, &refusal, None);
+                client.hub().refuse_invalid(*id, &refusal, None);
             }
             Some(Err(Error::Capacity(fault))) => {
-                shared.hub().refuse_invalid(*id, &Refusal::invalid_event(fault), None);
+                client.hub().refuse_invalid(*id, &Refusal::invalid_event(fault), None);
                 break "too-large";
             }
             Some(Ok(Message::Close(_)) | Err(_)) | None => return,
@@ -128,7 +118,7 @@ async fn read(source: &mut SplitStream<Socket>, connection: &Connection) {
             tokio::task::yield_now().await;
         }
     };
-    shared.hub().close(*id, reason);
+    client.hub().close(*id, reason);
     drop(attendant);
     std::future::pending().await
 }

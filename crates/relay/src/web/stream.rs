@@ -2,11 +2,9 @@
 
 use std::convert::Infallible;
 use std::fmt::{self, Write};
-use std::sync::Arc;
 
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use axum::http::{HeaderMap, HeaderValue, Uri};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
@@ -15,9 +13,8 @@ use serde_json::{Value, json};
 use tapline_core::aep::Position;
 use tokio::time::timeout;
 
-use super::{Connection, PING_INTERVAL, Rejection, Shared};
+use super::{Client, Connection, PING_INTERVAL, Reply};
 use crate::Refusal;
-use crate::caller::Caller;
 use crate::hub::{Outgoing, Resume, Shortfall, Subscription};
 
 const PING: &str = ": ping\n\n";
@@ -30,23 +27,15 @@ struct Parameters {
     live: Option<String>,
 }
 
-pub(super) async fn get(
-    State(shared): State<Arc<Shared>>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-    headers: HeaderMap,
-) -> Result<impl IntoResponse, Rejection> {
+pub(super) async fn get(client: Client, uri: Uri, headers: HeaderMap) -> Reply<impl IntoResponse> {
     let Query(Parameters { filter, capture, from, live }) =
         Query::try_from_uri(&uri).map_err(Refusal::invalid_filter)?;
     let filter = filter.map(json_or_text);
     let subscription = Subscription::parse("", filter.as_ref(), capture.map(Value::from).as_ref())?;
-    let from = match from {
-        Some(from) => Some(json_or_text(from)),
-        None => headers
-            .get("last-event-id")
-            .filter(|id| !id.is_empty())
-            .map(resume_point)
-            .transpose()?,
+    let from = match (from, headers.get("last-event-id")) {
+        (Some(from), _) => Some(json_or_text(from)),
+        (None, Some(id)) if !id.is_empty() => Some(resume_point(id)?),
+        (None, _) => None,
     };
     let from = Resume::parse(from.as_ref())?;
     let is_live = match live.as_deref() {
@@ -55,9 +44,9 @@ pub(super) async fn get(
         Some(_) => return Err(Refusal::invalid_filter("live must be 0 or 1").into()),
     };
 
-    let connection = Connection::open(shared.clone(), caller)?;
-    shared.backend.catch_up().await?;
-    let mut hub = shared.hub();
+    let connection = Connection::open(client.clone())?;
+    client.shared.backend.catch_up().await?;
+    let mut hub = client.hub();
     hub.subscribe(connection.id, subscription, from);
     if !is_live {
         hub.close(connection.id, "end-of-replay");

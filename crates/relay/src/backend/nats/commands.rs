@@ -6,7 +6,7 @@ use async_nats::{Message, Request, RequestErrorKind, Subscriber};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, has_expired};
 use tapline_core::command::ways_to_emitter;
 
@@ -26,10 +26,8 @@ impl Member {
         self.check_size(command)?;
         self.logs.live.catch_up().await?;
         let claimants_of = |session| self.directory.lock().claimants(session);
-        let mut claimants = ways_to_emitter(command)
-            .map(claimants_of)
-            .find(|all| !all.is_empty())
-            .unwrap_or_default();
+        let claimants = ways_to_emitter(command).map(claimants_of).find(|all| !all.is_empty());
+        let mut claimants = claimants.unwrap_or_default();
         if claimants.len() > 1 {
             // An emitter is back at another relay sooner than its dead relay's claims lapse.
             let asked = claimants.iter().map(|address| self.call(address, "probe", Bytes::new()));
@@ -47,7 +45,7 @@ impl Member {
         self.logs.live.catch_up().await?;
         let address = self.directory.lock().answerer(query).ok_or_else(Refusal::machine_away)?;
         let request = Request::new().payload(json(query)).timeout(Some(QUERY_TIMEOUT));
-        match self.client.send_request(format!("tapline.relay.{address}.query"), request).await {
+        match self.client.send_request(subject(&address, "query"), request).await {
             Ok(reply) => serde_json::from_slice(&reply.payload).map_err(unavailable),
             Err(error) if error.kind() == RequestErrorKind::TimedOut => Err(Refusal::timeout()),
             Err(_) => Err(Refusal::machine_away()),
@@ -67,29 +65,13 @@ impl Member {
     }
 
     pub(super) async fn answer_calls(self: Arc<Self>, calls: Subscriber) {
-        let member = &*self;
-        let answer = |call: Message| async move {
-            let result = match call.subject.strip_suffix(".query") {
-                Some(address) => json(&member.answer_query(address, &call).await.unwrap_or_else(
-                    |Refusal { code, detail }| serde_json::json!({ "error": code, "detail": detail }),
-                )),
-                None => json(&member.answer_call(&call).await.err().map(|it| (it.code, it.detail))),
-            };
-            if let Some(reply) = call.reply {
-                member.client.publish(reply, result).await.ok();
-            }
-        };
-        calls.for_each_concurrent(CALLS_AT_ONCE, answer).await;
+        calls.for_each_concurrent(CALLS_AT_ONCE, |call| self.answer_call(call)).await;
     }
 
     /// An error means that the call had no effect.
     async fn call(&self, address: &str, verb: &str, payload: Bytes) -> Result<(), Refusal> {
         let request = Request::new().payload(payload).timeout(Some(REQUEST_TIMEOUT));
-        let reply = match self
-            .client
-            .send_request(format!("tapline.relay.{address}.{verb}"), request)
-            .await
-        {
+        let reply = match self.client.send_request(subject(address, verb), request).await {
             Ok(reply) => reply,
             Err(error) if error.kind() == RequestErrorKind::NoResponders => {
                 return Err(Refusal::no_route());
@@ -106,29 +88,38 @@ impl Member {
         Err(Refusal::new(known.unwrap_or(UNAVAILABLE), detail))
     }
 
-    async fn answer_query(&self, address: &str, call: &Message) -> Result<Value, Refusal> {
-        let peer = address.rsplit('.').next().and_then(|peer| peer.parse().map(PeerId).ok());
-        let query = serde_json::from_slice(&call.payload).map_err(unavailable)?;
+    async fn answer_call(&self, call: Message) {
+        let mut tokens = call.subject.rsplit('.');
+        let verb = tokens.next().unwrap_or_default();
+        let peer = tokens.next().and_then(|peer| peer.parse().map(PeerId).ok());
+        let answer = if verb == "query" {
+            let answer = self.answer_query(peer, &call.payload).await;
+            answer.unwrap_or_else(|it| json!({ "error": it.code, "detail": it.detail }))
+        } else {
+            json!(self.obey(verb, peer, &call.payload).await.err().map(|it| (it.code, it.detail)))
+        };
+        if let Some(reply) = call.reply {
+            self.client.publish(reply, json(&answer)).await.ok();
+        }
+    }
+
+    async fn answer_query(&self, peer: Option<PeerId>, payload: &[u8]) -> Result<Value, Refusal> {
+        let query = serde_json::from_slice(payload).map_err(unavailable)?;
         let answer = self.hub.lock().send_query(peer, &query)?;
         answer.await
     }
 
-    async fn answer_call(&self, call: &Message) -> Result<(), Refusal> {
-        let mut tokens = call.subject.rsplit('.');
-        let (verb, peer) =
-            (tokens.next(), tokens.next().and_then(|peer| peer.parse().map(PeerId).ok()));
-        match verb.zip(peer) {
-            Some(("devices", _)) => self.logs.devices.catch_up().await,
-            Some(("probe", peer)) => {
-                self.hub.lock().enrolment(peer).map(drop).ok_or_else(Refusal::no_route)
-            }
-            Some(("command", peer)) => {
-                let command =
-                    str::from_utf8(&call.payload).ok().and_then(|text| read_event(text).ok());
+    async fn obey(&self, verb: &str, peer: Option<PeerId>, payload: &[u8]) -> Result<(), Refusal> {
+        let peer = peer.ok_or_else(Refusal::no_route)?;
+        match verb {
+            "devices" => self.logs.devices.catch_up().await,
+            "probe" => self.hub.lock().enrolment(peer).map(drop).ok_or_else(Refusal::no_route),
+            "command" => {
+                let command = str::from_utf8(payload).ok().and_then(|text| read_event(text).ok());
                 let command = command.filter(Event::is_command).ok_or_else(Refusal::no_route)?;
                 // A relay that was cut off or paused may find an old call waiting.
                 self.readiness()?;
-                if has_expired(&command, self.now()) {
+                if has_expired(&command, self.time().unix_millis) {
                     return Err(Refusal::expired());
                 }
                 self.hub.lock().hand_over(peer, &command)?;
@@ -151,4 +142,8 @@ impl Member {
         self.append(&kept, &account).await?;
         self.confirm(&account).await
     }
+}
+
+fn subject(address: &str, verb: &str) -> String {
+    format!("tapline.relay.{address}.{verb}")
 }

@@ -4,19 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::stream::Info;
-use bytes::Bytes;
+use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tapline_journal::{Device, Error, Grant, Offer, Role};
+use tapline_journal::{Device, Error, Offer, Role};
 use tokio::time::sleep;
 
 use super::Member;
-use super::follow::Replica;
 use super::log::{Entry, json};
 use crate::Refusal;
 use crate::backend::{
-    Backend, Later, Pairing, REVIEW_INTERVAL, Registry, device_refusal as refused,
+    Backend, Issued, Pairing, REVIEW_INTERVAL, Registry, Terms, device_refusal as refused,
 };
 
 /// Subscribers are sent the whole list of machines at each change.
@@ -31,7 +29,7 @@ pub(super) struct Devices {
     by_id: HashMap<String, Arc<Device>>,
     uses: HashMap<String, Use>,
     /// What [`Fleet`](super::Fleet) keeps for the alerts.
-    pub(super) shared: BTreeMap<String, Bytes>,
+    pub(super) shared: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,8 +47,6 @@ struct Use {
     /// It emits by HTTP alone, so nothing tells whether it is away.
     posts: bool,
 }
-
-struct Roll<'a>(&'a Member);
 
 impl Devices {
     pub(super) fn has(&self, id: &str) -> bool {
@@ -75,44 +71,32 @@ impl Devices {
         if self.named(name).is_some() {
             return Err(refused(Error::NameTaken(name.to_owned())));
         }
-        let detail = format_args!("the limit is {MAX_DEVICES} devices; revoke one");
-        if self.by_id.len() < MAX_DEVICES {
-            Ok(())
-        } else {
-            Err(Refusal::new("not-paired", detail))
+        if self.by_id.len() >= MAX_DEVICES {
+            let detail = format_args!("the limit is {MAX_DEVICES} devices; revoke one");
+            return Err(Refusal::new("not-paired", detail));
         }
-    }
-}
-
-impl Replica for Roll<'_> {
-    async fn reset(&self, _: &Info) -> Result<u64, Refusal> {
-        *self.0.devices.lock() = Devices::default();
-        Ok(0)
+        Ok(())
     }
 
-    fn apply(&self, entry: Entry<'_>, _: u64) {
-        let devices = &mut *self.0.devices.lock();
+    fn take(&mut self, entry: &Entry<'_>) {
         match entry.key.split_once('.') {
             Some(("device", _)) => {
-                if let Some(earlier) = devices.by_key.remove(entry.key) {
-                    devices.by_id.remove(&earlier.id);
+                if let Some(earlier) = self.by_key.remove(entry.key) {
+                    self.by_id.remove(&earlier.id);
                 }
                 let Some(Stored { id, mut device }) = entry.json() else { return };
                 device.id.clone_from(&id);
                 let device = Arc::new(device);
-                devices.by_id.insert(id, device.clone());
-                devices.by_key.insert(entry.key.to_owned(), device);
+                self.by_id.insert(id, device.clone());
+                self.by_key.insert(entry.key.to_owned(), device);
             }
             Some(("use", id)) => match entry.json() {
-                Some(used) => drop(devices.uses.insert(id.to_owned(), used)),
-                None => drop(devices.uses.remove(id)),
+                Some(used) => drop(self.uses.insert(id.to_owned(), used)),
+                None => drop(self.uses.remove(id)),
             },
             Some(("shared", name)) => match entry.value {
-                // A copy, lest it keep the client's whole buffer.
-                Some(value) => {
-                    drop(devices.shared.insert(name.into(), Bytes::copy_from_slice(value)))
-                }
-                None => drop(devices.shared.remove(name)),
+                Some(value) => drop(self.shared.insert(name.into(), value.to_vec())),
+                None => drop(self.shared.remove(name)),
             },
             _ => {}
         }
@@ -121,19 +105,11 @@ impl Replica for Roll<'_> {
 
 impl Member {
     pub(super) async fn follow_devices(self: Arc<Self>) {
-        self.logs.devices.follow(Roll(&self)).await;
-    }
-
-    pub(super) async fn device_with(&self, token: &str) -> Result<Option<Arc<Device>>, Refusal> {
-        let id = Device::id_of(token);
-        if !self.devices.lock().has(&id) {
-            // Another relay may just have made it.
-            self.readiness()?;
-            self.logs.devices.catch_up().await?;
-        }
-        let Some(device) = self.devices.lock().by_id.get(&id).cloned() else { return Ok(None) };
-        self.note_use(&device, None).await;
-        Ok(Some(device))
+        let reset = |_| async {
+            *self.devices.lock() = Devices::default();
+            Ok(0)
+        };
+        self.logs.devices.follow(reset, |entry, _| self.devices.lock().take(&entry)).await;
     }
 
     /// `posts` says whether it emits by HTTP, if this use shows that.
@@ -177,9 +153,8 @@ impl Member {
             if !departed.is_empty() && self.logs.devices.catch_up().await.is_ok() {
                 let all = self.devices.lock().all();
                 let mut hub = self.hub.lock();
-                hub.departed(&all)
-                    .intersection(&departed)
-                    .for_each(|name| hub.store.drop_work_of(name));
+                let confirmed = hub.departed(&all);
+                confirmed.intersection(&departed).for_each(|name| hub.store.drop_work_of(name));
             }
             for device in in_use {
                 self.note_use(&device, emitting.contains(&device.id).then_some(false)).await;
@@ -188,10 +163,64 @@ impl Member {
         }
     }
 
-    pub(super) async fn trade_code(
-        &self,
-        pairing: Pairing,
-    ) -> Result<Option<(Device, String)>, Refusal> {
+    async fn store_device(&self, (device, token): Issued) -> Result<Issued, Refusal> {
+        self.logs.devices.catch_up().await?;
+        self.devices.lock().check_room(&device.name)?;
+        let (key, stored) = (key_of(&device.name), Stored { id: device.id.clone(), device });
+        if self.logs.devices.create(&key, json(&stored)).await?.is_none() {
+            self.logs.devices.catch_up().await?;
+            return Err(refused(Error::NameTaken(stored.device.name)));
+        }
+        Ok((stored.device, token))
+    }
+}
+
+#[async_trait]
+impl Registry for Member {
+    async fn identify(&self, token: &str) -> Result<Option<Arc<Device>>, Refusal> {
+        let id = Device::id_of(token);
+        if !self.devices.lock().has(&id) {
+            // Another relay may just have made it.
+            self.readiness()?;
+            self.logs.devices.catch_up().await?;
+        }
+        let Some(device) = self.devices.lock().by_id.get(&id).cloned() else { return Ok(None) };
+        self.note_use(&device, None).await;
+        Ok(Some(device))
+    }
+
+    fn is_revoked(&self, device: &Device) -> bool {
+        !self.devices.lock().has(&device.id)
+    }
+
+    async fn list(&self) -> Result<Vec<Device>, Refusal> {
+        self.logs.devices.catch_up().await?;
+        Ok(self.devices.lock().all())
+    }
+
+    async fn add(&self, terms: Terms<String, Role>) -> Result<Issued, Refusal> {
+        let issued = Device::issue(&terms.name, terms.role, terms.grant).map_err(refused)?;
+        self.store_device(issued).await
+    }
+
+    async fn revoke(&self, name: String) -> Result<Device, Refusal> {
+        let device = self.list().await?.into_iter().find(|it| it.name.eq_ignore_ascii_case(&name));
+        let device = device.ok_or_else(|| refused(Error::NoDevice(name)))?;
+        self.logs.devices.put(&key_of(&device.name), None).await?;
+        self.spread_devices().await;
+        self.logs.devices.put(&format!("use.{}", device.id), None).await.ok();
+        Ok(device)
+    }
+
+    async fn offer(&self, Terms { name, role, grant }: Terms) -> Result<String, Refusal> {
+        let (offer, code) = Offer::new(name.as_deref(), role, grant).map_err(refused)?;
+        self.logs.devices.catch_up().await?;
+        name.map(|name| self.devices.lock().check_room(&name)).transpose()?;
+        self.logs.live.put(&code_key(&code), Some(json(&offer))).await?;
+        Ok(code)
+    }
+
+    async fn redeem(&self, pairing: Pairing) -> Result<Option<Issued>, Refusal> {
         self.readiness()?;
         let key = code_key(&pairing.code);
         let (offer, revision) = self.logs.live.get(&key).await?;
@@ -213,62 +242,6 @@ impl Member {
                 (outcome, _) => return outcome.map(Some),
             }
         }
-    }
-
-    async fn store_device(
-        &self,
-        (device, token): (Device, String),
-    ) -> Result<(Device, String), Refusal> {
-        self.logs.devices.catch_up().await?;
-        self.devices.lock().check_room(&device.name)?;
-        let (key, stored) = (key_of(&device.name), Stored { id: device.id.clone(), device });
-        if self.logs.devices.create(&key, json(&stored)).await?.is_none() {
-            self.logs.devices.catch_up().await?;
-            return Err(refused(Error::NameTaken(stored.device.name)));
-        }
-        Ok((stored.device, token))
-    }
-}
-
-impl Registry for Member {
-    fn devices(&self) -> Later<'_, Vec<Device>> {
-        Box::pin(async {
-            self.logs.devices.catch_up().await?;
-            Ok(self.devices.lock().all())
-        })
-    }
-
-    fn add<'a>(&'a self, name: &'a str, role: Role, grant: Grant) -> Later<'a, (Device, String)> {
-        Box::pin(async move {
-            self.store_device(Device::issue(name, role, grant).map_err(refused)?).await
-        })
-    }
-
-    fn revoke<'a>(&'a self, name: &'a str) -> Later<'a, Device> {
-        Box::pin(async move {
-            let mut devices = Registry::devices(self).await?.into_iter();
-            let device = devices.find(|device| device.name.eq_ignore_ascii_case(name));
-            let device = device.ok_or_else(|| refused(Error::NoDevice(name.to_owned())))?;
-            self.logs.devices.put(&key_of(name), None).await?;
-            self.spread_devices().await;
-            self.logs.devices.put(&format!("use.{}", device.id), None).await.ok();
-            Ok(device)
-        })
-    }
-
-    fn offer<'a>(
-        &'a self,
-        name: Option<&'a str>,
-        role: Option<Role>,
-        grant: Grant,
-    ) -> Later<'a, String> {
-        Box::pin(async move {
-            let (offer, code) = Offer::new(name, role, grant).map_err(refused)?;
-            self.logs.devices.catch_up().await?;
-            name.map(|name| self.devices.lock().check_room(name)).transpose()?;
-            self.logs.live.put(&code_key(&code), Some(json(&offer))).await?;
-            Ok(code)
-        })
     }
 }
 

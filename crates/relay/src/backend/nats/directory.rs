@@ -6,16 +6,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::stream::Info;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Member;
-use super::follow::Replica;
 use super::layout::LIVE_AGE;
 use super::log::Entry;
-use crate::Refusal;
 use crate::backend::UNAVAILABLE;
 use crate::hub::{Enrolment, Query};
 
@@ -50,8 +47,6 @@ pub(super) struct Lease {
     /// As the `requests` bucket has it.
     pub(super) through: u64,
 }
-
-struct Live<'a>(&'a Member);
 
 impl Directory {
     pub(super) fn relays(&self) -> Vec<(&str, &Beat)> {
@@ -96,30 +91,24 @@ impl Directory {
         self.emitters.get(address).filter(|_| self.is_within(*beat, LAPSE)).map(|(_, it)| it)
     }
 
-    fn take(&mut self, key: &str, value: Option<&[u8]>, time: Timestamp, sequence: u64) {
-        fn dated<T: serde::de::DeserializeOwned>(
-            time: Timestamp,
-            value: Option<&[u8]>,
-        ) -> Option<(Timestamp, T)> {
-            Some((time, serde_json::from_slice(value?).ok()?))
-        }
-
+    fn take(&mut self, entry: &Entry<'_>) {
+        let Entry { key, time, sequence, .. } = *entry;
         self.now = time;
         match key.split_once('.').unwrap_or((key, "")) {
-            ("leader", _) => (self.lease, self.lease_revision) = (dated(time, value), sequence),
-            ("relay", id) => match dated(time, value) {
-                Some(beat) => drop(self.relays.insert(id.to_owned(), beat)),
+            ("leader", _) => {
+                (self.lease, self.lease_revision) = (Some(time).zip(entry.json()), sequence);
+            }
+            ("relay", id) => match entry.json() {
+                Some(beat) => drop(self.relays.insert(id.to_owned(), (time, beat))),
                 None => drop(self.relays.remove(id)),
             },
             ("emitter", address) => {
                 self.emitters.remove(address);
-                let emitter = dated(time, value).filter(|_| self.emitters.len() < MAX_ENTRIES);
-                self.emitters.extend(emitter.map(|emitter| (address.into(), emitter)));
+                let emitter = entry.json().filter(|_| self.emitters.len() < MAX_ENTRIES);
+                self.emitters.extend(emitter.map(|emitter| (address.into(), (time, emitter))));
             }
             ("claim", rest) if self.claims.len() < MAX_ENTRIES => {
-                if let Some(((address, _), (_, session))) =
-                    rest.rsplit_once('.').zip(dated(time, value))
-                {
+                if let Some(((address, _), session)) = rest.rsplit_once('.').zip(entry.json()) {
                     let claims = self.claims.entry(session).or_default();
                     claims.retain(|(_, other)| **other != *address);
                     claims.push((time, address.into()));
@@ -152,21 +141,13 @@ impl Directory {
 
 impl Member {
     pub(super) async fn follow_directory(self: Arc<Self>) {
-        self.logs.live.follow(Live(&self)).await;
-    }
-}
-
-impl Replica for Live<'_> {
-    async fn reset(&self, _: &Info) -> Result<u64, Refusal> {
-        *self.0.directory.lock() = Directory::default();
-        // Emitters then make their claims again.
-        self.0.hub.lock().close_all(UNAVAILABLE);
-        Ok(0)
-    }
-
-    fn apply(&self, entry: Entry<'_>, _: u64) {
-        let value = entry.value.map(|value| &**value);
-        self.0.directory.lock().take(entry.key, value, entry.time, entry.sequence);
+        let reset = |_| async {
+            *self.directory.lock() = Directory::default();
+            // Emitters then make their claims again.
+            self.hub.lock().close_all(UNAVAILABLE);
+            Ok(0)
+        };
+        self.logs.live.follow(reset, |entry, _| self.directory.lock().take(&entry)).await;
     }
 }
 
@@ -184,7 +165,8 @@ mod tests {
     impl Directory {
         fn at(&mut self, second: i64, key: &str, value: Option<&str>) {
             let time = Timestamp::from_second(1_000_000 + second).unwrap();
-            self.take(key, value.map(str::as_bytes), time, second.cast_unsigned());
+            let (value, sequence) = (value.map(str::as_bytes), second.cast_unsigned());
+            self.take(&Entry { key, value, sequence, time, pending: 0 });
         }
     }
 

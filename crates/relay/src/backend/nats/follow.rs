@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use async_nats::jetstream::stream::Info;
+use async_nats::jetstream::stream::{Info, State};
 use futures_util::StreamExt;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
@@ -17,15 +17,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A consumer dies with its server, and its own heartbeats take 10 s to show that.
 const FIRST_STALL: Duration = Duration::from_secs(1);
 const LONGEST_STALL: Duration = Duration::from_secs(32);
-
-/// What is built from a stream.
-pub(super) trait Replica: Sync {
-    /// Starts afresh, on a stream not seen before, and gives the last message to pass over.
-    fn reset(&self, info: &Info) -> impl Future<Output = Result<u64, Refusal>> + Send;
-
-    /// `missed` messages before this one were gone.
-    fn apply(&self, entry: Entry<'_>, missed: u64);
-}
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -65,12 +56,17 @@ impl Log {
         }
     }
 
-    /// Never returns.
-    pub(super) async fn follow(&self, copy: impl Replica) {
+    /// Never returns. `reset` starts the copy afresh, on a stream not seen before, and gives the
+    /// last message to pass over. `apply` also gets how many messages before its own were gone.
+    pub(super) async fn follow<Reset: Future<Output = Result<u64, Refusal>>>(
+        &self,
+        reset: impl Fn(State) -> Reset,
+        apply: impl Fn(Entry<'_>, u64),
+    ) {
         let mut stall = FIRST_STALL;
         loop {
             let before = self.applied();
-            let Err(refusal) = self.read_on(&copy, stall).await;
+            let Err(refusal) = self.read_on(&reset, &apply, stall).await;
             tracing::debug!("reading {} again: {}", self.config.name, refusal.detail);
             stall =
                 if self.applied() == before { LONGEST_STALL.min(stall * 2) } else { FIRST_STALL };
@@ -87,16 +83,17 @@ impl Log {
         Ok(if state.messages == 0 { 0 } else { state.last_sequence })
     }
 
-    async fn read_on(
+    async fn read_on<Reset: Future<Output = Result<u64, Refusal>>>(
         &self,
-        copy: &impl Replica,
+        reset: &impl Fn(State) -> Reset,
+        apply: &impl Fn(Entry<'_>, u64),
         mut stall: Duration,
     ) -> Result<std::convert::Infallible, Refusal> {
         let Progress { applied, wanted, followed, replaced, .. } = &self.progress;
-        let info = self.info().await?;
-        let description = Some(info.config.description.clone().unwrap_or_default());
+        let Info { config, state, .. } = self.info().await?;
+        let description = Some(config.description.unwrap_or_default());
         if *followed.lock() != description {
-            applied.send_replace(copy.reset(&info).await?);
+            applied.send_replace(reset(state).await?);
             wanted.store(0, Relaxed);
             *followed.lock() = description;
         }
@@ -115,7 +112,7 @@ impl Log {
                     let sequence = entry.sequence;
                     // A consumer that the library remakes before its first message starts from 1.
                     let missed = sequence.checked_sub(self.applied() + 1);
-                    copy.apply(entry, missed.ok_or_else(|| unavailable("a consumer went back"))?);
+                    apply(entry, missed.ok_or_else(|| unavailable("a consumer went back"))?);
                     applied.send_replace(sequence);
                 }
                 () = &mut replaced => return Err(unavailable("the stream is a new one")),

@@ -47,7 +47,7 @@ impl Fleet {
 
     /// The value, as far as this relay has heard.
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
-        self.member.devices.lock().shared.get(name).map(|value| value.to_vec())
+        self.member.devices.lock().shared.get(name).cloned()
     }
 
     /// Stores a value, or with `None` deletes it.

@@ -4,15 +4,17 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
 
+use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use tapline_core::aep::{Event, Position};
-use tapline_journal::{Error, condense_events};
+use tapline_journal::{Error, Hit, Search, condense_events};
 
+use super::log::Entry;
 use super::view::{Session, event_in};
 use super::{Member, layout};
 use crate::Refusal;
-use crate::backend::{Backend, Listing, Row};
+use crate::backend::{Backend, History, Listing, Paging, Row};
 
 /// Further requests wait their turn.
 pub(super) const READERS: usize = 4;
@@ -24,14 +26,14 @@ const ROW_BYTES: usize = 8 << 20;
 /// How far back in a session a repeat is recognised. No emitter keeps more to send again.
 const RECENT_EVENTS: usize = 1 << 18;
 
-impl Member {
-    pub(super) async fn list_sessions(
+#[async_trait]
+impl History for Member {
+    async fn past_sessions(
         &self,
-        limit: usize,
-        before: Option<String>,
+        paging: Paging,
         since: Option<SystemTime>,
     ) -> Result<Listing<Row>, Refusal> {
-        let before = read_cursor(before)?;
+        let (limit, before) = (paging.limit.max(1), read_cursor(paging.before)?);
         let _turn = self.readers.acquire().await;
         self.readiness()?;
         let since = since.and_then(|time| Timestamp::try_from(time).ok()).unwrap_or(Timestamp::MIN);
@@ -53,19 +55,25 @@ impl Member {
         Ok(Listing { items, next: (taken < places.len()).then(|| places[taken - 1].to_string()) })
     }
 
-    pub(super) async fn list_events(
+    async fn past_events(
         &self,
-        session: String,
-        source: Option<String>,
-        limit: usize,
-        before: Option<String>,
+        session: &str,
+        source: Option<&str>,
+        paging: Paging,
     ) -> Result<Listing<Event>, Refusal> {
-        let before = read_cursor(before)?;
+        let (limit, before) = (paging.limit.max(1), read_cursor(paging.before)?);
         let _turn = self.readers.acquire().await;
         self.readiness()?;
-        self.latest_events(&session, source.as_deref(), before, limit, PAGE_BYTES).await
+        self.latest_events(session, source, before, limit, PAGE_BYTES).await
     }
 
+    async fn search(&self, _: Search) -> Result<(Vec<Hit>, bool), Refusal> {
+        let detail = "this relay has no journal; run `tapline search` on the agents' machines";
+        Err(Refusal::new("no-history", detail))
+    }
+}
+
+impl Member {
     /// A stream is read forwards only, so this reads ever longer stretches back from its end.
     async fn latest_rows(
         &self,
@@ -78,7 +86,7 @@ impl Member {
         let (mut rows, mut is_past) = (Vec::new(), false);
         while rows.len() < count && end > state.first_sequence.max(1) && !is_past {
             let (start, mut stretch) = (end.saturating_sub(span), VecDeque::new());
-            let note = |entry: super::log::Entry<'_>| {
+            let note = |entry: Entry<'_>| {
                 is_past |= entry.time < since;
                 let row = entry.json().filter(|_| entry.time >= since);
                 row.into_iter().for_each(|row| stretch.push_front((entry.sequence, row)));
@@ -111,7 +119,7 @@ impl Member {
         let (hasher, mut seen) = (RandomState::new(), HashSet::new());
         let (mut page, mut bytes, mut has_earlier) = (VecDeque::new(), 0, false);
         let mut latest = Position::default();
-        let take = |entry: super::log::Entry<'_>| {
+        let take = |entry: Entry<'_>| {
             let is_meant = |event: &Event| {
                 event.position().is_none() || source.is_none_or(|source| source == event.source())
             };

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use tapline_core::aep::Event;
 
 use super::log::json;
 use super::receipts::Account;
 use super::{Member, layout, unavailable};
 use crate::Refusal;
-use crate::backend::{Attendant, Backend, Later, UNAVAILABLE, representatives};
+use crate::backend::{Attendant, Backend, UNAVAILABLE, representatives};
 use crate::caller::Caller;
 use crate::hub::{self, Ask, PeerId};
 
@@ -49,8 +50,11 @@ impl Line {
         }
         Ok(())
     }
+}
 
-    async fn take(&mut self, ask: Ask) -> Result<(), Refusal> {
+#[async_trait]
+impl Attendant for Line {
+    async fn answer(&mut self, ask: Ask) -> Result<(), Refusal> {
         let (member, id, account) = (&self.member, &self.id, &self.account);
         if !matches!(ask, Ask::Emit(_)) {
             member.confirm(account).await?;
@@ -88,16 +92,10 @@ impl Line {
     }
 }
 
-impl Attendant for Line {
-    fn answer(&mut self, ask: Ask) -> Later<'_> {
-        Box::pin(self.take(ask))
-    }
-}
-
 impl Drop for Line {
     fn drop(&mut self) {
         if self.is_enrolled {
-            self.member.departures.note(self.id);
+            self.member.departures.send(self.id).ok();
         }
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct Logs {
 
 impl Logs {
     pub(super) fn new(client: &Client, nats: &Nats, retention: Option<Duration>) -> Self {
-        // `Receipts` bounds what is in flight.
+        // `receipts` bounds what is in flight.
         let context = ContextBuilder::new().timeout(REQUEST_TIMEOUT).max_ack_inflight(1 << 16);
         let context = context.build(client.clone());
         let retention = retention.unwrap_or(USUAL_RETENTION);

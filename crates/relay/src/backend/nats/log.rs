@@ -39,12 +39,12 @@ pub(super) struct Log {
 pub(super) struct Entry<'a> {
     pub(super) key: &'a str,
     /// `None` if the key was deleted.
-    pub(super) value: Option<&'a Bytes>,
+    pub(super) value: Option<&'a [u8]>,
     pub(super) sequence: u64,
     /// By the server's clock.
     pub(super) time: Timestamp,
     /// How many more the reader has to come.
-    pending: u64,
+    pub(super) pending: u64,
 }
 
 /// Why a stream cannot be opened.
@@ -84,10 +84,8 @@ impl Log {
                 }
                 _ => false,
             };
-            Fault {
-                words: format!("cannot open the stream {}: {error}", self.config.name),
-                is_lasting,
-            }
+            let words = format!("cannot open the stream {}: {error}", self.config.name);
+            Fault { words, is_lasting }
         })?;
         Ok(stream.cached_info().clone())
     }
@@ -104,8 +102,8 @@ impl Log {
         id: Option<String>,
     ) -> Result<PublishAckFuture, Refusal> {
         let id = id.filter(|_| value.len() + HEADER_BYTES <= self.context.client().max_payload());
-        let message = id.into_iter().fold(PublishMessage::build(), PublishMessage::message_id);
-        self.publish(key, message.payload(value)).await.map_err(unavailable)
+        let message = id.into_iter().fold(message(Some(value)), PublishMessage::message_id);
+        self.context.send_publish(self.subject(key), message).await.map_err(unavailable)
     }
 
     /// Writes a key, or with `None` deletes it, and gives the new revision.
@@ -194,12 +192,8 @@ impl Log {
         let consumer = stream.create_consumer(config).await.map_err(unavailable)?;
         let info = consumer.cached_info();
         let (name, pending) = (info.name.clone(), info.num_pending);
-        Ok(Cursor {
-            messages: consumer.messages().await.map_err(unavailable)?,
-            pending,
-            name,
-            stream,
-        })
+        let messages = consumer.messages().await.map_err(unavailable)?;
+        Ok(Cursor { messages, pending, name, stream })
     }
 
     pub(super) fn entry<'a>(&self, message: &'a Message) -> Result<Entry<'a>, Refusal> {
@@ -207,7 +201,7 @@ impl Log {
         let time = Timestamp::from_nanosecond(info.published.unix_timestamp_nanos());
         Ok(Entry {
             key: self.key(&message.subject),
-            value: (!is_deletion(message.headers.as_ref())).then_some(&message.payload),
+            value: (!is_deletion(message.headers.as_ref())).then_some(&message.payload[..]),
             sequence: info.stream_sequence,
             time: time.unwrap_or_default(),
             pending: info.pending,
@@ -215,15 +209,7 @@ impl Log {
     }
 
     async fn write(&self, key: &str, message: PublishMessage) -> Result<u64, PublishError> {
-        Ok(self.publish(key, message).await?.await?.sequence)
-    }
-
-    async fn publish(
-        &self,
-        key: &str,
-        it: PublishMessage,
-    ) -> Result<PublishAckFuture, PublishError> {
-        self.context.send_publish(self.subject(key), it).await
+        Ok(self.context.send_publish(self.subject(key), message).await?.await?.sequence)
     }
 
     async fn stream(&self) -> Result<Stream<()>, Refusal> {

@@ -27,13 +27,15 @@ mod settings;
 mod view;
 
 use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_nats::Client;
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
+use serde_json::Value;
 use tapline_core::aep::Event;
-use tapline_journal::Device;
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
@@ -41,15 +43,13 @@ use self::devices::Devices;
 use self::directory::Directory;
 pub use self::handle::Fleet;
 use self::layout::Logs;
-use self::pulse::{Departures, Health};
-use self::receipts::Receipts;
+use self::pulse::Health;
+use self::receipts::{Awaited, IN_FLIGHT};
 pub use self::settings::Nats;
 use self::view::Unlisted;
-use super::{
-    Attendant, Backend, Later, Listing, Pairing, Registry, Row, UNAVAILABLE, system_millis,
-};
+use super::{Attendant, Backend, Registry, UNAVAILABLE, system_millis};
 use crate::caller::Caller;
-use crate::hub::{PeerId, Reading, SharedHub};
+use crate::hub::{PeerId, Query, Reading, SharedHub, Time};
 use crate::{Config, Refusal};
 
 /// How long a relay that starts waits for a cluster to elect its leaders, and for its own copies.
@@ -65,13 +65,16 @@ struct Member {
     client: Client,
     logs: Logs,
     hub: SharedHub,
-    receipts: Receipts,
+    /// The writes that JetStream has yet to acknowledge.
+    awaited: mpsc::Sender<Awaited>,
+    failed_writes: AtomicU64,
     unlisted: Guarded<Unlisted>,
     directory: Guarded<Directory>,
     devices: Guarded<Devices>,
     health: Guarded<Health>,
-    departures: Departures,
-    readers: tokio::sync::Semaphore,
+    /// Emitters that have gone, of which the other relays are yet to be told.
+    departures: mpsc::UnboundedSender<PeerId>,
+    readers: Semaphore,
 }
 
 /// Its tasks end when it is dropped.
@@ -93,30 +96,32 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
     let logs = Logs::new(&client, nats, config.retention);
     logs.create(deadline).await?;
 
-    let (receipts, awaited) = Receipts::new();
+    let (awaited, receipts) = mpsc::channel(IN_FLIGHT);
+    let (departures, departed) = mpsc::unbounded_channel();
     let member = Arc::new(Member {
         id: layout::digest(&[&client.new_inbox()])[..16].to_owned(),
         token_mark: layout::digest(&[token])[..3].to_owned(),
         client,
         logs,
         hub: hub.clone(),
-        receipts,
+        awaited,
+        failed_writes: AtomicU64::new(0),
         unlisted: Guarded::default(),
         directory: Guarded::default(),
         devices: Guarded::default(),
         health: Guarded::default(),
-        departures: Departures::default(),
-        readers: tokio::sync::Semaphore::new(history::READERS),
+        departures,
+        readers: Semaphore::new(history::READERS),
     });
     let calls = member.listen().await.map_err(|refusal| refusal.detail)?;
     let mut tasks = JoinSet::new();
-    tasks.spawn(member.clone().collect_receipts(awaited));
+    tasks.spawn(member.clone().collect_receipts(receipts));
     tasks.spawn(member.clone().answer_calls(calls));
     tasks.spawn(member.clone().follow_events());
     tasks.spawn(member.clone().follow_directory());
     tasks.spawn(member.clone().follow_devices());
     tasks.spawn(member.clone().beat());
-    tasks.spawn(member.clone().keep_claims());
+    tasks.spawn(member.clone().keep_claims(departed));
     tasks.spawn(member.clone().do_chores());
     tasks.spawn(member.clone().abandon_requests());
     while let Err(refusal) = member.readiness() {
@@ -129,7 +134,11 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
     Ok(Some(Membership { fleet, _tasks: tasks }))
 }
 
+#[async_trait]
 impl Backend for Member {
+    /// It has been at work since it joined.
+    fn start(&self, _: &watch::Receiver<()>) {}
+
     fn readiness(&self) -> Result<(), Refusal> {
         match self.client.connection_state() {
             async_nats::connection::State::Connected => self.health.lock().readiness(),
@@ -137,88 +146,52 @@ impl Backend for Member {
         }
     }
 
-    fn is_recovering(&self) -> bool {
-        self.health.lock().is_recovering()
+    fn time(&self) -> Time {
+        let (health, local) = (self.health.lock(), system_millis());
+        let unix_millis = health.store_clock.at(local).unwrap_or(local);
+        Time { unix_millis, is_recovering: health.is_recovering(), ..Time::default() }
     }
 
-    fn now(&self) -> u64 {
-        let local = system_millis();
-        self.health.lock().store_clock.at(local).unwrap_or(local)
-    }
-
-    fn catch_up(&self) -> Later<'_> {
-        Box::pin(self.logs.events.catch_up())
+    async fn catch_up(&self) -> Result<(), Refusal> {
+        self.logs.events.catch_up().await
     }
 
     fn attend(self: Arc<Self>, id: PeerId, caller: &Caller) -> Box<dyn Attendant> {
         Box::new(intake::Line::new(self, id, caller.clone()))
     }
 
-    fn post<'a>(&'a self, caller: &'a Caller, events: &'a [Event]) -> Later<'a> {
-        Box::pin(self.take_batch(caller, events))
+    async fn post(&self, caller: &Caller, events: &[Event]) -> Result<(), Refusal> {
+        self.take_batch(caller, events).await
     }
 
-    fn query<'a>(&'a self, query: &'a crate::hub::Query) -> Later<'a, serde_json::Value> {
-        Box::pin(self.ask_machine(query))
+    async fn query(&self, query: &Query) -> Result<Value, Refusal> {
+        self.ask_machine(query).await
     }
 
-    fn identify<'a>(&'a self, token: &'a str) -> Later<'a, Option<Arc<Device>>> {
-        Box::pin(self.device_with(token))
-    }
-
-    fn is_revoked(&self, device: &Device) -> bool {
-        !self.devices.lock().has(&device.id)
-    }
-
-    fn redeem(&self, pairing: Pairing) -> Later<'_, Option<(Device, String)>> {
-        Box::pin(self.trade_code(pairing))
-    }
-
-    fn upkeep(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.review_devices())
+    async fn upkeep(&self) {
+        self.review_devices().await;
     }
 
     fn registry(&self) -> Option<&dyn Registry> {
         Some(self)
     }
 
-    fn past_sessions(
-        &self,
-        limit: usize,
-        before: Option<String>,
-        since: Option<SystemTime>,
-    ) -> Later<'_, Listing<Row>> {
-        Box::pin(self.list_sessions(limit.max(1), before, since))
-    }
-
-    fn past_events(
-        &self,
-        session: String,
-        source: Option<String>,
-        limit: usize,
-        before: Option<String>,
-    ) -> Later<'_, Listing<Event>> {
-        Box::pin(self.list_events(session, source, limit.max(1), before))
-    }
-
     fn readings(&self) -> Vec<Reading> {
         let relays = self.directory.lock().relays().len() as u64;
         let leads = self.health.lock().leads().into();
+        let pending = (IN_FLIGHT - self.awaited.capacity()) as u64;
+        let failures = self.failed_writes.load(Relaxed);
         vec![
             ("fleet_relays", "Relays that are alive.", relays),
             ("fleet_leader", "1 if it is the relay that sends the alerts.", leads),
             ("stream_sequence", "The last event that it has read.", self.logs.events.applied()),
-            ("store_pending", "Writes that wait for JetStream.", self.receipts.pending()),
-            (
-                "store_failures_total",
-                "Writes that JetStream did not take.",
-                self.receipts.failures(),
-            ),
+            ("store_pending", "Writes that wait for JetStream.", pending),
+            ("store_failures_total", "Writes that JetStream did not take.", failures),
         ]
     }
 
-    fn leave(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.say_goodbye())
+    async fn leave(&self) {
+        self.say_goodbye().await;
     }
 }
 

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use futures_util::future::{try_join_all, try_join4};
 use tapline_core::aep::RemoteClock;
-use tokio::sync::Notify;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::directory::{Beat, LAPSE, Lease};
 use super::layout::{self, LIVE_AGE};
 use super::log::json;
 use super::receipts::Account;
-use super::{Guarded, Member, RETRY, unavailable};
+use super::{Member, RETRY, unavailable};
 use crate::Refusal;
 use crate::backend::{UNAVAILABLE, system_millis};
 use crate::hub::{Enrolment, PeerId};
@@ -42,13 +42,6 @@ pub(super) struct Health {
     has_met_another_token: bool,
 }
 
-/// Emitters that have gone, of which the other relays are yet to be told.
-#[derive(Default)]
-pub(super) struct Departures {
-    peers: Guarded<Vec<PeerId>>,
-    notice: Notify,
-}
-
 impl Health {
     pub(super) fn readiness(&self) -> Result<(), Refusal> {
         match &self.fault {
@@ -65,13 +58,6 @@ impl Health {
 
     pub(super) fn leads(&self) -> bool {
         is_fresh(self.led) && !self.is_leaving
-    }
-}
-
-impl Departures {
-    pub(super) fn note(&self, peer: PeerId) {
-        self.peers.lock().push(peer);
-        self.notice.notify_one();
     }
 }
 
@@ -123,11 +109,11 @@ impl Member {
     }
 
     /// Departures and renewals are written in turn, so that no renewal brings an emitter back.
-    pub(super) async fn keep_claims(self: Arc<Self>) {
+    pub(super) async fn keep_claims(self: Arc<Self>, mut departed: UnboundedReceiver<PeerId>) {
         let mut renew_at = Instant::now() + LIVE_AGE / 3;
         loop {
-            timeout_at(renew_at, self.departures.notice.notified()).await.ok();
-            let gone = std::mem::take(&mut *self.departures.peers.lock());
+            let mut gone = Vec::new();
+            timeout_at(renew_at, departed.recv_many(&mut gone, usize::MAX)).await.ok();
             let keys: Vec<_> = gone.iter().map(|peer| self.emitter_key(*peer)).collect();
             while try_join_all(keys.iter().map(|key| self.logs.live.put(key, None))).await.is_err()
             {
@@ -177,9 +163,8 @@ impl Member {
             logs.live.catch_up().await?;
             let beat = json(&Beat { token_mark: self.token_mark.clone() });
             let asked = system_millis();
-            logs.live
-                .reach(logs.live.put(&format!("relay.{}", self.id), Some(beat)).await?)
-                .await?;
+            let revision = logs.live.put(&format!("relay.{}", self.id), Some(beat)).await?;
+            logs.live.reach(revision).await?;
             let reading = self.directory.lock().now.as_millisecond().unsigned_abs();
             self.health.lock().store_clock.observe(asked, reading, system_millis());
             Ok(())

@@ -16,15 +16,10 @@ use crate::backend::UNAVAILABLE;
 use crate::hub::PeerId;
 
 /// With this many unacknowledged, emitters wait. Servers drop what passes 10,000 for a stream.
-const IN_FLIGHT: usize = 1024;
+pub(super) const IN_FLIGHT: usize = 1024;
 /// With the hub this far behind the stream, emitters wait too. Otherwise a flood would leave the
 /// relay ever further behind, until it counted as cut off.
 const MAX_LAG: u64 = 2048;
-
-pub(super) struct Receipts {
-    queue: mpsc::Sender<Awaited>,
-    failures: AtomicU64,
-}
 
 /// One sender's writes. After a failure it takes no more, and its socket is closed.
 #[derive(Default)]
@@ -45,22 +40,6 @@ pub(super) enum Awaited {
     },
     /// Told when all before it are settled.
     Mark(oneshot::Sender<()>),
-}
-
-impl Receipts {
-    /// Also gives what [`Member::collect_receipts`] takes.
-    pub(super) fn new() -> (Self, mpsc::Receiver<Awaited>) {
-        let (queue, awaited) = mpsc::channel(IN_FLIGHT);
-        (Self { queue, failures: AtomicU64::new(0) }, awaited)
-    }
-
-    pub(super) fn pending(&self) -> u64 {
-        (IN_FLIGHT - self.queue.capacity()) as u64
-    }
-
-    pub(super) fn failures(&self) -> u64 {
-        self.failures.load(Relaxed)
-    }
 }
 
 impl Account {
@@ -96,7 +75,7 @@ impl Member {
                 Ok(Err(error)) => unavailable(error),
                 Err(_) => unavailable("a write was not acknowledged"),
             };
-            self.receipts.failures.fetch_add(1, Relaxed);
+            self.failed_writes.fetch_add(1, Relaxed);
             account.fault.set(fault).ok();
             account.peer.inspect(|peer| self.hub.lock().close(*peer, UNAVAILABLE));
         }
@@ -129,7 +108,7 @@ impl Member {
     pub(super) async fn confirm(&self, account: &Account) -> Result<(), Refusal> {
         if account.is_owed.swap(false, Relaxed) {
             let (mark, settled) = oneshot::channel();
-            self.receipts.queue.send(Awaited::Mark(mark)).await.map_err(unavailable)?;
+            self.awaited.send(Awaited::Mark(mark)).await.map_err(unavailable)?;
             settled.await.map_err(unavailable)?;
             account.standing()?;
             self.logs.events.reach(account.last_event.swap(0, Relaxed)).await?;
@@ -145,7 +124,7 @@ impl Member {
         id: Option<String>,
         account: &Arc<Account>,
     ) -> Result<(), Refusal> {
-        let place = self.receipts.queue.reserve().await.map_err(unavailable)?;
+        let place = self.awaited.reserve().await.map_err(unavailable)?;
         account.standing()?;
         let ack = log.send(key, value, id).await?;
         account.is_owed.store(true, Relaxed);

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use async_nats::jetstream::stream::Info;
+use async_nats::jetstream::stream::State;
 use tapline_core::aep::Event;
 
 use super::Member;
-use super::follow::Replica;
 use super::log::Entry;
 use crate::Refusal;
 use crate::backend::UNAVAILABLE;
@@ -25,11 +24,10 @@ pub(super) type Session = (String, String);
 /// Every relay keeps them, since any may be the next leader.
 pub(super) type Unlisted = HashMap<Session, u64>;
 
-struct Events<'a>(&'a Member);
-
 impl Member {
     pub(super) async fn follow_events(self: Arc<Self>) {
-        self.logs.events.follow(Events(&self)).await;
+        let apply = |entry: Entry<'_>, missed| self.show(&entry, missed);
+        self.logs.events.follow(|stream| self.reset_hub(stream), apply).await;
     }
 
     /// The place in the stream up to which the buckets have been kept.
@@ -38,38 +36,35 @@ impl Member {
         let (value, _) = self.logs.requests.get("through").await?;
         Ok(value.and_then(|value| serde_json::from_slice(&value).ok()).unwrap_or(0))
     }
-}
 
-impl Replica for Events<'_> {
-    async fn reset(&self, info: &Info) -> Result<u64, Refusal> {
-        let Self(member) = self;
+    async fn reset_hub(&self, stream: State) -> Result<u64, Refusal> {
         // First, so that whatever closes one of these requests is after it.
-        let through = member.saved_through().await?;
+        let through = self.saved_through().await?;
         let mut open = Vec::new();
-        member.logs.requests.read("open.*", 1..u64::MAX, |it| open.extend(event_in(&it))).await?;
+        self.logs.requests.read("open.*", 1..u64::MAX, |it| open.extend(event_in(&it))).await?;
         open.sort_by_key(Event::position);
 
-        let expired = info.state.first_sequence.saturating_sub(1);
-        let passed = through.min(info.state.last_sequence.saturating_sub(WINDOW)).max(expired);
-        let mut hub = member.hub.lock();
+        let expired = stream.first_sequence.saturating_sub(1);
+        let passed = through.min(stream.last_sequence.saturating_sub(WINDOW)).max(expired);
+        let mut hub = self.hub.lock();
         // Emitters then send their open requests and latest events again.
         hub.close_all(UNAVAILABLE);
         hub.store.clear();
         hub.store.miss(passed - expired);
         open.iter().for_each(|event| hub.publish(event));
-        member.unlisted.lock().clear();
+        self.unlisted.lock().clear();
         Ok(passed)
     }
 
-    fn apply(&self, entry: Entry<'_>, missed: u64) {
-        let event = event_in(&entry);
-        let mut hub = self.0.hub.lock();
+    fn show(&self, entry: &Entry<'_>, missed: u64) {
+        let event = event_in(entry);
+        let mut hub = self.hub.lock();
         hub.store.miss(missed);
         let Some(event) = event else { return };
         if hub.is_milestone(&event) {
             let session =
                 (event.source().to_owned(), event.session().unwrap_or_default().to_owned());
-            let mut unlisted = self.0.unlisted.lock();
+            let mut unlisted = self.unlisted.lock();
             if unlisted.len() < MAX_UNLISTED {
                 unlisted.insert(session, entry.sequence);
             }

@@ -55,7 +55,7 @@ fn a_session_that_was_evicted_whole_is_owned_up_to() {
     assert!(hub.replay(from("s", 1)).is_empty() && hub.replay(from("unseen", 0)).is_empty());
     let all = hub.resume(json!("all"));
     assert_eq!(all[0], json!({ "partial": [0, 2 * MAX_SESSIONS + 2 - seqs(&all).len(), 0] }));
-    assert_eq!(hub.store.pinned_bytes(), 0);
+    assert_eq!(hub.store.usage.pinned, 0);
 }
 
 #[test]
