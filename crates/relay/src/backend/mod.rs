@@ -30,7 +30,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(500);
 
 #[async_trait]
 pub(crate) trait Backend: History + Send + Sync {
-    /// The relay begins to serve. It stops when every copy of `stop_notice` has been dropped.
+    /// The relay begins to serve. When it stops, it waits briefly for each holder of `stop_notice`.
     fn start(&self, stop_notice: &watch::Receiver<()>);
 
     /// Whether it is worth a client's while to connect.
