@@ -24,13 +24,14 @@ const INPUT_BYTES: usize = 32 * 1024;
 const OUTPUT_BYTES: usize = 4 * 1024;
 const REPORT_BYTES: usize = 8 * 1024;
 
-pub(crate) fn exchange(id: Id, request: Request<String>, line: &Line, reports: &Reports) -> Report {
-    let sent =
-        Endpoint::of(&request).and_then(|server| line.connect(server)).and_then(|connection| {
-            send(id, request, connection, reports)
-                .map_err(|error| LinkError::broken(error.into_io()))
-        });
-    Report::ended(id, sent)
+pub(crate) fn exchange(
+    id: Id,
+    request: Request<String>,
+    line: &Line,
+    reports: &Reports,
+) -> Result<(), LinkError> {
+    let connection = line.connect(Endpoint::of(&request)?)?;
+    send(id, request, connection, reports).map_err(|error| LinkError::broken(error.into_io()))
 }
 
 fn send(
@@ -54,13 +55,13 @@ fn send(
         Method::GET => agent.run(request.map(drop))?,
         _ => agent.run(request)?,
     };
-    reports.progress(Report::opened(id, &response))?;
+    reports.send(Report::opened(id, &response))?;
 
     let (mut body, mut buffer) = (response.into_body().into_reader(), [0; REPORT_BYTES]);
     loop {
         match body.read(&mut buffer)? {
             0 => return Ok(()),
-            length => reports.progress(Report::Data(id, buffer[..length].to_vec()))?,
+            length => reports.send(Report::Data(id, buffer[..length].to_vec()))?,
         }
     }
 }

@@ -28,18 +28,17 @@ mod socket;
 #[cfg(feature = "tls")]
 mod tls;
 
-use tapline_host::{Driver, Error, HealthServer, Listeners, Report, Settings};
+use tapline_host::{Driver, Error, Settings};
 
 pub use handle::Handle;
 use links::Links;
+use mailbox::Mailbox;
 pub use mailbox::Stopper;
-use mailbox::{Mailbox, Message};
 
 /// A bridge, ready to run.
 #[derive(Debug)]
 pub struct Adapter {
     driver: Driver,
-    listeners: Listeners,
     mailbox: Mailbox,
 }
 
@@ -56,10 +55,11 @@ impl Adapter {
                 return Err(Error::setting(&endpoint.to_string(), connect::NO_TLS));
             }
         }
-        let driver = Driver::open(settings)?;
+        let mut driver = Driver::open(settings)?;
+        driver.listen()?;
         #[cfg(feature = "policy")]
         let driver = driver.with_policy();
-        Ok(Self { driver, listeners: Listeners::bind(settings)?, mailbox: Mailbox::new() })
+        Ok(Self { driver, mailbox: Mailbox::new() })
     }
 
     /// Its events, and a way to give it commands, from other threads.
@@ -74,43 +74,23 @@ impl Adapter {
 
     /// Runs on this thread until it is stopped and the last events have gone out.
     pub fn run(self) -> Result<(), Error> {
-        let Self { mut driver, listeners, mailbox } = self;
+        let Self { mut driver, mailbox } = self;
         let reports = mailbox.sender();
         driver.wake_with(move || reports.wake());
-        let mut links = Links::new(mailbox.sender());
-        let servers = listeners
-            .health
-            .into_iter()
-            .map(|listener| HealthServer::start(listener, driver.health()))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut links = Links::new(mailbox);
 
         loop {
             while let Some(task) = driver.next_task() {
                 match links.carry_out(task) {
                     Ok(true) => {}
                     Ok(false) => {
-                        links.finish(&mailbox);
+                        links.finish();
                         return Ok(());
                     }
                     Err(refusal) => driver.handle(Some(refusal)),
                 }
             }
-            for server in &servers {
-                server.show(driver.health());
-            }
-
-            let deadline = driver.deadline().into_iter().chain(links.deadline()).min();
-            let report = match mailbox.wait(deadline) {
-                Some(Message::Progress(report)) => Some(report),
-                Some(Message::Finished(id, report)) => {
-                    links.forget(id);
-                    Some(report)
-                }
-                Some(Message::Stop) => Some(Report::Stop),
-                Some(Message::Wake) | None => None,
-            };
-            links.cut_overdue();
-            driver.handle(report);
+            driver.handle(links.wait(driver.deadline()));
         }
     }
 }

@@ -9,7 +9,7 @@ use tapline_core::Id;
 use tapline_host::{LinkError, Report, Task};
 
 use crate::connect::Line;
-use crate::mailbox::{Mailbox, Message, Reports};
+use crate::mailbox::{Mailbox, Reports};
 use crate::{http, socket};
 
 /// How long a closed connection has to send what was queued on it.
@@ -29,14 +29,14 @@ impl Drop for Link {
 }
 
 pub(crate) struct Links {
-    reports: Reports,
+    mailbox: Mailbox,
     open: BTreeMap<Id, Link>,
     lingering: BTreeMap<Id, (Instant, Link)>,
 }
 
 impl Links {
-    pub(crate) fn new(reports: Reports) -> Self {
-        Self { reports, open: BTreeMap::new(), lingering: BTreeMap::new() }
+    pub(crate) fn new(mailbox: Mailbox) -> Self {
+        Self { mailbox, open: BTreeMap::new(), lingering: BTreeMap::new() }
     }
 
     /// Returns whether to go on, or the report of a task that cannot be begun.
@@ -68,28 +68,24 @@ impl Links {
         Ok(true)
     }
 
-    pub(crate) fn forget(&mut self, id: Id) {
-        self.open.remove(&id);
-        self.lingering.remove(&id);
-    }
-
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.lingering.values().map(|(until, _)| *until).min()
-    }
-
-    pub(crate) fn cut_overdue(&mut self) {
+    /// Waits for a report, at most until `deadline`.
+    pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> Option<Report> {
+        let deadline = self.lingering.values().map(|(until, _)| *until).chain(deadline).min();
+        let report = self.mailbox.wait(deadline);
+        if let Some(id) = report.as_ref().and_then(Report::finished) {
+            self.open.remove(&id);
+            self.lingering.remove(&id);
+        }
         self.lingering.retain(|_, (until, _)| Instant::now() < *until);
+        report
     }
 
-    pub(crate) fn finish(mut self, mailbox: &Mailbox) {
+    pub(crate) fn finish(mut self) {
         while let Some(&id) = self.open.keys().next() {
             self.close(id);
         }
-        while let Some(deadline) = self.deadline() {
-            if let Some(Message::Finished(id, _)) = mailbox.wait(Some(deadline)) {
-                self.forget(id);
-            }
-            self.cut_overdue();
+        while !self.lingering.is_empty() {
+            self.wait(None);
         }
     }
 
@@ -101,18 +97,17 @@ impl Links {
         }
     }
 
-    /// `work` gives the report of how it ended.
     fn start(
         &mut self,
         id: Id,
         outgoing: Option<mpsc::Sender<Arc<str>>>,
-        work: impl FnOnce(&Line, &Reports) -> Report + Send + 'static,
+        work: impl FnOnce(&Line, &Reports) -> Result<(), LinkError> + Send + 'static,
     ) -> Result<(), Report> {
-        let (line, reports) = (Line::default(), self.reports.clone());
+        let (line, reports) = (Line::default(), self.mailbox.sender());
         let link = Link { line: line.clone(), outgoing };
         thread::Builder::new()
             .name("tapline-link".to_owned())
-            .spawn(move || reports.finished(id, work(&line, &reports)))
+            .spawn(move || reports.send(Report::ended(id, work(&line, &reports))))
             .map_err(|error| Report::ended(id, Err(LinkError::Local(error))))?;
         self.open.insert(id, link);
         Ok(())

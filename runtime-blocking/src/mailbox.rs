@@ -4,23 +4,15 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use tapline_core::Id;
 use tapline_host::Report;
 
 /// A full queue stops the readers, so a burst waits in the sockets and not in memory.
 const QUEUED_MESSAGES: usize = 16;
 
-#[derive(Debug)]
-pub(crate) enum Message {
-    Progress(Report),
-    /// The last word of a link's thread.
-    Finished(Id, Report),
-    Stop,
-    /// The driver has work from another thread.
-    Wake,
-}
+/// `None` says that the driver has work from another thread.
+type Message = Option<Report>;
 
 #[derive(Debug)]
 pub(crate) struct Mailbox {
@@ -54,42 +46,34 @@ impl Mailbox {
         self.stopper.clone()
     }
 
-    /// Gives `None` at the deadline.
-    pub(crate) fn wait(&self, deadline: Option<Instant>) -> Option<Message> {
+    /// Gives `None` at the deadline, or when woken.
+    pub(crate) fn wait(&self, deadline: Option<Instant>) -> Option<Report> {
         if self.stopper.is_overtaking.swap(false, Ordering::SeqCst) {
-            return Some(Message::Stop);
+            return Some(Report::Stop);
         }
-        match deadline {
-            Some(at) => {
-                self.receiver.recv_timeout(at.saturating_duration_since(Instant::now())).ok()
-            }
-            None => self.receiver.recv().ok(),
-        }
+        let wait = deadline.map(|at| at.saturating_duration_since(Instant::now()));
+        self.receiver.recv_timeout(wait.unwrap_or(Duration::MAX)).ok()?
     }
 }
 
 impl Reports {
-    pub(crate) fn progress(&self, report: Report) -> io::Result<()> {
-        self.0.send(Message::Progress(report)).map_err(|_| io::Error::other("stopped"))
+    pub(crate) fn send(&self, report: Report) -> io::Result<()> {
+        self.0.send(Some(report)).map_err(|_| io::Error::other("stopped"))
     }
 
     /// A full queue wakes the driving thread just as well.
     pub(crate) fn wake(&self) {
-        drop(self.0.try_send(Message::Wake));
-    }
-
-    pub(crate) fn finished(&self, id: Id, report: Report) {
-        drop(self.0.send(Message::Finished(id, report)));
+        drop(self.0.try_send(None));
     }
 }
 
 impl Stopper {
     /// Begins a clean stop, and returns at once. Calling it again does no harm.
     pub fn stop(&self) {
-        if self.sender.try_send(Message::Stop).is_err() {
+        if self.sender.try_send(Some(Report::Stop)).is_err() {
             self.is_overtaking.store(true, Ordering::SeqCst);
             // The queue may have emptied since, with the driving thread asleep on it.
-            drop(self.sender.try_send(Message::Stop));
+            drop(self.sender.try_send(Some(Report::Stop)));
         }
     }
 

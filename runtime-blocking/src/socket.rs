@@ -27,31 +27,19 @@ pub(crate) fn converse(
     line: &Line,
     reports: &Reports,
     outgoing: Receiver<Arc<str>>,
-) -> Report {
-    let connection = match Endpoint::of(&request).and_then(|server| line.connect(server)) {
-        Ok(connection) => connection,
-        Err(error) => return Report::ended(id, Err(error)),
-    };
-    let outcome = shake_hands(id, request, connection, reports).and_then(|socket| {
-        let socket = Arc::new(Mutex::new(socket));
-        let (writer, line) = (socket.clone(), line.clone());
-        // A failed write ends the read, which reports it.
-        let writing = move || write(&writer, &outgoing).unwrap_or_else(|_| line.cut());
-        thread::Builder::new().name("tapline-writer".to_owned()).spawn(writing)?;
-        read(id, &socket, reports)
-    });
-    match outcome {
-        Err(Error::Http(response)) => Report::opened(id, &response),
-        outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
-    }
+) -> Result<(), LinkError> {
+    let connection = line.connect(Endpoint::of(&request)?)?;
+    pump(id, request, connection, line.clone(), reports, outgoing).map_err(LinkError::broken)
 }
 
-fn shake_hands(
+fn pump(
     id: Id,
     request: http::Request<()>,
     connection: Connection,
+    line: Line,
     reports: &Reports,
-) -> Result<WebSocket<Connection>, Error> {
+    outgoing: Receiver<Arc<str>>,
+) -> Result<(), Error> {
     let mut handshake = request.uri().into_client_request()?;
     handshake.headers_mut().extend(request.into_parts().0.headers);
     let config = WebSocketConfig::default()
@@ -61,12 +49,21 @@ fn shake_hands(
         .max_message_size(Some(2 * MAX_EVENT_BYTES));
     let (mut socket, response) = match client_with_config(handshake, connection, Some(config)) {
         Ok(agreed) => agreed,
+        Err(HandshakeError::Failure(Error::Http(refusal))) => {
+            return Ok(reports.send(Report::opened(id, &refusal))?);
+        }
         Err(HandshakeError::Failure(error)) => return Err(error),
         Err(HandshakeError::Interrupted(_)) => return Err(Error::Io(ErrorKind::TimedOut.into())),
     };
-    reports.progress(Report::opened(id, &response))?;
+    reports.send(Report::opened(id, &response))?;
     socket.get_mut().socket.reading = Reading::WouldBlock;
-    Ok(socket)
+
+    let socket = Arc::new(Mutex::new(socket));
+    let writer = socket.clone();
+    // A failed write ends the read, which reports it.
+    let writing = move || write(&writer, &outgoing).unwrap_or_else(|_| line.cut());
+    thread::Builder::new().name("tapline-writer".to_owned()).spawn(writing)?;
+    read(id, &socket, reports)
 }
 
 fn read(id: Id, socket: &Shared, reports: &Reports) -> Result<(), Error> {
@@ -74,9 +71,7 @@ fn read(id: Id, socket: &Shared, reports: &Reports) -> Result<(), Error> {
     loop {
         let message = lock(socket).read();
         match message {
-            Ok(Message::Text(text)) => {
-                reports.progress(Report::Data(id, text.as_bytes().to_vec()))?
-            }
+            Ok(Message::Text(text)) => reports.send(Report::Data(id, text.as_bytes().to_vec()))?,
             Ok(_) => {}
             Err(Error::ConnectionClosed) => return Ok(()),
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::TcpStream;
-
 use std::time::Duration;
 
 use rustls::ClientConnection;

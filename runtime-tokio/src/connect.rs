@@ -1,7 +1,6 @@
 //! A TCP, TLS or Unix connection to a server.
 
 use std::io;
-
 use std::time::Duration;
 
 use http::Request;

@@ -14,12 +14,13 @@ use tapline_host::{LinkError, Report};
 use crate::Reports;
 use crate::connect::{Connection, connect};
 
-pub(crate) async fn exchange(id: Id, request: Request<String>, reports: Reports) -> Report {
-    let sent = match connect(&request).await {
-        Ok(connection) => send(id, request, connection, &reports).await.map_err(LinkError::Broken),
-        Err(error) => Err(error),
-    };
-    Report::ended(id, sent)
+pub(crate) async fn exchange(
+    id: Id,
+    request: Request<String>,
+    reports: Reports,
+) -> Result<(), LinkError> {
+    let connection = connect(&request).await?;
+    send(id, request, connection, &reports).await.map_err(LinkError::Broken)
 }
 
 async fn send(

@@ -24,12 +24,13 @@ mod links;
 mod plugins;
 mod socket;
 
+use std::os::unix::net::UnixListener;
 use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 pub use tapline_host::Handle;
-use tapline_host::{Driver, Error, HealthServer, Listeners, Report, Settings};
+use tapline_host::{Driver, Error, Report, Settings};
 use tokio::sync::{Notify, mpsc};
 
 use links::Links;
@@ -43,16 +44,14 @@ type Reports = mpsc::Sender<Report>;
 #[derive(Debug)]
 pub struct Adapter {
     driver: Driver,
-    listeners: Listeners,
+    plugins: Option<UnixListener>,
 }
 
 impl Adapter {
     /// Takes the journal and the ports, and restores what was open.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self {
-            driver: Driver::open(settings)?.with_policy(),
-            listeners: Listeners::bind(settings)?,
-        })
+        let mut driver = Driver::open(settings)?.with_policy();
+        Ok(Self { plugins: driver.listen()?, driver })
     }
 
     /// Its events, and a way to give it commands, from other tasks.
@@ -62,16 +61,13 @@ impl Adapter {
 
     /// Runs until `stop` completes and the last events have gone out.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { mut driver, listeners } = self;
+        let Self { mut driver, plugins } = self;
         let (reports, mut reported) = mpsc::channel(QUEUED_REPORTS);
         let mut links = Links::new(reports);
-        let servers = (listeners.health.into_iter())
-            .map(|listener| HealthServer::start(listener, driver.health()))
-            .collect::<Result<Vec<_>, _>>()?;
         let woken = Arc::new(Notify::new());
         let wake = woken.clone();
         driver.wake_with(move || wake.notify_one());
-        let mut plugins = plugins::PluginListener::new(listeners.plugins)?;
+        let mut plugins = plugins::PluginListener::new(plugins)?;
         let mut stop = pin!(stop.fuse());
 
         loop {
@@ -82,7 +78,6 @@ impl Adapter {
                     return Ok(());
                 }
             }
-            servers.iter().for_each(|server| server.show(driver.health()));
 
             let deadline = driver.deadline().map(tokio::time::Instant::from_std);
             let timer =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tapline_core::Id;
-use tapline_host::{Report, Task};
+use tapline_host::{LinkError, Report, Task};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -16,6 +16,11 @@ const LINGER: Duration = Duration::from_millis(500);
 
 /// Needs no bound of its own: the machine limits what it has sent and not had confirmed.
 pub(crate) type Outgoing = mpsc::UnboundedReceiver<Arc<str>>;
+
+/// What a link's task does.
+pub(crate) trait Work: Future<Output = Result<(), LinkError>> + Send + 'static {}
+
+impl<F: Future<Output = Result<(), LinkError>> + Send + 'static> Work for F {}
 
 /// Dropping it ends the task.
 struct Link {
@@ -53,10 +58,7 @@ impl Links {
         true
     }
 
-    pub(crate) fn connect<Work>(&mut self, id: Id, work: impl FnOnce(Reports, Outgoing) -> Work)
-    where
-        Work: Future<Output = Report> + Send + 'static,
-    {
+    pub(crate) fn connect<W: Work>(&mut self, id: Id, work: impl FnOnce(Reports, Outgoing) -> W) {
         self.start(id, LINGER, work);
     }
 
@@ -65,15 +67,12 @@ impl Links {
         while self.tasks.join_next().await.is_some() {}
     }
 
-    /// `work` gives the report of how it ended.
-    fn start<Work>(
+    fn start<W: Work>(
         &mut self,
         id: Id,
         linger: Duration,
-        work: impl FnOnce(Reports, Outgoing) -> Work,
-    ) where
-        Work: Future<Output = Report> + Send + 'static,
-    {
+        work: impl FnOnce(Reports, Outgoing) -> W,
+    ) {
         while self.tasks.try_join_next().is_some() {}
         self.open.retain(|_, link| !link.alive.is_closed());
 
@@ -91,7 +90,7 @@ impl Links {
             tokio::select! {
                 biased;
                 () = closed => {}
-                ending = work => drop(reports.send(ending).await),
+                ending = work => drop(reports.send(Report::ended(id, ending)).await),
             }
         });
     }

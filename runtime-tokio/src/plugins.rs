@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use tapline_core::Id;
-use tapline_host::Report;
+use tapline_host::{LinkError, Report};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -48,7 +48,7 @@ async fn converse(
     mut stream: UnixStream,
     reports: Reports,
     mut outgoing: Outgoing,
-) -> Report {
+) -> Result<(), LinkError> {
     let (mut reader, mut writer) = stream.split();
     let reading = async {
         let mut buffer = vec![0; 16 * 1024];
@@ -66,5 +66,5 @@ async fn converse(
         () = reading => {}
         () = writing => {}
     }
-    Report::Ended(id)
+    Ok(())
 }

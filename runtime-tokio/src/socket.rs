@@ -4,12 +4,13 @@ use futures_util::{SinkExt, StreamExt};
 use tapline_core::Id;
 use tapline_core::aep::MAX_EVENT_BYTES;
 use tapline_host::{LinkError, Report};
+use tokio_tungstenite::client_async_with_config;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::Reports;
-use crate::connect::{Connection, connect};
+use crate::connect::{Connection, connect, connect_locally};
 use crate::links::Outgoing;
 
 pub(crate) async fn converse(
@@ -17,13 +18,10 @@ pub(crate) async fn converse(
     request: http::Request<()>,
     reports: Reports,
     outgoing: Outgoing,
-) -> Report {
-    match connect(&request).await {
-        Err(error) => Report::ended(id, Err(error)),
-        Ok(connection) => {
-            ending(id, pump(id, request, connection, 2 * MAX_EVENT_BYTES, &reports, outgoing).await)
-        }
-    }
+) -> Result<(), LinkError> {
+    let connection = connect(&request).await?;
+    let pumped = pump(id, request, connection, 2 * MAX_EVENT_BYTES, &reports, outgoing).await;
+    pumped.map_err(LinkError::broken)
 }
 
 pub(crate) async fn converse_locally(
@@ -31,24 +29,15 @@ pub(crate) async fn converse_locally(
     path: std::path::PathBuf,
     reports: Reports,
     outgoing: Outgoing,
-) -> Report {
+) -> Result<(), LinkError> {
     /// Above the machine's own limit, at which a message costs only itself.
     const MESSAGE_BYTES: usize = 64 << 20;
     let mut request = http::Request::new(());
     *request.uri_mut() = http::Uri::from_static("ws://localhost/");
-    match crate::connect::connect_locally(&path).await {
-        Err(error) => Report::ended(id, Err(error)),
-        Ok(connection) => {
-            ending(id, pump(id, request, connection, MESSAGE_BYTES, &reports, outgoing).await)
-        }
-    }
-}
-
-fn ending(id: Id, outcome: Result<(), Error>) -> Report {
-    match outcome {
-        Err(Error::Http(response)) => Report::opened(id, &response),
-        outcome => Report::ended(id, outcome.map_err(LinkError::broken)),
-    }
+    let connection = connect_locally(&path).await?;
+    pump(id, request, connection, MESSAGE_BYTES, &reports, outgoing)
+        .await
+        .map_err(LinkError::broken)
 }
 
 async fn pump(
@@ -66,7 +55,13 @@ async fn pump(
         .max_frame_size(Some(message_bytes))
         .max_message_size(Some(message_bytes));
     let (socket, response) =
-        tokio_tungstenite::client_async_with_config(handshake, connection, Some(config)).await?;
+        match client_async_with_config(handshake, connection, Some(config)).await {
+            Err(Error::Http(refusal)) => {
+                drop(reports.send(Report::opened(id, &refusal)).await);
+                return Ok(());
+            }
+            agreed => agreed?,
+        };
     drop(reports.send(Report::opened(id, &response)).await);
 
     let (mut writer, mut reader) = socket.split();

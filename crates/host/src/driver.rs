@@ -1,26 +1,29 @@
 //! A machine with its clock, journal and log. What is left for a runtime is the network.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::io;
+use std::os::unix::net::UnixListener;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
 use tapline_core::aep::{Event, Severity};
 use tapline_core::{
-    Effect, Failure, Health, Id, Input, Machine, Notice, Peer, Profile, Record, Start,
+    Effect, Failure, Groundwork, Health, Id, Input, Machine, Notice, Peer, Program, Record, Start,
 };
 use tapline_journal::Checkpoint;
 
-use crate::errands::{Errands, Unattended};
+use crate::answers::{Answer, Failed};
+use crate::errands::{Errands, stored_schedule};
 use crate::handle::Embedder;
+use crate::health::HealthServer;
 use crate::journals::Journals;
 use crate::policy_file::PolicyFile;
-use crate::queries::Queries;
 use crate::servers::Servers;
 use crate::tasks::Launcher;
 use crate::waker::DriverWaker;
 use crate::writer::{Job, Outcome, Writer};
-use crate::{Error, Handle, Report, Settings, Task, Traces};
+use crate::{Error, Handle, Report, Settings, Task, Traces, listeners};
 
 /// The monotonic clock stands still during a suspend. A larger gap to the wall clock is mended.
 const CLOCK_TOLERANCE: Duration = Duration::from_secs(1);
@@ -35,13 +38,12 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub struct Driver {
     machine: Machine,
-    profile: Profile,
+    settings: Arc<Settings>,
+    health_servers: Vec<HealthServer>,
     writer: Option<Writer>,
     errands: Errands,
-    tallies: Option<Errands>,
-    queries: Option<Queries>,
-    /// The answers to the errands, tallies and queries that have been asked, and no more.
-    answers: Receiver<Report>,
+    /// The answers to what has been asked of `errands` and `launcher`, and no more.
+    answers: Receiver<(Id, Answer)>,
     launcher: Option<Launcher>,
     policy: Option<PolicyFile>,
     traces: Option<Traces>,
@@ -55,15 +57,14 @@ pub struct Driver {
     started: Instant,
     wall_clock_at_start: SystemTime,
     servers: Servers,
-    app_server: Option<PathBuf>,
 }
 
 #[derive(Debug)]
 enum Held {
     Task(Task),
     Event(Record),
-    /// For a program, if it is about one. Otherwise it is for the network.
-    Link(Effect),
+    Spawn(Id, Program),
+    Prepare(Id, Groundwork),
     /// Traces that the machine has read.
     Traces(Vec<String>),
 }
@@ -71,10 +72,11 @@ enum Held {
 impl Driver {
     /// Locks the journal's channels, takes a new epoch, and restores what was open.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
-        let mut config = settings.config.clone();
+        let (settings, mut config) = (Arc::new(settings.clone()), settings.config.clone());
         (config.relay, config.journal) = (settings.relay.is_some(), settings.home.is_some());
         let waker = DriverWaker::default();
-        let launcher = Launcher::new(settings, waker.clone());
+        let (reporter, answers) = waker.channel();
+        let launcher = Launcher::new(settings.clone(), reporter.clone(), waker.clone());
         config.starting.take_if(|_| launcher.is_none());
         config.tallies = config.journal && settings.tally.is_some();
         config.app_server = settings.app_server.is_some();
@@ -99,28 +101,18 @@ impl Driver {
         if let Some(Err(error)) = traces.as_ref().map(|traces| traces.set_ceiling(&config)) {
             tracing::warn!("could not tell hooks what they may keep: {error}");
         }
-        let unattended = Unattended::new(settings);
-        config.schedule = unattended.stored_schedule()?;
-        let (profile, seed) = (config.profile, getrandom::u64().map_err(std::io::Error::from)?);
+        config.schedule = stored_schedule(&settings)?;
+        let seed = getrandom::u64().map_err(io::Error::from)?;
         let (wall_clock_at_start, started) = (SystemTime::now(), Instant::now());
         let mut machine = Machine::new(config, Start::new(epoch, seed, wall_clock_at_start));
         let adopted = journals.as_ref().map(|it| it.restore(&mut machine)).transpose()?;
-        let (reporter, answers) = waker.channel();
         Ok(Self {
             machine,
-            profile,
+            health_servers: Vec::new(),
             writer: journals.map(|journals| Writer::start(journals, waker.clone())).transpose()?,
-            errands: Errands::start(unattended, reporter.clone())?,
-            queries: settings.home.clone().map(|home| Queries {
-                home,
-                answerers: settings.queries.clone(),
-                reporter: reporter.clone(),
-            }),
+            errands: Errands::start(settings.clone(), reporter)?,
             answers,
             launcher,
-            tallies: (settings.home.clone().zip(settings.tally))
-                .map(|(home, tally)| Errands::start_tallies(reporter, home, tally))
-                .transpose()?,
             policy: settings.home.clone().map(PolicyFile::new),
             traces,
             held: VecDeque::new(),
@@ -131,8 +123,15 @@ impl Driver {
             started,
             wall_clock_at_start,
             servers,
-            app_server: settings.app_server.clone(),
+            settings,
         })
+    }
+
+    /// Serves `/healthz` on the ports of its settings, and gives the socket at which plugins
+    /// connect, if it takes any. Only the user can reach that.
+    pub fn listen(&mut self) -> Result<Option<UnixListener>, Error> {
+        self.health_servers = listeners::serve_health(&self.settings, &self.health())?;
+        listeners::bind_plugins(&self.settings)
     }
 
     /// Applies the state folder's `policy.toml`. Otherwise one that exists is reported as not applied.
@@ -178,8 +177,8 @@ impl Driver {
         while let Some(outcome) = self.writer.as_mut().and_then(Writer::next_outcome) {
             self.take_outcome(outcome);
         }
-        while let Ok(report) = self.answers.try_recv() {
-            self.input(report.as_input());
+        while let Ok((id, answer)) = self.answers.try_recv() {
+            self.take_answer(id, answer);
         }
         for report in self.launcher.as_mut().map(Launcher::take_reports).unwrap_or_default() {
             self.input(report.as_input());
@@ -196,27 +195,29 @@ impl Driver {
         let writer = &mut self.writer;
         let is_due = |mark| writer.as_ref().is_none_or(|writer| writer.has_reached(mark));
         while let Some((_, held)) = self.held.pop_front_if(|(mark, _)| is_due(*mark)) {
-            match (held, &self.embedder) {
-                (Held::Task(task), _) => return Some(task),
-                (Held::Link(effect), _) => {
-                    let left = match &mut self.launcher {
-                        Some(launcher) => launcher.take(effect),
-                        None => Some(effect),
-                    };
-                    match left {
-                        Some(Effect::Send { id, text }) => return Some(Task::Send(id, text)),
-                        Some(Effect::Close { id }) => return Some(Task::Close(id)),
-                        _ => {}
+            match held {
+                Held::Task(task) => {
+                    if !self.launcher.as_mut().is_some_and(|launcher| launcher.takes(&task)) {
+                        return Some(task);
                     }
                 }
-                (Held::Event(record), embedder) => embedder.iter().for_each(|it| it.emit(&record)),
+                Held::Spawn(id, program) => {
+                    self.launcher.iter_mut().for_each(|it| it.spawn(id, &program))
+                }
+                Held::Prepare(id, work) => {
+                    if let Some(launcher) = &self.launcher {
+                        launcher.prepare(id, work);
+                    }
+                }
+                Held::Event(record) => self.embedder.iter().for_each(|it| it.emit(&record)),
                 // Otherwise they stay for the next start.
-                (Held::Traces(names), _) if self.machine.health().journal_error.is_none() => {
+                Held::Traces(names) if self.machine.health().journal_error.is_none() => {
                     self.traces.iter_mut().for_each(|traces| traces.remove(&names))
                 }
-                (Held::Traces(_), _) => {}
+                Held::Traces(_) => {}
             }
         }
+        self.health_servers.iter().for_each(|server| server.show(self.machine.health()));
         self.exit_by.take_if(|at| *at <= Instant::now() && !self.held.is_empty())?;
         tracing::error!("stopping with lines unwritten: the journal's disk does not answer");
         writer.iter_mut().for_each(Writer::abandon);
@@ -257,15 +258,19 @@ impl Driver {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
-            Effect::Append { .. } | Effect::Locate { .. } | Effect::Read { .. } => {
-                self.submit(Job::Effect(effect))
+            Effect::Append { record, sync } => self.submit(Job::Append { record, sync }),
+            Effect::Locate { channel, session, directory } => {
+                self.submit(Job::Locate { channel, session, directory })
+            }
+            Effect::Read { id, channel, session, offset } => {
+                self.submit(Job::Read { id, channel, session, offset })
             }
             Effect::Emit(record) if self.embedder.is_some() => self.hold(Held::Event(record)),
             Effect::Emit(_) => {}
-            Effect::Send { .. }
-            | Effect::Close { .. }
-            | Effect::Spawn { .. }
-            | Effect::Prepare { .. } => self.hold(Held::Link(effect)),
+            Effect::Send { id, text } => self.hold(Held::Task(Task::Send(id, text))),
+            Effect::Close { id } => self.hold(Held::Task(Task::Close(id))),
+            Effect::Spawn { id, program } => self.hold(Held::Spawn(id, program)),
+            Effect::Prepare { id, work } => self.hold(Held::Prepare(id, work)),
             Effect::Http { id, request } => {
                 let request = self.servers.http_request(request);
                 self.start(id, request.map(|request| Task::Http(id, request.into())));
@@ -275,16 +280,11 @@ impl Driver {
                 self.start(id, request.map(|request| Task::Connect(id, request.into())));
             }
             Effect::ConnectAppServer { id } => {
-                let socket = self.app_server.clone().unwrap_or_default();
+                let socket = self.settings.app_server.clone().unwrap_or_default();
                 self.hold(Held::Task(Task::ConnectLocal(id, socket)));
             }
-            Effect::Local { id, errand: errand @ tapline_core::Errand::Tally { .. } } => {
-                self.tallies.iter().for_each(|it| it.ask(id, errand.clone()))
-            }
             Effect::Local { id, errand } => self.errands.ask(id, errand),
-            Effect::Query { id, query } => {
-                self.queries.iter().for_each(|it| it.ask(id, query.clone()))
-            }
+            Effect::Query { id, query } => self.errands.query(id, query),
             Effect::Notice(notice) => self.log(&notice),
             Effect::Stopped => {
                 self.submit(Job::Flush);
@@ -307,40 +307,48 @@ impl Driver {
     fn start(&mut self, id: Id, task: Result<Task, Error>) {
         match task {
             Ok(task) => self.hold(Held::Task(task)),
-            Err(error) => self
-                .input(Input::Done { id, result: Err(Failure::Unreachable(&error.to_string())) }),
+            Err(error) => self.take_answer(id, Err(Failed::NotThere(io::Error::other(error)))),
         }
     }
 
     fn take_outcome(&mut self, outcome: Outcome) {
-        let (ids, failure) = match outcome {
-            Outcome::Reached(_) => return,
+        match outcome {
+            Outcome::Reached(_) => {}
             Outcome::Checkpoint(checkpoint) => {
                 let data = serde_json::json!(checkpoint).to_string();
-                return self.input(Input::Announce { kind: Checkpoint::EVENT, data: &data });
+                self.input(Input::Announce { kind: Checkpoint::EVENT, data: &data });
             }
-            Outcome::State(Ok(())) => return self.input(Input::JournalState(Ok(()))),
-            Outcome::State(Err(error)) => {
-                return self.input(Input::JournalState(Err(&error.to_string())));
+            Outcome::State(Ok(())) => self.input(Input::JournalState(Ok(()))),
+            Outcome::State(Err(error)) => self.input(Input::JournalState(Err(&error.to_string()))),
+            Outcome::Synced(ids, result) => {
+                let cause = result.err().map(|error| error.to_string());
+                if let Some(cause) = &cause {
+                    self.input(Input::JournalState(Err(cause)));
+                    self.submit(Job::NoteFailure);
+                }
+                let result = cause.as_deref().map(Failure::Broken).map_or(Ok(()), Err);
+                ids.into_iter().for_each(|id| self.input(Input::Done { id, result }));
             }
-            Outcome::Synced(ids, Err(error)) => {
-                self.input(Input::JournalState(Err(&error.to_string())));
-                self.submit(Job::NoteFailure);
-                (ids, Some(error))
-            }
-            Outcome::Synced(ids, Ok(())) => (ids, None),
             Outcome::Read(id, part) => {
-                part.iter().for_each(|bytes| self.input(Input::Data { id, bytes }));
-                (vec![id], part.err())
+                self.take_answer(id, part.map_err(|error| io::Error::other(error).into()))
             }
+        }
+    }
+
+    fn take_answer(&mut self, id: Id, answer: Answer) {
+        let ending = match answer {
+            Ok(bytes) => {
+                self.input(Input::Data { id, bytes: &bytes });
+                Report::Ended(id)
+            }
+            Err(Failed::NotThere(error)) => Report::Unreachable(id, error.to_string()),
+            Err(Failed::Midway(error)) => Report::Broken(id, error.to_string()),
         };
-        let cause = failure.map(|error| error.to_string());
-        let result = cause.as_deref().map(Failure::Broken).map_or(Ok(()), Err);
-        ids.into_iter().for_each(|id| self.input(Input::Done { id, result }));
+        self.input(ending.as_input());
     }
 
     fn log(&self, notice: &Notice) {
-        let title = self.profile.title;
+        let title = self.settings.config.profile.title;
         let subject = match notice.peer.and_then(|peer| Some((peer, self.servers.endpoint(peer)?)))
         {
             Some((Peer::Relay, endpoint)) => format!("relay {endpoint} for {title}"),

@@ -1,14 +1,13 @@
 //! Serves `/healthz` for every runtime, on a thread of its own.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tapline_core::Health;
 
-use crate::HealthListener;
 use crate::lock;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,7 +18,7 @@ const REQUEST_BYTES: u64 = 8 * 1024;
 
 /// Answers on one port with the health that it was last shown. Dropping it frees the port.
 #[derive(Debug)]
-pub struct HealthServer {
+pub(crate) struct HealthServer {
     address: SocketAddr,
     /// `None` tells the thread to end.
     health: Arc<Mutex<Option<Health>>>,
@@ -27,18 +26,21 @@ pub struct HealthServer {
 }
 
 impl HealthServer {
-    /// Begins to answer.
-    pub fn start(listener: HealthListener, health: Health) -> io::Result<Self> {
-        let (address, health) = (listener.socket.local_addr()?, Arc::new(Mutex::new(Some(health))));
+    pub(crate) fn start(
+        listener: TcpListener,
+        is_daemon: bool,
+        health: Health,
+    ) -> io::Result<Self> {
+        let (address, health) = (listener.local_addr()?, Arc::new(Mutex::new(Some(health))));
         let shown = health.clone();
         let accepting = thread::Builder::new()
             .name("tapline-health".to_owned())
-            .spawn(move || accept(&listener, &shown))?;
+            .spawn(move || accept(&listener, is_daemon, &shown))?;
         Ok(Self { address, health, accepting: Some(accepting) })
     }
 
     /// Replaces the answer.
-    pub fn show(&self, health: Health) {
+    pub(crate) fn show(&self, health: Health) {
         *lock(&self.health) = Some(health);
     }
 }
@@ -53,15 +55,15 @@ impl Drop for HealthServer {
     }
 }
 
-fn accept(listener: &HealthListener, shown: &Mutex<Option<Health>>) {
+fn accept(listener: &TcpListener, is_daemon: bool, shown: &Mutex<Option<Health>>) {
     let mut requests: Vec<JoinHandle<_>> = Vec::new();
     loop {
-        let accepted = listener.socket.accept();
+        let accepted = listener.accept();
         let Some(health) = lock(shown).clone() else { return };
         requests.retain(|request| !request.is_finished());
         match accepted {
             Ok((stream, _)) if requests.len() < AT_ONCE => {
-                let health = if listener.is_daemon { health.of_daemon() } else { health };
+                let health = if is_daemon { health.of_daemon() } else { health };
                 requests.extend(thread::Builder::new().spawn(move || answer(stream, &health)));
             }
             Ok(_) => {}

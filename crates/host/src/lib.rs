@@ -4,6 +4,7 @@
 //! clock, journal and log attached, which leaves a runtime only the network: it carries out
 //! [`Task`]s and hands back [`Report`]s.
 
+mod answers;
 mod bridge_options;
 mod checkpoints;
 mod driver;
@@ -16,7 +17,6 @@ mod machine_options;
 #[cfg(feature = "policy")]
 mod objections;
 mod policy_file;
-mod queries;
 #[cfg(feature = "policy")]
 mod rules;
 mod saved_rules;
@@ -31,14 +31,12 @@ mod writer;
 
 pub use bridge_options::BridgeOptions;
 pub use driver::Driver;
-pub use errands::Tallier;
+pub use errands::{Answerer, Tallier};
 pub use handle::{Handle, HandleError};
-pub use health::HealthServer;
-pub use listeners::{HealthListener, Listeners, check_plugin_socket};
+pub use listeners::check_plugin_socket;
 pub use machine_options::{ControlOptions, MachineOptions, profile_parser};
 #[cfg(feature = "policy")]
 pub use objections::Objections;
-pub use queries::Answerer;
 #[cfg(feature = "policy")]
 pub use rules::{keep_hub_rules, read_rules, rules_to_share, surroundings};
 pub use saved_rules::policy_path;

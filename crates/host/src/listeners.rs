@@ -1,62 +1,51 @@
 //! The ports and the socket that a runtime listens on.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::net::{SocketAddr, UnixListener};
 
+use tapline_core::Health;
 use tapline_journal::Home;
 
+use crate::health::HealthServer;
 use crate::{Error, Settings};
 
-/// What [`Settings`] asks to listen on. Bind them after opening the [`Driver`](crate::Driver),
-/// whose lock shows that an old plugin socket is nobody's.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Listeners {
-    /// The bridge's `/healthz`, the daemon's, or both.
-    pub health: Vec<HealthListener>,
-    /// Where plugins connect. Only the user can reach it.
-    pub plugins: Option<std::os::unix::net::UnixListener>,
-}
-
-/// A loopback port for `/healthz`.
-#[derive(Debug)]
-pub struct HealthListener {
-    pub(crate) socket: TcpListener,
-    pub(crate) is_daemon: bool,
-}
-
-impl Listeners {
-    /// Binds every listener.
-    pub fn bind(settings: &Settings) -> Result<Self, Error> {
-        let ports = [
-            (settings.bridge_port, false, "stop what uses that port, or set AEP_SSE_IN_PORT"),
-            (settings.daemon_port, true, "stop what uses that port, or set AEP_ADAPTER_PORT"),
-        ];
-        let mut health = Vec::new();
-        for (port, is_daemon, remedy) in ports {
-            let Some(port) = port else { continue };
-            let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
-                Error::Listen { address: format!("127.0.0.1:{port}"), cause, remedy }
-            });
-
-            health.extend(
-                warn_if_optional(bound, settings)?
-                    .map(|socket| HealthListener { socket, is_daemon }),
-            );
+/// The bridge's `/healthz`, the daemon's, or both.
+pub(crate) fn serve_health(
+    settings: &Settings,
+    health: &Health,
+) -> Result<Vec<HealthServer>, Error> {
+    let ports = [
+        (settings.bridge_port, false, "stop what uses that port, or set AEP_SSE_IN_PORT"),
+        (settings.daemon_port, true, "stop what uses that port, or set AEP_ADAPTER_PORT"),
+    ];
+    let mut servers = Vec::new();
+    for (port, is_daemon, remedy) in ports {
+        let Some(port) = port else { continue };
+        let failed = |cause| Error::Listen { address: format!("127.0.0.1:{port}"), cause, remedy };
+        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(failed);
+        if let Some(socket) = warn_if_optional(bound, settings)? {
+            servers.push(HealthServer::start(socket, is_daemon, health.clone())?);
         }
-        Ok(Self {
-            health,
-            plugins: match settings.config.plugins {
-                true => warn_if_optional(bind_plugins(settings), settings)?,
-                false => None,
-            },
-        })
     }
+    Ok(servers)
+}
+
+/// Call it with the journal's lock, which shows that an old socket is nobody's.
+pub(crate) fn bind_plugins(settings: &Settings) -> Result<Option<UnixListener>, Error> {
+    if !settings.config.plugins {
+        return Ok(None);
+    }
+    let home = settings.home.as_ref().ok_or(Error::setting("home", "plugins need a state folder"));
+    warn_if_optional(
+        home.and_then(|home| bind_socket(home, settings.config.profile.name)),
+        settings,
+    )
 }
 
 /// Fails if the path of this agent's socket is longer than the system allows. It makes nothing.
 pub fn check_plugin_socket(home: &Home, agent: &str) -> Result<(), Error> {
     let path = home.plugin_socket_path(agent);
-    std::os::unix::net::SocketAddr::from_pathname(&path).map_err(|_| Error::Listen {
+    SocketAddr::from_pathname(&path).map_err(|_| Error::Listen {
         address: path.display().to_string(),
         cause: std::io::Error::other("the path is too long for a socket"),
         remedy: "set AEP_HOME to a path under about 80 bytes, for tapline and for the agent",
@@ -74,16 +63,12 @@ fn warn_if_optional<T>(bound: Result<T, Error>, settings: &Settings) -> Result<O
     }
 }
 
-fn bind_plugins(settings: &Settings) -> Result<std::os::unix::net::UnixListener, Error> {
-    let home = settings
-        .home
-        .as_ref()
-        .ok_or_else(|| Error::setting("home", "plugins need a state folder"))?;
-    check_plugin_socket(home, settings.config.profile.name)?;
-    let path = home.plugin_socket(settings.config.profile.name)?;
+fn bind_socket(home: &Home, agent: &str) -> Result<UnixListener, Error> {
+    check_plugin_socket(home, agent)?;
+    let path = home.plugin_socket(agent)?;
     // If the old socket cannot be removed, binding says why.
     drop(std::fs::remove_file(&path));
-    std::os::unix::net::UnixListener::bind(&path).map_err(|cause| Error::Listen {
+    UnixListener::bind(&path).map_err(|cause| Error::Listen {
         address: path.display().to_string(),
         cause,
         remedy: "plugins need AEP_HOME to be writable",

@@ -66,6 +66,14 @@ impl Report {
         }
     }
 
+    /// The request or connection of which this is the last report.
+    pub fn finished(&self) -> Option<Id> {
+        match self {
+            Self::Ended(id) | Self::Unreachable(id, _) | Self::Broken(id, _) => Some(*id),
+            Self::Opened(..) | Self::Data(..) | Self::PluginConnected(_) | Self::Stop => None,
+        }
+    }
+
     pub(crate) fn as_input(&self) -> Input<'_> {
         match self {
             Self::Opened(id, status, content_type) => {

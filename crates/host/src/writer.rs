@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tapline_core::{Effect, Id};
+use tapline_core::{Channel, Id, Record};
 use tapline_journal::{Checkpoint, Error, sync_logs};
 
 use crate::journals::Journals;
@@ -27,8 +28,21 @@ const WAITING_SYNCS: usize = 1024;
 
 #[derive(Debug)]
 pub(crate) enum Job {
-    /// An `Append`, a `Locate` or a `Read`.
-    Effect(Effect),
+    Append {
+        record: Record,
+        sync: Option<Id>,
+    },
+    Locate {
+        channel: Channel,
+        session: Arc<str>,
+        directory: Arc<str>,
+    },
+    Read {
+        id: Id,
+        channel: Channel,
+        session: Arc<str>,
+        offset: u64,
+    },
     /// A sync has failed, so recovery is to be reported.
     NoteFailure,
     /// The last try for what the disk has refused, and the sealing of all.
@@ -70,7 +84,7 @@ impl Writer {
 
     pub(crate) fn submit(&mut self, job: Job) {
         self.submitted += JOB_OVERHEAD;
-        if let Job::Effect(Effect::Append { record, .. }) = &job {
+        if let Job::Append { record, .. } = &job {
             self.submitted += record.json().len() as u64;
         }
         drop(self.jobs.as_ref().map(|jobs| jobs.send((job, self.submitted))));
@@ -153,23 +167,20 @@ fn carry_out(
     syncs: &SyncSender<(Id, PathBuf)>,
 ) -> Option<Outcome> {
     match job {
-        Job::Effect(Effect::Append { record, sync: None }) => {
+        Job::Append { record, sync: None } => {
             return journals.append(&record).err().map(|error| Outcome::State(Err(error)));
         }
-        Job::Effect(Effect::Append { record, sync: Some(id) }) => {
+        Job::Append { record, sync: Some(id) } => {
             let result = match journals.append_to_sync(&record) {
                 Ok(Some(log)) => Err(syncs.try_send((id, log)).err().map(|_| Error::Stalled)?),
                 nothing_to_sync => nothing_to_sync.map(drop),
             };
             return Some(Outcome::Synced(vec![id], result));
         }
-        Job::Effect(Effect::Read { id, channel, session, offset }) => {
+        Job::Read { id, channel, session, offset } => {
             return Some(Outcome::Read(id, journals.read(channel, &session, offset)));
         }
-        Job::Effect(Effect::Locate { channel, session, directory }) => {
-            journals.locate(channel, session, directory)
-        }
-        Job::Effect(_) => {}
+        Job::Locate { channel, session, directory } => journals.locate(channel, session, directory),
         Job::NoteFailure => journals.note_failure(),
         Job::Flush => {
             if !journals.flush() {

@@ -26,22 +26,25 @@ pub(crate) fn terminate(process: u32, with_group: bool) -> io::Result<()> {
     thread::Builder::new().spawn(insist).map(drop)
 }
 
+/// Every process. Only Linux lists them so.
+pub(crate) fn all() -> io::Result<impl Iterator<Item = u32>> {
+    let entries = fs::read_dir("/proc")?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
+}
+
 /// Those that lead a process group.
 pub(super) fn children(parent: u32) -> io::Result<Value> {
     if cfg!(target_os = "linux") { children_by_proc(parent) } else { children_by_ps(parent) }
 }
 
 fn children_by_proc(parent: u32) -> io::Result<Value> {
-    let ids = fs::read_dir("/proc")?
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let has = |process, field, id: u32| status_field(process, field) == Some(id.to_string());
     let child = |process| {
         let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
         let line = String::from_utf8_lossy(&line).replace('\0', " ");
         Some(json!({ "process": process, "seconds": age_by_proc(process)?, "line": line }))
     };
-    Ok(ids.filter(|id| has(*id, 4, parent) && has(*id, 5, *id)).filter_map(child).collect())
+    Ok(all()?.filter(|id| has(*id, 4, parent) && has(*id, 5, *id)).filter_map(child).collect())
 }
 
 fn children_by_ps(parent: u32) -> io::Result<Value> {

@@ -50,21 +50,15 @@ fn takes_keys(device: &PathBuf) -> bool {
 }
 
 fn by_proc(process: Option<u32>, program: &str) -> Vec<Process> {
-    let is_agent = |folder: &PathBuf| {
-        fs::read_to_string(folder.join("comm")).is_ok_and(|it| it.contains(program))
+    let is_agent = |process: &u32| {
+        fs::read_to_string(format!("/proc/{process}/comm")).is_ok_and(|it| it.contains(program))
     };
-    let folders = match process {
-        Some(process) => vec![PathBuf::from(format!("/proc/{process}"))],
-        None => fs::read_dir("/proc")
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
-            .filter(is_agent)
-            .collect(),
+    let processes = match process {
+        Some(process) => vec![process],
+        None => super::process::all().into_iter().flatten().filter(is_agent).collect(),
     };
-    let link = |folder: &PathBuf, name| fs::read_link(folder.join(name)).ok();
-    folders.iter().filter_map(|folder| link(folder, "fd/0").zip(link(folder, "cwd"))).collect()
+    let link = |process: &u32, name| fs::read_link(format!("/proc/{process}/{name}")).ok();
+    processes.iter().filter_map(|process| link(process, "fd/0").zip(link(process, "cwd"))).collect()
 }
 
 fn by_lsof(process: Option<u32>, program: &str) -> Vec<Process> {

@@ -4,70 +4,50 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tapline_common::files::{self, At, if_present};
-use tapline_journal::Home;
 
-use super::Failed;
 use super::terminals::Terminals;
+use crate::answers::{Answer, Failed};
 use crate::{Error, Settings};
 
 /// For how long it counts that there is a device, or none.
 const KNOWN_FOR: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
-pub(crate) struct Unattended {
-    home: Option<Home>,
-    has_alert_route: bool,
+pub(super) struct Unattended {
+    pub(super) settings: Arc<Settings>,
     has_device: Option<(Instant, bool)>,
     terminals: Terminals,
     /// The programs that keep the computer awake. Each ends by itself.
     leases: Vec<Child>,
-    schedule: Option<PathBuf>,
 }
 
 impl Unattended {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        let Settings { config, home, has_alert_route, .. } = settings;
-        let name = config.channels().first().map(|channel| channel.name(&config.profile));
-        let path =
-            |(home, name): (&Home, _)| home.path().join(format!("state/scheduled/{name}.json"));
-        Self {
-            home: home.clone(),
-            has_alert_route: *has_alert_route,
-            has_device: None,
-            terminals: Terminals::new(config.profile.program),
-            leases: Vec::new(),
-            schedule: home.as_ref().zip(name).map(path),
+    pub(super) fn new(settings: Arc<Settings>) -> Self {
+        let terminals = Terminals::new(settings.config.profile.program);
+        Self { settings, has_device: None, terminals, leases: Vec::new() }
+    }
+
+    pub(super) fn store_schedule(&self, text: &str) -> Answer {
+        if let Some(path) = schedule_path(&self.settings) {
+            files::replace(&path, text).map_err(io::Error::other)?;
         }
+        Ok(Vec::new())
     }
 
-    /// What [`store_schedule`](Self::store_schedule) was last given. `None` without a state folder.
-    pub(crate) fn stored_schedule(&self) -> Result<Option<String>, Error> {
-        let Some(path) = &self.schedule else { return Ok(None) };
-        let bytes = if_present(fs::read(path)).at(path)?.unwrap_or_default();
-        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
-    }
-
-    pub(super) fn store_schedule(&self, text: &str) -> Result<Vec<u8>, Failed> {
-        let stored = self.schedule.iter().try_for_each(|path| files::replace(path, text));
-        stored.map(|()| Vec::new()).map_err(|error| Failed::Midway(io::Error::other(error)))
-    }
-
-    pub(super) fn terminal(
-        &mut self,
-        process: Option<u32>,
-        folder: String,
-    ) -> Result<Vec<u8>, Failed> {
+    pub(super) fn terminal(&mut self, process: Option<u32>, folder: String) -> Answer {
         let input = self.terminals.last_input(process, folder);
         let input = input.ok_or(Failed::NotThere(ErrorKind::NotFound.into()))?;
-        Ok(json!({ "input": input, "reachable": self.is_reachable() }).to_string().into())
+        let is_reachable = self.settings.has_alert_route || self.has_device();
+        Ok(json!({ "input": input, "reachable": is_reachable }).to_string().into())
     }
 
     /// A program that has failed shows at the next call.
-    pub(super) fn stay_awake(&mut self, seconds: u32) -> Result<Vec<u8>, Failed> {
+    pub(super) fn stay_awake(&mut self, seconds: u32) -> Answer {
         let (program, arguments): (_, &[_]) = match cfg!(target_os = "macos") {
             true => ("caffeinate", &["-i", "-t"]),
             false => (
@@ -91,10 +71,8 @@ impl Unattended {
     }
 
     /// A hub that this machine has joined is taken to have a way to the person.
-    fn is_reachable(&mut self) -> bool {
-        let Some(home) = self.home.as_ref().filter(|_| !self.has_alert_route) else {
-            return self.has_alert_route;
-        };
+    fn has_device(&mut self) -> bool {
+        let Some(home) = &self.settings.home else { return false };
         self.has_device.take_if(|(since, _)| since.elapsed() > KNOWN_FOR);
         let look = || {
             let is_paired = home.devices().is_ok_and(|devices| !devices.is_empty());
@@ -102,4 +80,16 @@ impl Unattended {
         };
         self.has_device.get_or_insert_with(look).1
     }
+}
+
+/// What [`Unattended::store_schedule`] was last given. `None` without a state folder.
+pub(crate) fn stored_schedule(settings: &Settings) -> Result<Option<String>, Error> {
+    let Some(path) = schedule_path(settings) else { return Ok(None) };
+    let bytes = if_present(fs::read(&path)).at(&path)?.unwrap_or_default();
+    Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+fn schedule_path(Settings { config, home, .. }: &Settings) -> Option<PathBuf> {
+    let name = config.channels().first()?.name(&config.profile);
+    Some(home.as_ref()?.path().join(format!("state/scheduled/{name}.json")))
 }

@@ -15,6 +15,7 @@ use rustix::process::{
 use tapline_core::{Id, Lifetime, Program};
 
 use super::{Reporter, in_background};
+use crate::errands::process;
 use crate::{Report, lock};
 
 /// Of standard error, the end tells why a program failed.
@@ -199,14 +200,13 @@ fn each_part(pipe: &mut impl Read, mut take: impl FnMut(&[u8])) {
 /// Agents give each command a group of its own. Only Linux tells another process's variables.
 fn end_lineage(lineage: &str) {
     let mark = format!("{LINEAGE}={lineage}");
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let process = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
-        let variables = || fs::read(entry.path().join("environ")).unwrap_or_default();
-        let is_marked =
-            |_: &Pid| variables().split(|byte| *byte == 0).any(|it| it == mark.as_bytes());
-        if let Some(process) = process.filter(is_marked) {
-            kill_process(process, Signal::KILL).ok();
-        }
+    let is_marked = |process: &u32| {
+        let variables = fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
+        variables.split(|byte| *byte == 0).any(|it| it == mark.as_bytes())
+    };
+    let marked = process::all().into_iter().flatten().filter(is_marked);
+    for process in marked.filter_map(|process| Pid::from_raw(process.try_into().ok()?)) {
+        kill_process(process, Signal::KILL).ok();
     }
 }
 
