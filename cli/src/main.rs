@@ -37,8 +37,8 @@ enum Command {
     Client(client::Command),
     #[command(flatten)]
     Devices(devices::Command),
-    #[command(flatten)]
-    Setup(setup::Command),
+    Setup(setup::wizard::Arguments),
+    Doctor(setup::doctor::Arguments),
     /// Write and try the rules that answer routine requests
     #[command(subcommand, after_help = policy::EXAMPLES)]
     Policy(policy::Command),
@@ -58,7 +58,8 @@ impl Command {
             Self::Serve(command) => command.run(),
             Self::Client(command) => command.run(),
             Self::Devices(command) => command.run(),
-            Self::Setup(command) => command.run(),
+            Self::Setup(arguments) => arguments.run(),
+            Self::Doctor(arguments) => arguments.run(),
             Self::Policy(command) => command.run().map(|()| ExitCode::SUCCESS),
             Self::Record(command) => command.run(),
             Self::Verify(arguments) => Ok(arguments.run()),

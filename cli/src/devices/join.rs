@@ -35,38 +35,36 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn run(self) -> anyhow::Result<()> {
         let home = Home::from_env()?;
-        let words = match self.link {
-            Some(link) => {
-                let mut hub = tapline_client::join(&home, &link, self.insecure)?;
-                hub.follows_rules = self.follow_rules && hub.is_reporting();
-                home.join(&hub)?;
-                let rules = hub.follows_rules.then(|| tapline_client::hub_rules(&hub)).transpose();
-                let rules = rules.map_err(|error| {
-                    anyhow!("joined, but the hub's rules are not in force: {error}")
-                })?;
-                tapline_host::keep_hub_rules(&home, rules.flatten().as_deref())
-                    .map_err(|it| anyhow!(it))?;
-                let start = "Start or restart `tapline up`, and it reports there";
-                let next = match hub.role {
-                    Role::Agent => start.to_owned(),
-                    role if hub.is_reporting() => {
-                        format!("{start}. The commands {} there", role.powers())
-                    }
-                    role if self.follow_rules => {
-                        format!("As a {role} it reports nothing, and follows no rules")
-                    }
-                    role => {
-                        format!("The commands {} there, while no relay runs here", role.powers())
-                    }
-                };
-                format!("Joined {} as {}. {next}.", hub.url, hub.name)
-            }
+        let words = match &self.link {
+            Some(link) => self.join(&home, link)?,
             None if home.leave()? => {
-                tapline_host::keep_hub_rules(&home, None).map_err(|fault| anyhow!(fault))?;
                 "Left. Restart `tapline up`, and run `tapline devices revoke` on the hub.".into()
             }
             None => "This machine has joined no relay.".into(),
         };
         Ok(writeln!(io::stdout(), "{}", escaped(&words))?)
+    }
+
+    /// Gives the words that say so.
+    fn join(&self, home: &Home, link: &str) -> anyhow::Result<String> {
+        let mut hub = tapline_client::join(home, link, self.insecure)?;
+        hub.follows_rules = self.follow_rules && hub.is_reporting();
+        home.join(&hub)?;
+        if hub.follows_rules {
+            let rules = tapline_client::hub_rules(&hub).map_err(|error| {
+                anyhow!("joined, but the hub's rules are not in force: {error}")
+            })?;
+            tapline_host::keep_hub_rules(home, rules.as_deref()).map_err(anyhow::Error::msg)?;
+        }
+        let start = "Start or restart `tapline up`, and it reports there";
+        let next = match hub.role {
+            Role::Agent => start.to_owned(),
+            role if hub.is_reporting() => format!("{start}. The commands {} there", role.powers()),
+            role if self.follow_rules => {
+                format!("As a {role} it reports nothing, and follows no rules")
+            }
+            role => format!("The commands {} there, while no relay runs here", role.powers()),
+        };
+        Ok(format!("Joined {} as {}. {next}.", hub.url, hub.name))
     }
 }

@@ -54,6 +54,10 @@ impl Findings {
         }
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.0.iter().any(|finding| finding.status == Status::Fail)
+    }
+
     fn add(&mut self, status: Status, check: &str, detail: String, remedy: Option<String>) {
         self.0.push(Finding { check: check.to_owned(), status, detail, remedy });
     }

@@ -1,7 +1,7 @@
 //! Sets a machine up for tapline, and checks it.
 //!
 //! [`Installation`] is `tapline setup` and its undo, and [`examine`] is `tapline doctor`. Both answer in
-//! [`Finding`]s, and neither asks or prints anything.
+//! [`Findings`], and neither asks or prints anything.
 
 mod doctor;
 mod files;
@@ -10,5 +10,6 @@ mod machine;
 mod service;
 
 pub(crate) use doctor::{examine, rule_gaps};
-pub(crate) use finding::{Finding, Findings, Status};
-pub(crate) use machine::{Choices, Installation, Ntfy};
+pub(crate) use finding::{Findings, Status};
+pub(crate) use machine::{Choices, Installation};
+pub(crate) use service::Manager;

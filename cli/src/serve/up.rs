@@ -57,7 +57,8 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(self) -> Result<(), Error> {
         let preferences = Preferences::with_flags(&self)?;
-        if self.control.opens_a_gate() && preferences.attach.is_none() {
+        let opens_a_gate = preferences.flags.control || preferences.flags.answer_questions;
+        if opens_a_gate && preferences.attach.is_none() {
             tracing::warn!(
                 "without --attach there is no bridge to gate; plugins always take commands"
             );

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::installation::{Finding, Status};
 use tapline_client::text::{escaped, escaped_json};
 use tapline_host::RelayOptions;
+
+use crate::installation::{Findings, Status};
 
 const EXAMPLES: &str = "\
 Run it in a project, with the variables that your agent and `tapline up` have. It exits with 1 if a
@@ -30,23 +31,23 @@ impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let findings = crate::installation::examine(&self.relay, &std::env::current_dir()?, true)?;
         if self.json {
-            for finding in &findings {
+            for finding in &findings.0 {
                 say(&escaped_json(&serde_json::to_string(finding)?));
             }
         } else {
             show(&findings);
         }
-        Ok(exit_code(&findings))
+        Ok(exit_code(findings.has_failed()))
     }
 }
 
-pub(super) fn show(findings: &[Finding]) {
+pub(super) fn show(Findings(findings): &Findings) {
     let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or_default();
     for finding in findings {
         let status = match finding.status {
             Status::Ok => "ok",
             Status::Warn => "warn",
-            _ => "FAIL",
+            Status::Fail => "FAIL",
         };
         say(&format!("{status:4}  {:width$}  {}", finding.check, escaped(&finding.detail)));
         if let Some(remedy) = &finding.remedy {
@@ -55,12 +56,8 @@ pub(super) fn show(findings: &[Finding]) {
     }
 }
 
-pub(super) fn exit_code(findings: &[Finding]) -> ExitCode {
-    if has_failed(findings) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
-}
-
-pub(super) fn has_failed(findings: &[Finding]) -> bool {
-    findings.iter().any(|finding| finding.status == Status::Fail)
+pub(super) fn exit_code(has_failed: bool) -> ExitCode {
+    if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 /// The exit code still tells the result to a reader that has gone.

@@ -1,23 +1,7 @@
 //! The commands that set a machine up, and check it.
 
-mod doctor;
+pub(crate) mod doctor;
 mod ntfy;
+mod questions;
 mod reach;
-mod wizard;
-
-use std::process::ExitCode;
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    Setup(wizard::Arguments),
-    Doctor(doctor::Arguments),
-}
-
-impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Setup(arguments) => arguments.run(),
-            Self::Doctor(arguments) => arguments.run(),
-        }
-    }
-}
+pub(crate) mod wizard;

@@ -1,6 +1,12 @@
 //! The step of `tapline setup` that sends alerts to a phone by ntfy.
 
-use crate::installation::Ntfy;
+use anyhow::Result;
+use serde_json::{Value, json};
+use tapline_alerts::{PUBLIC_NTFY, random_topic};
+use tapline_host::{Endpoint, Preferences};
+
+use super::questions::Questions;
+use crate::installation::Choices;
 
 const ALERTS: &str = "\
 The ntfy app can alert your phone, with no open port. What agents ask, such as commands, then passes
@@ -9,6 +15,7 @@ Send alerts by ntfy?";
 const BUTTONS: &str = "\
 Alerts can have Allow and Reject buttons. Whoever can read the topic, or runs the server, can press them.
 Add the buttons?";
+const KEYS: [&str; 3] = ["alerts.ntfy.answer", "alerts.ntfy.topic", "alerts.ntfy.url"];
 
 #[derive(clap::Args)]
 #[group(id = "ntfy_flags", conflicts_with = "undo")]
@@ -28,18 +35,44 @@ pub(super) struct Flags {
 }
 
 impl Flags {
+    /// Adds the keys that are to change, and what is then left for the person to do.
     pub(super) fn choose(
         &self,
-        current: Option<Ntfy>,
-        ask: impl Fn(&str, bool) -> anyhow::Result<bool>,
-    ) -> anyhow::Result<Option<Ntfy>> {
-        let is_named = self.ntfy.is_some() || self.ntfy_answer;
-        if !is_named && (self.no_ntfy || !ask(ALERTS, current.is_some())?) {
-            return Ok(None);
+        now: &Preferences,
+        questions: &Questions,
+        choices: &mut Choices,
+    ) -> Result<()> {
+        let (old, is_named) = (&now.alerts.ntfy, self.ntfy.is_some() || self.ntfy_answer);
+        let is_on = old.topic.is_some();
+        if !questions.settle((is_named, self.no_ntfy), ALERTS, is_on)? {
+            if is_on {
+                choices.keys.extend(KEYS.map(|key| (key, Value::Null)));
+            }
+            return Ok(());
         }
-        let mut ntfy = current.map_or_else(Ntfy::fresh, Ok)?;
-        ntfy.url = self.ntfy.clone().flatten().unwrap_or(ntfy.url);
-        ntfy.answer = self.ntfy_answer || (!self.no_ntfy_answer && ask(BUTTONS, ntfy.answer)?);
-        Ok(Some(ntfy))
+        let topic = old.topic.clone().map_or_else(random_topic, Ok)?;
+        let old_url = old.url.as_deref().filter(|_| is_on).unwrap_or(PUBLIC_NTFY);
+        let url = self.ntfy.as_ref().and_then(Option::as_deref).unwrap_or(old_url);
+        let flags = (self.ntfy_answer, self.no_ntfy_answer);
+        let has_buttons = questions.settle(flags, BUTTONS, is_on && old.answer)?;
+        if !is_on || (url, has_buttons) != (old_url, old.answer) {
+            Endpoint::new(url)?;
+            if has_buttons {
+                Endpoint::guarded("--ntfy", url, now.insecure)?;
+            }
+            choices.keys.extend(KEYS.into_iter().zip([
+                json!(has_buttons),
+                json!(topic),
+                json!(url),
+            ]));
+        }
+
+        let step = format!("subscribe to {topic} at {url} in the ntfy app");
+        choices.alert_steps.push(format!("{step}, then run `tapline alerts test`"));
+        if url.trim_end_matches('/') != PUBLIC_NTFY {
+            let need = r#"upstream-base-url: "https://ntfy.sh" in that server's server.yml"#;
+            choices.alert_steps.push(format!("an iPhone hears of them at once only with {need}"));
+        }
+        Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! The step of `tapline setup` that lets a phone reach the inbox.
 
-use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tapline_client::Socket;
 use tapline_host::{Endpoint, Preferences};
 use tapline_journal::{Grant, Home, Role};
 
 use super::doctor::say;
+use super::questions::{Questions, reply_to};
 use crate::installation::Findings;
 
 const TAILSCALE: &str = "\
@@ -18,7 +18,7 @@ Tailscale runs here. `tailscale serve` can give the inbox an https address that 
 Use it for your phone?";
 const ADDRESS: &str = "\
 A phone needs an address for the inbox. Give a tunnel's https URL, a domain whose port 443 leads here (which
-accepts Let's Encrypt's terms), or a hub's link from `tapline pair`. Or give nothing, to do without: ";
+accepts Let's Encrypt's terms), or a hub's link from `tapline pair`. Or give nothing, to do without:";
 /// A new certificate takes some seconds, from Tailscale or from Let's Encrypt.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -48,11 +48,7 @@ pub(super) enum Reach {
 
 impl Flags {
     /// `None` leaves things as they are. Nothing is asked where there is a way already.
-    pub(super) fn choose(
-        &self,
-        may_ask: bool,
-        ask: impl Fn(&str, bool) -> Result<bool>,
-    ) -> Result<Option<Reach>> {
+    pub(super) fn choose(&self, now: &Preferences, questions: &Questions) -> Result<Option<Reach>> {
         if self.tailscale {
             let url =
                 tailnet_url().context("Tailscale is not running here, or has no MagicDNS name")?;
@@ -61,21 +57,17 @@ impl Flags {
         let named = (self.public_url.clone().map(Reach::Tunnel))
             .or(self.acme.clone().map(Reach::Domain))
             .or(self.hub.clone().map(Reach::Hub));
-        let preferences = Preferences::load()?;
-        let has_one = preferences.public_url.is_some()
-            || preferences.has_tls()
-            || Home::from_env()?.membership()?.is_some();
-        if named.is_some() || has_one || !may_ask {
+        let has_one =
+            now.public_url.is_some() || now.has_tls() || Home::from_env()?.membership()?.is_some();
+        if named.is_some() || has_one || questions.yes {
             return Ok(named);
         }
         if let Some(url) = tailnet_url()
-            && ask(TAILSCALE, true)?
+            && questions.ask(TAILSCALE, true)?
         {
             return Ok(Some(Reach::Tailscale(url)));
         }
-        write!(io::stderr(), "{ADDRESS}")?;
-        let line = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        Ok(match line.trim().to_owned() {
+        Ok(match reply_to(ADDRESS)?.unwrap_or_default() {
             given if given.is_empty() => None,
             given if given.contains("#pair=") => Some(Reach::Hub(given)),
             given if given.contains("://") => Some(Reach::Tunnel(given)),
@@ -85,28 +77,28 @@ impl Flags {
 }
 
 impl Reach {
-    /// Does what must precede the relay's start. Gives the keys of `config.toml` to change, as TOML.
-    pub(super) fn prepare(&self) -> Result<Vec<(&'static str, Option<String>)>> {
+    /// Does what must precede the relay's start. Gives the keys of `config.toml` to change.
+    pub(super) fn prepare(&self, now: &Preferences) -> Result<Vec<(&'static str, Value)>> {
         let (url, domain) = match self {
             Self::Hub(link) => {
-                let home = Home::from_env()?;
-                let hub = tapline_client::join(&home, link, Preferences::load()?.insecure)?;
-                // They would be an earlier hub's.
-                tapline_host::keep_hub_rules(&home, None).map_err(anyhow::Error::msg)?;
+                let hub = tapline_client::join(&Home::from_env()?, link, now.insecure)?;
                 say(&format!("Joined {} as {}. Pair your phone there.\n", hub.url, hub.name));
                 return Ok(Vec::new());
             }
-            Self::Tailscale(url) => (serve_by_tailscale().map(|()| Some(url))?, None),
+            Self::Tailscale(url) => {
+                serve_by_tailscale(now.listen_address().port())?;
+                (Some(url), None)
+            }
             Self::Tunnel(url) => {
-                (Endpoint::guarded("--public-url", url, false).map(|_| Some(url))?, None)
+                Endpoint::guarded("--public-url", url, false)?;
+                (Some(url), None)
             }
             Self::Domain(domain) => {
-                Preferences::with_flags(&serde_json::json!({ "acme": domain }))?;
+                Preferences::with_flags(&json!({ "acme": domain }))?;
                 (None, Some(domain))
             }
         };
-        let quoted = |text: &String| Value::from(&**text).to_string();
-        Ok(vec![("public_url", url.map(quoted)), ("acme", domain.map(quoted))])
+        Ok(vec![("public_url", json!(url)), ("acme", json!(domain))])
     }
 
     /// Checks that the address leads to this machine's relay, and gives a phone's link there.
@@ -133,27 +125,12 @@ impl Reach {
     }
 }
 
-/// Leaves the hub, and says what `setup --undo` has not stopped.
-pub(super) fn undo(findings: &mut Findings, port: u16) -> Result<()> {
-    let home = Home::from_env()?;
-    if let Some(hub) = home.membership().ok().flatten() {
-        home.leave()?;
-        tapline_host::keep_hub_rules(&home, None).map_err(anyhow::Error::msg)?;
-        let remedy = format!("run `tapline devices revoke {}` there", hub.name);
-        findings.warn(
-            "hub",
-            format!("left {}, where this machine's token still holds", hub.url),
-            remedy,
-        );
-    }
-    if home.is_reporting() || home.running_relays().is_ok_and(|relays| !relays.is_empty()) {
-        findings.warn("relay", "`tapline up` still runs, as it was started", "stop it");
-    }
+/// Warns if Tailscale goes on serving the relay's port after `setup --undo`.
+pub(super) fn check_undone(port: u16, findings: &mut Findings) {
     if tailscale(&["serve", "status", "--json"]).is_some_and(|served| is_served(&served, port)) {
         let detail = format!("it still serves port {port} to your tailnet");
         findings.warn("tailscale", detail, "run `tailscale serve --https=443 off`");
     }
-    Ok(())
 }
 
 /// The address may be anyone's, so it is shown a token that reaches nothing. Only this machine's
@@ -180,8 +157,7 @@ fn leads_here(home: &Home, address: &Endpoint) -> Result<Result<(), String>> {
     Ok(outcome)
 }
 
-fn serve_by_tailscale() -> Result<()> {
-    let port = Preferences::load()?.listen_address().port();
+fn serve_by_tailscale(port: u16) -> Result<()> {
     let served = tailscale(&["serve", "status", "--json"]).unwrap_or_default();
     if !served["TCP"]["443"].is_null() && !is_served(&served, port) {
         bail!(

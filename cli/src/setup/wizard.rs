@@ -1,16 +1,18 @@
 //! `tapline setup`: its flags, its questions, and what it says at the end.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::installation::{Choices, Findings, Installation};
-use anyhow::bail;
+use anyhow::Result;
+use serde_json::json;
 use tapline_core::aep::Capture;
 use tapline_hooks::Agent;
 use tapline_host::{Preferences, RelayOptions};
 
-use super::doctor::{exit_code, has_failed, say, show};
+use super::doctor::{exit_code, say, show};
+use super::questions::{Questions, reply_to};
+use crate::installation::{Choices, Findings, Installation, Manager, examine};
 
 const EXAMPLES: &str = "\
 It writes config.toml in the state folder, connects each agent for every project of yours, checks the
@@ -45,9 +47,8 @@ pub(crate) struct Arguments {
     /// opencode, kilocode, claude, codex, qwen, copilot or gemini [default: those on PATH]
     #[arg(value_name = "AGENT", value_parser = Agent::named)]
     agents: Vec<&'static Agent>,
-    /// Ask nothing. What no flag names stays as it is: at first, no content, prompts, rules or service
-    #[arg(long, short)]
-    yes: bool,
+    #[command(flatten)]
+    questions: Questions,
     /// What to keep: none, metadata, redacted (content, without secrets) or full
     #[arg(long, value_name = "LEVEL")]
     capture: Option<Capture>,
@@ -82,36 +83,37 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let mut machine = Installation::open()?;
         if self.undo {
             let port = Preferences::load().map_or(8787, |it| it.listen_address().port());
-            let mut done = Findings(machine.undo());
-            super::reach::undo(&mut done, port)?;
-            let done = done.0;
+            let mut done = machine.undo()?;
+            super::reach::check_undone(port, &mut done);
             show(&done);
-            return Ok(exit_code(&done));
+            return Ok(exit_code(done.has_failed()));
         }
-        let mut choices = self.choose(&machine)?;
-        let reach = self.reach.choose(!self.yes, |words, usual| self.ask(words, usual))?;
-        choices.reach =
-            reach.as_ref().map(|reach| reach.prepare()).transpose()?.unwrap_or_default();
-        let mut findings = machine.set_up(&choices)?;
-        show(&findings);
+        let now = Preferences::load()?;
+        let mut choices = self.choose(&now, &machine)?;
+        let reach = self.reach.choose(&now, &self.questions)?;
+        if let Some(reach) = &reach {
+            choices.keys.extend(reach.prepare(&now)?);
+        }
+        let done = machine.set_up(&choices)?;
+        show(&done);
 
         say("\nWhat `tapline doctor` finds:");
-        let relay = RelayOptions::default();
-        let checks = machine.examine(&relay, &std::env::current_dir()?)?;
+        let (relay, should_run) =
+            (RelayOptions::default(), machine.is_running() || machine.has_service());
+        let checks = examine(&relay, &std::env::current_dir()?, should_run)?;
         show(&checks);
-        findings.extend(checks);
 
         let mut reached = Findings::default();
         let phones_link = reach.map(|reach| reach.confirm(&mut reached)).transpose()?.flatten();
-        show(&reached.0);
-        findings.extend(reached.0);
+        show(&reached);
 
         let relay = relay.resolve()?;
-        if has_failed(&findings) {
+        let has_failed = [done, checks, reached].iter().any(Findings::has_failed);
+        if has_failed {
             say("\nMend what failed above. Then `tapline open` prints the inbox's link.");
         } else if !machine.is_running() {
             say("\nNothing is watching yet. Start `tapline up`, and open the link that it prints.");
@@ -126,102 +128,67 @@ impl Arguments {
             say("\nScan this with your phone, within five minutes. `tapline pair` prints another:");
             crate::devices::show_code(&link, &mut anstream::stdout().lock())?;
         }
-        Ok(exit_code(&findings))
+        Ok(exit_code(has_failed))
     }
 
-    fn choose(&self, machine: &Installation) -> anyhow::Result<Choices> {
-        let mut choices = machine.choices()?;
-        if !self.agents.is_empty() {
-            choices.agents = Agent::all().filter(|agent| self.agents.contains(agent)).collect();
-        } else if !choices.agents.is_empty() {
-            let names: Vec<_> = choices.agents.iter().map(|agent| agent.name()).collect();
-            say(&format!("Found {}.\n", names.join(", ")));
+    fn choose(&self, now: &Preferences, machine: &Installation) -> Result<Choices> {
+        let (questions, mut choices) = (&self.questions, Choices::default());
+        if self.agents.is_empty() {
+            choices.agents.extend(Agent::all().filter(|agent| agent.is_on_path()));
+            let names = Vec::from_iter(choices.agents.iter().map(|agent| agent.name()));
+            if !names.is_empty() {
+                say(&format!("Found {}.\n", names.join(", ")));
+            }
+        } else {
+            choices.agents.extend(Agent::all().filter(|agent| self.agents.contains(agent)));
         }
 
-        let keeps_content = choices.capture >= Capture::Redacted;
+        let capture = now.capture.unwrap_or(Capture::Metadata);
+        let keeps_content = capture >= Capture::Redacted;
         choices.capture = match self.capture {
             Some(level) => level,
-            None if self.ask(CONTENT, keeps_content)? == keeps_content => choices.capture,
+            None if questions.ask(CONTENT, keeps_content)? == keeps_content => capture,
             None if keeps_content => Capture::Metadata,
             None => Capture::Redacted,
         };
-        choices.accept_prompts = self.accept_prompts
-            || (!self.no_accept_prompts && self.ask(PROMPTS, choices.accept_prompts)?);
-        choices.start_in = self.choose_folders(choices.accept_prompts)?;
+        let flags = (self.accept_prompts, self.no_accept_prompts);
+        choices.accept_prompts = questions.settle(flags, PROMPTS, now.accept_prompts)?;
+        let mut folders: Vec<_> =
+            self.start_in.iter().map(|it| folder(it)).collect::<Result<_>>()?;
+        let may_ask = choices.accept_prompts && !questions.yes && io::stdin().is_terminal();
+        if may_ask && folders.is_empty() && now.start_in.is_empty() {
+            folders.extend(ask_for_folder()?);
+        }
+        choices.keys.extend((!folders.is_empty()).then(|| ("start_in", json!(folders))));
         choices.starter_rules =
-            !machine.has_rules() && (self.rules || (!self.no_rules && self.ask(RULES, false)?));
-        choices.service = match machine.service_manager() {
+            !machine.has_rules() && questions.settle((self.rules, self.no_rules), RULES, false)?;
+        choices.service = match Manager::find().map(Manager::name) {
             _ if self.service || self.no_service => self.service,
-            Some(name) => self.ask(
-                &format!("Keep tapline running, as a user service of {name}?"),
-                choices.service,
-            )?,
-            None => choices.service,
+            Some(name) => {
+                let question = format!("Keep tapline running, as a user service of {name}?");
+                questions.ask(&question, machine.has_service())?
+            }
+            None => machine.has_service(),
         };
-        choices.ntfy = self.ntfy.choose(choices.ntfy, |words, usual| self.ask(words, usual))?;
+        self.ntfy.choose(now, questions, &mut choices)?;
         Ok(choices)
     }
+}
 
-    /// Asks only while none is set.
-    fn choose_folders(&self, takes_prompts: bool) -> anyhow::Result<Option<Vec<String>>> {
-        if !self.start_in.is_empty() {
-            return self
-                .start_in
-                .iter()
-                .map(|path| folder(path))
-                .collect::<Result<_, _>>()
-                .map(Some);
-        }
-        let is_open = takes_prompts && !self.yes && io::stdin().is_terminal();
-        let mut prompt = START_IN.to_owned();
-        while is_open && Preferences::load()?.start_in.is_empty() {
-            write!(io::stderr(), "{prompt} ")?;
-            let mut line = String::new();
-            io::stdin().read_line(&mut line)?;
-            writeln!(io::stderr())?;
-            match Some(line.trim()).filter(|it| !it.is_empty()).map(|it| folder(it.as_ref())) {
-                None => break,
-                Some(Ok(folder)) => return Ok(Some(vec![folder])),
-                Some(Err(fault)) => prompt = format!("{fault}. Which folder?"),
-            }
-        }
-        Ok(None)
-    }
-
-    fn ask(&self, question: &str, default: bool) -> anyhow::Result<bool> {
-        if self.yes {
-            return Ok(default);
-        }
-        if !io::stdin().is_terminal() {
-            let fault =
-                "there is no terminal for its questions; pass --yes, with flags for what you want";
-            return Err(tapline_host::Error::setting("setup", fault).into());
-        }
-        let mut prompt = question;
-        loop {
-            // On standard error, so that a question shows even where the output is piped.
-            write!(io::stderr(), "{prompt} {} ", if default { "[Y/n]" } else { "[y/N]" })?;
-            let mut line = String::new();
-            if io::stdin().read_line(&mut line)? == 0 {
-                bail!("no answer was given, and nothing was changed");
-            }
-            let answer = match line.trim().to_lowercase().as_str() {
-                "" => default,
-                "y" | "yes" => true,
-                "n" | "no" => false,
-                _ => {
-                    prompt = "Please answer y or n.";
-                    continue;
-                }
-            };
-            writeln!(io::stderr())?;
-            return Ok(answer);
+fn ask_for_folder() -> Result<Option<String>> {
+    let mut prompt = START_IN.to_owned();
+    loop {
+        let reply = reply_to(&prompt)?.filter(|reply| !reply.is_empty());
+        writeln!(io::stderr())?;
+        match reply.map(|reply| folder(reply.as_ref())).transpose() {
+            Ok(folder) => return Ok(folder),
+            Err(fault) => prompt = format!("{fault}. Which folder?"),
         }
     }
 }
 
 /// The whole path of a folder that exists.
-fn folder(given: &std::path::Path) -> anyhow::Result<String> {
+fn folder(given: &Path) -> Result<String> {
     let below_home = given.strip_prefix("~").ok().zip(std::env::home_dir());
     let path = below_home
         .map_or_else(|| std::path::absolute(given), |(rest, home)| Ok(home.join(rest)))?;

@@ -99,6 +99,11 @@ pub fn sync_folder(folder: &Path) -> Result<(), Error> {
     }
 }
 
+/// Removes a file, and returns whether there was one.
+pub fn remove(path: &Path) -> Result<bool, Error> {
+    Ok(if_present(fs::remove_file(path)).at(path)?.is_some())
+}
+
 /// What is in a folder. A missing one is empty.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let listing = if_present(fs::read_dir(folder)).at(folder)?;

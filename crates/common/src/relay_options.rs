@@ -76,26 +76,20 @@ impl RelayOptions {
             return Endpoint::guarded(origin, url, insecure);
         }
 
-        let configured = preferences.listen_address();
-        let running =
-            StateFolder::from_env().map_or(Ok(Vec::new()), |home| home.running_relays())?;
+        let (configured, home) = (preferences.listen_address(), StateFolder::from_env().ok());
+        let running = home.as_ref().map_or(Ok(Vec::new()), StateFolder::running_relays)?;
         let on_that_port = running.iter().find(|address| address.port() == configured.port());
-        let any = if has_port_variable { None } else { running.first() };
-        if on_that_port.or(any).is_none()
-            && !has_port_variable
-            && let Some(hub) = StateFolder::from_env().map_or(Ok(None), |home| home.membership())?
-        {
+        if let Some(address) = on_that_port.or(running.first().filter(|_| !has_port_variable)) {
+            // Whatever its address, it is on this host, so the token crosses no network.
+            return Endpoint::new(&format!("http://{address}"));
+        }
+        if !has_port_variable && let Some(hub) = home.map_or(Ok(None), |home| home.membership())? {
             return Endpoint::guarded("hub.json", &hub.url, insecure || hub.insecure);
         }
-        let on_loopback = |port| Endpoint::new(&format!("http://127.0.0.1:{port}"));
-        match on_that_port.or(any) {
-            // Whatever its address, it is on this host, so the token crosses no network.
-            Some(address) => Endpoint::new(&format!("http://{address}")),
-            None if configured.port() == 0 => on_loopback(DEFAULT_PORT),
-            None if preferences.has_tls() => on_loopback(configured.port()),
-            None => {
-                Endpoint::guarded("the relay's host", &format!("http://{configured}"), insecure)
-            }
+        match configured.port() {
+            0 => Endpoint::new(&format!("http://127.0.0.1:{DEFAULT_PORT}")),
+            port if preferences.has_tls() => Endpoint::new(&format!("http://127.0.0.1:{port}")),
+            _ => Endpoint::guarded("the relay's host", &format!("http://{configured}"), insecure),
         }
     }
 }

@@ -228,7 +228,6 @@ impl Driver {
     pub fn deadline(&self) -> Option<Instant> {
         let timeout =
             self.machine.poll_timeout().and_then(|timeout| self.started.checked_add(timeout));
-
         let ack = self.embedder.as_ref().and_then(Embedder::deadline);
         let policy = self.policy.as_ref().and_then(PolicyFile::deadline);
         let traces = self.traces.as_ref().map(Traces::deadline);

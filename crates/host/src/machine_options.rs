@@ -29,13 +29,6 @@ pub struct ControlOptions {
     answer_questions: Option<bool>,
 }
 
-impl ControlOptions {
-    /// Whether either flag turns its gate on.
-    pub fn opens_a_gate(&self) -> bool {
-        [self.control, self.answer_questions].contains(&Some(true))
-    }
-}
-
 /// Reads the value of a `--profile` flag.
 pub fn profile_parser() -> PossibleValuesParser {
     PossibleValuesParser::new(Profile::ALL.iter().map(|profile| profile.name))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tapline_core::policy::{Limit, Policy};
 use tapline_journal::Home;
 
-use crate::saved_rules::{SAVING, Standing, Texts, hub_path, policy_path};
+use crate::saved_rules::{SAVING, Standing, Texts, policy_path};
 
 const LOOK_AT_MOST_EVERY: Duration = Duration::from_millis(50);
 /// While nothing happens, so that a mistake is told soon after it is saved.
@@ -54,7 +54,7 @@ impl PolicyFile {
             return None;
         }
         self.looked = Some(Instant::now());
-        let files = [policy_path(&self.home), hub_path(&self.home)].map(fs::metadata);
+        let files = [policy_path(&self.home), self.home.hub_rules_path()].map(fs::metadata);
         let stamps =
             files.into_iter().flatten().filter_map(|it| Some((it.modified().ok()?, it.len())));
         let stamp = stamps.reduce(|own, hubs| (own.0.max(hubs.0), own.1 + hubs.1));

@@ -5,10 +5,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use tapline_common::files;
 use tapline_journal::Home;
 use tapline_policy::{Entry, Policy, RuleSet, Surroundings};
 
-use crate::saved_rules::{self, Standing, Texts, hub_path, policy_path};
+use crate::saved_rules::{self, Standing, Texts, policy_path};
 use crate::{Error, variables};
 
 /// The variables that move an agent's settings or a start-up file, and the way from each.
@@ -35,8 +36,8 @@ const SETTINGS: [(&str, &str); 16] = [
 pub fn read_rules(path: &Path, home: &Home) -> Result<Option<RuleSet>, Error> {
     let name = path.display().to_string();
     let bytes = saved_rules::read(path).map_err(|error| Error::setting(&name, error))?;
-    let bytes =
-        bytes.or_else(|| (path == policy_path(home) && hub_path(home).exists()).then(Vec::new));
+    let bytes = bytes
+        .or_else(|| (path == policy_path(home) && home.hub_rules_path().exists()).then(Vec::new));
     let rules = bytes.map(|bytes| rule_set(&bytes, home)).transpose();
     rules.map_err(|error| Error::setting(&format!("{name}, line {}", error.line), error.fault))
 }
@@ -61,7 +62,7 @@ pub(crate) fn parse(bytes: &[u8], home: &Home) -> Result<Policy, String> {
 /// The rules in `bytes`, beside the hub's if this machine follows those.
 pub(crate) fn rule_set(bytes: &[u8], home: &Home) -> Result<RuleSet, tapline_policy::Error> {
     let own = RuleSet::parse(bytes, surroundings(home))?;
-    let hubs = saved_rules::read(&hub_path(home)).ok().flatten();
+    let hubs = saved_rules::read(&home.hub_rules_path()).ok().flatten();
     Ok(match hubs.map(|bytes| RuleSet::parse(&bytes, surroundings(home))) {
         Some(Ok(hubs)) => own.beside(hubs),
         // The copy was good when it was kept, and a fault in it must not cost this machine its own.
@@ -75,13 +76,13 @@ pub(crate) fn rule_set(bytes: &[u8], home: &Home) -> Result<RuleSet, tapline_pol
 
 /// Stores the hub's rules, or that it has none. Rules that cannot be read leave the last copy.
 pub fn keep_hub_rules(home: &Home, text: Option<&str>) -> Result<(), String> {
-    let (path, bytes) = (hub_path(home), text.map(str::as_bytes));
+    let (path, bytes) = (home.hub_rules_path(), text.map(str::as_bytes));
     match bytes {
         _ if saved_rules::read(&path).is_ok_and(|kept| kept.as_deref() == bytes) => Ok(()),
-        None => fs::remove_file(path).map_err(|error| error.to_string()),
+        None => files::remove(&path).map(drop).map_err(|error| error.to_string()),
         Some(bytes) => {
             RuleSet::parse(bytes, surroundings(home)).map_err(|error| error.to_string())?;
-            tapline_common::files::replace(&path, bytes).map_err(|error| error.to_string())
+            files::replace(&path, bytes).map_err(|error| error.to_string())
         }
     }
 }

@@ -23,11 +23,6 @@ fn copy_path(home: &Home) -> PathBuf {
     home.path().join("state/policy.last-good.toml")
 }
 
-/// The last good copy of the hub's rules, on a machine that follows them.
-pub(crate) fn hub_path(home: &Home) -> PathBuf {
-    home.path().join("state/policy.hub.toml")
-}
-
 /// What `policy.toml` and its last good copy hold at one moment.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Texts {
@@ -61,7 +56,7 @@ impl Texts {
             && (fs::metadata(&path).or_else(|_| fs::metadata(home.path())))
                 .and_then(|metadata| metadata.modified())
                 .is_ok_and(is_just_now);
-        Self { file, copy, hub: read(&hub_path(home)).ok().flatten(), is_being_saved }
+        Self { file, copy, hub: read(&home.hub_rules_path()).ok().flatten(), is_being_saved }
     }
 
     /// Reads the rules, and brings the copy up to date.

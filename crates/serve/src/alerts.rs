@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 use tapline_alerts::{Alerts, Error, Push};
-
 use tapline_journal::Device;
 use tapline_relay::PushRegistry;
 

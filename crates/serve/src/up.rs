@@ -86,18 +86,16 @@ fn machines(preferences: &Preferences) -> Result<Vec<Settings>, Error> {
     if chosen.config.bridge.is_some() {
         chosen.agent = Some(Address::of_chosen_agent(preferences)?);
     }
+    // The setting names one port, and that is the chosen profile's.
     let has_usual_port = chosen.daemon_port == profile.server.map(|server| server.daemon_port);
     let mut all = vec![chosen];
-    for other in Profile::ALL.iter().filter(|other| *other != profile) {
-        let mut settings = Settings::from_preferences(base_config(other), preferences)?;
-        // The setting names one port, and that is the chosen profile's.
-        settings.daemon_port = other.server.filter(|_| has_usual_port).map(|it| it.daemon_port);
-        all.push(settings);
-    }
     let unknown = preferences.agents.keys().filter(|name| Profile::known_as(name).is_none());
     let configured = unknown.map(|name| Profile::by_acp(name.clone().leak()));
-    for profile in Profile::HOOKED.iter().copied().chain(configured) {
-        all.push(Settings::from_preferences(base_config(&profile), preferences)?);
+    let others = Profile::ALL.iter().filter(|other| *other != profile).chain(Profile::HOOKED);
+    for other in others.copied().chain(configured) {
+        let mut settings = Settings::from_preferences(base_config(&other), preferences)?;
+        settings.daemon_port = other.server.filter(|_| has_usual_port).map(|it| it.daemon_port);
+        all.push(settings);
     }
     all.iter_mut().for_each(crate::changes::enable);
     Ok(all)

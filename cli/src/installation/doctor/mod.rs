@@ -12,7 +12,7 @@ pub(crate) use rules::rule_gaps;
 pub(crate) use services::are_daemons_linked;
 use tapline_host::{Error, RelayOptions};
 
-use crate::installation::finding::{Finding, Findings};
+use crate::installation::finding::Findings;
 
 /// Checks the settings, the relay, the agents, the project that `folder` is in, the daemons and the
 /// service. Changes nothing. Only a wrong variable is an error. Unless tapline `should_run`, the
@@ -21,7 +21,7 @@ pub(crate) fn examine(
     relay: &RelayOptions,
     folder: &Path,
     should_run: bool,
-) -> Result<Vec<Finding>, Error> {
+) -> Result<Findings, Error> {
     let mut findings = Findings::default();
     // Without the settings, there is no telling where anything listens.
     let can_ask = machine::check_config(&mut findings) && should_run;
@@ -36,5 +36,5 @@ pub(crate) fn examine(
     machine::check_alerts(&mut findings);
     machine::check_export(&mut findings);
     machine::check_service(&mut findings);
-    Ok(findings.0)
+    Ok(findings)
 }

@@ -1,30 +1,25 @@
 //! Setting a machine up in one step, and taking that back.
 
 mod config;
-mod ntfy;
 mod record;
 mod service;
 mod undo;
 
-use std::path::Path;
-
 use anyhow::Result;
+use serde_json::{Value, json};
 use tapline_core::aep::Capture;
 use tapline_hooks::{Agent, Installer, Registration};
-use tapline_host::{Preferences, RelayOptions, policy_path};
+use tapline_host::{Preferences, policy_path};
 use tapline_journal::Home;
 use tapline_policy::STARTER;
 
 use self::config::Edit;
-pub(crate) use self::ntfy::Ntfy;
 use self::record::UndoLog;
-use crate::installation::doctor;
 use crate::installation::files;
-use crate::installation::finding::{Finding, Findings};
-use crate::installation::service::Manager;
+use crate::installation::finding::Findings;
 
-/// What the person wants. Start from [`Installation::choices`].
-#[derive(Debug, Clone)]
+/// What the person wants.
+#[derive(Debug, Default)]
 pub(crate) struct Choices {
     /// The agents to watch in every project.
     pub(crate) agents: Vec<&'static Agent>,
@@ -32,21 +27,19 @@ pub(crate) struct Choices {
     pub(crate) capture: Capture,
     /// Whether prompts may be sent from elsewhere.
     pub(crate) accept_prompts: bool,
-    /// The folders in which tasks may be started, if they are to change.
-    pub(crate) start_in: Option<Vec<String>>,
+    /// Further keys of `config.toml` to change. A null takes one out.
+    pub(crate) keys: Vec<(&'static str, Value)>,
+    /// What is left for the person to do, to get the alerts that `keys` turn on.
+    pub(crate) alert_steps: Vec<String>,
     /// Whether to write the starter rules. They never replace a file.
     pub(crate) starter_rules: bool,
     /// Whether `tapline up` runs as a user service.
     pub(crate) service: bool,
-    /// Where ntfy alerts go, if anywhere.
-    pub(crate) ntfy: Option<Ntfy>,
-    /// The keys that let a phone reach the relay, as TOML. `None` takes one out.
-    pub(crate) reach: Vec<(&'static str, Option<String>)>,
 }
 
 /// The user's state folder, agents and service manager, as the variables name them.
 ///
-/// One step's trouble is a [`Finding`], and does not keep the others from being taken.
+/// One step's trouble is one of the [`Findings`], and does not keep the others from being taken.
 #[derive(Debug)]
 pub(crate) struct Installation {
     home: Home,
@@ -67,32 +60,17 @@ impl Installation {
         })
     }
 
-    /// The agents on `PATH`, with the settings and the service as they are now.
-    pub(crate) fn choices(&self) -> Result<Choices> {
-        let preferences = Preferences::load()?;
-        Ok(Choices {
-            agents: Agent::all().filter(|agent| agent.is_on_path()).collect(),
-            capture: preferences.capture.unwrap_or(Capture::Metadata),
-            accept_prompts: preferences.accept_prompts,
-            start_in: None,
-            starter_rules: false,
-            service: self.record.service.is_some(),
-            ntfy: Ntfy::read(&preferences),
-            reach: Vec::new(),
-        })
-    }
-
     pub(crate) fn has_rules(&self) -> bool {
         policy_path(&self.home).symlink_metadata().is_ok()
     }
 
-    /// The name of the service manager, if there is one.
-    pub(crate) fn service_manager(&self) -> Option<&'static str> {
-        Manager::find().map(Manager::name)
+    /// Whether a set-up has installed the service.
+    pub(crate) fn has_service(&self) -> bool {
+        self.record.service.is_some()
     }
 
     /// Makes the machine as chosen, and says what was done. It may be called again.
-    pub(crate) fn set_up(&mut self, choices: &Choices) -> Result<Vec<Finding>> {
+    pub(crate) fn set_up(&mut self, choices: &Choices) -> Result<Findings> {
         self.record.folders.note_before_writing(&self.home.config_path());
         self.home.ensure_token()?;
         let mut done = Findings::default();
@@ -113,11 +91,11 @@ impl Installation {
             true => self.start_service(done),
             false => self.remove_service(done),
         });
-        if self.record.service.is_none() && self.is_running() {
+        if !self.has_service() && self.is_running() {
             let detail = "`tapline up` is running, with the settings that it started with";
             done.warn("settings", detail, "restart it");
         }
-        Ok(done.0)
+        Ok(done)
     }
 
     /// Whether a relay of this state folder is running, or an `up` that reports to a hub.
@@ -125,42 +103,24 @@ impl Installation {
         self.home.is_reporting() || self.home.running_relays().is_ok_and(|it| !it.is_empty())
     }
 
-    /// As [`examine`](crate::installation::examine), but it does not miss what nobody has started yet.
-    pub(crate) fn examine(&self, relay: &RelayOptions, folder: &Path) -> Result<Vec<Finding>> {
-        Ok(doctor::examine(relay, folder, self.is_running() || self.record.service.is_some())?)
-    }
-
     fn configure(&mut self, choices: &Choices, done: &mut Findings) -> Result<()> {
         let path = self.home.config_path();
-        let values = [
-            ("capture", format!("\"{}\"", choices.capture)),
-            ("accept_prompts", choices.accept_prompts.to_string()),
+        let gates = [
+            ("capture", json!(choices.capture)),
+            ("accept_prompts", json!(choices.accept_prompts)),
         ];
-        let mut changes = values.clone().map(|(key, value)| (key, Some(value))).to_vec();
-        // A JSON array of strings is one in TOML too.
-        let folders = choices.start_in.as_ref().map(|all| serde_json::json!(all).to_string());
-        changes.extend(folders.map(|all| ("start_in", Some(all))));
-        changes.extend(Ntfy::changes(choices.ntfy.as_ref(), &Preferences::load()?)?);
-        changes.extend(choices.reach.iter().cloned());
-        let edit = Edit::new(files::read(&path)?, self.record.config.as_ref(), &changes);
-        let after = self
-            .record
-            .config
-            .insert(edit.map_err(|error| files::fault_in(&path, error.message()))?)
-            .after
-            .clone();
+        // JSON spells these values as TOML does.
+        let spelt =
+            |(key, value): &(_, Value)| (*key, (!value.is_null()).then(|| value.to_string()));
+        let changes = Vec::from_iter(gates.iter().chain(&choices.keys).map(spelt));
+        let edit = Edit::new(files::read(&path)?, self.record.config.as_ref(), &changes)
+            .map_err(|error| files::fault_in(&path, error.message()))?;
+        self.record.config = Some(edit.clone());
         self.record.save(&self.home)?;
-        files::write(&path, Some(&after))?;
-        let lines = values.map(|(key, value)| format!("{key} = {value}"));
+        files::write(&path, Some(&edit.after))?;
+        let lines = gates.map(|(key, value)| format!("{key} = {value}"));
         done.ok("settings", format!("{} in {}", lines.join(", "), path.display()));
-        if let Some(Ntfy { url, topic, .. }) = &choices.ntfy {
-            let step = format!("subscribe to {topic} at {url} in the ntfy app");
-            done.ok("alerts", format!("{step}, then run `tapline alerts test`"));
-            if url.trim_end_matches('/') != tapline_alerts::PUBLIC_NTFY {
-                let need = r#"upstream-base-url: "https://ntfy.sh" in that server's server.yml"#;
-                done.ok("alerts", format!("an iPhone hears of them at once only with {need}"));
-            }
-        }
+        choices.alert_steps.iter().for_each(|step| done.ok("alerts", step));
 
         let preferences = Preferences::load()?;
         if preferences.capture != Some(choices.capture)

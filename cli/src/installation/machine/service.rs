@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
 use super::Installation;
 use crate::installation::finding::Findings;
 use crate::installation::service::Manager;
 use crate::installation::{doctor, files};
-use anyhow::Result;
 
 /// How long a service gets to start, before the checks say that it has not.
 const START_PATIENCE: Duration = Duration::from_secs(20);

@@ -1,4 +1,4 @@
-//! Taking back what the record says was done, and nothing else.
+//! Taking back what the record says was done, and leaving the hub.
 
 use std::fs;
 
@@ -8,12 +8,12 @@ use tapline_host::policy_path;
 
 use super::Installation;
 use crate::installation::files;
-use crate::installation::finding::{Finding, Findings};
+use crate::installation::finding::Findings;
 
 impl Installation {
-    /// Reverses every [`set_up`](Self::set_up), and says what was done and what is left. A step
-    /// that fails stays on record, to be tried again.
-    pub(crate) fn undo(&mut self) -> Vec<Finding> {
+    /// Reverses every [`set_up`](Self::set_up), leaves the hub, and says what was done and what is
+    /// left. A step that fails stays on record, to be tried again.
+    pub(crate) fn undo(&mut self) -> Result<Findings> {
         let mut done = Findings::default();
         if self.record.is_empty() {
             done.ok("setup", "nothing to undo");
@@ -31,7 +31,15 @@ impl Installation {
         crate::program::unlink_if_unused();
         done.attempt("state", |done| self.remove_unused_state(done));
         self.record.folders.restore();
-        done.0
+        if let Ok(Some(hub)) = self.home.membership() {
+            self.home.leave()?;
+            let detail = format!("left {}, where this machine's token still holds", hub.url);
+            done.warn("hub", detail, format!("run `tapline devices revoke {}` there", hub.name));
+        }
+        if self.is_running() {
+            done.warn("relay", "`tapline up` still runs, as it was started", "stop it");
+        }
+        Ok(done)
     }
 
     fn unregister(&mut self, agent: &Agent, done: &mut Findings) -> Result<()> {

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use super::{Error, StateFolder};
-use crate::files::{self, At, entries, if_present, read_value};
+use crate::files::{self, At, entries, read_value};
 use crate::names;
 
 const REPORTING: &str = "reporting-";
@@ -24,24 +24,13 @@ pub struct RelayRecord {
 impl StateFolder {
     /// Records that this process serves a relay, which this host reaches at `address`.
     pub fn record_relay(&self, address: SocketAddr) -> Result<RelayRecord, Error> {
-        for path in entries(&self.relays_folder())? {
-            if address_of(&path).is_some() && !is_held(&path) {
-                drop(fs::remove_file(path));
-            }
-        }
+        self.remove_dead(|path| address_of(path).is_some())?;
         self.hold(&names::encode(&address.to_string()))
     }
 
     /// Records that this process reports to a hub, and serves its own sessions at `address`.
     pub fn record_reporting(&self, address: SocketAddr) -> Result<RelayRecord, Error> {
-        let is_earlier = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(REPORTING))
-                && !is_held(path)
-        };
-        entries(&self.relays_folder())?
-            .into_iter()
-            .filter(is_earlier)
-            .for_each(|it| drop(fs::remove_file(it)));
+        self.remove_dead(|path| standby_port_of(path).is_some())?;
         self.hold(&format!("{REPORTING}{}", address.port()))
     }
 
@@ -52,9 +41,8 @@ impl StateFolder {
 
     /// The loopback port at which a machine that reports to a hub serves its own sessions.
     pub fn standby_port(&self) -> Option<u16> {
-        let port = |path: &Path| path.file_name()?.to_str()?.strip_prefix(REPORTING)?.parse().ok();
         let paths = entries(&self.relays_folder()).ok()?;
-        paths.iter().find_map(|path| port(path).filter(|_| is_held(path)))
+        paths.iter().find_map(|path| standby_port_of(path).filter(|_| is_held(path)))
     }
 
     /// Records that the relay at `address` is one of a fleet, whose devices are not in this folder.
@@ -79,7 +67,7 @@ impl StateFolder {
         let path = self.public_url_path(address);
         match url {
             Some(url) => files::replace(&path, format!("{url}\n")),
-            None => if_present(fs::remove_file(&path)).map(drop).at(&path),
+            None => files::remove(&path).map(drop),
         }
     }
 
@@ -87,6 +75,13 @@ impl StateFolder {
     pub fn public_url(&self) -> Option<String> {
         let mut running = self.running_relays().ok()?.into_iter();
         running.find_map(|address| read_value(&self.public_url_path(address)).ok()?)
+    }
+
+    fn remove_dead(&self, is_of_kind: fn(&Path) -> bool) -> Result<(), Error> {
+        let paths = entries(&self.relays_folder())?.into_iter();
+        let dead = paths.filter(|path| is_of_kind(path) && !is_held(path));
+        dead.for_each(|path| drop(fs::remove_file(path)));
+        Ok(())
     }
 
     fn hold(&self, name: &str) -> Result<RelayRecord, Error> {
@@ -121,6 +116,10 @@ fn fleet_record(address: SocketAddr) -> String {
 
 fn address_of(path: &Path) -> Option<SocketAddr> {
     names::decode(path.file_name()?.to_str()?).parse().ok()
+}
+
+fn standby_port_of(path: &Path) -> Option<u16> {
+    path.file_name()?.to_str()?.strip_prefix(REPORTING)?.parse().ok()
 }
 
 fn is_held(path: &Path) -> bool {
