@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tapline_common::names;
 use tapline_core::aep::{Event, Position};
+use tapline_core::project_name;
 
 use crate::command::AWAY_CHANGED;
 use crate::session::{is_emitters, string};
@@ -76,8 +77,7 @@ impl SessionFold {
         }
         let mut name = |rank: usize, title: &str| {
             let data = event.data();
-            let folder = data["cwd"].as_str().unwrap_or_default().split(['/', '\\']);
-            let project = folder.rev().find(|part| !part.is_empty()).map(str::to_owned);
+            let project = data["cwd"].as_str().and_then(project_name).map(str::to_owned);
             let names = Names {
                 title: string(&data[title]).map(|it| text::cut(&it, MAX_TITLE_CHARACTERS)),
                 project: string(&data["project"]).or(project),
@@ -308,5 +308,24 @@ fn host(source: &str) -> Option<String> {
 fn keep<T>(latest: &mut Latest<T>, position: Position, value: T) {
     if latest.as_ref().is_none_or(|(held, _)| *held < position) {
         *latest = Some((position, value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::Inbox;
+    use crate::testing::event;
+
+    #[test]
+    fn a_session_in_a_worktree_goes_by_the_name_of_its_project() {
+        for cwd in ["/srv/shop/", "/srv/shop/.tapline/worktrees/a", "/srv/shop/.claude/worktrees/b"]
+        {
+            let started = event(1, "session.started", json!({ "data": { "cwd": cwd } }));
+            let mut inbox = Inbox::default();
+            inbox.apply(&started);
+            assert_eq!(inbox.names(&started).project.as_deref(), Some("shop"), "{cwd}");
+        }
     }
 }

@@ -73,7 +73,7 @@ pub struct Session {
 pub struct Names {
     /// Its task.
     pub title: Option<String>,
-    /// The last part of its folder.
+    /// The name of its project's folder.
     pub project: Option<String>,
     /// The machine that it runs on.
     pub host: Option<String>,
