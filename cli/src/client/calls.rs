@@ -35,21 +35,17 @@ pub(super) fn read(tool: &str, arguments: &Value) -> (String, Vec<String>) {
             arguments["edits"].as_array().map_or(std::slice::from_ref(arguments), Vec::as_slice);
         return (format!("{tool} {path}"), edits.iter().flat_map(diff).collect());
     }
-    match arguments["command"]
-        .as_str()
-        .map(|command| command.split_once('\n').unwrap_or((command, "")))
-    {
-        Some((first, rest)) => {
-            (format!("{PROMPT}{first}"), rest.lines().map(|line| format!("  {line}")).collect())
-        }
-        None => {
-            let subject = member(arguments, &["description", "url", "pattern", "query"]);
-            let json =
-                arguments.as_object().filter(|it| !it.is_empty()).map(|_| arguments.to_string());
-            let subject = subject.map(str::to_owned).or(json);
-            (subject.map_or(tool.to_owned(), |subject| format!("{tool} {subject}")), Vec::new())
-        }
+    if let Some(command) = arguments["command"].as_str() {
+        let (first, rest) = command.split_once('\n').unwrap_or((command, ""));
+        return (
+            format!("{PROMPT}{first}"),
+            rest.lines().map(|line| format!("  {line}")).collect(),
+        );
     }
+    let subject = member(arguments, &["description", "url", "pattern", "query"]);
+    let json = arguments.as_object().filter(|it| !it.is_empty()).map(|_| arguments.to_string());
+    let subject = subject.map(str::to_owned).or(json);
+    (subject.map_or(tool.to_owned(), |subject| format!("{tool} {subject}")), Vec::new())
 }
 
 /// Whether a heading, perhaps after a subagent's name, is a shell command's.

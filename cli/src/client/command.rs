@@ -36,7 +36,7 @@ impl Sender {
     }
 
     pub(super) fn send(&self, command: &Command, survey: &Survey) -> Result<Outcome> {
-        let device = survey.identity.as_ref().map(|device| device.name.clone());
+        let device = survey.status.identity.as_ref().map(|device| device.name.clone());
         let user = self.by.clone().or(device).or_else(|| whoami::username().ok());
         let will_try = || note("will try: the agent may not have got it; waiting for a sign");
         Ok(command.send(survey, user.as_deref().unwrap_or("tapline"), will_try)?)
@@ -57,7 +57,6 @@ pub(super) fn report(outcome: &Outcome, done: &str) -> ExitCode {
             EXIT_UNKNOWN,
             format!("outcome unknown: {why}; look with `tapline tail --replay`, then try again"),
         ),
-        _ => (EXIT_UNKNOWN, "outcome unknown".to_owned()),
     };
     match code {
         0 => drop(writeln!(io::stdout(), "{}", escaped(&line))),

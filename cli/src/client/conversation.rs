@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use anstream::stdout;
 use anstyle::{AnsiColor, Style};
+use hashlink::LruCache;
 use serde::Deserialize;
 use serde_json::Value;
 use tapline_client::text::duration;
@@ -11,8 +13,10 @@ use tapline_client::{Changes, Ending, Resolution, Usage, describe};
 use tapline_core::aep::{Event, OpenWork, Transition};
 
 use super::calls;
-use super::describe::local_time;
-use super::output::{CAUTION, FAINT, STRONG, diff_style, escaped, keeping_tabs, prose, shortened};
+use super::describe::{local_time, message};
+use super::output::{
+    CAUTION, FAINT, STRONG, diff_style, escaped, in_margin, keeping_tabs, shortened,
+};
 
 /// Of a longer output or edit, this many lines are shown from each end.
 const FOLDED_LINES: usize = 8;
@@ -22,22 +26,22 @@ const REMEMBERED: usize = 256;
 const RED: Style = AnsiColor::Red.on_default();
 const PLAIN: Style = Style::new();
 
-pub(super) struct Conversation<Out> {
-    out: Out,
+pub(super) struct Conversation {
+    out: anstream::Stdout,
     is_full: bool,
     day: String,
     /// What each open request is about. A run's mark is empty.
     open: OpenWork<String>,
     /// The headings of calls, and the names of subagents, by id.
-    names: Vec<(String, String)>,
+    names: LruCache<String, String>,
     /// The call whose heading stands above, with no other's or any words since.
     last_call: Option<String>,
 }
 
-impl<Out: Write> Conversation<Out> {
-    pub(super) fn new(out: Out, is_full: bool) -> Self {
-        let (day, open, names) = Default::default();
-        Self { out, is_full, day, open, names, last_call: None }
+impl Conversation {
+    pub(super) fn new(is_full: bool) -> Self {
+        let (day, open, last_call) = Default::default();
+        Self { out: stdout(), is_full, day, open, names: LruCache::new(REMEMBERED), last_call }
     }
 
     pub(super) fn show(&mut self, event: &Event) -> io::Result<()> {
@@ -58,7 +62,8 @@ impl<Out: Write> Conversation<Out> {
                 self.line(event, AnsiColor::Cyan.on_default(), &line)
             }
             "delegation.subagent.started" => {
-                self.remember(id, data["agent_type"].as_str().unwrap_or("subagent"));
+                self.names
+                    .insert(id.into(), data["agent_type"].as_str().unwrap_or("subagent").into());
                 Ok(())
             }
             "session.compacted" => self.line(event, FAINT, "The conversation was compacted"),
@@ -88,13 +93,7 @@ impl<Out: Write> Conversation<Out> {
     fn message(&mut self, event: &Event, who: &str, data: &Value) -> io::Result<()> {
         self.last_call = None;
         self.line(event, STRONG, who)?;
-        for line in data["text"].as_str().unwrap_or_default().lines() {
-            self.quote(PLAIN, &keeping_tabs(line, prose))?;
-        }
-        if data["truncated"] == true {
-            writeln!(self.out, "          {CAUTION}warning: part of it was cut{CAUTION:#}")?;
-        }
-        Ok(())
+        message(data).try_for_each(|line| self.indented(&line))
     }
 
     fn call(&mut self, event: &Event, data: &Value) -> io::Result<()> {
@@ -104,7 +103,7 @@ impl<Out: Write> Conversation<Out> {
             heading = format!("[{}] {heading}", self.name_of(subagent).unwrap_or("subagent"));
         }
         let id = data["tool"]["call_id"].as_str().unwrap_or_default();
-        self.remember(id, &heading);
+        self.names.insert(id.to_owned(), heading.clone());
         self.last_call = Some(id.to_owned());
         self.line(event, PLAIN, &heading)?;
         self.block(&lines, diff_style)
@@ -144,7 +143,9 @@ impl<Out: Write> Conversation<Out> {
                 let by = data["requested_by"].as_str().or(data["by"].as_str());
                 (CAUTION, format!("Stopped by {}", by.unwrap_or("someone")))
             }
-            _ => (CAUTION, "Outcome unknown: tapline lost sight of the agent".to_owned()),
+            Ending::Unknown => {
+                (CAUTION, "Outcome unknown: tapline lost sight of the agent".to_owned())
+            }
         };
         let usage = Usage::of(data);
         let took = data["duration_ms"].as_u64().map(Duration::from_millis).map(duration);
@@ -171,32 +172,20 @@ impl<Out: Write> Conversation<Out> {
             FOLDED_LINES..if self.is_full { 0 } else { lines.len().saturating_sub(FOLDED_LINES) };
         for (index, line) in lines.iter().enumerate() {
             if hidden.len() < 2 || !hidden.contains(&index) {
-                self.quote(style(line), &keeping_tabs(line, escaped))?;
+                self.indented(&in_margin(style(line), &keeping_tabs(line, escaped)))?;
             } else if index == hidden.start {
-                writeln!(
-                    self.out,
-                    "          {FAINT}[{} more lines: --full]{FAINT:#}",
-                    hidden.len()
-                )?;
+                self.indented(&format!("{FAINT}[{} more lines: --full]{FAINT:#}", hidden.len()))?;
             }
         }
         Ok(())
     }
 
-    /// The margin keeps the agent's text from passing for a line of tapline's.
-    fn quote(&mut self, style: Style, line: &str) -> io::Result<()> {
-        writeln!(self.out, "          {FAINT}|{FAINT:#} {style}{line}{style:#}")
-    }
-
-    fn remember(&mut self, id: &str, name: &str) {
-        if self.names.len() == REMEMBERED {
-            self.names.remove(0);
-        }
-        self.names.push((id.to_owned(), name.to_owned()));
+    fn indented(&mut self, line: &str) -> io::Result<()> {
+        writeln!(self.out, "          {line}")
     }
 
     fn name_of(&self, id: &str) -> Option<&str> {
-        self.names.iter().rfind(|(known, _)| known == id).map(|(_, name)| name.as_str())
+        self.names.peek(id).map(String::as_str)
     }
 }
 

@@ -1,11 +1,12 @@
 //! One event as a line for a person.
 
 use anstyle::{AnsiColor, Style};
+use serde_json::Value;
 use tapline_client::text::prose;
 use tapline_client::{describe, time};
 use tapline_core::aep::{Event, Severity};
 
-use super::output::{CAUTION, FAINT, STRONG, escaped, keeping_tabs, local};
+use super::output::{CAUTION, FAINT, STRONG, escaped, in_margin, keeping_tabs, local};
 
 /// Longer details are cut, and say so. `--json` has them whole.
 const MAX_DETAIL_CHARACTERS: usize = 400;
@@ -35,18 +36,19 @@ pub(super) fn summary(event: &Event) -> String {
 /// As [`summary`], but a prompt or a reply is whole, on lines of its own.
 pub(super) fn in_full(event: &Event) -> String {
     let data = event.data();
-    let Some(text) = data["text"].as_str().filter(|_| event.kind().starts_with("message.")) else {
+    if !(event.kind().starts_with("message.") && data["text"].is_string()) {
         return summary(event);
-    };
-    let mut shown = format!("{STRONG}{}{STRONG:#}", event.kind());
-    for line in text.lines() {
-        let line = keeping_tabs(line, prose);
-        shown += &format!("\n    {FAINT}|{FAINT:#} {line}");
     }
-    if data["truncated"] == true {
-        shown += &format!("\n    {CAUTION}warning: part of it was cut{CAUTION:#}");
-    }
-    shown
+    let lines = message(&data).map(|line| format!("\n    {line}"));
+    format!("{STRONG}{}{STRONG:#}{}", event.kind(), String::from_iter(lines))
+}
+
+/// The lines of a prompt or a reply.
+pub(super) fn message(data: &Value) -> impl Iterator<Item = String> {
+    let lines = data["text"].as_str().unwrap_or_default().lines();
+    let warning = format!("{CAUTION}warning: part of it was cut{CAUTION:#}");
+    let lines = lines.map(|line| in_margin(Style::new(), &keeping_tabs(line, prose)));
+    lines.chain((data["truncated"] == true).then_some(warning))
 }
 
 /// Older emitters report a cancel as an error of the agent's too.

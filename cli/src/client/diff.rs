@@ -10,7 +10,7 @@ use serde_json::Value;
 use tapline_client::{Changes, Listing, RelayOptions};
 
 use super::output::{
-    self, CAUTION, FAINT, STRONG, diff_style, escaped, escaped_json, keeping_tabs, quoted,
+    self, CAUTION, STRONG, diff_style, escaped, escaped_json, in_margin, keeping_tabs, quoted,
 };
 
 const EXAMPLES: &str = "\
@@ -86,12 +86,8 @@ impl Arguments {
                 file["added"].as_u64().map(|added| format!(" +{added} -{}", file["removed"]));
             let gap = if self.stat { "" } else { "\n" };
             let heading = format!("{} {}", text(&file["change"]), escaped(path));
-            writeln!(
-                out,
-                "{gap}{STRONG}{}{STRONG:#}{}",
-                heading.trim_start(),
-                lines.unwrap_or_default()
-            )?;
+            let (heading, lines) = (heading.trim_start(), lines.unwrap_or_default());
+            writeln!(out, "{gap}{STRONG}{heading}{STRONG:#}{lines}")?;
             let omitted = file["omitted"].as_str().and_then(|reason| match reason {
                 "binary" => Some("It is a binary file.".to_owned()),
                 "denied" => Some("A rule denies reading it.".to_owned()),
@@ -106,12 +102,7 @@ impl Arguments {
                 writeln!(out, "  {CAUTION}{remark}{CAUTION:#}")?;
             }
             for line in file["diff"].as_str().filter(|_| !self.stat).unwrap_or_default().lines() {
-                let style = diff_style(line);
-                writeln!(
-                    out,
-                    "  {FAINT}|{FAINT:#} {style}{}{style:#}",
-                    keeping_tabs(line, escaped)
-                )?;
+                writeln!(out, "  {}", in_margin(diff_style(line), &keeping_tabs(line, escaped)))?;
             }
         }
         Ok(())

@@ -109,16 +109,13 @@ impl Arguments {
         };
         let lowest =
             self.severity.unwrap_or(if self.json { Severity::Debug } else { Severity::Info });
-        let channels = transcript.channels();
-        let width = channels
-            .iter()
-            .map(|name| name.len())
-            .max()
-            .filter(|_| channels.len() > 1 || channels.iter().any(|name| name.contains('@')));
+        let channels = Vec::from_iter(transcript.files().map(|log| &log.channel));
+        let needs_names = channels.len() > 1 || channels.iter().any(|name| name.contains('@'));
+        let width = channels.iter().map(|name| name.len()).max().filter(|_| needs_names);
         let (mut has_runs, mut has_content) = (false, false);
         let mut out = anstream::stdout().lock();
         let is_protocol = self.json || self.verbose || self.severity.is_some();
-        let mut conversation = Conversation::new(anstream::stdout(), self.full);
+        let mut conversation = Conversation::new(self.full);
         for entry in transcript {
             let (channel, event) = match entry? {
                 Entry::Event(channel, event) => (channel, event),
@@ -126,7 +123,6 @@ impl Arguments {
                     output::note(fault);
                     continue;
                 }
-                _ => continue,
             };
             has_runs |= event.run().is_some();
             // Requests have a ceiling of their own.

@@ -48,6 +48,11 @@ pub(super) fn diff_style(line: &str) -> Style {
     }
 }
 
+/// An escaped line of an agent's. The margin keeps it from passing for a line of tapline's.
+pub(super) fn in_margin(style: Style, line: &str) -> String {
+    format!("{FAINT}|{FAINT:#} {style}{line}{style:#}")
+}
+
 /// `text` as one word that can be pasted into a shell.
 pub(super) fn quoted(text: &str) -> String {
     shlex::try_quote(&escaped(text)).unwrap_or_default().into_owned()

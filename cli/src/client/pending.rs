@@ -7,7 +7,7 @@ use tapline_client::text::prose;
 use tapline_client::{Choice, RelayOptions, Request, Survey};
 
 use super::output::{self, FAINT, escaped, escaped_json, quoted};
-use super::request::{label, show};
+use super::request::{label, none_waiting, show};
 
 const FOLDED_LINES: usize = 40;
 
@@ -38,11 +38,7 @@ impl Arguments {
         let (waiting, doubts) = (survey.waiting()?, survey.doubts());
         let mut out = anstream::stdout().lock();
         if waiting.is_empty() && !self.json {
-            writeln!(
-                out,
-                "{}",
-                if doubts.is_empty() { "Nothing is waiting." } else { "No request is in sight." }
-            )?;
+            writeln!(out, "{}", none_waiting(&doubts))?;
         }
         for (index, request) in waiting.iter().enumerate() {
             if self.json {
@@ -53,11 +49,8 @@ impl Arguments {
                 writeln!(out)?;
             }
             show(request, if self.full { usize::MAX } else { FOLDED_LINES }, &mut out)?;
-            show_answers(
-                request,
-                request.is_answerable() && survey.onlooker().is_none(),
-                &mut out,
-            )?;
+            let may_answer = request.is_answerable() && survey.onlooker().is_none();
+            show_answers(request, may_answer, &mut out)?;
         }
         survey.onlooker().filter(|_| !waiting.is_empty()).into_iter().for_each(output::note);
         survey.inbox.policy_problems().iter().for_each(output::note);

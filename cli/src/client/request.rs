@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use tapline_client::text::{duration, prose, since};
 use tapline_client::{Answer, Choice, LineKind, Outcome, Request, time};
 
-use super::output::{CAUTION, FAINT, STRONG, escaped, shortened};
+use super::output::{CAUTION, FAINT, STRONG, escaped, in_margin, shortened};
 
 const SUBJECT_CHARACTERS: usize = 80;
 
@@ -36,11 +36,17 @@ pub(super) fn show(request: &Request, fold: usize, out: &mut impl Write) -> io::
             LineKind::Hunk => AnsiColor::Cyan.on_default(),
             _ => Style::new(),
         };
-        let margin =
-            if role >= LineKind::Quoted { format!("{FAINT}|{FAINT:#} ") } else { String::new() };
-        writeln!(out, "  {margin}{style}{line}{style:#}")?;
+        match role >= LineKind::Quoted {
+            true => writeln!(out, "  {}", in_margin(style, &line))?,
+            false => writeln!(out, "  {style}{line}{style:#}")?,
+        }
     }
     Ok(())
+}
+
+/// A view that is partial must not pass for an empty inbox.
+pub(super) fn none_waiting(doubts: &[String]) -> &'static str {
+    if doubts.is_empty() { "Nothing is waiting." } else { "No request is in sight." }
 }
 
 /// A choice's label, and what it means.

@@ -7,7 +7,6 @@ use std::process::{self, ExitCode};
 
 use anyhow::{Context, Result};
 use clap::builder::NonEmptyStringValueParser;
-use jiff::Timestamp;
 use serde_json::json;
 use tapline_client::{Command, Error, Listing, Outcome, Session, SessionLog, State};
 use tapline_common::TaskServer;
@@ -61,11 +60,8 @@ impl Arguments {
         if self.print {
             if let Some((names, _)) = server {
                 let file = TaskServer::file(home.path(), profile, "json");
-                note(format_args!(
-                    "set {} to the password in {}",
-                    names.password_variable,
-                    file.display()
-                ));
+                let variable = names.password_variable;
+                note(format_args!("set {variable} to the password in {}", file.display()));
             }
             let (folder, words) =
                 (shlex::try_quote(&folder)?, shlex::try_join(words.iter().map(String::as_str))?);
@@ -88,18 +84,17 @@ impl Arguments {
     }
 
     fn find(&self, home: &Home) -> Result<(LogFile, String)> {
-        let session = SessionLog::open(home, &self.session)?;
+        let given = &self.session;
+        let session = SessionLog::open(home, given)?;
+        let logs = session.iter().flat_map(SessionLog::files);
         // An id is an argument of the agent's, where it must not pass for a flag.
-        for log in
-            session.iter().flat_map(SessionLog::files).filter(|it| !it.session.starts_with('-'))
-        {
+        for log in logs.filter(|it| !it.session.starts_with('-')) {
             if let Some(folder) = home.directory_of(log)? {
                 return Ok((log.clone(), folder));
             }
         }
         let fault = format!(
-            "no session of this machine fits {}; `tapline sessions` shows each one's machine",
-            self.session
+            "no session of this machine fits {given}; `tapline sessions` shows each one's machine"
         );
         Err(Error::Usage(fault).into())
     }
@@ -112,10 +107,8 @@ impl Arguments {
                 it.id == log.session
                     && [State::Waiting, State::Working, State::Retrying].contains(&it.state)
             };
-            let is_at_work = home.is_reporting()
-                && !Listing::take(&self.sender.relay(), Timestamp::now(), None, 1, is_open)?
-                    .sessions
-                    .is_empty();
+            let is_at_work =
+                home.is_reporting() && !Listing::find(&self.sender.relay(), 1, is_open)?.is_empty();
             let words = "the session is in the middle of a turn; wait for its end, or cancel it";
             return Ok(is_at_work.then(|| Outcome::Refused(words.to_owned())));
         };
@@ -124,10 +117,8 @@ impl Arguments {
             survey.offers().find(|it| it.agent == profile.name && it.continues(source))
         };
         let Some(offer) = row.and_then(|row| is_its(&row.source)) else { return Ok(None) };
-        let outcome = self.sender.send(
-            &Command::new(&RELEASE, &offer.session, json!({ "session": log.session })),
-            &survey,
-        )?;
+        let release = Command::new(&RELEASE, &offer.session, json!({ "session": log.session }));
+        let outcome = self.sender.send(&release, &survey)?;
         Ok(Some(outcome).filter(|outcome| !matches!(outcome, Outcome::Done(_))))
     }
 }

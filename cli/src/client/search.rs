@@ -70,11 +70,10 @@ impl Arguments {
         if has_more {
             output::note("there are more; narrow the search, or raise --limit");
         } else if hits.is_empty() {
-            match Preferences::load().is_ok_and(|it| it.capture >= Some(Capture::Redacted)) {
-                true => output::note("nothing was found"),
-                false => {
-                    output::note(format_args!("nothing was found; {}", output::CAPTURE_REMEDY))
-                }
+            if Preferences::load().is_ok_and(|it| it.capture >= Some(Capture::Redacted)) {
+                output::note("nothing was found");
+            } else {
+                output::note(format_args!("nothing was found; {}", output::CAPTURE_REMEDY));
             }
             return Ok(ExitCode::FAILURE);
         }

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
-use jiff::Timestamp;
+use serde_json::json;
 use tapline_client::{Command, Error, Listing, Outcome, Session};
+use tapline_core::command::SEND_INPUT;
 
 use super::command::{EXIT_CODES, Sender, report};
 use super::output::note;
@@ -55,12 +56,13 @@ impl Arguments {
         let session = row.as_ref().map_or(&given, |row| &row.id);
         let mut command = prompt.attach_to(match self.at {
             Some(when) => when.command(session, &prompt.text),
-            None if self.is_move => Command::prompt_in_background(session, &prompt.text),
+            None if self.is_move => {
+                Command::new(&SEND_INPUT, session, json!({ "text": prompt.text, "move": true }))
+            }
             None => Command::prompt(session, &prompt.text),
         });
-        if let Some(offer) =
-            survey.offers().find(|it| row.iter().any(|row| it.continues(&row.source)))
-        {
+        let machine = survey.offers().find(|it| row.iter().any(|row| it.continues(&row.source)));
+        if let Some(offer) = machine {
             command = command.via(&offer.session);
         }
         let outcome = self.sender.send(&command, &survey)?;
@@ -87,18 +89,12 @@ impl Arguments {
     /// The session, if it is too old for the relay to hold.
     fn in_history(&self) -> Result<Option<Session>> {
         let given = &self.session;
-        let mut found = Listing::take(&self.sender.relay(), Timestamp::now(), None, 8, |it| {
-            it.id.starts_with(given)
-        })?
-        .sessions;
-        found.sort_by(|one, other| other.id.cmp(&one.id));
-        found.dedup_by(|one, other| one.id == other.id);
-        match found.pop() {
-            Some(first) if first.id != *given && !found.is_empty() => Err(Error::Usage(format!(
-                "several sessions start with {given}; give more of the id"
-            ))
-            .into()),
-            first => Ok(first),
+        let found = Listing::find(&self.sender.relay(), 8, |it| it.id.starts_with(given))?;
+        let Some(first) = found.iter().min_by_key(|it| &it.id) else { return Ok(None) };
+        if first.id != *given && found.iter().any(|it| it.id != first.id) {
+            let fault = format!("several sessions start with {given}; give more of the id");
+            bail!(Error::Usage(fault));
         }
+        Ok(Some(first.clone()))
     }
 }

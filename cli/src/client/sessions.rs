@@ -54,14 +54,8 @@ impl Arguments {
         let limit = if self.all { usize::MAX } else { self.limit };
         let is_wanted = |session: &Session| self.filter.iter().all(|word| session.matches(word));
         let is_a_look = !self.json && self.since.is_none() && self.filter.is_empty();
-        let looks = Looks::read();
-        let listing = Listing::take(
-            &self.relay.clone().into(),
-            looks.last_visit,
-            self.since,
-            limit,
-            is_wanted,
-        )?;
+        let (relay, looks) = (self.relay.into(), Looks::read());
+        let listing = Listing::take(&relay, looks.last_visit, self.since, limit, is_wanted)?;
         let (sessions, mut out) = (&listing.sessions, anstream::stdout().lock());
         if self.json {
             for session in sessions {
@@ -144,12 +138,10 @@ fn remark(session: &Session) -> Option<String> {
         (State::Idle | State::Ended, Some(Ending::Unknown)) => {
             Some("last run: outcome unknown".to_owned())
         }
-        _ if session.need == Some(Need::Stopped) => Some(
-            session
-                .limit
-                .as_ref()
-                .map_or("by a rule or a limit".to_owned(), |it| format!("by your limit on {it}")),
-        ),
+        _ if session.need == Some(Need::Stopped) => Some(match &session.limit {
+            Some(limit) => format!("by your limit on {limit}"),
+            None => "by a rule or a limit".to_owned(),
+        }),
         (State::Idle | State::Ended, Some(Ending::Cancelled)) => {
             Some("last run cancelled".to_owned())
         }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use tapline_client::{Command, Error, Offer, Outcome, Survey};
 use tapline_core::command::START;
@@ -86,19 +86,12 @@ impl Arguments {
             writeln!(io::stdout(), "{}", escaped_json(&started.to_string()))?;
             return Ok(ExitCode::SUCCESS);
         }
-        let part =
-            |lead: &str, key: &str| started[key].as_str().map(|text| format!("{lead}{text}"));
-        let parts = [
-            ("Started ", "agent"),
-            (" in ", "folder"),
-            (" on ", "host"),
-            (", on the branch ", "branch"),
-            (": ", "session"),
-        ];
-        Ok(report(
-            &outcome,
-            &String::from_iter(parts.iter().filter_map(|(lead, key)| part(lead, key))),
-        ))
+        let part = |lead: &str, key: &str| {
+            started[key].as_str().map(|text| format!("{lead} {text}")).unwrap_or_default()
+        };
+        let place =
+            part(" in", "folder") + &part(" on", "host") + &part(", on the branch", "branch");
+        Ok(report(&outcome, &format!("Started {}{place}{}", offer.agent, part(":", "session"))))
     }
 
     /// The inner error is why no machine can do it. The outer is a choice that is the person's.
@@ -108,7 +101,7 @@ impl Arguments {
             (Some(host), _) | (None, &[host]) => host,
             (None, all) if all.is_empty() || all.contains(&here) => here,
             (None, all) => {
-                return Err(usage(format!("name a machine with --host: {}", all.join(", "))));
+                bail!(Error::Usage(format!("name a machine with --host: {}", all.join(", "))))
             }
         };
         let offers = Vec::from_iter(survey.offers().filter(|offer| offer.host == host));
@@ -123,9 +116,8 @@ impl Arguments {
             (Some(name), _) => offers.iter().find(|offer| offer.is_of(name)),
             (None, []) => None,
             (None, [only]) => Some(only),
-            (None, _) => Some(
-                last_used.ok_or_else(|| usage(format!("name an agent with --agent: {names}")))?,
-            ),
+            (None, _) if last_used.is_some() => last_used,
+            (None, _) => bail!(Error::Usage(format!("name an agent with --agent: {names}"))),
         };
         let agent = self.agent.as_deref().unwrap_or("an agent");
         Ok(match chosen {
@@ -147,7 +139,7 @@ impl Arguments {
         match local.and_then(|path| path.into_os_string().into_string().ok()) {
             Some(path) => Ok(path),
             None if self.project.is_some() => Ok(given.to_owned()),
-            None => Err(usage(format!("name a folder on {} with --project", offer.host))),
+            None => bail!(Error::Usage(format!("name a folder on {} with --project", offer.host))),
         }
     }
 }
@@ -167,8 +159,4 @@ fn note_unenforced(started: &Value) {
             _ => "some or all of the project's context does not reach this task",
         });
     }
-}
-
-fn usage(words: String) -> anyhow::Error {
-    Error::Usage(words).into()
 }

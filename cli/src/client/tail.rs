@@ -59,28 +59,27 @@ impl Arguments {
             }
             anyhow::Ok(())
         })?;
-        if self.replay && !feed.has_history() {
+        if self.replay && !feed.status.has_history() {
             output::note("this relay cannot replay what it has seen");
         }
-        if self.replay && feed.evicted() > 0 {
+        if self.replay && feed.status.evicted > 0 {
             output::note("the relay no longer holds all earlier events; see `tapline log`");
         }
         output::note(format_args!("following {}", relay.resolve()?));
 
-        let (mut is_down, mut last_fault) = (false, String::new());
-        let mut known = feed.machines().to_vec();
+        let mut last_fault = None;
+        let mut known = feed.status.machines.clone();
         loop {
             match feed.next(Instant::now() + READER_CHECK) {
                 Some(Update::Event(event)) => self.show(&event)?,
                 Some(Update::Down(error)) => {
-                    is_down = true;
-                    if last_fault != error.to_string() {
-                        last_fault = error.to_string();
+                    if last_fault != Some(error.to_string()) {
                         output::note(format_args!("reconnecting: {error}"));
                     }
+                    last_fault = Some(error.to_string());
                 }
-                Some(Update::CaughtUp) if is_down => {
-                    (is_down, last_fault) = (false, String::new());
+                Some(Update::CaughtUp) if last_fault.is_some() => {
+                    last_fault = None;
                     output::note("connected again");
                 }
                 Some(Update::Gap(session)) => output::note(format_args!(

@@ -42,12 +42,9 @@ impl Request {
                     line.strip_prefix(lead).is_some_and(|rest| detail[key] == rest)
                 })
             };
-            card.lines.extend(
-                self.prompt()
-                    .split('\n')
-                    .filter(is_new)
-                    .map(|line| (LineKind::Quoted, escape(line))),
-            );
+            for line in self.prompt().split('\n').filter(is_new) {
+                card.add(LineKind::Quoted, escape(line));
+            }
         }
         card.fact("in", &detail["folder"], escaped);
         card.fact("the agent says:", &detail["description"], prose);

@@ -9,8 +9,7 @@ use tapline_core::START_WINDOW;
 use tapline_core::aep::{EXPIRES, Event};
 use tapline_core::command::{self, CommandKind};
 
-use crate::refusal::Refusal;
-use crate::{Answer, Error, Feed, Identity, Inbox, Survey, Update, text};
+use crate::{Answer, Error, Feed, Identity, Inbox, Survey, Update, refusal, text};
 
 pub(crate) const SEND_INPUT: &str = command::SEND_INPUT.name;
 pub(crate) const SET_AWAY: &str = command::SET_AWAY.name;
@@ -29,7 +28,7 @@ pub struct Command(tapline_common::Command);
 
 /// How a command ended. An ack alone is never [`Done`](Self::Done).
 #[derive(Debug, Clone)]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "a sender that misses a new one should not compile")]
 pub enum Outcome {
     /// It took effect, as this event proves.
     Done(Event),
@@ -65,11 +64,6 @@ impl Command {
         Self(tapline_common::Command::send_input(session, text))
     }
 
-    /// The same, after closing the terminal of an idle Claude Code, so that it counts as the user's.
-    pub fn prompt_in_background(session: &str, text: &str) -> Self {
-        Self::new(&command::SEND_INPUT, session, serde_json::json!({ "text": text, "move": true }))
-    }
-
     /// Sends a prompt by the machine that has this session, if no machine claims the prompt's own.
     pub fn via(self, machine: &str) -> Self {
         Self(self.0.with(command::VIA, machine))
@@ -92,7 +86,7 @@ impl Command {
         by: &str,
         will_try: impl FnMut(),
     ) -> Result<Outcome, Error> {
-        let device = survey.identity.as_ref();
+        let device = survey.status.identity.as_ref();
         if let Some(device) = device.filter(|device| !device.role.may_send(self.member("type"))) {
             return Ok(Outcome::Refused(device.to_string()));
         }
@@ -101,7 +95,9 @@ impl Command {
         feed.wants_replay = false;
         feed.catch_up(|_| Ok::<_, Error>(()))?;
         let window = survey.ack_window(self.member("session"));
-        let expires = feed.relays_time(given_at).and_then(|time| time.checked_add(window).ok());
+        let by_relays_clock =
+            feed.status.clock_lead.and_then(|lead| given_at.checked_add(lead).ok());
+        let expires = by_relays_clock.and_then(|time| time.checked_add(window).ok());
         let command = signed(command, expires, by, device)?;
         Ok(self.follow(&command, &mut feed, survey, will_try))
     }
@@ -150,12 +146,12 @@ impl Command {
                 Some(Update::Refused(frame))
                     if frame["cause"] == command.id() && owes_outcome.is_none() =>
                 {
-                    let refusal = Refusal::by_relay(&frame, self.member("type"));
+                    let why = refusal::by_relay(&frame, self.member("type"));
                     copies_at_large = copies_at_large.saturating_sub(1);
                     if copies_at_large == 0 {
-                        return Outcome::Refused(refusal.words);
+                        return Outcome::Refused(why);
                     }
-                    obstacle = Some(refusal.words);
+                    obstacle = Some(why);
                 }
                 Some(Update::CaughtUp) => (resend_at, obstacle) = (Instant::now(), None),
                 Some(Update::Down(error)) => obstacle = Some(error.to_string()),
@@ -173,22 +169,18 @@ impl Command {
 
     /// What an event that the command caused says of it, if that is final.
     fn outcome(&self, event: &Event, survey: &Survey) -> Option<Outcome> {
+        let proof = CommandKind::named(self.member("type")).map(|kind| kind.proof);
         Some(match (event.kind(), event.subject()) {
-            (kind, _)
-                if CommandKind::named(self.member("type")).is_some_and(|it| it.proof == kind) =>
-            {
-                match event.data()["inferred"] == true {
-                    true => Outcome::Unknown("the emitter lost sight of the agent".to_owned()),
-                    false => Outcome::Done(event.clone()),
-                }
-            }
+            (kind, _) if Some(kind) == proof => match event.data()["inferred"] == true {
+                true => Outcome::Unknown("the emitter lost sight of the agent".to_owned()),
+                false => Outcome::Done(event.clone()),
+            },
             ("control.rejected", _) => {
-                let Refusal { words, is_race } = Refusal::by_emitter(event);
-                let winner = is_race.then(|| self.winner(survey)).flatten();
-                Outcome::Refused(words + &winner.unwrap_or_default())
+                let winner = refusal::is_race(event).then(|| self.winner(survey)).flatten();
+                Outcome::Refused(refusal::by_emitter(event) + &winner.unwrap_or_default())
             }
             ("x.tapline.command.ended", Some("failed")) => {
-                Outcome::Failed(Refusal::of_failure(event))
+                Outcome::Failed(refusal::of_failure(event))
             }
             ("x.tapline.command.ended", Some("superseded")) => {
                 let what = if self.0.member("subject").is_some() { "request" } else { "run" };

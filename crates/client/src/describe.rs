@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tapline_core::aep::Event;
 
-use crate::refusal::{Refusal, meaning};
+use crate::refusal::{self, meaning};
 use crate::{Resolution, command, text};
 
 /// What matters of an event's payload, which may be nothing. It is not escaped.
@@ -95,7 +95,7 @@ pub fn describe(event: &Event) -> String {
         "control.accepted" if event.subject() == Some("will-try") => {
             vec![words("will try: it is not known whether the agent got it")]
         }
-        "control.rejected" => vec![Some(Refusal::by_emitter(event).words)],
+        "control.rejected" => vec![Some(refusal::by_emitter(event))],
         "x.tapline.command.ended" => vec![match event.subject() {
             Some("unknown") => words("outcome unknown: the agent gave no sign that it took effect"),
             _ => subject,

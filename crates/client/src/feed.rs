@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use hashlink::LruCache;
-use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tapline_common::{Address, Backoff};
 use tapline_core::aep::{Event, Position};
 
 use crate::seen::Seen;
-use crate::socket::{Claim, Incoming, PATIENCE, Socket};
-use crate::{Error, Identity, JoinedMachine};
+use crate::socket::{Incoming, PATIENCE, Socket};
+use crate::{Claim, Error, JoinedMachine, RelayStatus};
 
 const RETRY: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(2) };
@@ -25,6 +25,8 @@ const END_OF_REPLAY: u64 = 1;
 
 /// One subscription that outlives its connections: it reconnects, resumes, and drops repeats.
 pub struct Feed {
+    /// What the relay has told on the latest connection.
+    pub status: RelayStatus,
     relay: Address,
     filter: Value,
     /// Off for a filter that no earlier event can match: only a reconnect then asks for a replay.
@@ -36,8 +38,6 @@ pub struct Feed {
     failures: u32,
     seen: Seen,
     positions: LruCache<String, Position>,
-    /// How many events the relay had evicted when it was last subscribed to.
-    evicted: u64,
 }
 
 /// What a [`Feed`] has to tell.
@@ -64,10 +64,6 @@ pub enum Update {
 
 struct Link {
     socket: Socket,
-    roster: Option<Vec<Claim>>,
-    machines: Vec<JoinedMachine>,
-    /// Open requests that the relay had no room for.
-    unkept_requests: u64,
     stage: Stage,
     last_progress: Instant,
 }
@@ -83,6 +79,7 @@ impl Feed {
     /// The events that match `filter`, starting with those that the relay holds.
     pub fn new(relay: Address, filter: Value) -> Self {
         Self {
+            status: RelayStatus::default(),
             relay,
             filter,
             wants_replay: true,
@@ -92,7 +89,6 @@ impl Feed {
             failures: 0,
             seen: Seen::default(),
             positions: LruCache::new(RESUME_POSITIONS),
-            evicted: 0,
         }
     }
 
@@ -133,47 +129,6 @@ impl Feed {
         link.map(|link| link.socket.send(command.json())).is_some()
     }
 
-    /// What the relay's clock read, at the least, when this machine's read `local`.
-    pub(crate) fn relays_time(&self, local: Timestamp) -> Option<Timestamp> {
-        local.checked_add(self.link.as_ref()?.socket.clock_lead?).ok()
-    }
-
-    /// The claims on sessions when the connection was made (AEP-0003 §4.1), if the relay tells.
-    pub fn roster(&self) -> Option<&[Claim]> {
-        self.link.as_ref()?.roster.as_deref()
-    }
-
-    /// The device that the relay takes this for, while there is a connection.
-    pub fn identity(&self) -> Option<&Identity> {
-        self.link.as_ref()?.socket.identity()
-    }
-
-    /// The last [`Update::Machines`] of this connection.
-    pub fn machines(&self) -> &[JoinedMachine] {
-        self.link.as_ref().map_or(&[], |link| &link.machines)
-    }
-
-    /// How many events the relay no longer held when the connection was made, if it tells.
-    pub fn evicted(&self) -> u64 {
-        self.evicted
-    }
-
-    pub(crate) fn is_relay_recovering(&self) -> bool {
-        self.link.as_ref().is_some_and(|link| link.socket.is_recovering)
-    }
-
-    pub(crate) fn unkept_requests(&self) -> u64 {
-        self.link.as_ref().map_or(0, |link| link.unkept_requests)
-    }
-
-    /// Whether the relay can replay sessions that a consumer does not know by name.
-    pub fn has_history(&self) -> bool {
-        self.link.as_ref().map(|link| link.socket.capabilities()).is_some_and(|declared| {
-            declared["replay"]["all"] == true
-                || (declared["replay"].is_object() && declared["roster"].is_object())
-        })
-    }
-
     fn advance(&mut self, deadline: Instant) -> Result<Option<Update>, Error> {
         loop {
             let Some(link) = &mut self.link else {
@@ -195,7 +150,7 @@ impl Feed {
             link.last_progress = Instant::now();
             let update = match incoming {
                 Incoming::Event(event) => self.admit(event),
-                Incoming::Frame(frame) => link.read_frame(frame, &mut self.evicted)?,
+                Incoming::Frame(frame) => link.read_frame(frame, &mut self.status)?,
                 Incoming::Invalid(fault) => Some(Update::Invalid(fault)),
             };
             match update {
@@ -220,11 +175,11 @@ impl Feed {
     }
 
     /// Positions cannot name a session that began during an outage, so a resume asks for all.
-    fn connect(&self) -> Result<Link, Error> {
+    fn connect(&mut self) -> Result<Link, Error> {
         let mut socket = Socket::open(self.relay.resolve()?)?;
-        let replay = socket.capabilities()["replay"].clone();
+        let replay = socket.status.capabilities["replay"].clone();
         let is_narrowed = self.wants_only_open && replay["open"] == true;
-        let roster = if is_narrowed { socket.open_roster()? } else { socket.roster()? };
+        let roster = socket.ask_roster(if is_narrowed { "open" } else { "grouped" })?;
         let subscribe = |id| json!({ "type": "subscribe", "id": id, "filter": self.filter });
         let subscribe_from = |id, from: Value| {
             let mut frame = subscribe(id);
@@ -248,8 +203,8 @@ impl Feed {
             }
         }
         socket.send(&json!({ "type": "ping", "t": END_OF_REPLAY }))?;
-        let (stage, last_progress) = (Stage::Subscribing, Instant::now());
-        Ok(Link { socket, roster, machines: Vec::new(), unkept_requests: 0, stage, last_progress })
+        self.status = RelayStatus { roster, evicted: self.status.evicted, ..socket.status.clone() };
+        Ok(Link { socket, stage: Stage::Subscribing, last_progress: Instant::now() })
     }
 
     /// Each known session's position, and the start of every other one in `roster`.
@@ -266,7 +221,11 @@ impl Feed {
 }
 
 impl Link {
-    fn read_frame(&mut self, frame: Value, evicted: &mut u64) -> Result<Option<Update>, Error> {
+    fn read_frame(
+        &mut self,
+        frame: Value,
+        status: &mut RelayStatus,
+    ) -> Result<Option<Update>, Error> {
         let is_ours = frame["id"] == SUBSCRIPTION;
         match frame["type"].as_str().unwrap_or_default() {
             "subscribed" if is_ours => self.stage = Stage::Replaying,
@@ -290,17 +249,17 @@ impl Link {
                     let why = format!("the relay left out {dropped} that were read too slowly");
                     return Ok(Some(Update::Missed(why)));
                 }
-                self.unkept_requests = count("requests");
+                status.unkept_requests = count("requests");
                 // A restarted relay counts from nothing, so any change is a loss.
-                if mem::replace(evicted, count("evicted")) != *evicted && *evicted > 0 {
+                let earlier = mem::replace(&mut status.evicted, count("evicted"));
+                if status.evicted != earlier && status.evicted > 0 {
                     let why = "the relay no longer holds all that came while the link was down";
                     return Ok(Some(Update::Missed(why.to_owned())));
                 }
             }
             "machines" => {
-                self.machines =
-                    serde_json::from_value(frame["machines"].clone()).unwrap_or_default();
-                return Ok(Some(Update::Machines(self.machines.clone())));
+                status.machines = Vec::deserialize(&frame["machines"]).unwrap_or_default();
+                return Ok(Some(Update::Machines(status.machines.clone())));
             }
             "closing" if frame["reason"] == "revoked" => {
                 return Err(self.socket.lost("this device's token has been revoked"));

@@ -16,11 +16,13 @@ pub struct Field {
     pub label: String,
     /// What can be picked, if it is a select.
     pub choices: Vec<Choice>,
+    /// Whether it is a select that takes own words too.
+    #[serde(rename = "other")]
+    pub takes_own_words: bool,
     #[serde(rename = "type")]
     kind: String,
     required: bool,
     multi: bool,
-    other: bool,
     min: Option<f64>,
     max: Option<f64>,
 }
@@ -41,7 +43,7 @@ impl Field {
         if let Some(max) = self.max {
             words += &format!(", at most {max}");
         }
-        if self.other {
+        if self.takes_own_words {
             words += ", or your own words";
         }
         if !self.required {
@@ -61,11 +63,6 @@ impl Field {
             "select" => self.read_choices(typed),
             _ => Some(typed.into()),
         }
-    }
-
-    /// Whether it is a select that takes own words too.
-    pub fn takes_own_words(&self) -> bool {
-        self.other
     }
 
     /// The value for `words` as words. A space keeps them from being read as a choice's id.
@@ -99,7 +96,7 @@ impl Field {
     }
 
     fn read_choices(&self, typed: &str) -> Option<Value> {
-        let own_words = self.other.then(|| self.own_words(typed));
+        let own_words = self.takes_own_words.then(|| self.own_words(typed));
         if let Some(choice) = pick(&self.choices, typed) {
             let id = Value::from(choice.id.as_str());
             return Some(if self.multi { vec![id].into() } else { id });

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tapline_common::files::{self, At};
@@ -11,9 +12,8 @@ use tapline_common::{Endpoint, names};
 use tapline_journal::{Device, Hit, Home, Membership, Role, Search};
 use tempfile::TempDir;
 
-use crate::{Error, http};
-
-const MAX_PAGE_BYTES: u64 = 64 << 20;
+use crate::Error;
+use crate::http::{self, MAX_PAGE_BYTES, Page};
 
 /// The other machines' sessions, in a private folder that goes when this is dropped.
 #[derive(Debug)]
@@ -21,13 +21,6 @@ pub struct HubCopy {
     /// The folder.
     pub home: Home,
     _folder: TempDir,
-}
-
-#[derive(Deserialize)]
-struct Page<Item> {
-    #[serde(alias = "sessions", alias = "events")]
-    items: Vec<Item>,
-    next: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -46,9 +39,7 @@ impl HubCopy {
         since: Option<Timestamp>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Option<Self>, Error> {
-        let Some(hub) = own.membership()?.filter(|hub| hub.role != Role::Agent) else {
-            return Ok(None);
-        };
+        let Some(hub) = readable_hub(own)? else { return Ok(None) };
         let relay = endpoint(&hub)?;
         let folder = TempDir::new_in(own.path()).at(own.path())?;
         let copy = Self { home: Home::new(folder.path()), _folder: folder };
@@ -58,10 +49,10 @@ impl HubCopy {
         // This machine's own journal has more of its sessions than the hub.
         listed.retain(|it| Device::name_in(&it.source) != Some(&hub.name));
         for Listed { source, session, updated, mut events } in listed {
-            let query =
-                format!("session={}&source={}", http::encoded(&session), http::encoded(&source));
             if is_wanted(&session) {
-                events = fetch_all(&relay, &format!("/history/events?limit=5000&{query}"))?;
+                let query =
+                    http::parameters([("session", Some(&*session)), ("source", Some(&source))]);
+                events = fetch_all(&relay, &format!("/history/events?limit=5000{query}"))?;
             }
             let device = Device::name_in(&source).map(|name| format!("@{}", names::encode(name)));
             let logs =
@@ -79,19 +70,13 @@ impl HubCopy {
 
 /// The other machines' hits, and whether there are more, if this machine has joined a hub that it may read.
 pub fn hub_search(own: &Home, search: &Search) -> Result<(Vec<Hit>, bool), Error> {
-    let Some(hub) = own.membership()?.filter(|hub| hub.role != Role::Agent) else {
-        return Ok(Default::default());
-    };
+    let Some(hub) = readable_hub(own)? else { return Ok(Default::default()) };
     let since =
         search.since.and_then(|time| Timestamp::try_from(time).ok()).map(|it| it.to_string());
-    let mut path = format!("/history/search?limit={}", search.limit);
-    for (name, value) in [
-        ("text", Some(&search.text)),
-        ("project", search.project.as_ref()),
-        ("since", since.as_ref()),
-    ] {
-        path.extend(value.map(|value| format!("&{name}={}", http::encoded(value))));
-    }
+    let (text, project) = (Some(&*search.text), search.project.as_deref());
+    let query =
+        http::parameters([("text", text), ("project", project), ("since", since.as_deref())]);
+    let path = format!("/history/search?limit={}{query}", search.limit);
     let found: Value = fetch(&endpoint(&hub)?, &path)?;
     let read = |json: &Value| {
         let (text, mut hit) = (|name: &str| json[name].as_str().map(str::to_owned), Hit::default());
@@ -119,16 +104,17 @@ pub fn hub_rules(hub: &Membership) -> Result<Option<String>, Error> {
     Ok(fetch::<Rules>(&endpoint(hub)?, "/rules")?.text)
 }
 
+fn readable_hub(own: &Home) -> Result<Option<Membership>, Error> {
+    Ok(own.membership()?.filter(|hub| hub.role != Role::Agent))
+}
+
 fn endpoint(hub: &Membership) -> Result<Endpoint, Error> {
     let relay = Endpoint::guarded("hub.json", &hub.url, hub.insecure)?;
     Ok(relay.with_proxy_from_env()?.with_token(&hub.token))
 }
 
 /// Every page, the earliest first.
-fn fetch_all<Item: for<'a> Deserialize<'a>>(
-    relay: &Endpoint,
-    path: &str,
-) -> Result<Vec<Item>, Error> {
+fn fetch_all<Item: DeserializeOwned>(relay: &Endpoint, path: &str) -> Result<Vec<Item>, Error> {
     let (mut pages, mut before) = (Vec::new(), Some(String::new()));
     while let Some(cursor) = before {
         let Page { items, next } =
@@ -139,8 +125,8 @@ fn fetch_all<Item: for<'a> Deserialize<'a>>(
     Ok(pages.into_iter().rev().flatten().collect())
 }
 
-fn fetch<T: for<'a> Deserialize<'a>>(relay: &Endpoint, path: &str) -> Result<T, Error> {
-    let (status, body) = http::call(relay, "GET", path, None, MAX_PAGE_BYTES)?;
-    let reply = serde_json::from_slice(&body).ok().filter(|_| status.is_success());
+fn fetch<T: DeserializeOwned>(relay: &Endpoint, path: &str) -> Result<T, Error> {
+    let (status, reply) = http::call(relay, "GET", path, None, MAX_PAGE_BYTES)?;
+    let reply = reply.filter(|_| status.is_success());
     reply.ok_or_else(|| Error::Refused(format!("the hub at {relay} answers {status}")))
 }

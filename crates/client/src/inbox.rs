@@ -7,7 +7,7 @@ use hashlink::LruCache;
 use jiff::{SignedDuration, Timestamp};
 use tapline_core::aep::{Event, Position, Transition};
 
-use crate::facts::SessionFold;
+use crate::fold::SessionFold;
 use crate::{Claim, Names, Request, Resolution, Session, State};
 
 /// Of the open requests, their details, the closed ones and the sessions, the least recently met is
@@ -65,9 +65,9 @@ impl Inbox {
         if known.is_none() && (self.kept_sessions..REMEMBERED).contains(&self.sessions.len()) {
             self.forget_a_session_at_rest();
         }
-        let mut facts = known.unwrap_or_default();
-        facts.apply(event, position);
-        self.sessions.insert(key(event, session), facts);
+        let mut fold = known.unwrap_or_default();
+        fold.apply(event, position);
+        self.sessions.insert(key(event, session), fold);
 
         match event.transition() {
             Some(Transition::Settled(id)) => self.close(event, id),
@@ -101,7 +101,7 @@ impl Inbox {
     fn forget_a_session_at_rest(&mut self) {
         let asking = self.open_by_session();
         let at_rest = (self.sessions.iter())
-            .find(|(key, facts)| !facts.is_running() && !asking.contains_key(*key));
+            .find(|(key, fold)| !fold.is_running() && !asking.contains_key(*key));
         if let Some(key) = at_rest.map(|(key, _)| key.clone()) {
             self.sessions.remove(&key);
         }
@@ -129,10 +129,10 @@ impl Inbox {
     /// The sessions, those that need a person first, and then the latest first.
     pub fn sessions(&self) -> Vec<Session> {
         let by_session = self.open_by_session();
-        let listed = self.sessions.iter().filter(|(_, facts)| facts.is_listed);
-        let rows = listed.map(|(key, facts)| {
+        let listed = self.sessions.iter().filter(|(_, fold)| fold.is_listed);
+        let rows = listed.map(|(key, fold)| {
             let requests = by_session.get(key).map(Vec::as_slice).unwrap_or_default();
-            facts.row(key, requests, self.is_claimed(&key.1))
+            fold.row(key, requests, self.is_claimed(&key.1))
         });
         let mut rows: Vec<_> = rows.collect();
         let latest = rows.iter().map(|row| row.last_activity).max().unwrap_or_default();
@@ -154,16 +154,16 @@ impl Inbox {
     /// Why rules are not in force as they are written, once for each machine and fault.
     pub fn policy_problems(&self) -> BTreeSet<String> {
         let connected = self.sessions.iter().filter(|((_, id), _)| self.is_claimed(id));
-        let problems = connected.filter_map(|((source, _), facts)| {
-            let problem = facts.policy_problem.as_ref()?.1.as_ref()?;
-            Some(format!("on {}: {problem}", facts.names(source).host.unwrap_or_default()))
+        let problems = connected.filter_map(|((source, _), fold)| {
+            let problem = fold.policy_problem.as_ref()?.1.as_ref()?;
+            Some(format!("on {}: {problem}", fold.names(source).host.unwrap_or_default()))
         });
         problems.collect()
     }
 
     /// What a person knows this event's session by.
     pub fn names(&self, event: &Event) -> Names {
-        self.facts(event).map(|facts| facts.names(event.source())).unwrap_or_default()
+        self.fold(event).map(|fold| fold.names(event.source())).unwrap_or_default()
     }
 
     /// The session and id of each closed request.
@@ -172,20 +172,25 @@ impl Inbox {
     }
 
     /// The source and id of each session, listed or not.
-    pub(crate) fn facts_by_key(&self) -> impl Iterator<Item = (&Key, &SessionFold)> {
-        self.sessions.iter()
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.sessions.iter().map(|(key, _)| key)
+    }
+
+    /// The sessions with this id, each with its source.
+    pub(crate) fn namesakes(&self, id: &str) -> impl Iterator<Item = (&str, &SessionFold)> {
+        let namesakes = self.sessions.iter().filter(move |(key, _)| key.1 == id);
+        namesakes.map(|((source, _), fold)| (source.as_str(), fold))
     }
 
     fn read(&self, event: &Event, others: usize) -> Request {
         let detail = self.details.peek(&key(event, event.id())).map(Event::data);
-        let is_lost = self.facts(event).is_some_and(|facts| facts.is_lost_since(place(event)));
+        let is_lost = self.fold(event).is_some_and(|fold| fold.is_lost_since(place(event)));
         let is_unreachable = is_lost || !self.is_claimed(event.session().unwrap_or_default());
         Request::new(event, detail.unwrap_or_default(), self.names(event), others, is_unreachable)
     }
 
     fn open_events(&self) -> impl Iterator<Item = &Event> {
-        let has_ended =
-            |event| self.facts(event).is_some_and(|it| it.has_ended_since(place(event)));
+        let has_ended = |event| self.fold(event).is_some_and(|it| it.has_ended_since(place(event)));
         self.open.iter().map(|(_, event)| event).filter(move |event| !has_ended(event))
     }
 
@@ -201,7 +206,7 @@ impl Inbox {
         self.claimed.as_ref().is_none_or(|claimed| claimed.contains(session))
     }
 
-    fn facts(&self, event: &Event) -> Option<&SessionFold> {
+    fn fold(&self, event: &Event) -> Option<&SessionFold> {
         self.sessions.peek(&session_key(event))
     }
 }

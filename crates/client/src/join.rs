@@ -23,8 +23,8 @@ pub fn join(home: &Home, link: &str, insecure: bool) -> Result<Membership, Error
 
     let host = gethostname::gethostname().to_string_lossy().into_owned();
     let request = json!({ "code": code, "name": host.split('.').next(), "machine": true });
-    let (_, body) = http::call(&relay, "POST", "/pair", Some(request), MAX_REPLY_BYTES)?;
-    let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let (_, reply) = http::call(&relay, "POST", "/pair", Some(request), MAX_REPLY_BYTES)?;
+    let reply: Value = reply.unwrap_or_default();
     let why = reply["detail"].as_str().unwrap_or("it does not pair devices");
     let refused = Error::Refused(format!("cannot join {relay}: {why}"));
     let mut membership: Membership = serde_json::from_value(reply).map_err(|_| refused)?;

@@ -27,14 +27,13 @@ mod card;
 mod command;
 mod describe;
 mod error;
-mod facts;
 mod feed;
+mod fold;
 mod form;
 #[cfg(feature = "journal")]
 mod http;
 #[cfg(feature = "journal")]
 mod hub_copy;
-mod identity;
 mod inbox;
 #[cfg(feature = "journal")]
 mod join;
@@ -42,7 +41,6 @@ mod join;
 mod listing;
 mod nearest;
 mod offer;
-mod prefix;
 #[cfg(feature = "journal")]
 mod query;
 mod refusal;
@@ -54,6 +52,7 @@ mod seen;
 mod selection;
 mod session;
 mod socket;
+mod status;
 mod survey;
 #[cfg(test)]
 mod testing;
@@ -70,7 +69,6 @@ pub use feed::{Feed, Update};
 pub use form::{Field, pick, yes_or_no};
 #[cfg(feature = "journal")]
 pub use hub_copy::{HubCopy, hub_rules, hub_search};
-pub use identity::{Identity, JoinedMachine};
 pub use inbox::{Inbox, time};
 #[cfg(feature = "journal")]
 pub use join::join;
@@ -85,7 +83,8 @@ pub use registry::Registry;
 pub use request::{Answer, Choice, Request, annotated};
 pub use resolution::Resolution;
 pub use session::{Changes, Context, Ending, Names, Need, Session, State, Todo};
-pub use socket::{Claim, Incoming, Socket};
+pub use socket::{Incoming, Socket};
+pub use status::{Claim, Identity, JoinedMachine, RelayStatus};
 pub use survey::{Survey, Target};
 pub use tapline_common::{Address, Endpoint, RelayOptions};
 pub use tapline_core::aep::Event;

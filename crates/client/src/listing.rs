@@ -9,8 +9,9 @@ use tapline_common::{Address, Endpoint};
 use tapline_core::aep::Event;
 use tapline_journal::Home;
 
+use crate::http::{self, MAX_PAGE_BYTES};
 use crate::selection::select;
-use crate::{Error, Inbox, JoinedMachine, Need, Session, Survey, http};
+use crate::{Error, Inbox, JoinedMachine, Need, Session, Survey};
 
 /// All but the agents' own events, of which there can be one for each token.
 const TYPES: [&str; 8] = [
@@ -24,7 +25,6 @@ const TYPES: [&str; 8] = [
     "x.tapline.*",
 ];
 const PAGE_SESSIONS: usize = 100;
-const MAX_PAGE_BYTES: u64 = 64 << 20;
 /// Well inside what an inbox remembers.
 const MAX_PAGES: usize = 50;
 
@@ -52,13 +52,21 @@ impl Listing {
     pub fn select(relay: &Address, given: &str) -> Result<String, Error> {
         let survey = Survey::take(relay)?;
         let mut id = survey.session(given)?;
-        if survey.inbox.facts_by_key().all(|((_, known), _)| *known != id) {
+        if survey.inbox.namesakes(&id).next().is_none() {
             let is_meant = |each: &Session| each.id.starts_with(given) || each.is_named(given);
-            let Self { sessions, .. } =
-                Self::take(relay, Timestamp::MAX, None, PAGE_SESSIONS, is_meant)?;
+            let sessions = Self::find(relay, PAGE_SESSIONS, is_meant)?;
             id = select(given, sessions.iter().map(|each| &*each.id), &sessions)?.unwrap_or(id);
         }
         Ok(id)
+    }
+
+    /// Up to `limit` wanted sessions of any age, with none taken for news.
+    pub fn find(
+        relay: &Address,
+        limit: usize,
+        is_wanted: impl Fn(&Session) -> bool,
+    ) -> Result<Vec<Session>, Error> {
+        Ok(Self::take(relay, Timestamp::MAX, None, limit, is_wanted)?.sessions)
     }
 
     /// Up to `limit` wanted sessions that were active `since` then. If the relay is on this machine,
@@ -80,7 +88,7 @@ impl Listing {
                 let doubts = survey.doubts();
                 policy_problems.extend(survey.inbox.policy_problems());
                 endpoint = survey.relay.resolve()?;
-                machines = survey.machines;
+                machines = survey.status.machines;
                 (survey.inbox, doubts, true)
             }
             Err(Error::Unreachable(..)) if endpoint.is_loopback() => {
@@ -147,27 +155,19 @@ fn served_page(
     since: Option<Timestamp>,
 ) -> Result<Option<Page>, Error> {
     #[derive(Deserialize)]
-    struct Served {
-        sessions: Vec<Past>,
-        next: Option<String>,
-    }
-    #[derive(Deserialize)]
     struct Past {
         events: Vec<Box<RawValue>>,
     }
 
-    let mut path = format!("/history/sessions?limit={PAGE_SESSIONS}");
     let since = since.map(|time| time.to_string());
-    for (name, value) in [("before", before), ("since", since.as_deref())] {
-        path.extend(value.map(|value| format!("&{name}={}", http::encoded(value))));
-    }
-    let (status, body) = http::call(relay, "GET", &path, None, MAX_PAGE_BYTES)?;
+    let range = http::parameters([("before", before), ("since", since.as_deref())]);
+    let path = format!("/history/sessions?limit={PAGE_SESSIONS}{range}");
+    let (status, page) = http::call::<http::Page<Past>>(relay, "GET", &path, None, MAX_PAGE_BYTES)?;
     if status.is_server_error() {
         return Err(Error::Lost(relay.clone(), format!("its history answers HTTP {status}")));
     }
-    let served = serde_json::from_slice(&body).ok().filter(|_| status.is_success());
-    Ok(served.map(|Served { sessions, next }| {
-        let events = sessions.iter().flat_map(|session| &session.events);
-        (events.filter_map(|json| Event::parse(json.get()).ok()).collect(), next)
+    Ok(page.filter(|_| status.is_success()).map(|page| {
+        let events = page.items.iter().flat_map(|session| &session.events);
+        (events.filter_map(|json| Event::parse(json.get()).ok()).collect(), page.next)
     }))
 }

@@ -5,7 +5,7 @@ use tapline_core::Profile;
 use tapline_core::aep::{Event, Position};
 use tapline_core::command::OFFERED;
 
-use crate::refusal::Refusal;
+use crate::refusal;
 
 /// One agent on one machine that takes prompts.
 #[derive(Debug, Clone, Deserialize)]
@@ -42,7 +42,7 @@ impl Offer {
 
     /// Why it cannot start a task, if it cannot.
     pub fn obstacle(&self) -> Option<String> {
-        Some(Refusal::explain(vec![self.unavailable.as_deref()?], None).words)
+        Some(refusal::explain(&[self.unavailable.as_deref()?], None))
     }
 
     /// Whether `name` is its agent's, or that of its agent's program.

@@ -14,10 +14,10 @@ pub fn query(
     session: &str,
     arguments: &[(&str, &str)],
 ) -> Result<Value, Error> {
-    let mut path = format!("/query/{name}?session={}", http::encoded(session));
-    path.extend(arguments.iter().map(|(name, value)| format!("&{name}={}", http::encoded(value))));
-    let (status, body) = http::call(&relay.resolve()?, "GET", &path, None, MAX_ANSWER_BYTES)?;
-    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let arguments = http::parameters(arguments.iter().map(|(name, value)| (*name, Some(*value))));
+    let path = format!("/query/{name}?session={}{arguments}", http::encoded(session));
+    let (status, answer) = http::call(&relay.resolve()?, "GET", &path, None, MAX_ANSWER_BYTES)?;
+    let answer: Value = answer.unwrap_or_default();
     if status.is_success() && answer.is_object() {
         return Ok(answer);
     }

@@ -2,57 +2,55 @@
 
 use serde_json::Value;
 use tapline_core::aep::Event;
-
 use tapline_core::command::{CommandKind, Power};
 
-pub(crate) struct Refusal {
-    pub(crate) words: String,
-    /// Whether another answer may have come first.
-    pub(crate) is_race: bool,
+/// For a `control.rejected`.
+pub(crate) fn by_emitter(ack: &Event) -> String {
+    let data = ack.data();
+    explain(&codes(ack, &data), data["detail"].as_str())
 }
 
-impl Refusal {
-    /// For a `control.rejected`. tapline's own carry a code as their subject; any other has a reason.
-    pub(crate) fn by_emitter(ack: &Event) -> Self {
-        let data = ack.data();
-        let codes = [ack.subject(), data["reason"].as_str()];
-        Self::explain(codes.into_iter().flatten().collect(), data["detail"].as_str())
-    }
+/// Whether a `control.rejected` means that another answer may have come first.
+pub(crate) fn is_race(ack: &Event) -> bool {
+    matches!(codes(ack, &ack.data())[..], ["stale-request" | "in-flight" | "refused", ..])
+}
 
-    /// For the end of a command that has failed, whose detail says all that its code does.
-    pub(crate) fn of_failure(end: &Event) -> String {
-        let data = end.data();
-        let code = data["code"].as_str().unwrap_or("agent-refused");
-        match (data["detail"].as_str(), remedy(code)) {
-            (Some(detail), Some(remedy)) => format!("{detail}; {remedy}"),
-            (Some(detail), None) => detail.to_owned(),
-            (None, _) => Self::explain(vec![code], None).words,
+/// For the end of a command that has failed, whose detail says all that its code does.
+pub(crate) fn of_failure(end: &Event) -> String {
+    let data = end.data();
+    let code = data["code"].as_str().unwrap_or("agent-refused");
+    match (data["detail"].as_str(), remedy(code)) {
+        (Some(detail), Some(remedy)) => format!("{detail}; {remedy}"),
+        (Some(detail), None) => detail.to_owned(),
+        (None, _) => explain(&[code], None),
+    }
+}
+
+/// For a relay's `error` frame about a command of this type.
+pub(crate) fn by_relay(frame: &Value, kind: &str) -> String {
+    let is_prompt = CommandKind::named(kind).is_some_and(|it| it.power == Power::Prompt);
+    match frame["code"].as_str() {
+        Some("unsupported") if is_prompt => explain(&["prompts-off"], None),
+        code => explain(code.as_slice(), frame["detail"].as_str()),
+    }
+}
+
+pub(crate) fn explain(codes: &[&str], detail: Option<&str>) -> String {
+    let mut words = match codes.iter().find_map(|code| meaning(code)) {
+        Some(words) => words.to_owned(),
+        None => {
+            format!("no reason was given, only the code {}", codes.first().unwrap_or(&"no code"))
         }
-    }
+    };
+    // The relay's own detail says the same in the protocol's words.
+    let is_news = |detail: &&str| !words.contains(detail) && !detail.contains("emitter");
+    words.extend(detail.filter(is_news).map(|detail| format!(" ({detail})")));
+    words
+}
 
-    /// For a relay's `error` frame about a command of this type.
-    pub(crate) fn by_relay(frame: &Value, kind: &str) -> Self {
-        match frame["code"].as_str() {
-            Some("unsupported")
-                if CommandKind::named(kind).is_some_and(|it| it.power == Power::Prompt) =>
-            {
-                Self::explain(vec!["prompts-off"], None)
-            }
-            code => Self::explain(code.into_iter().collect(), frame["detail"].as_str()),
-        }
-    }
-
-    pub(crate) fn explain(codes: Vec<&str>, detail: Option<&str>) -> Self {
-        let code = *codes.first().unwrap_or(&"no code");
-        let mut words = match codes.iter().find_map(|code| meaning(code)) {
-            Some(words) => words.to_owned(),
-            None => format!("no reason was given, only the code {code}"),
-        };
-        // The relay's own detail says the same in the protocol's words.
-        let is_news = |detail: &&str| !words.contains(detail) && !detail.contains("emitter");
-        words.extend(detail.filter(is_news).map(|detail| format!(" ({detail})")));
-        Self { words, is_race: matches!(code, "stale-request" | "in-flight" | "refused") }
-    }
+/// The most exact first. tapline's own acks carry a code as their subject; any other has a reason.
+fn codes<'a>(ack: &'a Event, data: &'a Value) -> Vec<&'a str> {
+    [ack.subject(), data["reason"].as_str()].into_iter().flatten().collect()
 }
 
 fn remedy(code: &str) -> Option<&'static str> {
@@ -145,7 +143,7 @@ mod tests {
 
     #[test]
     fn the_most_exact_known_code_is_explained() {
-        let rejected = |changes| Refusal::by_emitter(&event(1, "control.rejected", changes)).words;
+        let rejected = |changes| by_emitter(&event(1, "control.rejected", changes));
         assert_eq!(
             rejected(json!({ "subject": "no-open-run", "data": { "reason": "refused" } })),
             "the session has no open run, so there is nothing to cancel"

@@ -81,7 +81,7 @@ impl Registry {
     ) -> Result<T, Error> {
         let Self(relay) = self;
         let (status, reply) = http::call(relay, method, path, body, MAX_REPLY_BYTES)?;
-        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let reply: Value = reply.unwrap_or_default();
         let fault =
             || Error::Refused(format!("the relay at {relay} manages no devices ({status})"));
         match reply["detail"].as_str() {

@@ -151,7 +151,7 @@ impl std::fmt::Display for Changes {
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "a new one must not pass for `Unknown`")]
 pub enum Ending {
     /// It came to its end.
     Finished,
@@ -197,6 +197,11 @@ impl Session {
 }
 
 impl State {
+    /// Whether a run or a request is open, as far as is known.
+    pub fn has_open_work(self) -> bool {
+        matches!(self, Self::Waiting | Self::Unreachable | Self::Retrying | Self::Working)
+    }
+
     /// Its name, as in JSON.
     pub fn as_str(self) -> &'static str {
         match self {

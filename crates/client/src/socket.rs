@@ -4,7 +4,6 @@ use std::io::{self, ErrorKind};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tapline_common::state::Role;
 use tapline_common::{Endpoint, LinkError};
@@ -16,7 +15,7 @@ use tungstenite::stream::MaybeTlsStream;
 use tungstenite::{HandshakeError, Message, Utf8Bytes, WebSocket};
 
 use crate::session::string;
-use crate::{Error, Identity};
+use crate::{Claim, Error, Identity, RelayStatus};
 
 /// For each step that a working relay takes at once.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -34,12 +33,8 @@ pub struct Socket {
     /// The connection under the TLS, which takes the timeouts.
     tcp: TcpStream,
     relay: Endpoint,
-    capabilities: Value,
-    identity: Option<Identity>,
-    /// The least by which the relay's clock is ahead of this machine's, if its hello told the time.
-    pub(crate) clock_lead: Option<SignedDuration>,
-    /// Whether its store had just come back, so that emitters may not have.
-    pub(crate) is_recovering: bool,
+    /// As the hello told it.
+    pub(crate) status: RelayStatus,
     last_heard: Instant,
     last_ping: Instant,
 }
@@ -54,24 +49,6 @@ pub enum Incoming {
     Frame(Value),
     /// Neither of the two, for this reason.
     Invalid(String),
-}
-
-/// A connected emitter's claim on a session (AEP-0003 §4.1).
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Claim {
-    /// The session's id.
-    pub session: String,
-    /// The emitter's agent, such as `opencode`.
-    pub agent: String,
-    /// The emitter's name for itself.
-    pub instance: Option<String>,
-    /// The source that its token is bound to, if it is a device.
-    pub source: Option<String>,
-    /// The types of the commands that it takes.
-    pub accepts: Vec<String>,
-    /// How long it may take to acknowledge one.
-    pub ack_window: Option<Duration>,
 }
 
 impl Socket {
@@ -108,51 +85,33 @@ impl Socket {
                 },
             )?;
 
-        let now = Instant::now();
-        let mut socket = Self {
-            websocket,
-            tcp,
-            relay,
-            capabilities: Value::Null,
-            identity: None,
-            clock_lead: None,
-            is_recovering: false,
-            last_heard: now,
-            last_ping: now,
-        };
-        socket.greet(hello)?;
+        let (status, now) = (RelayStatus::default(), Instant::now());
+        let mut socket = Self { websocket, tcp, relay, status, last_heard: now, last_ping: now };
+        socket.status = socket.greet(hello)?;
         Ok(socket)
-    }
-
-    /// What the relay declared in its hello.
-    pub fn capabilities(&self) -> &Value {
-        &self.capabilities
     }
 
     /// The device that the relay takes this for.
     pub fn identity(&self) -> Option<&Identity> {
-        self.identity.as_ref()
+        self.status.identity.as_ref()
     }
 
     /// Who claims which session, if the relay keeps a roster. Ask before subscribing: any other
     /// message that comes meanwhile is skipped.
     pub fn roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
-        self.ask_roster(&json!({ "type": "roster", "id": "roster", "grouped": true }))
+        self.ask_roster("grouped")
     }
 
-    /// Enough of the roster to tell what is waiting, from a relay that declares `replay.open`.
-    pub(crate) fn open_roster(&mut self) -> Result<Option<Vec<Claim>>, Error> {
-        self.ask_roster(&json!({ "type": "roster", "id": "roster", "open": true }))
-    }
-
-    fn ask_roster(&mut self, request: &Value) -> Result<Option<Vec<Claim>>, Error> {
-        if let Some(machine) = self.identity.clone().filter(|it| it.role == Role::Agent) {
-            return Err(Error::Forbidden(machine));
+    /// The `form` is `grouped`, or `open` for just enough to tell what is waiting, from a relay that
+    /// declares `replay.open`.
+    pub(crate) fn ask_roster(&mut self, form: &str) -> Result<Option<Vec<Claim>>, Error> {
+        if let Some(machine) = self.identity().filter(|it| it.role == Role::Agent) {
+            return Err(Error::Forbidden(machine.clone()));
         }
-        if !self.capabilities["roster"].is_object() {
+        if !self.status.capabilities["roster"].is_object() {
             return Ok(None);
         }
-        self.send(request)?;
+        self.send(&json!({ "type": "roster", "id": "roster", form: true }))?;
         let deadline = Instant::now() + PATIENCE;
         while let Some(incoming) = self.receive(deadline)? {
             if let Incoming::Frame(reply) = incoming
@@ -223,7 +182,7 @@ impl Socket {
         Error::Lost(self.relay.clone(), cause.to_string())
     }
 
-    fn greet(&mut self, members: &Value) -> Result<(), Error> {
+    fn greet(&mut self, members: &Value) -> Result<RelayStatus, Error> {
         let mut hello = json!({ "type": "hello", "versions": [VERSION], "capabilities": {} });
         for (name, value) in members.as_object().into_iter().flatten() {
             hello[name] = value.clone();
@@ -234,26 +193,14 @@ impl Socket {
             _ => Value::Null,
         };
         match (reply["type"].as_str(), reply["code"].as_str()) {
-            (Some("hello"), _) => {
-                self.capabilities = reply["capabilities"].clone();
-                self.is_recovering = reply["recovering"] == true;
-                self.identity = serde_json::from_value(reply["you"].clone()).ok();
-                let time =
-                    reply["now"].as_i64().and_then(|it| Timestamp::from_millisecond(it).ok());
-                self.clock_lead = time.map(|time| time.duration_since(Timestamp::now()));
-            }
-            (Some("error"), Some("unauthorized")) => {
-                return Err(Error::Unauthorized(self.relay.clone()));
-            }
-            (Some("error"), Some(code)) => {
-                let relay = &self.relay;
-                return Err(Error::Refused(format!(
-                    "the relay at {relay} refused the hello ({code}); it must speak AEP {VERSION}"
-                )));
-            }
-            _ => return Err(not_a_relay(&self.relay, "it sent no hello")),
+            (Some("hello"), _) => Ok(RelayStatus::of_hello(&reply)),
+            (Some("error"), Some("unauthorized")) => Err(Error::Unauthorized(self.relay.clone())),
+            (Some("error"), Some(code)) => Err(Error::Refused(format!(
+                "the relay at {} refused the hello ({code}); it must speak AEP {VERSION}",
+                self.relay
+            ))),
+            _ => Err(not_a_relay(&self.relay, "it sent no hello")),
         }
-        Ok(())
     }
 }
 
@@ -263,24 +210,6 @@ impl Drop for Socket {
         if self.tcp.set_nonblocking(true).is_ok() {
             self.websocket.close(None).ok();
         }
-    }
-}
-
-impl Claim {
-    /// A relay that does not group its roster gives an entry for each session.
-    fn read(entry: &Value) -> impl Iterator<Item = Self> {
-        let declared = Self {
-            session: String::new(),
-            agent: string(&entry["agent"]).unwrap_or_default(),
-            instance: string(&entry["instance"]),
-            source: string(&entry["source"]),
-            accepts: serde_json::from_value(entry["control"]["accepts"].clone())
-                .unwrap_or_default(),
-            ack_window: entry["control"]["ack_window_ms"].as_u64().map(Duration::from_millis),
-        };
-        let grouped = entry["sessions"].as_array().into_iter().flatten();
-        let sessions = grouped.chain([&entry["session"]]).filter_map(string);
-        sessions.map(move |session| Self { session, ..declared.clone() })
     }
 }
 

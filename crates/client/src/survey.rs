@@ -10,11 +10,9 @@ use tapline_core::ACK_WINDOW;
 
 use crate::command::SET_AWAY;
 use crate::inbox::RECENT;
-use crate::selection::select;
+use crate::selection::{by_prefix, select, some_of};
 use crate::session::is_emitters;
-use crate::{
-    Claim, Error, Feed, Identity, Inbox, JoinedMachine, Offer, Request, State, prefix, text,
-};
+use crate::{Claim, Error, Feed, Identity, Inbox, Offer, RelayStatus, Request, State, text};
 
 /// An emitter that declares a longer window gets this one.
 const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
@@ -24,17 +22,12 @@ const LONGEST_ACK_WINDOW: Duration = Duration::from_secs(120);
 pub struct Survey {
     /// The sessions and requests.
     pub inbox: Inbox,
-    /// The device whose token is in use, unless that is the owner's.
-    pub identity: Option<Identity>,
-    #[cfg_attr(not(feature = "journal"), expect(dead_code, reason = "only a listing reads it"))]
-    pub(crate) machines: Vec<JoinedMachine>,
+    /// What else the relay told.
+    pub status: RelayStatus,
     pub(crate) relay: Address,
-    roster: Option<Vec<Claim>>,
     offers: Vec<Offer>,
-    has_history: bool,
-    unkept_requests: u64,
-    /// Why the relay itself cannot know of all that waits.
-    blind_spot: Option<String>,
+    /// Why this relay cannot know of all that waits, if it is not the hub.
+    apart: Option<String>,
 }
 
 /// What a person's ids name, when they answer.
@@ -73,49 +66,36 @@ impl Survey {
             Offer::keep(&mut offers, &event);
             Ok::<_, Error>(())
         })?;
-        let roster = feed.roster().map(<[Claim]>::to_vec);
-        roster.iter().for_each(|roster| inbox.apply_roster(roster));
-        let unkept_requests = feed.unkept_requests() + inbox.forgotten;
-        let has_history = feed.has_history();
-        let (identity, machines) = (feed.identity().cloned(), feed.machines().to_vec());
-        let recovering = "the relay's store has just come back, and some agents may not have yet";
-        let blind_spot = apart.or(feed.is_relay_recovering().then(|| recovering.to_owned()));
-        Ok(Self {
-            blind_spot,
-            inbox,
-            identity,
-            machines,
-            relay,
-            roster,
-            offers,
-            has_history,
-            unkept_requests,
-        })
+        feed.status.roster.iter().for_each(|roster| inbox.apply_roster(roster));
+        Ok(Self { inbox, status: feed.status, relay, offers, apart })
     }
 
     /// The open requests. A relay that cannot tell must not pass for one with none.
     pub fn waiting(&self) -> Result<Vec<Request>, Error> {
         let fault = "this relay cannot replay what it has seen, so it cannot say what is waiting; \
                      watch for requests with `tapline tail --type 'attention.*'`";
-        self.has_history.then(|| self.inbox.requests()).ok_or_else(|| Error::Refused(fault.into()))
+        let requests = self.status.has_history().then(|| self.inbox.requests());
+        requests.ok_or_else(|| Error::Refused(fault.into()))
     }
 
     /// The device, if its role does not let it answer requests.
     pub fn onlooker(&self) -> Option<&Identity> {
-        self.identity.as_ref().filter(|it| !it.role.may_send("control.attention.respond"))
+        self.status.identity.as_ref().filter(|it| !it.role.may_send("control.attention.respond"))
     }
 
     /// Each reason, in words, why more may be waiting than [`waiting`](Self::waiting) has.
     pub fn doubts(&self) -> Vec<String> {
-        let mut doubts = Vec::from_iter(self.blind_spot.clone());
-        if let count @ 1.. = self.unkept_requests {
+        let recovering = "the relay's store has just come back, and some agents may not have yet";
+        let recovering = self.status.is_recovering.then(|| recovering.to_owned());
+        let mut doubts = Vec::from_iter(self.apart.clone().or(recovering));
+        if let count @ 1.. = self.unkept_requests() {
             doubts.push(format!("up to {count} more requests may be waiting, which did not fit"));
         }
         let (connected, now) = (self.connected_sources(), Timestamp::now());
         let mut cut_off = BTreeMap::new();
         for session in self.inbox.sessions().into_iter().filter(|session| !session.ended) {
             let is_unreachable = session.state == State::Unreachable;
-            if self.roster.is_some() && !connected.contains(&*session.source) {
+            if self.status.roster.is_some() && !connected.contains(&*session.source) {
                 if is_unreachable || now.duration_since(session.last_activity) < RECENT {
                     let heard = cut_off.entry(session.source).or_insert(session.last_activity);
                     *heard = session.last_activity.max(*heard);
@@ -139,12 +119,10 @@ impl Survey {
                 && claim.accepts.iter().any(|command| command == SET_AWAY)
         });
         let state = |claim: &Claim| {
-            let namesakes = self.inbox.facts_by_key().filter(|((_, id), _)| *id == claim.session);
-            namesakes.max_by_key(|(_, facts)| facts.last_activity)?.1.is_away.map(|(_, is)| is)
+            let namesakes = self.inbox.namesakes(&claim.session);
+            namesakes.max_by_key(|(_, fold)| fold.last_activity)?.1.is_away.map(|(_, is)| is)
         };
-        let mut states: Vec<_> = own.map(|claim| (claim, state(claim))).collect();
-        states.sort_by_key(|(claim, _)| &claim.session);
-        states
+        own.map(|claim| (claim, state(claim))).collect()
     }
 
     /// What each connected machine that takes prompts can start.
@@ -160,16 +138,15 @@ impl Survey {
 
     /// What a person knows the session with this whole id by: its project and title, or else the id.
     pub fn name_of(&self, session: &str) -> String {
-        let mut namesakes = self.inbox.facts_by_key().filter(|((_, id), _)| id == session);
-        let heading = namesakes.find_map(|((source, _), facts)| facts.names(source).heading());
+        let mut namesakes = self.inbox.namesakes(session);
+        let heading = namesakes.find_map(|(source, fold)| fold.names(source).heading());
         heading.unwrap_or_else(|| session.to_owned())
     }
 
     /// The whole id of the session's latest run, if `given` starts it.
     pub fn run<'a>(&'a self, session: &str, given: &'a str) -> Result<&'a str, Error> {
-        let namesakes = self.inbox.facts_by_key().filter(|((_, id), _)| id == session);
-        let runs = namesakes.filter_map(|(_, facts)| facts.latest_run());
-        Ok(prefix::find(given, "run", runs)?.unwrap_or(given))
+        let runs = self.inbox.namesakes(session).filter_map(|(_, fold)| fold.latest_run());
+        Ok(by_prefix(given, "run", runs)?.unwrap_or(given))
     }
 
     /// Reads a session and a request of it, or either alone. `None` if one alone names nothing.
@@ -190,8 +167,7 @@ impl Survey {
         let named = if is_id { None } else { select(first, [], &rows)? };
         let first = named.as_deref().unwrap_or(first);
         let Some(given) = second else {
-            let ids = [&open, &closed].map(|requests| requests.iter().map(|each| each.1));
-            let [open_ids, closed_ids] = ids;
+            let [open_ids, closed_ids] = [&open, &closed].map(|all| all.iter().map(|each| each.1));
             let found = prefer(first, "id", waiting.chain(open_ids), sessions.chain(closed_ids))?;
             let Some(id) = found else { return Ok(None) };
             let mut owners = open.iter().chain(&closed).filter(|each| each.1 == id);
@@ -217,11 +193,11 @@ impl Survey {
         let open = requests.iter().filter(|request| request.session() == session);
         match open.map(Request::id).collect::<Vec<_>>()[..] {
             [] => Ok(None),
-            [only] if self.unkept_requests == 0 => Ok(Some(only.to_owned())),
+            [only] if self.unkept_requests() == 0 => Ok(Some(only.to_owned())),
             ref ids => Err(Error::Usage(format!(
                 "{session} {} several requests ({}); name one, as `tapline pending` shows them",
                 if ids.len() > 1 { "has" } else { "may have" },
-                prefix::some_of(ids),
+                some_of(ids),
             ))),
         }
     }
@@ -241,20 +217,24 @@ impl Survey {
                 Some(format!("{}/agent/{}/", claim.source.as_ref().unwrap_or(&host), claim.agent))
             })
             .collect();
-        let keys = self.inbox.facts_by_key().map(|(key, _)| key);
-        let connected = keys.filter(|(source, id)| {
+        let connected = self.inbox.keys().filter(|(source, id)| {
             claimed.contains(id)
                 || emitters.iter().any(|start| format!("{source}/").starts_with(start))
         });
         connected.map(|(source, _)| source.as_str()).collect()
     }
 
+    /// Those that the relay, or else the inbox, had no room for.
+    fn unkept_requests(&self) -> u64 {
+        self.status.unkept_requests.saturating_add(self.inbox.forgotten)
+    }
+
     fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.roster.iter().flatten()
+        self.status.roster.iter().flatten()
     }
 
     fn sessions(&self) -> impl Iterator<Item = &str> {
-        let known = self.inbox.facts_by_key().map(|((_, id), _)| id.as_str());
+        let known = self.inbox.keys().map(|(_, id)| id.as_str());
         known.chain(self.claims().map(|claim| &*claim.session))
     }
 }
@@ -268,8 +248,8 @@ fn prefer<'a>(
 ) -> Result<Option<&'a str>, Error> {
     let rest: Vec<_> = rest.collect();
     let whole = rest.iter().copied().filter(|id| *id == given);
-    match prefix::find(given, noun, likely.chain(whole))? {
-        None => prefix::find(given, noun, rest),
+    match by_prefix(given, noun, likely.chain(whole))? {
+        None => by_prefix(given, noun, rest),
         found => Ok(found),
     }
 }

@@ -19,7 +19,7 @@ pub struct SessionLog {
 
 /// One line of the journal.
 #[derive(Debug)]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "a line is an event, or is not")]
 pub enum Entry {
     /// The channel, and its event or command.
     Event(String, Event),
@@ -47,8 +47,8 @@ impl SessionLog {
             if session.is_none() {
                 session = select(given, [], &latest_sessions(home)?)?;
             }
-            logs =
-                session.map(|session| home.session_logs(&session)).transpose()?.unwrap_or_default();
+            let Some(session) = session else { return Ok(None) };
+            logs = home.session_logs(&session)?;
         }
         let readers = logs.into_iter().map(Reader::open).collect::<Result<Vec<_>, _>>()?;
         Ok((!readers.is_empty()).then(|| Self { readers, seen: Seen::default() }))
@@ -57,11 +57,6 @@ impl SessionLog {
     /// One for each channel that has reported it.
     pub fn files(&self) -> impl Iterator<Item = &LogFile> {
         self.readers.iter().map(|reader| &reader.log)
-    }
-
-    /// The names of those channels.
-    pub fn channels(&self) -> Vec<&str> {
-        self.files().map(|log| log.channel.as_str()).collect()
     }
 }
 
