@@ -1,13 +1,12 @@
 //! Why alerts cannot start, or a device cannot subscribe.
 
 use std::io;
-use std::path::PathBuf;
 
 /// Why alerts cannot start, or a device cannot subscribe.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A setting is wrong.
+    /// A setting is wrong, or a stored file cannot be used.
     #[error(transparent)]
     Setting(#[from] tapline_host::Error),
     /// A device sent a subscription that cannot be taken, for this reason.
@@ -16,9 +15,6 @@ pub enum Error {
     /// A device sent a subscription that its push service has ended.
     #[error("the push service has ended this subscription; the browser must make a new one")]
     Unsubscribed,
-    /// This file of the state folder cannot be used.
-    #[error("cannot use {}: {}", .0.display(), .1)]
-    File(PathBuf, io::Error),
     /// The operating system refused a thread, or random bytes.
     #[error(transparent)]
     System(#[from] io::Error),

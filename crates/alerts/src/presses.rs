@@ -18,6 +18,7 @@ use crate::heard::Heard;
 use crate::queue::RouteQueue;
 use crate::routes::Fault;
 use crate::routes::ntfy::{Ntfy, TEST_PRESS};
+use crate::store::Store;
 use crate::wording;
 
 /// The name in the record. No device can have it.
@@ -41,9 +42,16 @@ pub(crate) struct Presses {
 }
 
 impl Presses {
-    pub(crate) fn new(ntfy: Arc<Ntfy>, queue: RouteQueue, relay: Address, heard: Heard) -> Self {
+    pub(crate) fn new(ntfy: Arc<Ntfy>, queue: RouteQueue, relay: Address, store: &Store) -> Self {
         let since = Timestamp::now().as_second().to_string();
-        Self { ntfy, queue, relay, since, heard, spent: LruCache::new(REMEMBERED) }
+        Self {
+            ntfy,
+            queue,
+            relay,
+            since,
+            heard: Heard::load(store),
+            spent: LruCache::new(REMEMBERED),
+        }
     }
 
     /// Listens for as long as `owner` lives.
@@ -118,7 +126,7 @@ impl Presses {
             Outcome::Unknown(why) => {
                 (Kind::Unanswered, format!("Your {label} may not have arrived"), Some(why))
             }
-            _ => (Kind::Answered, format!("Your {label} was passed on"), None),
+            Outcome::Accepted => (Kind::Answered, format!("Your {label} was passed on"), None),
         };
         let about = about.unwrap_or_default();
         let lines = [prose(&why.unwrap_or_default()), about.body.clone()];

@@ -143,27 +143,23 @@ impl Undelivered {
             troubles::note(&deliveries.store, &**route, &outcome);
         }
         let is_first = self.pause.failures == 0 && entry.pause.failures == 0;
-        match (&outcome, route.name()) {
-            (Err(Fault::Unsubscribed(why)), name) => {
-                tracing::warn!("no alert goes by {name}: {why}")
+        let Err(fault) = outcome else {
+            self.pause.failures = 0;
+            return;
+        };
+        match fault {
+            Fault::Unsubscribed(why) => {
+                tracing::warn!("no alert goes by {}: {why}", route.name());
+                self.entries.clear();
+                return;
             }
-            (Err(why), name) if is_first => {
-                tracing::warn!("an alert by {name} is held up, and will be retried: {why}");
-            }
-            _ => {}
+            Fault::Passing(_, asked) => self.pause.extend(clock(), asked),
+            Fault::Refused(_) | Fault::Gone(_) => entry.pause.extend(clock(), Duration::ZERO),
         }
-        match outcome {
-            Ok(()) => self.pause.failures = 0,
-            Err(Fault::Unsubscribed(_)) => self.entries.clear(),
-            Err(Fault::Passing(_, asked)) => {
-                self.pause.extend(clock(), asked);
-                self.entries.push_back(entry);
-            }
-            Err(Fault::Refused(_) | Fault::Gone(_)) => {
-                entry.pause.extend(clock(), Duration::ZERO);
-                self.entries.push_back(entry);
-            }
+        if is_first {
+            tracing::warn!("an alert by {} is held up, and will be retried: {fault}", route.name());
         }
+        self.entries.push_back(entry);
     }
 
     fn drop_stale(&mut self, now: Instant) {

@@ -3,13 +3,12 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tapline_common::files;
+use tapline_common::files::{self, At};
 use tapline_journal::{Device, Home};
 
 use crate::Error;
@@ -98,9 +97,7 @@ impl Store {
         let (path, bytes) = (self.path(name), serde_json::to_vec(value).unwrap_or_default());
         match self {
             Self::Folder(_) => Ok(files::replace(&path, bytes)?),
-            Self::Shared(shared) => {
-                shared.write(name, Some(&bytes)).map_err(|error| Error::File(path, error))
-            }
+            Self::Shared(shared) => Ok(shared.write(name, Some(&bytes)).at(&path)?),
         }
     }
 
@@ -111,7 +108,7 @@ impl Store {
                 .or_else(|error| if path.exists() { Err(error) } else { Ok(()) }),
             Self::Shared(shared) => shared.write(name, None),
         };
-        removed.map_err(|error| Error::File(path, error))
+        Ok(removed.at(&path)?)
     }
 
     /// The value, made now if there is none. Processes that race agree on one.
@@ -130,19 +127,17 @@ impl Store {
             }
             Self::Shared(shared) => {
                 if shared.read(name).is_none() {
-                    shared
-                        .create(name, &make()?)
-                        .map_err(|error| Error::File(path.clone(), error))?;
+                    shared.create(name, &make()?).at(&path)?;
                 }
                 shared.read(name).ok_or(ErrorKind::NotFound.into())
             }
         };
-        read.map_err(|error| Error::File(path, error))
+        Ok(read.at(&path)?)
     }
 
     pub(crate) fn damaged(&self, name: &str) -> Error {
-        let fault = io::Error::other("it is damaged; delete it, and a new one is made");
-        Error::File(self.path(name), fault)
+        let cause = io::Error::other("it is damaged; delete it, and a new one is made");
+        tapline_journal::Error::Io { path: self.path(name), cause }.into()
     }
 
     /// In a fleet, it is only for errors.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hashlink::LruCache;
 use jiff::{SignedDuration, Timestamp};
-use tapline_client::{Ending, Event, Inbox, State, time};
+use tapline_client::{Ending, Event, Inbox, JoinedMachine, time};
 use tapline_host::Preferences;
 
 use crate::alert::{Alert, id_of};
@@ -100,13 +100,8 @@ impl Timing {
 }
 
 impl Triage {
-    /// The types that it needs beside the inbox's.
-    pub(crate) const TYPES: [&str; 4] = [
-        "message.agent.replied",
-        "x.tapline.command.ended",
-        "x.tapline.limit.reached",
-        "x.tapline.schedule.changed",
-    ];
+    /// The type that it needs beside the inbox's.
+    pub(crate) const REPLY: &str = "message.agent.replied";
 
     /// Emitters re-send recent events to a new relay, so runs that ended before `started` are no news.
     pub(crate) fn new(
@@ -151,7 +146,7 @@ impl Triage {
             "x.tapline.feed.restored" if event.data()["missed"].is_u64() => {
                 self.recoveries.insert(session_key(&event), now);
             }
-            "message.agent.replied" => {
+            Self::REPLY => {
                 let mut run = self.runs.remove(&run_key(&event)).unwrap_or_default();
                 let reply = event.data()["text"].as_str().map(wording::start_of_reply);
                 run.reply = reply.filter(|reply| !reply.is_empty()).or(run.reply);
@@ -170,24 +165,18 @@ impl Triage {
         }
     }
 
-    /// Takes the source and name of every machine that is away now.
-    pub(crate) fn observe_away(
-        &mut self,
-        now: Timestamp,
-        machines: impl IntoIterator<Item = (String, String)>,
-    ) {
+    /// Takes every machine. One that is no longer among them has been revoked.
+    pub(crate) fn observe_machines(&mut self, now: Timestamp, machines: Vec<JoinedMachine>) {
         let (now, mut before) = (self.steady(now), mem::take(&mut self.away));
-        for (source, name) in machines {
-            let fresh = (name, Some(after(now, self.timing.away_after)));
-            self.away.insert(source.clone(), before.remove(&source).unwrap_or(fresh));
+        self.listed.iter_mut().for_each(|(_, is_listed)| *is_listed = false);
+        for JoinedMachine { source, name, away, .. } in machines {
+            if away {
+                let fresh = (name, Some(after(now, self.timing.away_after)));
+                self.away.insert(source.clone(), before.remove(&source).unwrap_or(fresh));
+            }
+            self.listed.insert(source, true);
         }
         self.notices.extend(before.keys().map(|source| Notice::Withdraw(id_of(&[source]))));
-    }
-
-    /// Takes the source of every machine. One that is no longer among them has been revoked.
-    pub(crate) fn observe_machines(&mut self, sources: impl IntoIterator<Item = String>) {
-        self.listed.iter_mut().for_each(|(_, is_listed)| *is_listed = false);
-        self.listed.extend(sources.into_iter().map(|source| (source, true)));
         self.has_news = true;
     }
 
@@ -297,8 +286,8 @@ impl Triage {
         let is_meant =
             ending == Ending::Cancelled && matches!(data["by"].as_str(), Some("user" | "control"));
         names.parent.is_none().then(|| Alert {
-            // A limit that cancels has had its own alert.
             origin: Some((end.source().to_owned(), self.inbox.names(end).project)),
+            // A limit that cancels has had its own alert.
             is_minor: is_short || is_meant || data["attended"] == true || data["limit"].is_string(),
             script_input: Some(wording::run_end_for_script(end, ending, &self.inbox.names(end))),
             ..wording::run_end(end, ending, &names, run.reply.as_deref())
@@ -310,20 +299,16 @@ impl Triage {
             if due.take_if(|due| *due <= now).is_none() {
                 continue;
             }
+            let mut open = self.inbox.sessions();
+            open.retain(|session| {
+                is_under(&session.source, source) && session.state.has_open_work()
+            });
             let named = self.plain.sessions();
-            let open = self.inbox.sessions().into_iter().filter(|session| {
-                is_under(&session.source, source)
-                    && matches!(
-                        session.state,
-                        State::Waiting | State::Unreachable | State::Retrying | State::Working
-                    )
-            });
-            let open = open.map(|session| {
-                let mut same = named.iter().filter(|each| each.source == session.source);
-                let names = same.find(|each| each.id == session.id).map(|each| each.names.clone());
-                (session, names.unwrap_or_default())
-            });
-            let open: Vec<_> = open.collect();
+            for session in &mut open {
+                let same =
+                    named.iter().find(|it| it.source == session.source && it.id == session.id);
+                session.names = same.map(|same| same.names.clone()).unwrap_or_default();
+            }
             if !open.is_empty() {
                 let alert = wording::away(id_of(&[source]), name, &open);
                 self.notices.push(Alert { origin: Some((source.clone(), None)), ..alert }.into());

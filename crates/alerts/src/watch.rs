@@ -7,18 +7,17 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tapline_client::{Endpoint, Feed, Inbox, Update};
+use tapline_client::{Address, Endpoint, Feed, Inbox, Update};
 use tapline_common::lock;
 use tapline_host::Preferences;
 use tapline_journal::Home;
 
 use crate::deliveries::Deliveries;
-use crate::heard::Heard;
 use crate::pairings::Pairings;
 use crate::presses::Presses;
 use crate::queue::RouteQueue;
 use crate::routes::script::Script;
-use crate::routes::{Configured, Route};
+use crate::routes::{Route, Routes};
 use crate::store::Store;
 use crate::triage::{Notice, Timing, Triage};
 use crate::{Error, Push};
@@ -39,11 +38,9 @@ pub struct Alerts {
 }
 
 struct Watch {
-    relay: Endpoint,
+    relay: Address,
     timing: Timing,
-    configured: Configured,
-    push: Option<Push>,
-    script: Option<Script>,
+    routes: Routes,
     deliveries: Arc<Deliveries>,
     queues: BTreeMap<String, RouteQueue>,
 }
@@ -67,14 +64,14 @@ impl Alerts {
         relay: &Endpoint,
         public_url: Option<String>,
     ) -> Result<Self, Error> {
-        let configured = Configured::read(preferences, &push.store, public_url)?;
-        Ok(Self::idle(preferences, relay, &push.store.clone(), configured, Some(push)))
+        let routes = Routes::read(preferences, &push, public_url)?;
+        Ok(Self::idle(preferences, relay, &push.store, routes))
     }
 
     /// For a relay that plays a recording: only the `--notify` command is run.
     pub fn of_recording(preferences: &Preferences, relay: &Endpoint) -> Result<Self, Error> {
         let store = Store::Folder(Home::from_env()?);
-        let alerts = Self::idle(preferences, relay, &store, Configured::default(), None);
+        let alerts = Self::idle(preferences, relay, &store, Routes::default());
         alerts.wake_if_routed().map(|()| alerts)
     }
 
@@ -82,16 +79,14 @@ impl Alerts {
         preferences: &Preferences,
         relay: &Endpoint,
         store: &Store,
-        configured: Configured,
-        push: Option<Push>,
+        mut routes: Routes,
     ) -> Self {
         let script = preferences.notify.as_deref().map(Script::new);
+        routes.fixed.extend(script.clone().map(|script| Arc::new(script) as _));
         let watch = Watch {
-            relay: relay.clone(),
+            relay: relay.clone().into(),
             timing: Timing::read(preferences),
-            configured,
-            push,
-            script: script.clone(),
+            routes,
             deliveries: Arc::new(Deliveries::load(store)),
             queues: BTreeMap::new(),
         };
@@ -100,7 +95,7 @@ impl Alerts {
 
     /// As [`wake`](Self::wake), if there is any route.
     pub fn wake_if_routed(&self) -> Result<(), Error> {
-        let is_due = lock(&self.idle).as_ref().is_some_and(|it| it.routes().next().is_some());
+        let is_due = lock(&self.idle).as_ref().is_some_and(|it| it.routes.all().next().is_some());
         if is_due { self.wake() } else { Ok(()) }
     }
 
@@ -110,11 +105,11 @@ impl Alerts {
         let Some(mut watch) = idle else { return Ok(()) };
         let named = || thread::Builder::new().name("alerts".to_owned());
         watch.open_queues();
-        if let Some(ntfy) = watch.configured.ntfy.clone().filter(|ntfy| ntfy.buttons.is_some())
+        if let Some(ntfy) = watch.routes.with_buttons.clone()
             && let Some(queue) = watch.queues.get(&ntfy.id())
         {
-            let heard = Heard::load(&watch.deliveries.store);
-            let presses = Presses::new(ntfy, queue.clone(), watch.relay.clone().into(), heard);
+            let (relay, store) = (watch.relay.clone(), &watch.deliveries.store);
+            let presses = Presses::new(ntfy, queue.clone(), relay, store);
             let owner = Arc::downgrade(&self.alive);
             named().spawn(move || presses.run(&owner))?;
         }
@@ -132,15 +127,9 @@ impl Drop for Alerts {
 }
 
 impl Watch {
-    fn routes(&self) -> impl Iterator<Item = Arc<dyn Route>> {
-        let script = self.script.clone().map(|script| Arc::new(script) as _);
-        self.configured.all().chain(self.push.iter().flat_map(Push::routes)).chain(script)
-    }
-
     fn run(mut self, mut triage: Triage, owner: &Weak<()>) {
-        let types = [&Inbox::TYPES[..], &Triage::TYPES].concat();
-        let mut feed =
-            Feed::new(self.relay.clone().into(), json!({ "type": types })).with_short_memory();
+        let types = [&Inbox::TYPES[..], &[Triage::REPLY]].concat();
+        let mut feed = Feed::new(self.relay.clone(), json!({ "type": types })).with_short_memory();
         // Halfway through a replay, requests that were answered long ago look open.
         let (mut is_live, mut failures) = (false, 0_u32);
         let mut review_at = Instant::now() + IDLE_TICK;
@@ -152,11 +141,7 @@ impl Watch {
             }
             match update {
                 Some(Update::Event(event)) => triage.observe(now, event),
-                Some(Update::Machines(machines)) => {
-                    triage.observe_machines(machines.iter().map(|machine| machine.source.clone()));
-                    let away = machines.into_iter().filter(|machine| machine.away);
-                    triage.observe_away(now, away.map(|machine| (machine.source, machine.name)));
-                }
+                Some(Update::Machines(machines)) => triage.observe_machines(now, machines),
                 Some(Update::Missed(why)) => tracing::warn!("alerts may be missing: {why}"),
                 Some(Update::CaughtUp) => (is_live, failures) = (true, 0),
                 Some(Update::Down(error)) => {
@@ -186,10 +171,10 @@ impl Watch {
         }
     }
 
-    /// One for each route as of now: devices subscribe, and other processes revoke them.
+    /// One for each route as of now.
     fn open_queues(&mut self) {
         let mut before = std::mem::take(&mut self.queues);
-        for route in self.routes().collect::<Vec<_>>() {
+        for route in self.routes.all() {
             let start = || RouteQueue::start(route.clone(), self.deliveries.clone());
             match before.remove(&route.id()).map_or_else(start, Ok) {
                 Ok(queue) => drop(self.queues.insert(route.id(), queue)),

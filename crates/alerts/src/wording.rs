@@ -37,12 +37,9 @@ pub(crate) fn request(request: &Request, waited: Option<Duration>) -> Alert {
     let mut lines: Vec<_> = shown.lines(usize::MAX).into_iter().map(|(_, line)| line).collect();
     let questions: Vec<_> = request.fields.iter().map(|field| question(field, &lines)).collect();
     lines.extend(questions.into_iter().flatten());
-    let limit = request.detail["limit"].as_str();
-    lines.extend(
-        limit.map(|limit| {
-            format!("No rule allows it now, because of your limit on {}.", name(limit))
-        }),
-    );
+    if let Some(limit) = request.detail["limit"].as_str() {
+        lines.push(format!("No rule allows it now, because of your limit on {}.", name(limit)));
+    }
     let whole = lines.join("\n");
     let mut body = start_of(&whole, BODY_BYTES);
     let is_whole = body == whole;
@@ -67,7 +64,7 @@ pub(crate) fn run_end(event: &Event, ending: Ending, names: &Names, reply: Optio
         Ending::Finished => (Kind::Finished, "Finished"),
         Ending::Failed => (Kind::Failed, "Failed"),
         Ending::Cancelled => (Kind::Cancelled, "Cancelled"),
-        _ => (Kind::Unknown, "Out of sight"),
+        Ending::Unknown => (Kind::Unknown, "Out of sight"),
     };
     let facts = Some(prose(&describe(event))).filter(|facts| !facts.is_empty());
     let parts = [reply.filter(|_| kind == Kind::Finished).map(str::to_owned), facts];
@@ -93,13 +90,8 @@ pub(crate) fn setback(event: &Event) -> Option<(Kind, &'static str)> {
 
 pub(crate) fn of_setback(event: &Event, (kind, state): (Kind, &str), names: &Names) -> Alert {
     let body = start_of(&prose(&describe(event)), BODY_BYTES);
-    let script_input = Some(for_script(
-        event,
-        names,
-        json!(names),
-        &format!("({})", state.to_lowercase()),
-        body.clone(),
-    ));
+    let aside = format!("({})", state.to_lowercase());
+    let script_input = Some(for_script(event, names, json!(names), &aside, body.clone()));
     Alert { script_input, ..about(event, names, kind, state, body) }
 }
 
@@ -108,10 +100,10 @@ pub(crate) fn start_of_reply(text: &str) -> String {
     start_of(&prose(&words.join(" ")), REPLY_BYTES)
 }
 
-pub(crate) fn away(id: String, machine: &str, open_work: &[(Session, Names)]) -> Alert {
-    let lines = open_work.iter().map(|(session, names)| {
+pub(crate) fn away(id: String, machine: &str, open_work: &[Session]) -> Alert {
+    let lines = open_work.iter().map(|session| {
         let state = if session.requests > 0 { "was waiting" } else { "was working" };
-        format!("{} {state}", heading(names, &session.agent, &session.id))
+        format!("{} {state}", heading(&session.names, &session.agent, &session.id))
     });
     let body = start_of(&lines.collect::<Vec<_>>().join("\n"), BODY_BYTES);
     let title = format!("Away with work open: {}", name(machine));
@@ -162,7 +154,7 @@ pub(crate) fn run_end_for_script(event: &Event, ending: Ending, names: &Names) -
         Ending::Finished => "finished",
         Ending::Failed => "failed",
         Ending::Cancelled => "was cancelled",
-        _ => "is out of sight",
+        Ending::Unknown => "is out of sight",
     };
     let mut context = json!(names);
     context["outcome"] = json!(ending);

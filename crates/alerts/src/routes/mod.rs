@@ -16,7 +16,6 @@ use self::desktop::Desktop;
 use self::ntfy::Ntfy;
 use self::webhook::Webhook;
 use crate::alert::{Alert, Kind, id_of};
-use crate::store::Store;
 use crate::{Error, Push, Trouble, troubles};
 
 /// How many alerts may wait for a route that a program reads.
@@ -68,11 +67,15 @@ pub(crate) enum Fault {
     Unsubscribed(String),
 }
 
-/// The routes that `config.toml` names.
+/// Every route there is.
 #[derive(Default)]
-pub(crate) struct Configured {
-    pub(crate) ntfy: Option<Arc<Ntfy>>,
-    others: Vec<Arc<dyn Route>>,
+pub(crate) struct Routes {
+    /// Those that the settings name.
+    pub(crate) fixed: Vec<Arc<dyn Route>>,
+    /// The one of them that has buttons.
+    pub(crate) with_buttons: Option<Arc<Ntfy>>,
+    /// Each of its subscriptions is one more.
+    push: Option<Push>,
 }
 
 /// How a route took a test alert.
@@ -85,48 +88,49 @@ pub struct Trial {
     pub fault: Option<String>,
 }
 
-impl Configured {
+impl Routes {
     pub(crate) fn read(
         preferences: &Preferences,
-        store: &Store,
+        push: &Push,
         public_url: Option<String>,
     ) -> Result<Self, Error> {
-        let mut others = Vec::<Arc<dyn Route>>::new();
+        let mut fixed = Vec::<Arc<dyn Route>>::new();
         if preferences.alerts.desktop {
-            others.push(Arc::new(Desktop));
+            fixed.push(Arc::new(Desktop));
         }
         if let Some(url) = preferences.alerts.webhook.url.clone() {
             let token = preferences.alerts.webhook.token.clone();
-            others.push(Arc::new(Webhook { url, token, public_url: public_url.clone() }));
+            fixed.push(Arc::new(Webhook { url, token, public_url: public_url.clone() }));
         }
-        Ok(Self { ntfy: Ntfy::read(preferences, store, public_url)?.map(Arc::new), others })
+        let ntfy = Ntfy::read(preferences, &push.store, public_url)?.map(Arc::new);
+        fixed.extend(ntfy.clone().map(|ntfy| ntfy as _));
+        let with_buttons = ntfy.filter(|ntfy| ntfy.buttons.is_some());
+        Ok(Self { fixed, with_buttons, push: Some(push.clone()) })
     }
 
+    /// As of now: devices subscribe, and other processes revoke them.
     pub(crate) fn all(&self) -> impl Iterator<Item = Arc<dyn Route>> {
-        let ntfy = self.ntfy.clone().map(|ntfy| ntfy as Arc<dyn Route>);
-        self.others.iter().cloned().chain(ntfy)
+        self.fixed.iter().cloned().chain(self.push.iter().flat_map(Push::routes))
     }
 }
 
 /// Sends a test alert by each route, once. It needs no relay. `token` is the owner's.
 pub fn try_routes(preferences: &Preferences, token: &str) -> Result<Vec<Trial>, Error> {
-    let home = Home::from_env()?;
-    let store = Store::Folder(home.clone());
-    let configured = Configured::read(preferences, &store, home.public_url())?;
+    let push = Push::new(preferences, token)?;
+    let routes = Routes::read(preferences, &push, Home::from_env()?.public_url())?;
     let body = "Alerts reach you this way when an agent waits, fails or finishes.";
     let alert = Alert::new(Kind::Test, id_of(&["test"]), "A test of tapline".into(), body.into());
     let trial = |route, outcome: Result<(), Fault>| Trial {
         route,
         fault: outcome.err().map(|fault| fault.to_string()),
     };
-    let routes = configured.all().chain(Push::new(preferences, token)?.routes());
     let try_route = |route: Arc<dyn Route>| {
         let outcome = route.deliver(&alert);
-        troubles::note(&store, &*route, &outcome);
+        troubles::note(&push.store, &*route, &outcome);
         trial(route.name(), outcome)
     };
-    let mut trials: Vec<_> = routes.map(try_route).collect();
-    if let Some(ntfy) = configured.ntfy.filter(|ntfy| ntfy.buttons.is_some()) {
+    let mut trials: Vec<_> = routes.all().map(try_route).collect();
+    if let Some(ntfy) = routes.with_buttons {
         trials.push(trial("ntfy's reply topic".to_owned(), ntfy.try_replies()));
     }
     Ok(trials)
@@ -137,8 +141,8 @@ pub fn route_troubles(preferences: &Preferences, token: &str) -> Result<Vec<Trou
     let push = Push::new(preferences, token)?;
     let mut troubles = troubles::all(&push.store);
     if !troubles.is_empty() {
-        let configured = Configured::read(preferences, &push.store, None)?;
-        let in_use: Vec<_> = configured.all().chain(push.routes()).map(|it| it.id()).collect();
+        let in_use =
+            Vec::from_iter(Routes::read(preferences, &push, None)?.all().map(|it| it.id()));
         let is_news = |it: &Trouble| it.since > jiff::Timestamp::now() - UNSUBSCRIBED_NEWS;
         troubles.retain(|it| in_use.contains(&it.route_id) || (it.is_unsubscribed && is_news(it)));
     }

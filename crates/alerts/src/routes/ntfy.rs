@@ -155,17 +155,17 @@ impl Route for Ntfy {
                  so only requests and failures are sent until midnight UTC"
             )));
         }
-        match (alert.kind, alert.source.as_deref().zip(alert.request.as_deref())) {
+        let sequence = match (alert.kind, &alert.source, &alert.request) {
             // It takes the request's place, so that no withdrawal is needed.
-            (Kind::Answered, Some((source, request))) if !self.withdraws => {
-                self.publish(alert, &id_of(&[source, request]), 2)
-            }
-            (Kind::Answered, _) => self.publish(alert, &alert.id, 2),
-            (Kind::Waiting | Kind::Reminder | Kind::Unanswered, _) => {
-                self.publish(alert, &alert.id, 4)
-            }
-            _ => self.publish(alert, &alert.id, 3),
-        }?;
+            (Kind::Answered, Some(source), Some(id)) if !self.withdraws => &id_of(&[source, id]),
+            _ => &alert.id,
+        };
+        let priority = match alert.kind {
+            Kind::Answered => 2,
+            Kind::Waiting | Kind::Reminder | Kind::Unanswered => 4,
+            _ => 3,
+        };
+        self.publish(alert, sequence, priority)?;
         if self.buttons.is_some() && alert.options.is_some() {
             let mut answerable = lock(&self.answerable);
             answerable.retain(|earlier| earlier.id != alert.id);

@@ -49,6 +49,11 @@ fn resolved() -> Event {
     event(3, "attention.resolved", json!({ "subject": "e2" }))
 }
 
+fn machine(name: &str, away: bool) -> JoinedMachine {
+    let machine = json!({ "name": name, "source": format!("aep://{name}/device"), "away": away });
+    serde_json::from_value(machine).unwrap()
+}
+
 fn ended(kind: &str, data: Value) -> Event {
     event(9, kind, json!({ "run": "r", "data": data }))
 }
@@ -170,14 +175,13 @@ fn short_old_delegated_and_deliberately_cancelled_runs_raise_nothing() {
 
 #[test]
 fn a_machine_alerts_once_if_it_stays_away_with_work_open() {
-    let machine = |name: &str| (format!("aep://{name}/device"), name.to_owned());
     let mut triage = triage(None, request());
-    triage.observe_away(at(0), [machine("box"), machine("idle")]);
+    triage.observe_machines(at(0), vec![machine("box", true), machine("idle", true)]);
     assert!(said(&mut triage, 0).is_empty() && said(&mut triage, 59).is_empty());
     assert_eq!(said(&mut triage, 60), ["Away with work open: box | opencode s1 was waiting"]);
-    triage.observe_away(at(61), [machine("box")]);
+    triage.observe_machines(at(61), vec![machine("box", true), machine("idle", false)]);
     assert_eq!(said(&mut triage, 500), ["withdrawn"]);
-    triage.observe_away(at(501), []);
+    triage.observe_machines(at(501), vec![machine("box", false)]);
     assert_eq!(said(&mut triage, 505), ["withdrawn", WAITING]);
 }
 
@@ -285,9 +289,9 @@ fn the_command_runs_for_no_old_event_and_for_no_subagents_run() {
 #[test]
 fn a_revoked_machines_request_is_withdrawn_and_never_recalled() {
     let mut triage = triage(None, request());
-    triage.observe_machines(["aep://box/device".to_owned()]);
+    triage.observe_machines(at(0), vec![machine("box", false)]);
     assert!(said(&mut triage, 0).is_empty() && said(&mut triage, 3) == [WAITING]);
-    triage.observe_machines([]);
+    triage.observe_machines(at(3), vec![]);
     assert_eq!(said(&mut triage, 4), ["withdrawn"]);
     assert!(said(&mut triage, 1000).is_empty());
 }
