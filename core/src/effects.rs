@@ -81,10 +81,20 @@ impl Effects {
         id
     }
 
-    pub(crate) fn request(&mut self, request: Request, purpose: Purpose, timeout: Duration) -> Id {
+    /// Expects the answer to the effect that it makes of a new id.
+    pub(crate) fn ask(
+        &mut self,
+        purpose: Purpose,
+        timeout: Duration,
+        effect: impl FnOnce(Id) -> Effect,
+    ) -> Id {
         let id = self.expect(purpose, timeout);
-        self.push(Effect::Http { id, request });
+        self.push(effect(id));
         id
+    }
+
+    pub(crate) fn request(&mut self, request: Request, purpose: Purpose, timeout: Duration) -> Id {
+        self.ask(purpose, timeout, |id| Effect::Http { id, request })
     }
 
     pub(crate) fn send(&mut self, id: Id, text: impl Into<Arc<str>>) {

@@ -7,19 +7,22 @@ use std::time::Duration;
 
 use crate::aep::Event;
 use crate::session::commands::Refusal;
-use crate::{Failure, Id, dialect, limits};
+use crate::{Failure, Id, QueryKind, dialect, limits};
 
 #[derive(Debug)]
 pub(crate) enum Purpose {
     /// Syncing a command to this session's journal.
     Sync(Arc<str>),
+    /// Syncing this command, which is for the whole machine.
+    MachineSync(Event),
     /// The read or the write that a command to this session makes of the agent.
     Command(Arc<str>),
     /// A read that a feed makes of the agent for itself.
     Lookup,
     /// A look at the process or a file of this session.
     Errand(Arc<str>),
-    Query,
+    /// A query of this kind, with the relay's socket and its number for the query.
+    Query(QueryKind, Id, u64),
     /// What the host finds out or prepares for a start.
     Groundwork,
     /// The search in the journal for the session of this prompt.
@@ -135,12 +138,15 @@ impl Exchanges {
         matches!(purpose, Some(Purpose::Command(_) | Purpose::Lookup))
     }
 
+    pub(crate) fn purposes(&self) -> impl Iterator<Item = (Id, &Purpose)> {
+        self.0.iter().map(|(id, exchange)| (*id, &exchange.purpose))
+    }
+
     pub(crate) fn commands_in_flight(&self) -> usize {
-        let purposes = self.0.values().map(|exchange| &exchange.purpose);
+        use Purpose::{Command, MachineSync, Recall, Sync};
+        let purposes = self.purposes().map(|(_, purpose)| purpose);
         purposes
-            .filter(|purpose| {
-                matches!(purpose, Purpose::Sync(_) | Purpose::Command(_) | Purpose::Recall(_))
-            })
+            .filter(|it| matches!(it, Sync(_) | MachineSync(_) | Command(_) | Recall(_)))
             .count()
     }
 

@@ -3,17 +3,16 @@
 use std::time::Duration;
 
 use crate::aep::{Severity, grammar};
-use crate::control::{Dispatcher, Syncing, accepted_kinds, enforce};
+use crate::control::{Dispatcher, accepted_kinds, enforce};
 use crate::effects::Effects;
 use crate::exchange::Purpose;
 use crate::feed::{Context, Feed, Feeds};
 use crate::framing::TooLarge;
 use crate::json::Object;
-use crate::query::Queries;
 use crate::restore::Restoration;
 use crate::session::{Session, Sessions};
 use crate::uplink::{Heard, Uplink};
-use crate::{Config, Effect, Failure, Health, Id, Input, Mode, Start, changes, limits};
+use crate::{Config, Effect, Failure, Health, Id, Input, Mode, Start, changes, limits, query};
 
 /// How long a stop waits for the relay to confirm the last events.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,8 +28,6 @@ pub struct Machine {
     effects: Effects,
     feeds: Feeds,
     sessions: Sessions,
-    syncing: Syncing,
-    queries: Queries,
     uplink: Option<Uplink>,
     journal_error: Option<String>,
     phase: Phase,
@@ -47,12 +44,21 @@ enum Phase {
 impl Machine {
     /// A machine that starts on its first input other than a restore.
     pub fn new(config: Config, start: Start) -> Self {
-        Self::with_feeds(Feeds::new(&config, false), config, start)
+        Self::assemble(config, start, false)
     }
 
-    /// A machine that opens no stream of its own.
-    pub(crate) fn detached(config: Config, start: Start) -> Self {
-        Self::with_feeds(Feeds::new(&config, true), config, start)
+    /// A machine whose stream `is_recorded` opens none of its own.
+    pub(crate) fn assemble(config: Config, start: Start, is_recorded: bool) -> Self {
+        let feeds = Feeds::new(&config, is_recorded);
+        Self {
+            effects: Effects::new(start, config.relay),
+            sessions: Sessions::new(&config, start.epoch),
+            uplink: config.relay.then(|| Uplink::new(&config, &accepted_kinds(&config, &feeds))),
+            journal_error: None,
+            phase: Phase::Restoring(Restoration::default()),
+            feeds,
+            config,
+        }
     }
 
     /// Takes one input. `now` is monotonic time since the start; a step backwards is ignored.
@@ -131,32 +137,18 @@ impl Machine {
         self.any_feed(|feed, cx| feed.replay(frame, cx))
     }
 
-    fn with_feeds(feeds: Feeds, config: Config, start: Start) -> Self {
-        Self {
-            effects: Effects::new(start, config.relay),
-            sessions: Sessions::new(&config, start.epoch),
-            syncing: Syncing::default(),
-            queries: Queries::default(),
-            uplink: config.relay.then(|| Uplink::new(&config, &accepted_kinds(&config, &feeds))),
-            journal_error: None,
-            phase: Phase::Restoring(Restoration::default()),
-            feeds,
-            config,
-        }
-    }
-
     fn dispatcher(&mut self) -> Dispatcher<'_> {
-        let Self { config, effects, feeds, sessions, syncing, .. } = self;
-        Dispatcher { feeds, syncing, cx: Context::new(config, sessions, effects) }
+        let Self { config, effects, feeds, sessions, .. } = self;
+        Dispatcher { feeds, cx: Context::new(config, sessions, effects) }
     }
 
     fn any_feed(&mut self, call: impl FnMut(&mut dyn Feed, &mut Context<'_>) -> bool) -> bool {
-        let Dispatcher { feeds, mut cx, .. } = self.dispatcher();
+        let Dispatcher { feeds, mut cx } = self.dispatcher();
         feeds.any(&mut cx, call)
     }
 
     fn each_feed(&mut self, call: impl FnMut(&mut dyn Feed, &mut Context<'_>)) {
-        let Dispatcher { feeds, mut cx, .. } = self.dispatcher();
+        let Dispatcher { feeds, mut cx } = self.dispatcher();
         feeds.each(&mut cx, call)
     }
 
@@ -193,8 +185,7 @@ impl Machine {
     }
 
     fn hear_relay(&mut self, input: Input<'_>) {
-        let Self { config, effects, feeds, sessions, queries, uplink: Some(uplink), .. } = self
-        else {
+        let Self { config, effects, feeds, sessions, uplink: Some(uplink), .. } = self else {
             return;
         };
         match input {
@@ -207,7 +198,7 @@ impl Machine {
                         .chain(sessions.policy.claim()),
                 ),
                 Heard::Event => self.dispatcher().command(&String::from_utf8_lossy(bytes)),
-                Heard::Query => queries.ask(id, bytes, config, effects),
+                Heard::Query => query::ask(id, bytes, config, effects),
                 Heard::Nothing => {}
             },
             _ => {}
@@ -220,14 +211,16 @@ impl Machine {
         match (&purpose, &mut self.uplink) {
             (Purpose::Post, Some(uplink)) => uplink.posted(&reply, &mut self.effects),
             (Purpose::Backfill, Some(uplink)) => uplink.backfilled(&reply, &mut self.effects),
-            (Purpose::Query, _) => {
-                self.queries.answer(id, &reply, self.sessions.mapper.gate(), &mut self.effects)
+            (Purpose::Query(kind, socket, number), _) => {
+                let frame = query::answer(kind, *number, &reply, self.sessions.mapper.gate());
+                self.effects.send(*socket, frame)
             }
             (Purpose::Recall(command), _) => self.dispatcher().recalled(command, &reply),
             (Purpose::Tally(session), _) => {
                 changes::tell(session, &reply, &mut self.dispatcher().cx)
             }
-            (Purpose::Sync(_), _) => self.dispatcher().synced(id, &reply),
+            (Purpose::MachineSync(command), _) => self.dispatcher().synced(command, &reply),
+            (Purpose::Sync(_), _) => {}
             _ => self.each_feed(|feed, cx| feed.answered(id, &purpose, &reply, cx)),
         }
         // Before any timer, since a command that is ready has not been waited for in vain.

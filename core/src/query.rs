@@ -53,53 +53,45 @@ struct Asked {
     query: Query,
 }
 
-/// The queries under way, each with its socket and the relay's number for it.
-#[derive(Debug, Default)]
-pub(crate) struct Queries(BTreeMap<Id, (Id, u64, QueryKind)>);
-
-impl Queries {
-    pub(crate) fn ask(&mut self, socket: Id, frame: &[u8], config: &Config, effects: &mut Effects) {
-        let asked = serde_json::from_slice::<Asked>(frame).ok();
-        let Some(Asked { id: number, query }) =
-            asked.filter(|it| it.query.session.len() <= limits::ID_BYTES)
-        else {
-            return effects.skip_malformed("query", "not a known shape");
-        };
-        match config.queries.iter().find(|kind| kind.name == query.name) {
-            None => effects.send(socket, failure(number, "unsupported", "there is no such query")),
-            Some(_) if self.0.len() == AT_ONCE => {
-                effects.send(socket, failure(number, "busy", "the machine is busy; try again"))
-            }
-            Some(kind) => {
-                let id = effects.expect(Purpose::Query, TIMEOUT);
-                self.0.insert(id, (socket, number, *kind));
-                effects.push(Effect::Query { id, query });
-            }
-        }
+/// Takes a query from the relay's `socket`.
+pub(crate) fn ask(socket: Id, frame: &[u8], config: &Config, effects: &mut Effects) {
+    let asked = serde_json::from_slice::<Asked>(frame).ok();
+    let Some(Asked { id: number, query }) =
+        asked.filter(|it| it.query.session.len() <= limits::ID_BYTES)
+    else {
+        return effects.skip_malformed("query", "not a known shape");
+    };
+    let Some(kind) = config.queries.iter().find(|kind| kind.name == query.name) else {
+        return effects.send(socket, failure(number, "unsupported", "there is no such query"));
+    };
+    let under_way = effects.exchanges.purposes().filter(|(_, it)| matches!(it, Purpose::Query(..)));
+    if under_way.count() == AT_ONCE {
+        return effects.send(socket, failure(number, "busy", "the machine is busy; try again"));
     }
+    effects.ask(Purpose::Query(*kind, socket, number), TIMEOUT, |id| Effect::Query { id, query });
+}
 
-    pub(crate) fn answer(&mut self, id: Id, reply: &Reply, gate: Gate<'_>, effects: &mut Effects) {
-        let Some((socket, number, kind)) = self.0.remove(&id) else { return };
-        let gate = gate.sharing(CONTENT_BYTES);
-        let frame = match (&reply.failure, serde_json::from_slice(&reply.body)) {
-            (None, Ok(data)) => {
-                let data = within(data, kind.metadata, &gate);
-                let (capture, incomplete) = (gate.honoured().as_str(), gate.omissions());
-                json!({
-                    "type": "answer", "id": number, "capture": capture, "incomplete": incomplete,
-                    "data": data,
-                })
-                .to_string()
-            }
-            (cause, _) => {
-                let cause = gate.text(cause.as_deref());
-                failure(number, "failed", cause.as_deref().unwrap_or("the machine's log says why"))
-            }
-        };
-        match frame.len() <= MAX_EVENT_BYTES {
-            true => effects.send(socket, frame),
-            false => effects.send(socket, failure(number, "failed", "the answer is over 1 MiB")),
+/// The frame that gives the relay what the host has found.
+pub(crate) fn answer(kind: &QueryKind, number: u64, reply: &Reply, gate: Gate<'_>) -> String {
+    let gate = gate.sharing(CONTENT_BYTES);
+    let frame = match (&reply.failure, serde_json::from_slice(&reply.body)) {
+        (None, Ok(data)) => {
+            let data = within(data, kind.metadata, &gate);
+            let (capture, incomplete) = (gate.honoured().as_str(), gate.omissions());
+            json!({
+                "type": "answer", "id": number, "capture": capture, "incomplete": incomplete,
+                "data": data,
+            })
+            .to_string()
         }
+        (cause, _) => {
+            let cause = gate.text(cause.as_deref());
+            failure(number, "failed", cause.as_deref().unwrap_or("the machine's log says why"))
+        }
+    };
+    match frame.len() <= MAX_EVENT_BYTES {
+        true => frame,
+        false => failure(number, "failed", "the answer is over 1 MiB"),
     }
 }
 

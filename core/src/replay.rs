@@ -47,7 +47,7 @@ impl Replay {
             ..config
         };
         Self {
-            machine: Machine::detached(config, Start::new(0, 0, SystemTime::UNIX_EPOCH)),
+            machine: Machine::assemble(config, Start::new(0, 0, SystemTime::UNIX_EPOCH), true),
             frames: Frames::default(),
             start: None,
             first_timestamp: None,

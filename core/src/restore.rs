@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::aep::Event;
 use crate::feed::{Context, Feeds};
-use crate::session::commands::{Fate, Refusal, SENDER, Verdict, WILL_WRITE};
+use crate::session::commands::{Fate, Refusal, SENDER, Verdict, WILL_WRITE, audit};
 use crate::session::{Journalled, Session};
 use crate::uplink::{Uplink, is_debug};
 use crate::{Channel, Record, limits};
@@ -99,12 +99,13 @@ impl Restoration {
             if sessions.ledger.find(command.source(), command.id()).is_none()
                 && let Some(slot) = sessions.admit(name, channel, effects)
             {
-                if command.attribute(WILL_WRITE).is_none() {
-                    sessions.refuse(slot, &command, Refusal::RESTARTED, effects);
-                    continue;
-                }
-                sessions.acknowledge(slot, &command, Verdict::WillTry, effects);
-                sessions.end(slot, &command, Fate::Unknown, effects);
+                sessions.change(slot, effects, |_, writer| {
+                    if command.attribute(WILL_WRITE).is_none() {
+                        return audit::refused(&command, Refusal::RESTARTED, writer);
+                    }
+                    audit::accepted(&command, Verdict::WillTry, writer);
+                    audit::ended(command.source(), command.id(), Fate::Unknown, None, writer);
+                });
             }
         }
     }

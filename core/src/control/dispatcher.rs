@@ -1,6 +1,5 @@
 //! Takes a command through the journal to its feed.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::judge::{Judged, judge};
@@ -14,8 +13,8 @@ use crate::policy::Ruling;
 use crate::restore::Restoration;
 use crate::session::commands::audit::{self, RECORDED_ATTRIBUTES};
 use crate::session::commands::{Attempt, Refusal, Remembered, Stage, Target, Verdict};
-use crate::session::{Journalled, Need, Slot};
-use crate::{ACK_WINDOW, Channel, Effect, Groundwork, Id, Record, START_WINDOW, limits};
+use crate::session::{Need, Slot};
+use crate::{ACK_WINDOW, Channel, Effect, Groundwork, Record, START_WINDOW, limits};
 
 /// How long a write may go on after its command was accepted as "will try".
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -23,13 +22,9 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 /// With the longest guard, this is the ack window.
 const RECALL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The commands for the whole machine that wait for the journal, by the id of their sync.
-pub(crate) type Syncing = BTreeMap<Id, Event>;
-
 /// The parts of the machine that a command passes through.
 pub(crate) struct Dispatcher<'a> {
     pub(crate) feeds: &'a mut Feeds,
-    pub(crate) syncing: &'a mut Syncing,
     pub(crate) cx: Context<'a>,
 }
 
@@ -61,8 +56,7 @@ impl Dispatcher<'_> {
         }
         sessions.ledger.begin(command.source(), command.id());
         let work = Groundwork::Recall { session: name.to_owned() };
-        let id = effects.expect(Purpose::Recall(command), RECALL_TIMEOUT);
-        effects.push(Effect::Prepare { id, work });
+        effects.ask(Purpose::Recall(command), RECALL_TIMEOUT, |id| Effect::Prepare { id, work });
     }
 
     /// The host has looked in the journal for the session of a prompt.
@@ -77,14 +71,8 @@ impl Dispatcher<'_> {
         {
             for event in list(&found["lines"]).filter_map(|line| Event::parse(word(line)).ok()) {
                 if let Some(record) = Record::journalled(&event, channel, sessions.next_serial()) {
-                    let line = Journalled {
-                        event: &event,
-                        record: &record,
-                        unix_millis: 0,
-                        adoption: None,
-                    };
                     sessions.change(slot, effects, |session, writer| {
-                        session.restore_about(&line, writer)
+                        session.restore_about(&event, &record, writer)
                     });
                 }
             }
@@ -116,55 +104,50 @@ impl Dispatcher<'_> {
         !needs.is_empty()
     }
 
-    /// A sync is over, which may be that of a command for the whole machine.
-    pub(crate) fn synced(&mut self, id: Id, reply: &Reply) {
-        if let Some(command) = self.syncing.remove(&id) {
-            let refusal = reply.failure.as_deref().map(|cause| Refusal::UNRECORDED.because(cause));
-            self.obey(&command, refusal);
-        }
+    /// The sync of a command for the whole machine is over.
+    pub(crate) fn synced(&mut self, command: &Event, reply: &Reply) {
+        self.obey(
+            command,
+            reply.failure.as_deref().map(|cause| Refusal::UNRECORDED.because(cause)),
+        );
     }
 
+    /// Refuses the commands for the whole machine that wait for the journal.
     pub(crate) fn stop(&mut self) {
-        for command in std::mem::take(self.syncing).values() {
-            self.obey(command, Some(Refusal::RESTARTED));
+        let syncing = self.cx.effects.exchanges.purposes().filter_map(|(id, it)| match it {
+            Purpose::MachineSync(command) => Some((id, command.clone())),
+            _ => None,
+        });
+        for (sync, command) in Vec::from_iter(syncing) {
+            self.cx.effects.exchanges.forget(sync);
+            self.obey(&command, Some(Refusal::RESTARTED));
         }
     }
 
+    /// Judges a new command, and records it.
     pub(super) fn begin(&mut self, slot: Slot, command: Event, ruling: Option<Ruling>) {
+        let judged = self.judge_now(slot, &command);
         let Context { config, sessions, effects, .. } = &mut self.cx;
-        let session = &sessions[slot];
-        let under_way = effects.exchanges.commands_in_flight().max(session.attempts.list.len());
-        let relays_time = effects.clock.relay.at(effects.unix_millis());
-        let is_late = relays_time.is_some_and(|now| has_expired(&command, now));
-        let verdict = judge(&command, session, self.feeds, config).and_then(|judged| {
-            let readiness = match &judged {
-                Judged::Write(_, action, _) => self.feeds.readiness(session, action),
-                Judged::ForMachine => Readiness::Now,
-            };
-            match refusal(readiness) {
-                _ if is_late => Err(Refusal::EXPIRED),
-                Some(refusal) => Err(refusal),
-                _ if under_way >= limits::COMMANDS_IN_FLIGHT => Err(Refusal::OVERLOADED),
-                _ => Ok(judged),
-            }
-        });
         let guard = config.ack_guard.min(ACK_WINDOW / 10 * 9);
         let mut sync = None;
         if config.journal {
             let record =
-                audit::journal_line(&command, ruling.as_ref(), slot, verdict.is_ok(), sessions);
-            let purpose = Purpose::Sync(record.session.clone());
-            // A session keeps the guard of its own commands.
-            let wait = if matches!(verdict, Ok(Judged::ForMachine)) { guard } else { ACK_WINDOW };
-            sync = verdict.is_ok().then(|| effects.expect(purpose, wait));
+                audit::journal_line(&command, ruling.as_ref(), slot, judged.is_ok(), sessions);
+            sync = judged.as_ref().ok().map(|judged| match judged {
+                Judged::ForMachine => effects.expect(Purpose::MachineSync(command.clone()), guard),
+                // A session keeps the guard of its own commands.
+                Judged::Write(..) => {
+                    effects.expect(Purpose::Sync(record.session.clone()), ACK_WINDOW)
+                }
+            });
             effects.push(Effect::Append { record, sync });
         }
         sessions.ledger.begin(command.source(), command.id());
-        match (verdict, sync) {
-            (Err(refusal), _) => sessions.refuse(slot, &command, refusal, effects),
-            (Ok(Judged::ForMachine), Some(sync)) => drop(self.syncing.insert(sync, command)),
-            (Ok(Judged::ForMachine), None) => self.obey(&command, None),
-            (Ok(Judged::Write(target, action, answer)), _) => {
+        match judged {
+            Err(refusal) => self.refuse(slot, &command, refusal),
+            Ok(Judged::ForMachine) if sync.is_some() => {}
+            Ok(Judged::ForMachine) => self.obey(&command, None),
+            Ok(Judged::Write(target, action, answer)) => {
                 let attempt = Attempt {
                     command,
                     target,
@@ -178,11 +161,29 @@ impl Dispatcher<'_> {
                     is_queued: false,
                 };
                 match sync {
-                    Some(_) => sessions.keep(slot, attempt, effects),
+                    Some(_) => self.cx.change(slot, |session, _| session.attempts.keep(attempt)),
                     None => self.proceed(slot, attempt),
                 }
             }
         }
+    }
+
+    /// The judgement, unless the time, the link or the load stands against it.
+    fn judge_now(&self, slot: Slot, command: &Event) -> Result<Judged, Refusal> {
+        let Context { config, sessions, effects, .. } = &self.cx;
+        let session = &sessions[slot];
+        let judged = judge(command, session, self.feeds, config)?;
+        let relays_time = effects.clock.relay.at(effects.unix_millis());
+        if relays_time.is_some_and(|now| has_expired(command, now)) {
+            return Err(Refusal::EXPIRED);
+        }
+        if let Judged::Write(_, action, _) = &judged
+            && let Readiness::Never(refusal) = self.feeds.readiness(session, action)
+        {
+            return Err(refusal);
+        }
+        let under_way = effects.exchanges.commands_in_flight().max(session.attempts.list.len());
+        if under_way < limits::COMMANDS_IN_FLIGHT { Ok(judged) } else { Err(Refusal::OVERLOADED) }
     }
 
     /// Decides a recorded command for the whole machine, and gives it to its feed.
@@ -191,69 +192,62 @@ impl Dispatcher<'_> {
         let name = command.session().unwrap_or_default();
         let Some(slot) = sessions.admit(name, config.own_channel(), effects) else { return };
         // Another command may have changed the answer since it was judged.
-        match refusal.or_else(|| self.feeds.check(command).err()) {
-            Some(refusal) => sessions.refuse(slot, command, refusal, effects),
-            None => {
-                let is_start = command.kind() == START.name;
-                let verdict = if is_start { Verdict::Starting } else { Verdict::Accepted };
-                sessions.acknowledge(slot, command, verdict, effects);
-                self.feeds.obey(command, &mut self.cx);
-            }
+        if let Some(refusal) = refusal.or_else(|| self.feeds.check(command).err()) {
+            return self.refuse(slot, command, refusal);
         }
+        let verdict =
+            if command.kind() == START.name { Verdict::Starting } else { Verdict::Accepted };
+        self.cx.change(slot, |_, writer| audit::accepted(command, verdict, writer));
+        self.feeds.obey(command, &mut self.cx);
     }
 
     /// Takes a recorded command to its next stage.
     fn proceed(&mut self, slot: Slot, mut attempt: Attempt) {
         let Context { sessions, effects, .. } = &mut self.cx;
         let session = &sessions[slot];
-        let readiness = self.feeds.readiness(session, &attempt.action);
-        let refusal = match (&attempt.target, attempt.fate) {
-            (Target::Request(_), Some(_)) => Some(Refusal::STALE),
-            (Target::Run, Some(_)) => Some(Refusal::NO_RUN),
+        let readiness = match (&attempt.target, attempt.fate) {
+            (Target::Request(_), Some(_)) => Readiness::Never(Refusal::STALE),
+            (Target::Run, Some(_)) => Readiness::Never(Refusal::NO_RUN),
             (Target::Run | Target::Request(_), _) if session.attempts.holds_an_end => {
-                Some(Refusal::IN_FLIGHT)
+                Readiness::Never(Refusal::IN_FLIGHT)
             }
-            _ => refusal(readiness.clone()),
+            _ => self.feeds.readiness(session, &attempt.action),
         };
-        if let Some(refusal) = refusal {
-            return sessions.refuse(slot, &attempt.command, refusal, effects);
-        }
         attempt.stage = match readiness {
+            Readiness::Never(refusal) => return self.refuse(slot, &attempt.command, refusal),
             Readiness::Soon => Stage::Waiting,
             Readiness::NeedsSettings if attempt.stage != Stage::Consulting => Stage::Consulting,
-            _ => Stage::Writing,
+            Readiness::NeedsSettings | Readiness::Now => Stage::Writing,
         };
         if attempt.stage == Stage::Waiting {
-            return sessions.keep(slot, attempt, effects);
+            return self.cx.change(slot, |session, _| session.attempts.keep(attempt));
         }
         let id = effects.expect(Purpose::Command(session.name.clone()), WRITE_TIMEOUT);
         (attempt.exchange, attempt.is_queued) = (Some(id), session.runs.open.is_some());
-        if attempt.stage == Stage::Consulting {
-            self.feeds.read_settings(session, id, &attempt.action, effects);
-            return sessions.keep(slot, attempt, effects);
-        }
-        match self.feeds.write(session, id, &attempt.action, effects) {
-            Sent::Now => sessions.keep(slot, attempt, effects),
-            Sent::Later => {
+        let sent = match self.feeds.writer(session, &attempt.action) {
+            Some(feed) if attempt.stage == Stage::Consulting => {
+                feed.read_settings(session, id, effects)
+            }
+            Some(feed) => feed.write(session, id, &attempt.action, effects),
+            None => Sent::Never,
+        };
+        match sent {
+            Sent::Now => {}
+            Sent::Starting => effects.exchanges.postpone(id, effects.after(START_WINDOW)),
+            Sent::Later | Sent::Never => {
                 effects.exchanges.forget(id);
-                sessions.accept(
-                    slot,
-                    Attempt { exchange: None, ..attempt },
-                    Stage::Unconfirmed,
-                    effects,
-                )
-            }
-            Sent::Starting => {
-                effects.exchanges.postpone(id, effects.after(START_WINDOW));
-                sessions.await_start(slot, attempt, effects)
+                attempt.exchange = None;
             }
         }
+        self.cx.change(slot, |session, writer| match sent {
+            Sent::Now => session.attempts.keep(attempt),
+            Sent::Starting => session.attempts.accept(attempt, Verdict::Starting, writer),
+            Sent::Later => session.attempts.accept(attempt, Verdict::WillTry, writer),
+            Sent::Never => audit::refused(&attempt.command, Refusal::UNREACHABLE, writer),
+        });
     }
-}
 
-fn refusal(readiness: Readiness) -> Option<Refusal> {
-    match readiness {
-        Readiness::Now | Readiness::NeedsSettings | Readiness::Soon => None,
-        Readiness::Never(refusal) => Some(refusal),
+    fn refuse(&mut self, slot: Slot, command: &Event, refusal: Refusal) {
+        self.cx.change(slot, |_, writer| audit::refused(command, refusal, writer));
     }
 }

@@ -11,6 +11,6 @@ mod dispatcher;
 mod judge;
 mod rulings;
 
-pub(crate) use dispatcher::{Dispatcher, Syncing};
+pub(crate) use dispatcher::Dispatcher;
 pub(crate) use judge::accepted_kinds;
 pub(crate) use rulings::enforce;

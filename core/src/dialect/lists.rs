@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::asks::AskWire;
 use super::envelope::Location;
 use super::v1::Status;
-use crate::moment::{Ask, Carrier, Text};
+use crate::moment::{Ask, Text};
 
 #[derive(Deserialize)]
 struct Wrapped<'a> {
@@ -75,5 +75,5 @@ pub(crate) fn busy(json: &str) -> Result<BTreeSet<String>> {
 /// Each ask with its session.
 pub(crate) fn asks(json: &str) -> Result<Vec<(Text<'_>, Box<Ask>)>> {
     let listed: Vec<AskWire<'_>> = unwrap(json)?;
-    Ok(listed.into_iter().map(|wire| wire.read(Carrier::Bus)).collect())
+    Ok(listed.into_iter().map(|wire| wire.read(false)).collect())
 }

@@ -15,7 +15,7 @@ use super::asks::AskWire;
 use super::{Action, Address, Generation, Read, ToolMetadata, leniently};
 use crate::Id;
 use crate::json::Object;
-use crate::moment::{AskKind, Carrier, Frame, Moment, Stage, Text, Tool};
+use crate::moment::{AskKind, Frame, Moment, Stage, Text, Tool};
 
 #[derive(Debug)]
 pub(crate) enum Message<'a> {
@@ -102,8 +102,7 @@ pub(crate) fn decode(json: &str) -> serde_json::Result<Message<'_>> {
     let mut frame = match &*line.kind {
         "bus" => super::decode(line.event.ok_or_else(|| missing("event"))?.get())?,
         "permission.ask" => {
-            let (session, ask) =
-                line.permission.ok_or_else(|| missing("permission"))?.read(Carrier::Hook);
+            let (session, ask) = line.permission.ok_or_else(|| missing("permission"))?.read(true);
             Frame {
                 name: line.kind,
                 session: Some(session),

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::asks::{AskWire, ReplyWire};
 use super::{Tokens, ToolMetadata, fault, leniently, usage};
-use crate::moment::{Carrier, Fault, Frame, Moment, Said, SessionInfo, Stage, Text, Todo, Tool};
+use crate::moment::{Fault, Frame, Moment, Said, SessionInfo, Stage, Text, Todo, Tool};
 
 pub(super) const ABORTED: &str = "MessageAbortedError";
 
@@ -63,7 +63,7 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
 }
 
 pub(super) fn ask(wire: AskWire<'_>) -> (Option<Text<'_>>, Moment<'_>) {
-    let (session, ask) = wire.read(Carrier::Bus);
+    let (session, ask) = wire.read(false);
     (Some(session), Moment::Ask(ask))
 }
 

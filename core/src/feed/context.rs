@@ -104,7 +104,8 @@ impl<'a> Context<'a> {
 
     /// Closes a session's open work, once its commands are decided.
     pub(super) fn give_up(&mut self, slot: Slot, outcome: Outcome) {
-        self.sessions.give_up(slot, outcome, self.effects);
+        self.settle(slot);
+        self.change(slot, |session, writer| session.abandon(outcome, writer));
     }
 
     /// Ends an exchange, and tells the command that awaited it. `None` if nothing did.

@@ -27,7 +27,7 @@ use crate::dialect::Action;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::TooLarge;
-use crate::session::commands::Refusal;
+use crate::session::commands::{Fate, Refusal};
 use crate::session::{Abilities, Link, Need, Session, Slot};
 use crate::tasks::Task;
 use crate::{Config, Health, Id, Input, Record};
@@ -78,7 +78,7 @@ pub(crate) trait Feed: Writes + Debug + Send {
     }
 }
 
-/// The commands that a feed carries.
+/// The commands that a feed carries. What a feed leaves out is refused, and never taken for done.
 pub(crate) trait Writes {
     /// Whether the session's writes go by this feed. The first that says so has them.
     fn carries(&self, _session: &Session) -> bool {
@@ -92,17 +92,21 @@ pub(crate) trait Writes {
     }
     /// The result comes under `id`, as that of an exchange.
     fn write(&mut self, _: &Session, _id: Id, _: &Action, _: &mut Effects) -> Sent {
-        Sent::Now
+        Sent::Never
     }
     /// Follows [`Readiness::NeedsSettings`]. The answer comes under `id`.
-    fn read_settings(&self, _session: &Session, _id: Id, _effects: &mut Effects) {}
+    fn read_settings(&self, _session: &Session, _id: Id, _effects: &mut Effects) -> Sent {
+        Sent::Never
+    }
 
     /// How it starts the agent, if it can. The first that can is given every task.
     fn route(&self) -> Option<Route> {
         None
     }
     /// The task is on disk, and its folder is ready. The feed owes a [`Context::report_start`].
-    fn start(&mut self, _id: Id, _task: &Task, _cx: &mut Context<'_>) {}
+    fn start(&mut self, id: Id, _task: &Task, cx: &mut Context<'_>) {
+        cx.report_start(id, Err(Refusal::UNREACHABLE));
+    }
     /// Whether it takes a prompt for this session, which has a directory, and which has ended or is
     /// out of its carrier's reach. The prompt then goes by `readiness` and `write` as any other.
     fn reopens(&self, _session: &Session) -> bool {
@@ -115,10 +119,14 @@ pub(crate) trait Writes {
     }
     /// Whether it can carry out such a command now.
     fn check(&self, _command: &Event) -> Result<(), Refusal> {
-        Ok(())
+        Err(Refusal::UNKNOWN_KIND)
     }
     /// The command is on disk and acked. The feed owes its proof, or else its end.
-    fn obey(&mut self, _command: &Event, _cx: &mut Context<'_>) {}
+    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
+        if let Some(slot) = cx.sessions.find(command.session().unwrap_or_default()) {
+            cx.sessions.end(slot, command, Fate::Failed, cx.effects);
+        }
+    }
 }
 
 /// Whether a write can go out. Without its link, its outcome would go unseen.
@@ -143,6 +151,8 @@ pub(crate) enum Sent {
     Later,
     /// The agent is being started for it. The result comes within [`crate::START_WINDOW`].
     Starting,
+    /// Nothing went out, and nothing will.
+    Never,
 }
 
 #[derive(Debug)]
@@ -207,7 +217,7 @@ impl Feeds {
     }
 
     pub(crate) fn readiness(&self, session: &Session, action: &Action) -> Readiness {
-        let feed = match self.writer(session, action) {
+        let feed = match self.find_writer(session, action) {
             Ok(index) => &self.all[index],
             Err(refusal) => return Readiness::Never(refusal),
         };
@@ -218,27 +228,9 @@ impl Feeds {
         }
     }
 
-    pub(crate) fn write(
-        &mut self,
-        session: &Session,
-        id: Id,
-        action: &Action,
-        effects: &mut Effects,
-    ) -> Sent {
-        let writer = self.writer(session, action);
-        writer.map_or(Sent::Now, |index| self.all[index].write(session, id, action, effects))
-    }
-
-    pub(crate) fn read_settings(
-        &self,
-        session: &Session,
-        id: Id,
-        action: &Action,
-        effects: &mut Effects,
-    ) {
-        if let Ok(index) = self.writer(session, action) {
-            self.all[index].read_settings(session, id, effects);
-        }
+    pub(crate) fn writer(&mut self, session: &Session, action: &Action) -> Option<&mut dyn Feed> {
+        let index = self.find_writer(session, action).ok()?;
+        Some(&mut *self.all[index])
     }
 
     /// Whether a command for the whole machine can be carried out now.
@@ -254,7 +246,7 @@ impl Feeds {
     }
 
     /// The place of the feed that a write goes by: the session's carrier, or one that reopens it.
-    fn writer(&self, session: &Session, action: &Action) -> Result<usize, Refusal> {
+    fn find_writer(&self, session: &Session, action: &Action) -> Result<usize, Refusal> {
         let carrier = self.iter().position(|feed| feed.carries(session));
         let is_down = |index: usize| self.all[index].readiness(session, action) == Readiness::DOWN;
         let is_closed = matches!(action, Action::Prompt { .. })

@@ -15,15 +15,6 @@ use crate::limits;
 use crate::moment::{Ask, Permission, Wants};
 use crate::policy::Ruling;
 
-/// How a request says that it can be answered.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Answering {
-    Undeclared,
-    Control,
-    /// Only in the agent's own interface.
-    Elsewhere,
-}
-
 /// An answer, before any gate.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Answer {
@@ -62,26 +53,23 @@ pub(crate) struct Resolution<'a> {
 
 impl Mapper {
     /// Its prompt says in words all that the detail says, for consumers that know only AEP.
+    /// `respond_via` is `control`, or `oob` if only the agent's own interface can answer it.
     pub(crate) fn request<'a>(
         &self,
         ask: &'a Ask,
-        answering: Answering,
+        respond_via: Option<&str>,
         setting: &Setting<'_>,
     ) -> Draft<'a> {
         let gate = self.attention_gate();
         let (subject, data) = match &ask.wants {
             Wants::Permission(asked) => {
-                (capture::name(&asked.action), self.permission(asked, answering, setting, &gate))
+                (capture::name(&asked.action), self.permission(asked, setting, &gate))
             }
             Wants::Answers(form) | Wants::Suggestion(form) => {
                 (&*ask.id, self.form(form, setting, &gate))
             }
         };
-        let data = match answering {
-            Answering::Undeclared => data,
-            Answering::Control => data.value("respond_via", &["control"]),
-            Answering::Elsewhere => data.value("respond_via", &["oob"]),
-        };
+        let data = data.any("respond_via", respond_via.as_slice());
         Draft::new("attention.requested", Severity::Notice, data, &gate).about(subject)
     }
 
@@ -116,13 +104,7 @@ impl Mapper {
         Draft::new("attention.timeout", Severity::Notice, Object::new(), &self.attention_gate())
     }
 
-    fn permission(
-        &self,
-        asked: &Permission,
-        answering: Answering,
-        setting: &Setting<'_>,
-        gate: &Gate<'_>,
-    ) -> Object {
+    fn permission(&self, asked: &Permission, setting: &Setting<'_>, gate: &Gate<'_>) -> Object {
         let action = capture::name(&asked.action);
         let what = in_words(asked, setting, &self.attention_gate().sharing(limits::TEXT_BYTES));
         let mut prompt = match gate.text(Some("")) {
@@ -137,16 +119,11 @@ impl Mapper {
         }
 
         let data = Object::new().text("kind", "permission").text("prompt", &prompt);
-        if answering != Answering::Control {
-            return data;
-        }
-        data.list(
-            "options",
-            asked
-                .options
-                .iter()
-                .map(|(id, label)| Object::new().text("id", id).text("label", label)),
-        )
+        let options = asked
+            .options
+            .iter()
+            .map(|(id, label)| Object::new().text("id", id).text("label", label));
+        if setting.is_answerable { data.list("options", options) } else { data }
     }
 
     fn form(&self, form: &Form, setting: &Setting<'_>, gate: &Gate<'_>) -> Object {

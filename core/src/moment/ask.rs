@@ -46,7 +46,7 @@ impl Ask {
     }
 
     pub(crate) fn is_held(&self) -> bool {
-        self.permission().is_some_and(|asked| asked.carrier == Carrier::Hook)
+        self.permission().is_some_and(|asked| asked.is_held)
     }
 }
 
@@ -58,8 +58,9 @@ pub(crate) enum Wants {
     Suggestion(Form),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum AskKind {
+    #[default]
     Permission,
     Question,
     Suggestion,
@@ -79,7 +80,8 @@ pub(crate) struct Permission {
     pub(crate) grants_last: Option<&'static str>,
     /// The options that also settle the session's other requests.
     pub(crate) settles: &'static [&'static str],
-    pub(crate) carrier: Carrier,
+    /// It comes from a hook that the plugin holds open, and not from the bus.
+    pub(crate) is_held: bool,
     pub(crate) takes_reason: bool,
     /// The agent lets only a person allow it.
     pub(crate) needs_person: bool,
@@ -99,7 +101,7 @@ impl Permission {
             grants,
             grants_last: None,
             settles: &[],
-            carrier: Carrier::Bus,
+            is_held: false,
             takes_reason: true,
             needs_person: false,
             facts,
@@ -110,13 +112,6 @@ impl Permission {
     pub(crate) fn offers_always(&self) -> bool {
         self.options.iter().any(|(id, _)| *id == "always")
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Carrier {
-    /// A hook that the plugin holds open.
-    Hook,
-    Bus,
 }
 
 /// The ids and labels of a permission's answers. The last one refuses.

@@ -11,8 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use ask::{
-    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, Carrier, DENY, ONCE_ALWAYS_REJECT, Options,
-    PLAN_OPTIONS, Permission, Wants, plan_options,
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, DENY, ONCE_ALWAYS_REJECT, Options, PLAN_OPTIONS,
+    Permission, Wants, plan_options,
 };
 pub(crate) use usage::{Model, Usage};
 

@@ -67,10 +67,6 @@ impl InForce {
         Some(rules.judge(&case)).filter(|verdict| verdict.rule.is_some() && !is_barred(verdict))
     }
 
-    pub(crate) fn ruling(&self, verdict: Verdict) -> Option<Ruling> {
-        Ruling::of(verdict, &self.policy.digest)
-    }
-
     pub(crate) fn ruling_on_silence(&self) -> Ruling {
         Ruling {
             allows: false,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Journalled, Need, SessionWriter};
+use super::{Need, SessionWriter};
 use crate::Record;
-use crate::aep::Capture;
+use crate::aep::{Capture, Event};
 use crate::capture::name;
 use crate::json::Object;
 use crate::mapping::Draft;
@@ -147,15 +147,15 @@ impl About {
         }
     }
 
-    pub(super) fn restore(&mut self, line: &Journalled<'_>) {
-        let parent = match line.event.kind() {
+    pub(super) fn restore(&mut self, event: &Event, record: &Record) {
+        let parent = match event.kind() {
             "session.started" => "/parent/session",
             "x.tapline.session.updated" => "/parent",
             "run.started" => return (self.has_started, self.has_ended) = (true, false),
             "session.ended" => return (self.has_ended, self.has_told_end) = (true, true),
             _ => return,
         };
-        let data = line.event.data();
+        let data = event.data();
         self.has_ended |= data["ended"] == true;
         let told =
             |pointer| data.pointer(pointer).and_then(Value::as_str).map(|it| name(it).to_owned());
@@ -168,7 +168,7 @@ impl About {
             reply: known("/reply", &["notice", "peer", "away", "no"]),
             cancel: known("/cancel", &["next-hook", "next-step", "no"]),
         };
-        (self.has_started, self.record) = (true, Some(line.record.clone()));
+        (self.has_started, self.record) = (true, Some(record.clone()));
         self.told = Object::new().maybe_text("parent", self.parent.as_ref());
     }
 }

@@ -29,12 +29,13 @@ pub(crate) use writer::{Need, SessionWriter};
 
 use crate::aep::{Event, Severity};
 use crate::dialect::Address;
-use crate::moment::{Ask, Canceller, Ending, Frame, Gap, History, Moment, Outcome, Stage, Tool};
+use crate::moment::{Canceller, Ending, Frame, History, Moment, Outcome, Stage, Tool};
 use crate::{Channel, Record};
 use about::About;
 use calls::Calls;
 use commands::Attempts;
 use conversation::Conversation;
+use gauge::Gauge;
 use past::Past;
 use requests::Requests;
 use runs::Runs;
@@ -67,6 +68,7 @@ pub(crate) struct Session {
     pub(crate) past: Past,
     calls: Calls,
     conversation: Conversation,
+    gauge: Gauge,
     todos: Todos,
     sight: Sight,
 }
@@ -86,6 +88,7 @@ impl Session {
             past: Past::default(),
             calls: Calls::default(),
             conversation: Conversation::default(),
+            gauge: Gauge::default(),
             todos: Todos::default(),
             sight: Sight::default(),
         }
@@ -103,7 +106,7 @@ impl Session {
         if let Moment::Unseen(gap) = frame.moment {
             return self.note_gap(gap, writer);
         }
-        self.requests.gauge.note_life(writer.now());
+        self.gauge.note_life(writer.now());
         if self.regain_sight(writer) {
             writer.need(Need::History);
         }
@@ -134,13 +137,10 @@ impl Session {
         abilities: Abilities,
         writer: &mut SessionWriter<'_>,
     ) -> bool {
+        self.runs.note(moment, writer);
         match moment {
-            Moment::SessionStarted(info) => {
-                self.runs.note_model(info);
-                self.about.start(info, writer);
-            }
+            Moment::SessionStarted(info) => self.about.start(info, writer),
             Moment::Described(info) => {
-                self.runs.note_model(info);
                 self.about.describe(info, writer);
                 return false;
             }
@@ -149,11 +149,9 @@ impl Session {
                 self.about.end(writer);
             }
             Moment::Delegated { id, kind, has_stopped, usage } => {
-                self.runs.count(*usage, writer);
                 writer.emit(writer.mapper.delegation(id, kind.as_deref(), *has_stopped, *usage));
             }
-            Moment::Compacted { trigger, usage } => {
-                self.runs.count_compaction(*usage, writer);
+            Moment::Compacted { trigger, .. } => {
                 writer.emit(writer.mapper.session_compacted(trigger.as_deref()));
             }
             Moment::Prompt { id, text } => {
@@ -161,10 +159,6 @@ impl Session {
                     self.about.title_after(text, writer);
                 }
                 return self.prompted(id, text.as_deref(), writer);
-            }
-            Moment::Writing { piece, text } => {
-                self.runs.note_writing(piece.as_deref(), text, writer);
-                return false;
             }
             Moment::Said(said) => {
                 if self.conversation.is_reply(said) {
@@ -175,27 +169,18 @@ impl Session {
                 typed.iter().for_each(|text| self.attempts.prompt_arrived(text, writer));
                 if said.is_finished {
                     self.calls.release(Duration::MAX, writer);
-                    self.requests.raise(writer.now(), &self.calls, &self.about, writer);
+                    self.raise(writer.now(), writer);
                 }
                 return false;
             }
             Moment::Words { id, text, is_users } => {
                 if *is_users {
                     self.about.title_after(text, writer);
-                } else {
-                    self.runs.note_reply(text);
                 }
                 self.conversation.tell(id, *is_users, text, writer);
             }
-            Moment::Spent(usage) => self.runs.count(*usage, writer),
-            Moment::LeftRunning(kinds) => self.runs.leave_running(kinds),
-            Moment::Answer { id, usage, aborted, is_summary } => {
+            Moment::Answer { id, is_summary, .. } => {
                 self.conversation.note_answer(id, *is_summary);
-                self.runs.count_answer(id, *usage, *aborted, writer);
-                return false;
-            }
-            Moment::Error { fault, aborted } => {
-                self.runs.note_error(fault, *aborted);
                 return false;
             }
             Moment::Busy | Moment::Retry { .. } | Moment::AwaitingSubagents => {
@@ -208,10 +193,7 @@ impl Session {
             Moment::Replied { request, reply } => {
                 return self.replied(request, Some(reply), writer);
             }
-            Moment::Lapsed { request } => {
-                self.requests.raise(Duration::MAX, &self.calls, &self.about, writer);
-                self.requests.lapse(request, &mut self.attempts, writer);
-            }
+            Moment::Lapsed { request } => self.lapse(request, writer),
             Moment::Denied(denied) => self.note_denial(&denied.0, &denied.1, writer),
             Moment::Stopping { is_delivered } => {
                 self.attempts.note_stop(*is_delivered, writer.now())
@@ -219,40 +201,12 @@ impl Session {
             Moment::Declined { request } => return self.replied(request, None, writer),
             Moment::Todos(todos) => self.todos.update(todos, &self.name, writer),
             Moment::TodoChanged(todo) => self.todos.change(todo, &self.name, writer),
-            _ => return false,
+            Moment::Spent(_) | Moment::LeftRunning(_) | Moment::Resumed | Moment::Unseen(_) => {}
+            Moment::Writing { .. } | Moment::Error { .. } => return false,
+            Moment::FileEdited { .. } | Moment::CommandExecuted { .. } => return false,
+            Moment::Silent | Moment::Other | Moment::Disposed => return false,
         }
         true
-    }
-
-    /// Returns whether it is new.
-    pub(crate) fn ask(
-        &mut self,
-        ask: &Ask,
-        abilities: Abilities,
-        writer: &mut SessionWriter<'_>,
-    ) -> bool {
-        self.about.meet(writer);
-        self.runs.note_work();
-        let is_new = self.requests.admit(ask, abilities, &mut self.attempts, writer);
-        self.requests.raise(writer.now(), &self.calls, &self.about, writer);
-        self.keep_awaited_calls(writer);
-        is_new
-    }
-
-    /// The agent has settled an ask, with `reply` unless it was put aside. Returns whether it was open.
-    pub(crate) fn replied(
-        &mut self,
-        ask: &str,
-        reply: Option<&serde_json::Value>,
-        writer: &mut SessionWriter<'_>,
-    ) -> bool {
-        self.requests.raise(Duration::MAX, &self.calls, &self.about, writer);
-        let was_open = self.requests.replied(ask, reply, &mut self.attempts, writer);
-        if was_open {
-            self.runs.note_answer(reply.is_none_or(|reply| reply == "reject"));
-            self.keep_awaited_calls(writer);
-        }
-        was_open
     }
 
     /// Takes a list's word that the session is busy.
@@ -298,8 +252,8 @@ impl Session {
         if is_unknown {
             self.mark_unseen(writer);
         }
-        self.requests.raise(Duration::MAX, &self.calls, &self.about, writer);
-        self.requests.dismiss(|_| true, &mut self.attempts, writer);
+        self.raise(Duration::MAX, writer);
+        self.dismiss(|_| true, writer);
         self.calls.interrupt(Duration::MAX, writer);
         let ended_at = (!is_unknown).then(|| writer.unix_millis());
         self.runs.close(Some(outcome), ended_at, &mut self.attempts, writer);
@@ -311,29 +265,6 @@ impl Session {
         self.calls.mark_unseen();
     }
 
-    /// Its feed is down, and what is open may or may not go on.
-    pub(crate) fn lose_sight(&mut self, writer: &mut SessionWriter<'_>) {
-        if self.has_open_work() {
-            self.mark_unseen(writer);
-            self.sight.lose(writer);
-        }
-    }
-
-    /// Returns whether there was a gap, in which something that is still open may have ended.
-    pub(crate) fn regain_sight(&mut self, writer: &mut SessionWriter<'_>) -> bool {
-        self.sight.regain(writer) && self.has_open_work()
-    }
-
-    /// The agent has worked out of sight, from now until the gap's end.
-    pub(crate) fn note_gap(&mut self, gap: Gap, writer: &mut SessionWriter<'_>) {
-        self.sight.note_gap(gap, writer);
-    }
-
-    /// The Unix millisecond of the last that an earlier start heard of its agent.
-    pub(crate) fn last_heard(&self) -> u64 {
-        self.sight.last_heard
-    }
-
     /// The id and tool of each call that has not ended.
     pub(crate) fn open_calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.calls.open()
@@ -341,11 +272,6 @@ impl Session {
 
     pub(crate) fn address(&self) -> Address<'_> {
         Address { session: &self.name, directory: self.about.directory.as_deref() }
-    }
-
-    /// Whether no feed has vouched for its open work since a gap.
-    pub(crate) fn is_out_of_sight(&self) -> bool {
-        self.sight.is_lost()
     }
 
     pub(crate) fn has_open_work(&self) -> bool {
@@ -370,8 +296,8 @@ impl Session {
         if self.attempts.guard().is_some() {
             return;
         }
-        self.requests.raise(writer.now(), &self.calls, &self.about, writer);
-        self.requests.expire(&mut self.attempts, writer);
+        self.raise(writer.now(), writer);
+        self.expire_requests(writer);
         self.runs.tell_progress(writer);
         if let Some(outcome) = self.runs.overdue(writer.now()) {
             self.abandon(outcome, writer);
@@ -386,7 +312,7 @@ impl Session {
         if self.channel != line.record.channel {
             self.abandon(Outcome::Unknown, writer);
         }
-        self.restore_about(line, writer);
+        self.restore_about(line.event, line.record, writer);
         self.runs.restore(line, writer);
         self.calls.restore(line);
         self.requests.restore(line);
@@ -395,8 +321,7 @@ impl Session {
         self.todos.restore(line);
         self.sight.restore(line);
         self.past.restore(line);
-        let is_paused = self.is_paused();
-        self.requests.gauge.restore(line, self.runs.open.as_ref(), is_paused);
+        self.gauge.restore(line, self.runs.open.as_ref(), self.is_paused());
     }
 
     /// Whether nothing but its name is known, as of one too old to have been restored.
@@ -405,10 +330,15 @@ impl Session {
     }
 
     /// Takes from a line of such a session what it is, and none of its work.
-    pub(crate) fn restore_about(&mut self, line: &Journalled<'_>, writer: &mut SessionWriter<'_>) {
-        self.channel = line.record.channel;
-        writer.adopt(self.channel, line.event.source());
-        self.about.restore(line);
+    pub(crate) fn restore_about(
+        &mut self,
+        event: &Event,
+        record: &Record,
+        writer: &mut SessionWriter<'_>,
+    ) {
+        self.channel = record.channel;
+        writer.adopt(self.channel, event.source());
+        self.about.restore(event, record);
     }
 
     /// The journal has been read, and no feed has spoken yet.
@@ -422,8 +352,7 @@ impl Session {
     }
 
     fn review_limits(&mut self, writer: &mut SessionWriter<'_>) {
-        let is_paused = self.is_paused();
-        self.requests.gauge.review(self.runs.open.as_ref(), is_paused, writer);
+        self.gauge.review(self.runs.open.as_ref(), self.is_paused(), writer);
     }
 
     fn is_paused(&self) -> bool {
@@ -456,8 +385,8 @@ impl Session {
         };
         if is_first {
             let name = self.calls.open().find(|(id, _)| *id == &*tool.call).map(|(_, name)| name);
-            self.requests.gauge.note_call(name.unwrap_or_default());
-            self.requests.raise(writer.now(), &self.calls, &self.about, writer);
+            self.gauge.note_call(name.unwrap_or_default());
+            self.raise(writer.now(), writer);
         }
         self.requests.note_call(tool, writer);
         if let Stage::Completed { todos: Some(todos), .. } = &tool.stage {
@@ -481,19 +410,13 @@ impl Session {
 
     fn wind_up(&mut self, writer: &mut SessionWriter<'_>) {
         self.calls.release(Duration::MAX, writer);
-        self.requests.raise(Duration::MAX, &self.calls, &self.about, writer);
-        self.requests.dismiss(|request| !request.outlives_run(), &mut self.attempts, writer);
+        self.raise(Duration::MAX, writer);
+        self.dismiss(|request| !request.outlives_run(), writer);
         self.calls.start_grace(writer.after(runs::GRACE));
     }
 
     fn keep_awaited_calls(&mut self, writer: &SessionWriter<'_>) {
         self.calls.keep_waiting(|call| self.requests.awaits(call), writer.after(runs::GRACE));
-    }
-
-    fn mark_unseen(&mut self, writer: &mut SessionWriter<'_>) {
-        self.requests.raise(Duration::MAX, &self.calls, &self.about, writer);
-        self.requests.mark_unseen();
-        self.calls.mark_unseen();
     }
 
     /// Whether something would be left unfinished by forgetting the session.
@@ -504,15 +427,11 @@ impl Session {
     /// While an ack is awaited its guard is the only timer, so that no outcome can overtake it.
     fn deadline(&self) -> Option<Duration> {
         if self.attempts.is_empty() && self.requests.is_empty() && self.calls.is_empty() {
-            return self.runs.deadline().into_iter().chain(self.requests.gauge.deadline()).min();
+            return self.runs.deadline().into_iter().chain(self.gauge.deadline()).min();
         }
         self.attempts.guard().or_else(|| {
-            let (requests, attempts) = (self.requests.deadline(), self.attempts.deadline());
-            let calls = self.calls.deadline();
-            [requests, attempts, calls, self.runs.deadline(), self.requests.gauge.deadline()]
-                .into_iter()
-                .flatten()
-                .min()
+            let work = [self.requests.deadline(), self.attempts.deadline(), self.calls.deadline()];
+            work.into_iter().chain([self.runs.deadline(), self.gauge.deadline()]).flatten().min()
         })
     }
 }

@@ -15,8 +15,8 @@ use crate::aep::Event;
 use crate::capture;
 use crate::identity::parse_unix_millis;
 use crate::mapping::told_tokens;
-use crate::moment::{Canceller, Fault, Model, Moment, Outcome, Said, SessionInfo, Usage};
-use crate::session::commands::{Attempts, Fate, SENDER, Target};
+use crate::moment::{Canceller, Fault, Model, Moment, Outcome, Said, Usage};
+use crate::session::commands::{Attempts, Fate, Target, audit};
 
 /// A prompt sent with `noReply` is followed by no idle.
 const NO_WORK: Duration = Duration::from_secs(30);
@@ -95,6 +95,23 @@ impl Run {
             .iter()
             .fold(self.earlier_usage.unwrap_or_default(), |sum, (_, usage)| sum.plus(*usage))
     }
+
+    /// The agent does not say whether an error ends the turn. It does if the idle comes next.
+    fn note_error(&mut self, fault: &Fault, is_abort: bool) {
+        self.has_worked = true;
+        let outcome = if is_abort {
+            self.is_aborted = true;
+            Outcome::Cancelled(Canceller::User)
+        } else {
+            Outcome::Failed(self.fault.insert(fault.clone()).clone())
+        };
+        self.expiry = self.expiry.take().map(|(at, _)| (at, outcome));
+    }
+
+    fn note_reply(&mut self, text: &str) {
+        self.partial = Partial::default();
+        self.asks = if text.trim().is_empty() { self.asks } else { ends_on_a_question(text) };
+    }
 }
 
 impl Runs {
@@ -167,6 +184,36 @@ impl Runs {
         self.status = None;
     }
 
+    /// Takes from a moment what bears on the run's use, its reply or its end. It emits nothing.
+    pub(super) fn note(&mut self, moment: &Moment<'_>, writer: &SessionWriter<'_>) {
+        match (moment, &mut self.open) {
+            (Moment::Writing { piece, text }, Some(run)) => {
+                run.partial.add(piece.as_deref(), text, writer)
+            }
+            (Moment::Words { text, is_users: false, .. }, Some(run)) => run.note_reply(text),
+            (Moment::Error { fault, aborted }, Some(run)) => run.note_error(fault, *aborted),
+            (Moment::LeftRunning(kinds), Some(run)) => run.left_running = kinds.clone(),
+            (Moment::SessionStarted(info) | Moment::Described(info), _) => {
+                let named = info.settings.iter().find(|(key, _)| *key == "gen_ai.request.model");
+                self.model = named.map(|(_, name)| Model::named(name)).or(self.model);
+            }
+            (Moment::Spent(usage) | Moment::Delegated { usage, .. }, _) => {
+                self.count(*usage, writer)
+            }
+            (Moment::Answer { id, usage, aborted, .. }, _) => {
+                self.count_answer(id, *usage, *aborted, writer)
+            }
+            (Moment::Compacted { usage, .. }, _) => {
+                let usage = self.priced(*usage, writer);
+                if let Some(run) = &mut self.open {
+                    run.earlier_usage = run.earlier_usage.map(|earlier| earlier.plus(usage));
+                    run.fault = None;
+                }
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn note_work(&mut self) {
         if let Some(run) = &mut self.open {
             (run.has_worked, run.expiry) = (true, None);
@@ -177,23 +224,7 @@ impl Runs {
         self.open.iter_mut().for_each(|run| run.is_declined = is_no);
     }
 
-    /// The agent does not say whether an error ends the turn. It does if the idle comes next.
-    pub(super) fn note_error(&mut self, fault: &Fault, is_abort: bool) {
-        let Some(run) = &mut self.open else { return };
-        (run.has_worked, run.is_aborted) = (true, run.is_aborted || is_abort);
-        if let Some((_, outcome)) = &mut run.expiry {
-            *outcome = if is_abort {
-                Outcome::Cancelled(Canceller::User)
-            } else {
-                Outcome::Failed(fault.clone())
-            };
-        }
-        if !is_abort {
-            run.fault = Some(fault.clone());
-        }
-    }
-
-    pub(super) fn count_answer(
+    fn count_answer(
         &mut self,
         id: &str,
         usage: Usage,
@@ -219,7 +250,7 @@ impl Runs {
     }
 
     /// Tokens from an agent's log. After a restart it tells those of the open run again.
-    pub(super) fn count(&mut self, usage: Usage, writer: &SessionWriter<'_>) {
+    fn count(&mut self, usage: Usage, writer: &SessionWriter<'_>) {
         let usage = self.priced(usage, writer);
         let total = match &mut self.open {
             _ if usage == Usage::default() => return,
@@ -239,34 +270,11 @@ impl Runs {
         writer.mapper.priced(usage, self.model)
     }
 
-    pub(super) fn note_model(&mut self, info: &SessionInfo<'_>) {
-        let named = info.settings.iter().find(|(key, _)| *key == "gen_ai.request.model");
-        self.model = named.map(|(_, name)| Model::named(name)).or(self.model);
-    }
-
     pub(super) fn note_said(&mut self, said: &Said<'_>, writer: &SessionWriter<'_>) {
-        match &mut self.open {
-            Some(run) if !said.is_finished => {
-                run.partial.restart(&said.id, said.text.get(), writer)
-            }
-            _ => self
-                .note_reply(&serde_json::from_str::<String>(said.text.get()).unwrap_or_default()),
-        }
-    }
-
-    pub(super) fn note_writing(
-        &mut self,
-        piece: Option<&str>,
-        text: &str,
-        writer: &SessionWriter<'_>,
-    ) {
-        self.open.iter_mut().for_each(|run| run.partial.add(piece, text, writer));
-    }
-
-    pub(super) fn note_reply(&mut self, text: &str) {
-        if let Some(run) = &mut self.open {
-            run.partial = Partial::default();
-            run.asks = if text.trim().is_empty() { run.asks } else { ends_on_a_question(text) };
+        let (Some(run), json) = (&mut self.open, said.text.get()) else { return };
+        match said.is_finished {
+            true => run.note_reply(&serde_json::from_str::<String>(json).unwrap_or_default()),
+            false => run.partial.restart(&said.id, json, writer),
         }
     }
 
@@ -274,25 +282,9 @@ impl Runs {
     pub(super) fn tell_progress(&mut self, writer: &mut SessionWriter<'_>) {
         let Some(run) = &mut self.open else { return };
         run.partial.expire(writer);
-        if let Some(usage) = run
-            .usage_due
-            .take_if(|due| *due <= writer.now())
-            .and(run.earlier_usage)
-            .map(|_| run.usage())
-        {
-            writer.show_progress(writer.mapper.run_usage(usage));
-        }
-    }
-
-    pub(super) fn leave_running(&mut self, kinds: &[String]) {
-        self.open.iter_mut().for_each(|run| run.left_running = kinds.to_vec());
-    }
-
-    pub(super) fn count_compaction(&mut self, usage: Usage, writer: &SessionWriter<'_>) {
-        let usage = self.priced(usage, writer);
-        if let Some(run) = &mut self.open {
-            (run.earlier_usage, run.fault) =
-                (run.earlier_usage.map(|earlier| earlier.plus(usage)), None);
+        let is_due = run.usage_due.take_if(|due| *due <= writer.now()).is_some();
+        if is_due && run.earlier_usage.is_some() {
+            writer.show_progress(writer.mapper.run_usage(run.usage()));
         }
     }
 
@@ -324,7 +316,7 @@ impl Runs {
                 attempts.credit_cancel(writer.now().saturating_sub(ago), is_unknown)
             }
         };
-        let limit = canceller.as_ref().and_then(|(_, answer)| answer.ruling.as_ref());
+        let limit = canceller.and_then(|cancel| cancel.answer.ruling.as_ref());
         let outcome = match stated {
             _ if limit.is_some() => Outcome::Cancelled(Canceller::Policy),
             _ if canceller.is_some() => Outcome::Cancelled(Canceller::Control),
@@ -339,7 +331,6 @@ impl Runs {
             }
             _ => None,
         };
-        let command = canceller.as_ref().map(|(command, _)| command);
         let draft = (writer.mapper.run_ended(&outcome, usage))
             .timed("duration_ms", ended_at.and_then(|end| end.checked_sub(run.started_at)))
             .with(|data| {
@@ -348,25 +339,16 @@ impl Runs {
                     .flag("attended", writer.is_attended())
                     .maybe_text("limit", limit.map(|ruling| &ruling.rule))
                     .maybe_text("resets_at", resets_at)
-                    .maybe_text(
-                        "requested_by",
-                        command.map(|command| capture::name(command.agent())),
-                    )
-                    .maybe_text(
-                        "claimed_by",
-                        command.and_then(|it| it.text(crate::session::commands::CLAIM)),
-                    )
-            })
-            .caused_by(Some(command.map_or(&run.started_event, |command| command.id())));
-        self.record = writer.keep(match command {
-            Some(command) => draft.marked(SENDER, command.source()),
-            None => draft,
+            });
+        self.record = writer.keep(match canceller.map(|cancel| &cancel.command) {
+            Some(command) => {
+                let by = capture::name(command.agent());
+                audit::proof(command, draft.with(|data| data.text("requested_by", by)))
+            }
+            None => draft.caused_by(Some(&run.started_event)),
         });
-        attempts.retire(
-            &Target::Run,
-            if is_unknown { Fate::Unknown } else { Fate::Superseded },
-            writer,
-        );
+        let fate = if is_unknown { Fate::Unknown } else { Fate::Superseded };
+        attempts.retire(&Target::Run, fate, writer);
         writer.set_run(None);
         self.previous =
             Some(ClosedRun { id: run.id, grace_ends: writer.after(GRACE), answers: run.answers });
@@ -374,10 +356,8 @@ impl Runs {
 
     pub(super) fn deadline(&self) -> Option<Duration> {
         let run = self.open.as_ref()?;
-        [run.expiry.as_ref().map(|(at, _)| *at), run.usage_due, run.partial.due]
-            .into_iter()
-            .flatten()
-            .min()
+        let expiry = run.expiry.as_ref().map(|(at, _)| *at);
+        [expiry, run.usage_due, run.partial.due].into_iter().flatten().min()
     }
 
     /// How the open run ends, if there has been no word of it in time.

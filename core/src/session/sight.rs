@@ -1,6 +1,7 @@
 //! Whether a session with open work can be seen, and the marks that a gap leaves in its log.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::{Journalled, Session, SessionWriter};
 use crate::Record;
@@ -17,37 +18,10 @@ pub(super) struct Sight {
     /// The time of the last line in the journal. After a crash the gap began there.
     last_journalled: Option<u64>,
     /// The same, of the lines that are about the agent and not about gaps.
-    pub(super) last_heard: u64,
+    last_heard: u64,
 }
 
 impl Sight {
-    pub(super) fn lose(&mut self, writer: &mut SessionWriter<'_>) {
-        if self.lost.is_none() {
-            let since = self.last_journalled.unwrap_or(writer.unix_millis());
-            self.lost = Some((since, writer.keep(writer.mapper.notice(LOST, Object::new()))));
-        }
-    }
-
-    /// Returns whether it was lost.
-    pub(super) fn regain(&mut self, writer: &mut SessionWriter<'_>) -> bool {
-        self.last_journalled = None;
-        let Some((since, _)) = self.lost.take() else { return false };
-        let data = Object::new().count("unseen_ms", writer.millis_since(since));
-        writer.emit(writer.mapper.notice(RESTORED, data));
-        true
-    }
-
-    pub(super) fn note_gap(&mut self, gap: Gap, writer: &mut SessionWriter<'_>) {
-        let since = self.lost.take().map_or(u64::MAX, |(since, _)| since).min(writer.unix_millis());
-        let data = Object::new().count("unseen_ms", gap.until.saturating_sub(since));
-        writer.emit(writer.mapper.notice(RESTORED, data.count("missed", gap.missed)));
-        self.last_journalled = None;
-    }
-
-    pub(super) fn is_lost(&self) -> bool {
-        self.lost.is_some()
-    }
-
     pub(super) fn record(&self) -> Option<&Record> {
         self.lost.as_ref()?.1.as_ref()
     }
@@ -63,6 +37,50 @@ impl Sight {
 }
 
 impl Session {
+    /// Whether no feed has vouched for its open work since a gap.
+    pub(crate) fn is_out_of_sight(&self) -> bool {
+        self.sight.lost.is_some()
+    }
+
+    /// The Unix millisecond of the last that an earlier start heard of its agent.
+    pub(crate) fn last_heard(&self) -> u64 {
+        self.sight.last_heard
+    }
+
+    /// Its feed is down, and what is open may or may not go on.
+    pub(crate) fn lose_sight(&mut self, writer: &mut SessionWriter<'_>) {
+        if self.has_open_work() {
+            self.mark_unseen(writer);
+            let since = self.sight.last_journalled.unwrap_or(writer.unix_millis());
+            let tell = || (since, writer.keep(writer.mapper.notice(LOST, Object::new())));
+            self.sight.lost.get_or_insert_with(tell);
+        }
+    }
+
+    /// Returns whether there was a gap, in which something that is still open may have ended.
+    pub(crate) fn regain_sight(&mut self, writer: &mut SessionWriter<'_>) -> bool {
+        self.sight.last_journalled = None;
+        let Some((since, _)) = self.sight.lost.take() else { return false };
+        let data = Object::new().count("unseen_ms", writer.millis_since(since));
+        writer.emit(writer.mapper.notice(RESTORED, data));
+        self.has_open_work()
+    }
+
+    /// The agent has worked out of sight, from now until the gap's end.
+    pub(crate) fn note_gap(&mut self, gap: Gap, writer: &mut SessionWriter<'_>) {
+        let since = self.sight.lost.take().map_or(u64::MAX, |(since, _)| since);
+        let unseen = gap.until.saturating_sub(since.min(writer.unix_millis()));
+        let data = Object::new().count("unseen_ms", unseen).count("missed", gap.missed);
+        writer.emit(writer.mapper.notice(RESTORED, data));
+        self.sight.last_journalled = None;
+    }
+
+    pub(super) fn mark_unseen(&mut self, writer: &mut SessionWriter<'_>) {
+        self.raise(Duration::MAX, writer);
+        self.requests.mark_unseen();
+        self.calls.mark_unseen();
+    }
+
     /// Whether the agent's record has a prompt from these Unix milliseconds that no frame has told.
     pub(crate) fn has_missed(
         known: Option<&Self>,

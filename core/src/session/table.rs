@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::commands::{Ledger, Refusal};
-use super::writer::{Log, Need, SessionWriter};
+use super::writer::{Log, Need};
 use super::{Link, Session};
 use crate::aep::{Event, Severity};
 use crate::effects::Effects;
@@ -19,14 +19,14 @@ use crate::policy::InForce;
 use crate::{Channel, Config, Id, Record, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Slot(usize);
+pub(crate) struct Slot(pub(super) usize);
 
 #[derive(Debug)]
-struct Entry {
-    session: Session,
-    log: Log,
-    used_turn: u64,
-    wake_at: Option<Duration>,
+pub(super) struct Entry {
+    pub(super) session: Session,
+    pub(super) log: Log,
+    pub(super) used_turn: u64,
+    pub(super) wake_at: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -44,10 +44,10 @@ pub(crate) struct Sessions {
     pub(crate) has_hooks: bool,
     /// The session of the events that are about the machine itself, and its channel.
     own: (Arc<str>, Channel),
-    emitter: Emitter,
-    entries: Vec<Entry>,
+    pub(super) emitter: Emitter,
+    pub(super) entries: Vec<Entry>,
     slots: BTreeMap<Arc<str>, Slot>,
-    timers: BTreeSet<(Duration, Slot)>,
+    pub(super) timers: BTreeSet<(Duration, Slot)>,
     /// Above every position of a forgotten session, so that positions still rise if it returns.
     first_seq: u64,
 }
@@ -111,40 +111,6 @@ impl Sessions {
         }
         self.slots.insert(name, slot);
         Some(slot)
-    }
-
-    /// The way to change a session, since any change can move its timer.
-    pub(crate) fn change<T>(
-        &mut self,
-        slot: Slot,
-        effects: &mut Effects,
-        change: impl FnOnce(&mut Session, &mut SessionWriter<'_>) -> T,
-    ) -> T {
-        let entry = &mut self.entries[slot.0];
-        let link = entry.session.link;
-        let mut writer = SessionWriter::new(
-            &self.mapper,
-            &self.policy,
-            &mut self.emitter,
-            effects,
-            &mut entry.log,
-            self.turn,
-        );
-        let result = change(&mut entry.session, &mut writer);
-        entry.session.review_limits(&mut writer);
-        let needs = writer.into_needs();
-        if !needs.is_empty() {
-            self.needs.extend(needs.into_iter().map(|need| (slot, link, need)));
-        }
-        entry.used_turn = self.turn;
-        let deadline = entry.session.deadline();
-        if deadline != entry.wake_at {
-            if let Some(old) = std::mem::replace(&mut entry.wake_at, deadline) {
-                self.timers.remove(&(old, slot));
-            }
-            self.timers.extend(deadline.map(|deadline| (deadline, slot)));
-        }
-        result
     }
 
     /// Emits an event about the machine itself, as the outcome of `command` if there is one.

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::commands::Ledger;
+use super::{Session, Sessions, Slot};
 use crate::aep::Severity;
 use crate::effects::Effects;
 use crate::emitter::{Emitter, Origin};
@@ -65,28 +67,51 @@ pub(crate) struct SessionWriter<'a> {
     pub(crate) mapper: &'a Mapper,
     pub(crate) policy: &'a InForce,
     pub(crate) turn: u64,
+    pub(super) ledger: &'a mut Ledger,
     emitter: &'a mut Emitter,
     effects: &'a mut Effects,
     log: &'a mut Log,
     needs: Vec<Need>,
 }
 
-impl<'a> SessionWriter<'a> {
-    pub(super) fn new(
-        mapper: &'a Mapper,
-        policy: &'a InForce,
-        emitter: &'a mut Emitter,
-        effects: &'a mut Effects,
-        log: &'a mut Log,
-        turn: u64,
-    ) -> Self {
-        Self { mapper, policy, turn, emitter, effects, log, needs: Vec::new() }
+impl Sessions {
+    /// The way to change a session, since any change can move its timer.
+    pub(crate) fn change<T>(
+        &mut self,
+        slot: Slot,
+        effects: &mut Effects,
+        change: impl FnOnce(&mut Session, &mut SessionWriter<'_>) -> T,
+    ) -> T {
+        let entry = &mut self.entries[slot.0];
+        let link = entry.session.link;
+        let mut writer = SessionWriter {
+            mapper: &self.mapper,
+            policy: &self.policy,
+            turn: self.turn,
+            ledger: &mut self.ledger,
+            emitter: &mut self.emitter,
+            effects,
+            log: &mut entry.log,
+            needs: Vec::new(),
+        };
+        let result = change(&mut entry.session, &mut writer);
+        entry.session.review_limits(&mut writer);
+        if !writer.needs.is_empty() {
+            self.needs.extend(writer.needs.into_iter().map(|need| (slot, link, need)));
+        }
+        entry.used_turn = self.turn;
+        let deadline = entry.session.deadline();
+        if deadline != entry.wake_at {
+            if let Some(old) = std::mem::replace(&mut entry.wake_at, deadline) {
+                self.timers.remove(&(old, slot));
+            }
+            self.timers.extend(deadline.map(|deadline| (deadline, slot)));
+        }
+        result
     }
+}
 
-    pub(super) fn into_needs(self) -> Vec<Need> {
-        self.needs
-    }
-
+impl SessionWriter<'_> {
     pub(crate) fn now(&self) -> Duration {
         self.effects.now
     }

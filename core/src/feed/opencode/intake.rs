@@ -28,14 +28,14 @@ impl OpenCode {
     }
 
     pub(super) fn plugin_data(&mut self, id: Id, mut bytes: &[u8], cx: &mut Context<'_>) {
-        let Some(plugin) = self.plugins.get_mut(id) else { return };
+        let Some(plugin) = self.plugins.connected.get_mut(&id) else { return };
         let mut lines = std::mem::take(&mut plugin.lines);
         while let Some(line) = lines.next(&mut bytes) {
             if line != Ok(&[]) {
                 self.frame(Link::Connection(id), line, cx);
             }
         }
-        if let Some(plugin) = self.plugins.get_mut(id) {
+        if let Some(plugin) = self.plugins.connected.get_mut(&id) {
             plugin.lines = lines;
         }
     }
@@ -94,11 +94,11 @@ impl OpenCode {
     }
 
     fn plugin_message(&mut self, link: Id, message: Message<'_>, json: &str, cx: &mut Context<'_>) {
-        let Some(plugin) = self.plugins.get_mut(link) else { return };
+        let Some(plugin) = self.plugins.connected.get_mut(&link) else { return };
         match message {
             Message::Serve { directory, routes } => plugin.serve(&directory, routes, cx.effects),
             Message::Release { directory } => {
-                plugin.release(&directory);
+                plugin.directories.remove(&*directory);
                 self.abandon(Link::Connection(link), Some(&directory), &SHUT_DOWN, cx);
             }
             Message::State { session, is_busy, asks } => {

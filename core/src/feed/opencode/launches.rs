@@ -16,7 +16,7 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::session::commands::Refusal;
-use crate::tasks::{Prompt, Task, TaskMode};
+use crate::tasks::{Prompt, Task};
 use crate::{Effect, Groundwork, Id, Profile};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,22 +57,6 @@ enum Stage {
 }
 
 impl Launches {
-    pub(super) fn start(&mut self, order: Id, task: Task, effects: &mut Effects) {
-        self.begin(order, task, None, effects);
-    }
-
-    pub(super) fn reopen(
-        &mut self,
-        order: Id,
-        of: Address<'_>,
-        prompt: Prompt,
-        effects: &mut Effects,
-    ) {
-        let folder = of.directory.unwrap_or_default().to_owned();
-        let task = Task { folder, prompt, mode: TaskMode::default(), model: None };
-        self.begin(order, task, Some(of.session), effects);
-    }
-
     pub(super) fn deadline(&self) -> Option<Duration> {
         let waits = self.list.iter().filter_map(|launch| match launch.stage {
             Stage::Unheard { due, .. } => Some(due),
@@ -126,7 +110,14 @@ impl Launches {
         unsent.for_each(|launch| launch.end(Err(Refusal::RESTARTED), cx));
     }
 
-    fn begin(&mut self, order: Id, task: Task, session: Option<&str>, effects: &mut Effects) {
+    /// Starts a task, or gives its prompt to a `session` that exists.
+    pub(super) fn begin(
+        &mut self,
+        order: Id,
+        task: Task,
+        session: Option<&str>,
+        effects: &mut Effects,
+    ) {
         let mut launch = Launch {
             order,
             task,
@@ -190,9 +181,8 @@ impl Launch {
         let profile = &cx.config.profile;
         match plugins.serving(Some(&self.task.folder)) {
             None if *due <= cx.effects.now => {
-                return Err(
-                    Refusal::AGENT_MISSING.because("its plugin is not installed for that folder")
-                );
+                let cause = "its plugin is not installed for that folder";
+                return Err(Refusal::AGENT_MISSING.because(cause));
             }
             None => {}
             Some(_) if self.is_new => {
@@ -222,8 +212,7 @@ impl Launch {
     }
 
     fn ask(&mut self, stage: Stage, work: Groundwork, effects: &mut Effects) {
-        let id = effects.expect(Purpose::Groundwork, STEP_TIMEOUT);
-        effects.push(Effect::Prepare { id, work });
+        let id = effects.ask(Purpose::Groundwork, STEP_TIMEOUT, |id| Effect::Prepare { id, work });
         (self.stage, self.awaited) = (stage, Some(id));
     }
 

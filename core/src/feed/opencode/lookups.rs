@@ -27,6 +27,8 @@ pub(crate) enum Question {
     Home,
     Recent {
         page: u8,
+        /// The Unix millisecond at which the page begins, unless it is the first.
+        before: Option<u64>,
     },
     /// Has this session taken a turn in the Unix milliseconds in which there was no stream?
     Turns {
@@ -85,7 +87,7 @@ pub(crate) struct Lookups {
     visited: BTreeSet<Arc<str>>,
     guessed: usize,
     queue: VecDeque<Lookup>,
-    in_flight: BTreeMap<Id, Lookup>,
+    pub(super) in_flight: BTreeMap<Id, Lookup>,
     pub(super) paused_until: Option<Duration>,
 }
 
@@ -116,18 +118,14 @@ impl Lookups {
         }
         self.guessed += 1;
         if self.guessed == GUESSED_DIRECTORIES + 1 {
-            warn(
-                &format!("has recent sessions in over {GUESSED_DIRECTORIES} directories"),
-                effects,
-            );
+            let fault = format!("has recent sessions in over {GUESSED_DIRECTORIES} directories");
+            warn(&fault, effects);
         }
         self.guessed <= GUESSED_DIRECTORIES
     }
 
-    pub(crate) fn ask(&mut self, question: Question, request: Option<Request>) {
-        if request.is_some() {
-            self.queue.push_back(Lookup { question, turn: 0, request, tries: 0 });
-        }
+    pub(crate) fn ask(&mut self, question: Question, request: Request) {
+        self.queue.push_back(Lookup { question, turn: 0, request: Some(request), tries: 0 });
     }
 
     pub(crate) fn pause(&mut self, until: Duration) {
@@ -144,10 +142,6 @@ impl Lookups {
             let lookup = Lookup { turn, tries: lookup.tries + 1, ..lookup };
             self.in_flight.insert(effects.request(request, Purpose::Lookup, TIMEOUT), lookup);
         }
-    }
-
-    pub(crate) fn answered(&mut self, id: Id) -> Option<Lookup> {
-        self.in_flight.remove(&id)
     }
 
     /// Queues a failed lookup again, or gives it back when that is of no use.

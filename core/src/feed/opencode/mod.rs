@@ -9,6 +9,7 @@ mod reconcile;
 mod stream;
 mod writes;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Context, Feed, traces};
@@ -22,6 +23,7 @@ use crate::restore::ADOPTION;
 use crate::session::{Link, Need, Session, Slot};
 use crate::{Channel, Config, Health, Id, Input, Record};
 use launches::Launches;
+use lookups::Lookup;
 use ownership::Contests;
 use plugins::Plugins;
 use reconcile::Reconciler;
@@ -37,6 +39,10 @@ const SILENCE_MILLIS: u64 = 100_000;
 struct OpenCode {
     stream: Option<Stream>,
     plugins: Plugins,
+    /// The reads that plugins have under way.
+    plugin_lookups: BTreeMap<Id, Lookup>,
+    /// How long a plugin may hold a hook open.
+    hold: Duration,
     contests: Contests,
     /// `None` if it starts nothing.
     launches: Option<Launches>,
@@ -53,7 +59,8 @@ pub(super) fn feed(config: &Config, is_recorded: bool) -> Option<Box<dyn Feed>> 
     let stream = config.bridge.filter(|_| !is_recorded).map(|_| Stream::new(config, server));
     Some(Box::new(OpenCode {
         stream,
-        plugins: Plugins::new(config),
+        plugins: Plugins { are_served: config.plugins, ..Plugins::default() },
+        hold: config.attention_timeout,
         launches: (config.plugins && config.starting.is_some()).then(Launches::default),
         ..OpenCode::default()
     }))
@@ -72,11 +79,12 @@ impl Feed for OpenCode {
                 stream.closed(result, cx.effects)
             }
             (Input::PluginConnected { id }, _) => self.plugins.connect(id, cx.effects),
-            (Input::Data { id, bytes }, _) if self.plugins.get(id).is_some() => {
+            (Input::Data { id, bytes }, _) if self.plugins.has(id) => {
                 self.plugin_data(id, bytes, cx)
             }
-            (Input::Done { id, .. }, _) if self.plugins.get(id).is_some() => {
-                self.plugins.disconnect(id, cx.effects);
+            (Input::Done { id, .. }, _) if self.plugins.has(id) => {
+                self.plugins.connected.remove(&id);
+                cx.effects.close(id);
                 self.reconciler(cx).look_again(Link::Connection(id));
                 self.abandon(Link::Connection(id), None, &Outcome::Unknown, cx);
             }
@@ -91,8 +99,9 @@ impl Feed for OpenCode {
 
     fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
         self.launches.iter_mut().for_each(|launches| launches.answered(id, reply, cx));
-        let of_stream = self.stream.as_mut().and_then(|stream| stream.lookups.answered(id));
-        let Some(lookup) = of_stream.or_else(|| self.plugins.lookups.remove(&id)) else { return };
+        let of_stream =
+            self.stream.as_mut().and_then(|stream| stream.lookups.in_flight.remove(&id));
+        let Some(lookup) = of_stream.or_else(|| self.plugin_lookups.remove(&id)) else { return };
         // Frames that are kept back are older than a list, and go first.
         if lookup.is_list() {
             self.end_contests(Duration::MAX, cx);
@@ -105,9 +114,7 @@ impl Feed for OpenCode {
 
     fn meet(&mut self, slot: Slot, link: Link, need: &Need, cx: &mut Context<'_>) {
         match (need, link) {
-            (Need::Hold { ask, is_held }, Link::Connection(id))
-                if self.plugins.get(id).is_some() =>
-            {
+            (Need::Hold { ask, is_held }, Link::Connection(id)) if self.plugins.has(id) => {
                 cx.effects.send(id, plugin::hold(ask, *is_held));
             }
             (Need::Description, _) => drop(self.reconciler(cx).look_up(slot, Read::Session, None)),
@@ -135,11 +142,11 @@ impl Feed for OpenCode {
         }
         let Some(stream) = &mut self.stream else { return };
         stream.tick(cx.effects);
-        let news = std::mem::take(&mut stream.news);
-        if news.is_lost {
+        let has_settled = std::mem::take(&mut stream.has_settled);
+        if std::mem::take(&mut stream.was_lost) {
             self.stream_lost(cx);
         }
-        if news.has_settled {
+        if has_settled {
             cx.sessions.wake_commands();
         }
     }
@@ -158,7 +165,7 @@ impl Feed for OpenCode {
 
     fn stop(mut self: Box<Self>, effects: &mut Effects) {
         self.stream.iter_mut().for_each(|stream| stream.hang_up(effects));
-        self.plugins.disconnect_all(effects);
+        self.plugins.connected.keys().for_each(|link| effects.close(*link));
     }
 
     fn restore(&mut self, event: &Event, _: &Record) {
@@ -176,7 +183,7 @@ impl Feed for OpenCode {
     }
 
     fn report(&self, health: &mut Health) {
-        (health.source, health.plugins) = (self.is_attached(), self.plugins.len());
+        (health.source, health.plugins) = (self.is_attached(), self.plugins.connected.len());
     }
 
     fn replay(&mut self, frame: Result<&[u8], TooLarge>, cx: &mut Context<'_>) -> bool {

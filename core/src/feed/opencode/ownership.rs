@@ -41,9 +41,7 @@ impl OpenCode {
         let is_work = matches!(frame.moment, Moment::Prompt { .. } | Moment::Busy | Moment::Ask(_));
         match (from, current) {
             // OpenCode 2 gives a plugin the events of directories that have not installed it.
-            (Link::Connection(id), _)
-                if self.plugins.get(id).and_then(|plugin| plugin.routes(directory)).is_none() =>
-            {
+            (Link::Connection(id), _) if self.plugins.routes(id, directory).is_none() => {
                 Ownership::Others
             }
             (Link::Connection(_), STREAM) if is_afresh || !self.is_attached() => Ownership::Its,
@@ -88,11 +86,8 @@ impl Contests {
 
     pub(crate) fn keep(&mut self, session: &str, json: &str, now: Duration) {
         let until = now.saturating_add(PLUGIN_LAG);
-        self.sessions
-            .entry(session.to_owned())
-            .or_insert((until, Vec::new()))
-            .1
-            .push(json.to_owned());
+        let (_, frames) = self.sessions.entry(session.to_owned()).or_insert((until, Vec::new()));
+        frames.push(json.to_owned());
         self.bytes += json.len();
     }
 

@@ -9,12 +9,10 @@ use std::time::Duration;
 use super::lookups::Lookups;
 use crate::aep::Severity;
 use crate::backoff::Backoff;
-use crate::dialect::{Action, Address, Generation, Read, STREAM_ROUTES};
+use crate::dialect::{Generation, STREAM_ROUTES};
 use crate::effects::Effects;
 use crate::exchange::has_media_type;
-use crate::feed::Readiness;
 use crate::framing::Frames;
-use crate::session::Abilities;
 use crate::{Config, Effect, Failure, Id, Peer, Profile, Request, Server};
 
 /// From the request to the first frame.
@@ -27,16 +25,20 @@ const SUBSCRIBE_WAIT: Duration = Duration::from_secs(1);
 pub(crate) struct Stream {
     pub(super) profile: Profile,
     server: &'static Server,
-    pub(super) gate: Abilities,
+    /// The gate, and whether it lets questions be answered too.
+    pub(super) decides: bool,
+    pub(super) answers: bool,
     stream: Option<Id>,
     route: usize,
     /// When the stream is next tried, or given up on.
     deadline: Duration,
     backoff: Backoff,
     /// Set from the attach until a second frame shows that the stream is live. Lists and writes wait.
-    subscribing_until: Option<Duration>,
-    /// What has changed since it was last taken.
-    pub(super) news: News,
+    pub(super) subscribing_until: Option<Duration>,
+    /// Whether it has been lost since this was last taken.
+    pub(super) was_lost: bool,
+    /// The same, of the end of the wait for writes.
+    pub(super) has_settled: bool,
     /// Set once the response has shown itself to be an event stream. Boxed, since it is lent for each read.
     pub(crate) frames: Option<Box<Frames>>,
     /// Known from the first frame until the stream is lost.
@@ -44,34 +46,20 @@ pub(crate) struct Stream {
     pub(super) lookups: Lookups,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct News {
-    pub(crate) is_lost: bool,
-    /// Writes that waited need wait no longer.
-    pub(crate) has_settled: bool,
-}
-
 impl Stream {
     pub(super) fn new(config: &Config, server: &'static Server) -> Self {
-        let (decides, remedies) =
-            (config.gate_is_on(), [Some("--control"), Some("--control --answer-questions")]);
-        let answers = decides && config.answer_questions;
         Self {
             profile: config.profile,
             server,
-            gate: Abilities {
-                decides,
-                vouches: true,
-                answers,
-                remedies,
-                ..Abilities::of_gate(false)
-            },
+            decides: config.gate_is_on(),
+            answers: config.gate_is_on() && config.answer_questions,
             stream: None,
             route: 0,
             deadline: Duration::ZERO,
             backoff: Backoff::new(Peer::Agent),
             subscribing_until: None,
-            news: News::default(),
+            was_lost: false,
+            has_settled: false,
             frames: None,
             generation: None,
             lookups: Lookups::default(),
@@ -89,7 +77,7 @@ impl Stream {
 
     /// A second frame has come, or has had its time.
     pub(crate) fn prove_live(&mut self) {
-        self.news.has_settled |= self.subscribing_until.take().is_some();
+        self.has_settled |= self.subscribing_until.take().is_some();
     }
 
     /// Sends the reads that are due.
@@ -137,11 +125,8 @@ impl Stream {
             generation.subscribes_late().then(|| effects.after(SUBSCRIBE_WAIT));
         self.expect_heartbeat(effects);
         self.backoff.succeeded(effects.now);
-        effects.notice(
-            Severity::Info,
-            Some(Peer::Agent),
-            &format!("attached to {}", STREAM_ROUTES[self.route]),
-        );
+        let message = format!("attached to {}", STREAM_ROUTES[self.route]);
+        effects.notice(Severity::Info, Some(Peer::Agent), &message);
     }
 
     pub(crate) fn closed(&mut self, result: Result<(), Failure<'_>>, effects: &mut Effects) {
@@ -167,7 +152,7 @@ impl Stream {
         if let Some(id) = self.stream.take() {
             effects.close(id);
         }
-        self.news.is_lost |= self.generation.is_some();
+        self.was_lost |= self.generation.is_some();
         self.prove_live();
         std::mem::take(&mut self.lookups).cancel(effects);
         (self.generation, self.frames) = (None, None);
@@ -189,35 +174,5 @@ impl Stream {
     fn fail(&mut self, cause: String, effects: &mut Effects) {
         self.hang_up(effects);
         self.deadline = self.backoff.failed(cause, effects);
-    }
-
-    pub(super) fn abilities(&self) -> Abilities {
-        let names_calls_late =
-            self.generation.is_some_and(|generation| generation.names_calls_late(&self.profile));
-        Abilities { names_calls_late, ..self.gate }
-    }
-
-    pub(super) fn readiness(&self, action: &Action) -> Readiness {
-        match (self.generation, action) {
-            (None, _) => Readiness::DOWN,
-            _ if !self.gate.decides && !matches!(action, Action::Prompt { .. }) => Readiness::DOWN,
-            _ if self.subscribing_until.is_some() => Readiness::Soon,
-            (Some(generation), Action::Prompt { .. }) if generation.forgets_model() => {
-                Readiness::NeedsSettings
-            }
-            _ => Readiness::Now,
-        }
-    }
-
-    pub(super) fn write(&self, id: Id, action: &Action, to: Address<'_>, effects: &mut Effects) {
-        if let Some(generation) = self.generation {
-            effects.push(Effect::Http { id, request: generation.write(&self.profile, action, to) });
-        }
-    }
-
-    pub(super) fn read(&self, id: Id, read: Read, of: Address<'_>, effects: &mut Effects) {
-        if let Some(generation) = self.generation {
-            effects.push(Effect::Http { id, request: generation.read(&self.profile, read, of) });
-        }
     }
 }

@@ -1,18 +1,20 @@
 //! Which link carries a session's writes, and how.
 
-use super::plugins::Plugin;
 use super::stream::Stream;
 use super::{OpenCode, STREAM, awaits_plugin};
-use crate::dialect::{Action, Read};
+use crate::dialect::plugin::{self, Routes};
+use crate::dialect::{Action, Generation, Read};
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
+use crate::session::commands::Refusal;
 use crate::session::{Abilities, Link, Session};
-use crate::tasks::{Prompt, Task};
-use crate::{Channel, Id};
+use crate::tasks::{Prompt, Task, TaskMode};
+use crate::{Channel, Effect, Id};
 
 enum Carrier<'a> {
     Stream(&'a Stream),
-    Plugin(&'a Plugin),
+    /// With what it can do in the session's directory.
+    Plugin(Id, Routes),
 }
 
 impl Writes for OpenCode {
@@ -31,7 +33,7 @@ impl Writes for OpenCode {
     }
 
     fn start(&mut self, id: Id, task: &Task, cx: &mut Context<'_>) {
-        self.launches.iter_mut().for_each(|launches| launches.start(id, task.clone(), cx.effects));
+        self.launches.iter_mut().for_each(|it| it.begin(id, task.clone(), None, cx.effects));
     }
 
     /// A bridge's session may be on another machine, and one that has ended was deleted.
@@ -40,14 +42,23 @@ impl Writes for OpenCode {
     }
 
     fn readiness(&self, session: &Session, action: &Action) -> Readiness {
-        match self.carrier(session) {
-            _ if matches!(action, Action::Prompt { .. }) && self.needs_server(session) => {
-                Readiness::Now
+        let is_prompt = matches!(action, Action::Prompt { .. });
+        let generation = match self.carrier(session) {
+            _ if is_prompt && self.needs_server(session) => return Readiness::Now,
+            Some(Carrier::Stream(stream))
+                if self.is_attached() && (stream.decides || is_prompt) =>
+            {
+                if stream.subscribing_until.is_some() {
+                    return Readiness::Soon;
+                }
+                stream.generation
             }
-            Some(Carrier::Stream(stream)) => stream.readiness(action),
-            Some(Carrier::Plugin(plugin)) => plugin.readiness(action, session.address()),
-            None => Readiness::DOWN,
-        }
+            Some(Carrier::Plugin(_, routes)) if routes.carry(action) => routes.generation,
+            Some(Carrier::Plugin(..)) => return Readiness::Never(Refusal::OLD_PLUGIN),
+            Some(Carrier::Stream(_)) | None => return Readiness::DOWN,
+        };
+        let needs_settings = is_prompt && generation.is_some_and(Generation::forgets_model);
+        if needs_settings { Readiness::NeedsSettings } else { Readiness::Now }
     }
 
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
@@ -56,32 +67,64 @@ impl Writes for OpenCode {
             && let Some(launches) = &mut self.launches
         {
             let prompt = Prompt { text: text.clone(), images: images.clone() };
-            launches.reopen(id, session.address(), prompt, effects);
+            let folder = session.about.directory.as_deref().unwrap_or_default().to_owned();
+            let task = Task { folder, prompt, mode: TaskMode::default(), model: None };
+            launches.begin(id, task, Some(&session.name), effects);
             return Sent::Starting;
         }
+        let to = session.address();
         match self.carrier(session) {
-            Some(Carrier::Stream(stream)) => stream.write(id, action, session.address(), effects),
-            Some(Carrier::Plugin(plugin)) => plugin.write(id, action, session.address(), effects),
-            None => {}
+            Some(Carrier::Stream(Stream { generation: Some(generation), profile, .. })) => {
+                effects.push(Effect::Http { id, request: generation.write(profile, action, to) })
+            }
+            Some(Carrier::Plugin(link, routes)) => {
+                effects.send(link, plugin::order(id, action, to, routes))
+            }
+            _ => return Sent::Never,
         }
         Sent::Now
     }
 
-    fn read_settings(&self, session: &Session, id: Id, effects: &mut Effects) {
+    fn read_settings(&self, session: &Session, id: Id, effects: &mut Effects) -> Sent {
         let (read, of) = (Read::Messages, session.address());
         match self.carrier(session) {
-            Some(Carrier::Stream(stream)) => stream.read(id, read, of, effects),
-            Some(Carrier::Plugin(plugin)) => plugin.read(id, read, of, effects),
-            None => {}
+            Some(Carrier::Stream(Stream { generation: Some(generation), profile, .. })) => {
+                effects.push(Effect::Http { id, request: generation.read(profile, read, of) })
+            }
+            Some(Carrier::Plugin(link, Routes { generation: Some(generation), .. })) => {
+                effects.send(link, plugin::read(id, read, of, generation))
+            }
+            _ => return Sent::Never,
         }
+        Sent::Now
     }
 }
 
 impl OpenCode {
     pub(super) fn abilities_of(&self, link: Link, directory: Option<&str>) -> Abilities {
-        match self.far_end(link) {
-            Some(Carrier::Stream(stream)) => stream.abilities(),
-            Some(Carrier::Plugin(plugin)) => plugin.abilities(directory, self.plugins.hold),
+        match self.far_end(link, directory) {
+            Some(Carrier::Stream(stream)) => Abilities {
+                vouches: true,
+                answers: stream.answers,
+                names_calls_late: stream
+                    .generation
+                    .is_some_and(|it| it.names_calls_late(&stream.profile)),
+                remedies: [Some("--control"), Some("--control --answer-questions")],
+                ..Abilities::of_gate(stream.decides)
+            },
+            Some(Carrier::Plugin(_, routes)) => {
+                // OpenCode 2 gives a plugin no route for forms.
+                let needs_bridge = routes.generation.is_none_or(|it| it == Generation::Two);
+                let remedy = needs_bridge.then_some("--attach --control --answer-questions");
+                Abilities {
+                    vouches: routes.generation.is_some(),
+                    answers: routes.questions,
+                    takes_images: routes.pictures,
+                    hold: self.hold,
+                    remedies: [None, remedy],
+                    ..Abilities::of_gate(true)
+                }
+            }
             None => Abilities::of_gate(self.plugins.are_served),
         }
     }
@@ -98,7 +141,7 @@ impl OpenCode {
     }
 
     fn carrier(&self, session: &Session) -> Option<Carrier<'_>> {
-        self.far_end(self.link_for(session))
+        self.far_end(self.link_for(session), session.about.directory.as_deref())
     }
 
     /// Any process of the agent can continue a session at rest.
@@ -114,10 +157,12 @@ impl OpenCode {
         }
     }
 
-    fn far_end(&self, link: Link) -> Option<Carrier<'_>> {
+    fn far_end(&self, link: Link, directory: Option<&str>) -> Option<Carrier<'_>> {
         match link {
             STREAM => self.stream.as_ref().map(Carrier::Stream),
-            Link::Connection(id) => self.plugins.get(id).map(Carrier::Plugin),
+            Link::Connection(id) if self.plugins.has(id) => {
+                Some(Carrier::Plugin(id, self.plugins.routes(id, directory).unwrap_or_default()))
+            }
             _ => None,
         }
     }

@@ -110,11 +110,7 @@ impl Attempt {
     }
 
     /// Tells its end, unless it has ended as unknown already.
-    pub(crate) fn end(&mut self, fate: Fate, writer: &mut SessionWriter<'_>) {
-        self.end_because(fate, None, writer);
-    }
-
-    pub(super) fn end_because(
+    pub(super) fn end(
         &mut self,
         fate: Fate,
         cause: Option<&Refusal>,
@@ -157,6 +153,11 @@ impl Attempts {
         self.list.is_empty()
     }
 
+    /// The list stays in the order in which commands came.
+    pub(crate) fn keep(&mut self, attempt: Attempt) {
+        self.list.insert(self.list.partition_point(|it| it.guard <= attempt.guard), attempt);
+    }
+
     pub(super) fn take(&mut self, is_it: impl Fn(&Attempt) -> bool) -> Option<Attempt> {
         Some(self.list.remove(self.list.iter().position(is_it)?))
     }
@@ -179,7 +180,7 @@ impl Attempts {
     /// Ends as unknown what has had no proof by `time`. A late one still counts, for the latest few.
     pub(crate) fn expire(&mut self, time: Duration, writer: &mut SessionWriter<'_>) {
         let is_due = |attempt: &&mut Attempt| attempt.proof_due.is_some_and(|due| due <= time);
-        self.list.iter_mut().filter(is_due).for_each(|attempt| attempt.end(Fate::Unknown, writer));
+        self.list.iter_mut().filter(is_due).for_each(|it| it.end(Fate::Unknown, None, writer));
         let has_ended = |attempt: &Attempt| attempt.is_acked() && attempt.proof_due.is_none();
         while self.list.iter().filter(|attempt| has_ended(attempt)).count()
             > limits::UNPROVEN_COMMANDS
@@ -203,14 +204,14 @@ impl Attempts {
         &mut self,
         target: &Target,
         did_it: impl Fn(&Attempt) -> bool,
-    ) -> Option<(Event, Answer)> {
+    ) -> Option<&Attempt> {
         let candidates = self
             .list
             .iter_mut()
             .filter(|attempt| attempt.target == *target && attempt.is_acked() && did_it(attempt));
         let attempt = candidates.min_by_key(|attempt| (attempt.stage, attempt.guard))?;
         attempt.proof_due = None;
-        Some((attempt.command.clone(), std::mem::take(&mut attempt.answer)))
+        Some(attempt)
     }
 
     /// A cancel that waits for a hook has done nothing yet, and its end comes with that of its run.
@@ -222,11 +223,7 @@ impl Attempts {
     }
 
     /// The cancel that has ended the run at `time`. If that is not known, only a confirmed one can have.
-    pub(crate) fn credit_cancel(
-        &mut self,
-        time: Duration,
-        is_unknown: bool,
-    ) -> Option<(Event, Answer)> {
+    pub(crate) fn credit_cancel(&mut self, time: Duration, is_unknown: bool) -> Option<&Attempt> {
         let until = self.stop_counts_until;
         self.credit(&Target::Run, |cancel| match is_unknown {
             true => cancel.has_landed() && until != Some(Duration::ZERO),
@@ -242,7 +239,7 @@ impl Attempts {
                 return true;
             }
             attempt.fate = Some(fate);
-            attempt.end(fate, writer);
+            attempt.end(fate, None, writer);
             if let Some(write) =
                 attempt.exchange.filter(|_| attempt.is_acked() && *target == Target::Run)
             {
@@ -264,11 +261,9 @@ impl Attempts {
         let likeliest = candidates.min_by_key(|(_, it)| (it.proof_due.is_none(), it.stage));
         let Some((index, _)) = likeliest else { return };
         let Attempt { command, is_queued, .. } = self.list.remove(index);
-        let data =
-            Object::new().text("by", capture::name(command.agent())).flag("queued", is_queued);
-        let data = data.maybe_text("claimed_by", command.text(audit::CLAIM));
-        let draft = writer.mapper.notice(SEND_INPUT.proof, data).caused_by(Some(command.id()));
-        writer.emit(draft.marked(SENDER, command.source()));
+        let by = capture::name(command.agent());
+        let data = Object::new().text("by", by).flag("queued", is_queued);
+        writer.emit(audit::proof(&command, writer.mapper.notice(SEND_INPUT.proof, data)));
     }
 
     pub(crate) fn is_holding(&self) -> bool {

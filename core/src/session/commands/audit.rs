@@ -1,4 +1,4 @@
-//! What the record says of a command: its copy in the journal, its ack, and an end that is no success.
+//! What the record says of a command: its copy in the journal, its ack, and its end.
 
 use serde_json::Value;
 
@@ -10,8 +10,8 @@ use crate::command::{CommandKind, Scope};
 use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::attention::Answer;
-use crate::policy::Ruling;
-use crate::session::{Offer, Session, SessionWriter, Sessions, Slot};
+use crate::policy::{RULES, Ruling};
+use crate::session::{Need, Offer, Session, SessionWriter, Sessions, Slot};
 
 /// On an ack, that an event will say what came of the command.
 pub(crate) const OUTCOME_FOLLOWS: &str = "taplineoutcome";
@@ -29,14 +29,14 @@ pub(crate) const RECORDED_ATTRIBUTES: [&str; 11] = [
 
 const ENDED: &str = "x.tapline.command.ended";
 
-#[derive(Debug)]
+/// How a command is accepted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Accepted,
     /// The write may or may not have reached the agent.
     WillTry,
     /// An agent has to be started, so the outcome takes longer.
     Starting,
-    Refused(Refusal),
 }
 
 /// The command within the capture ceiling. A payload that breaks its schema is left out.
@@ -74,71 +74,77 @@ pub(crate) fn journal_line(
 
 fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object> {
     let (kind, data) = (CommandKind::named(command.kind())?, command.data());
+    let mut kept = Object::new();
     // AEP's own commands have schemas, which their copies must keep to.
     match kind.scope {
         Scope::Run => {
-            let scope =
-                data["scope"].as_str().filter(|scope| ["run", "session"].contains(scope))?;
-            Some(
-                Object::new()
-                    .text("scope", scope)
-                    .maybe_text("reason", gate.text(data["reason"].as_str())),
-            )
+            let scope = data["scope"].as_str().filter(|it| ["run", "session"].contains(it))?;
+            Some(kept.text("scope", scope).maybe_text("reason", gate.text(data["reason"].as_str())))
         }
         Scope::Request => {
             let answer = Some(&data["answer"]).filter(|answer| answer.is_object())?;
-            let form =
-                session.requests.find(command.subject().unwrap_or_default()).and_then(|request| {
-                    match &request.offer {
-                        Offer::Form(form) => form.clone(),
-                        _ => None,
-                    }
-                });
+            let request = session.requests.find(command.subject().unwrap_or_default());
+            let form = match request.map(|request| &request.offer) {
+                Some(Offer::Form(form)) => form.clone(),
+                _ => None,
+            };
             let answer = Answer {
                 option: answer["option"].as_str().map(str::to_owned),
                 text: answer["text"].as_str().map(str::to_owned),
                 values: form.zip(answer["values"].as_object().cloned()),
                 ruling: None,
             };
-            Some(Object::new().object("answer", &answer.within(gate)))
+            Some(kept.object("answer", &answer.within(gate)))
         }
         Scope::Session | Scope::Machine => {
-            let plain =
-                kind.metadata.split_whitespace().fold(Object::new(), |kept, key| {
-                    match &data[key] {
-                        Value::String(name) => kept.text(key, capture::name(name)),
-                        value @ (Value::Bool(_) | Value::Number(_)) => kept.value(key, value),
-                        _ => kept,
-                    }
-                });
-            let plain =
-                plain.maybe_count("images", data["images"].as_array().map(|it| it.len() as u64));
-            let content = kind.content.split_whitespace();
-            Some(
-                content
-                    .fold(plain, |kept, key| kept.maybe_text(key, gate.text(data[key].as_str()))),
-            )
+            for key in kind.metadata.split_whitespace() {
+                kept = match &data[key] {
+                    Value::String(name) => kept.text(key, capture::name(name)),
+                    value @ (Value::Bool(_) | Value::Number(_)) => kept.value(key, value),
+                    _ => kept,
+                };
+            }
+            kept = kept.maybe_count("images", data["images"].as_array().map(|it| it.len() as u64));
+            for key in kind.content.split_whitespace() {
+                kept = kept.maybe_text(key, gate.text(data[key].as_str()));
+            }
+            Some(kept)
         }
     }
 }
 
-pub(crate) fn ack(command: &Event, verdict: Verdict, writer: &mut SessionWriter<'_>) -> Record {
-    let accepted =
-        writer.mapper.notice("control.accepted", Object::new()).marked(OUTCOME_FOLLOWS, "follows");
-    let draft = match verdict {
-        Verdict::Accepted => accepted,
-        Verdict::WillTry => accepted.about("will-try"),
-        Verdict::Starting => accepted.about("starting"),
-        Verdict::Refused(Refusal { reason, code, detail }) => {
-            let gate = writer.mapper.gate();
-            let data =
-                Object::new().text("reason", reason).maybe_text("detail", gate.text(Some(&detail)));
-            Draft::new("control.rejected", Severity::Notice, data, &gate).about(code)
-        }
+pub(crate) fn accepted(command: &Event, verdict: Verdict, writer: &mut SessionWriter<'_>) {
+    let subject = match verdict {
+        Verdict::Accepted => None,
+        Verdict::WillTry => Some("will-try"),
+        Verdict::Starting => Some("starting"),
     };
-    writer.insist(draft.caused_by(Some(command.id())).marked(SENDER, command.source()))
+    let draft = Draft { subject, ..writer.mapper.notice("control.accepted", Object::new()) };
+    acknowledge(command, draft.marked(OUTCOME_FOLLOWS, "follows"), writer);
 }
 
+pub(crate) fn refused(command: &Event, refusal: Refusal, writer: &mut SessionWriter<'_>) {
+    if command.agent() == RULES {
+        writer.need(Need::Prompt);
+    }
+    let (Refusal { reason, code, detail }, gate) = (refusal, writer.mapper.gate());
+    let data = Object::new().text("reason", reason).maybe_text("detail", gate.text(Some(&detail)));
+    let draft = Draft::new("control.rejected", Severity::Notice, data, &gate);
+    acknowledge(command, draft.about(code), writer);
+}
+
+fn acknowledge(command: &Event, ack: Draft<'_>, writer: &mut SessionWriter<'_>) {
+    let ack = writer.insist(ack.caused_by(Some(command.id())).marked(SENDER, command.source()));
+    writer.ledger.decide(command.source(), command.id(), ack);
+}
+
+/// Makes an event the proof that `command` is done.
+pub(crate) fn proof<'a>(command: &'a Event, draft: Draft<'a>) -> Draft<'a> {
+    let draft = draft.with(|data| data.maybe_text("claimed_by", command.text(CLAIM)));
+    draft.caused_by(Some(command.id())).marked(SENDER, command.source())
+}
+
+/// Tells an end that is no success.
 pub(crate) fn ended(
     sender: &str,
     command: &str,

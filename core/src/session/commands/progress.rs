@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Attempt, Fate, Refusal, Stage, Target, Verdict, audit};
+use super::{Attempt, Attempts, Fate, Refusal, Stage, Target, Verdict, audit};
 use crate::aep::Event;
 use crate::dialect::{Action, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::Reply;
-use crate::moment::{Frame, Outcome};
-use crate::policy::RULES;
-use crate::session::{Abilities, Arrival, Decode, Need, Sessions, Slot};
+use crate::moment::Frame;
+use crate::session::{Abilities, Arrival, Decode, Need, Session, SessionWriter, Sessions, Slot};
 use crate::{Id, START_WINDOW};
 
 /// From the ack to the end of a command of which the agent broadcasts nothing.
@@ -28,12 +27,6 @@ impl Sessions {
         self.apply_or_hold(slot, frame, abilities, text, effects);
     }
 
-    /// Closes a session's open work, once its commands are decided.
-    pub(crate) fn give_up(&mut self, slot: Slot, outcome: Outcome, effects: &mut Effects) {
-        self.settle(slot, Duration::MAX, effects);
-        self.change(slot, effects, |session, writer| session.abandon(outcome, writer));
-    }
-
     /// The sync, the read or the write of a command is over.
     pub(crate) fn advance(&mut self, session: &str, id: Id, reply: &Reply, effects: &mut Effects) {
         let Some(slot) = self.find(session) else { return };
@@ -41,27 +34,12 @@ impl Sessions {
             return;
         };
         attempt.exchange = None;
-        let refusal = match (attempt.stage, &reply.failure) {
-            (Stage::Recording, None) => None,
-            (Stage::Recording, Some(cause)) => Some(Refusal::UNRECORDED.because(cause)),
-            (Stage::Consulting, _) => {
-                match (reply.json().map(|json| history::settings(&json)), &mut attempt.action) {
-                    (Some(Ok(found)), Action::Prompt { settings, .. }) => {
-                        *settings = found;
-                        None
-                    }
-                    _ => Some(stage_after(reply).err().unwrap_or(Refusal::UNREACHABLE)),
-                }
-            }
-            _ => return self.written(slot, attempt, reply, effects),
-        };
-        match refusal {
-            Some(refusal) => self.refuse(slot, &attempt.command, refusal, effects),
-            None => {
-                self.keep(slot, attempt, effects);
-                self.needs.push((slot, self[slot].link, Need::Proceed));
-            }
+        if attempt.can_proceed() {
+            return self
+                .change(slot, effects, |it, writer| it.attempts.prepared(attempt, reply, writer));
         }
+        self.change(slot, effects, |session, writer| session.written(attempt, reply, writer));
+        self.release(slot, effects);
     }
 
     /// Lets the commands go on that waited for their link.
@@ -73,79 +51,14 @@ impl Sessions {
 
     /// Decides the commands whose guard has run out by `time`, and lets held frames go on.
     pub(crate) fn settle(&mut self, slot: Slot, time: Duration, effects: &mut Effects) {
-        while let Some(attempt) = self[slot].attempts.take(|it| !it.is_acked() && it.guard <= time)
-        {
-            match attempt.stage {
-                Stage::Writing => self.accept(slot, attempt, Stage::Unconfirmed, effects),
-                Stage::Recording => {
-                    let refusal = Refusal::UNRECORDED.because("the sync did not finish in time");
-                    self.refuse(slot, &attempt.command, refusal, effects)
-                }
-                _ => self.refuse(slot, &attempt.command, Refusal::UNREACHABLE, effects),
-            }
-        }
+        self.change(slot, effects, |session, writer| session.attempts.decide_overdue(time, writer));
         self.release(slot, effects);
-    }
-
-    pub(crate) fn accept(
-        &mut self,
-        slot: Slot,
-        attempt: Attempt,
-        stage: Stage,
-        effects: &mut Effects,
-    ) {
-        let verdict = if stage == Stage::Landed { Verdict::Accepted } else { Verdict::WillTry };
-        self.acknowledge(slot, &attempt.command, verdict, effects);
-        let mut attempt = Attempt { stage, proof_due: Some(effects.after(PROOF_WAIT)), ..attempt };
-        match attempt.fate {
-            Some(fate) => self.change(slot, effects, |_, writer| attempt.end(fate, writer)),
-            None => self.keep(slot, attempt, effects),
-        }
-    }
-
-    /// Accepts a prompt for which its agent is being started.
-    pub(crate) fn await_start(&mut self, slot: Slot, attempt: Attempt, effects: &mut Effects) {
-        self.acknowledge(slot, &attempt.command, Verdict::Starting, effects);
-        let proof_due = Some(effects.after(START_WINDOW));
-        self.keep(slot, Attempt { stage: Stage::Unconfirmed, proof_due, ..attempt }, effects);
-    }
-
-    pub(crate) fn refuse(
-        &mut self,
-        slot: Slot,
-        command: &Event,
-        refusal: Refusal,
-        effects: &mut Effects,
-    ) {
-        if command.agent() == RULES {
-            self.needs.push((slot, self[slot].link, Need::Prompt));
-        }
-        self.acknowledge(slot, command, Verdict::Refused(refusal), effects);
-    }
-
-    pub(crate) fn acknowledge(
-        &mut self,
-        slot: Slot,
-        command: &Event,
-        verdict: Verdict,
-        effects: &mut Effects,
-    ) {
-        let ack = self.change(slot, effects, |_, writer| audit::ack(command, verdict, writer));
-        self.ledger.decide(command.source(), command.id(), ack);
     }
 
     /// Tells the end of a command that was accepted, and of which no proof will come.
     pub(crate) fn end(&mut self, slot: Slot, command: &Event, fate: Fate, effects: &mut Effects) {
         self.change(slot, effects, |_, writer| {
             audit::ended(command.source(), command.id(), fate, None, writer)
-        });
-    }
-
-    /// The list stays in the order in which commands came.
-    pub(crate) fn keep(&mut self, slot: Slot, attempt: Attempt, effects: &mut Effects) {
-        self.change(slot, effects, |session, _| {
-            let list = &mut session.attempts.list;
-            list.insert(list.partition_point(|other| other.guard <= attempt.guard), attempt);
         });
     }
 
@@ -171,39 +84,6 @@ impl Sessions {
         self.change(slot, effects, |session, writer| session.apply(frame, abilities, writer));
     }
 
-    fn written(&mut self, slot: Slot, mut attempt: Attempt, reply: &Reply, effects: &mut Effects) {
-        match stage_after(reply) {
-            Ok(stage) => {
-                let action = attempt.action.clone();
-                match attempt.is_acked() {
-                    true => self.keep(slot, Attempt { stage, ..attempt }, effects),
-                    false => self.accept(slot, attempt, stage, effects),
-                }
-                // What a hook decides is never broadcast, so the plugin's word is the outcome.
-                if let (Stage::Landed, Action::Decide { request, decision, held: true, .. }) =
-                    (stage, action)
-                {
-                    self.change(slot, effects, |session, writer| {
-                        session.replied(&request, Some(&decision.into()), writer)
-                    });
-                }
-            }
-            Err(refusal) => {
-                if !attempt.is_acked() {
-                    self.refuse(slot, &attempt.command, refusal.clone(), effects);
-                }
-                let is_gone = matches!(reply.status, Some(404 | 409)) && !reply.is_html;
-                self.change(slot, effects, |session, writer| {
-                    attempt.end_because(Fate::Failed, Some(&refusal), writer);
-                    if let (Target::Request(ask), true) = (&attempt.target, is_gone) {
-                        session.requests.close_soon(|request| request.vendor_id == *ask, writer);
-                    }
-                });
-            }
-        }
-        self.release(slot, effects);
-    }
-
     fn release(&mut self, slot: Slot, effects: &mut Effects) {
         let held = self.change(slot, effects, |session, _| session.attempts.release());
         for (json, decode, abilities) in held {
@@ -215,7 +95,90 @@ impl Sessions {
     }
 }
 
-fn stage_after(reply: &Reply) -> Result<Stage, Refusal> {
+impl Attempts {
+    /// Its write has gone out, or will. The guard may have had it acked already.
+    pub(crate) fn accept(
+        &mut self,
+        mut attempt: Attempt,
+        verdict: Verdict,
+        writer: &mut SessionWriter<'_>,
+    ) {
+        if !attempt.is_acked() {
+            audit::accepted(&attempt.command, verdict, writer);
+            let wait = if verdict == Verdict::Starting { START_WINDOW } else { PROOF_WAIT };
+            attempt.proof_due = Some(writer.after(wait));
+        }
+        attempt.stage =
+            if verdict == Verdict::Accepted { Stage::Landed } else { Stage::Unconfirmed };
+        match attempt.fate {
+            Some(fate) => attempt.end(fate, None, writer),
+            None => self.keep(attempt),
+        }
+    }
+
+    /// The sync or the read that comes before a write is over.
+    fn prepared(&mut self, mut attempt: Attempt, reply: &Reply, writer: &mut SessionWriter<'_>) {
+        let refusal = match (attempt.stage, &mut attempt.action) {
+            (Stage::Recording, _) => {
+                reply.failure.as_deref().map(|it| Refusal::UNRECORDED.because(it))
+            }
+            (_, Action::Prompt { settings, .. })
+                if let Some(Ok(found)) = reply.json().map(|json| history::settings(&json)) =>
+            {
+                *settings = found;
+                None
+            }
+            _ => Some(verdict_on(reply).err().unwrap_or(Refusal::UNREACHABLE)),
+        };
+        if let Some(refusal) = refusal {
+            return audit::refused(&attempt.command, refusal, writer);
+        }
+        self.keep(attempt);
+        writer.need(Need::Proceed);
+    }
+
+    fn decide_overdue(&mut self, time: Duration, writer: &mut SessionWriter<'_>) {
+        while let Some(attempt) = self.take(|it| !it.is_acked() && it.guard <= time) {
+            match attempt.stage {
+                Stage::Writing => self.accept(attempt, Verdict::WillTry, writer),
+                Stage::Recording => {
+                    let refusal = Refusal::UNRECORDED.because("the sync did not finish in time");
+                    audit::refused(&attempt.command, refusal, writer)
+                }
+                _ => audit::refused(&attempt.command, Refusal::UNREACHABLE, writer),
+            }
+        }
+    }
+}
+
+impl Session {
+    fn written(&mut self, mut attempt: Attempt, reply: &Reply, writer: &mut SessionWriter<'_>) {
+        match verdict_on(reply) {
+            Ok(verdict) => {
+                let action = attempt.action.clone();
+                self.attempts.accept(attempt, verdict, writer);
+                // What a hook decides is never broadcast, so the plugin's word is the outcome.
+                if let Action::Decide { request, decision, held: true, .. } = action
+                    && verdict == Verdict::Accepted
+                {
+                    self.replied(&request, Some(&decision.into()), writer);
+                }
+            }
+            Err(refusal) => {
+                match attempt.is_acked() {
+                    true => attempt.end(Fate::Failed, Some(&refusal), writer),
+                    false => audit::refused(&attempt.command, refusal, writer),
+                }
+                let is_gone = matches!(reply.status, Some(404 | 409)) && !reply.is_html;
+                if let (Target::Request(ask), true) = (&attempt.target, is_gone) {
+                    self.requests.close_soon(|request| request.vendor_id == *ask, writer);
+                }
+            }
+        }
+    }
+}
+
+fn verdict_on(reply: &Reply) -> Result<Verdict, Refusal> {
     let explained = |refusal: Refusal| {
         let words = if reply.is_html { String::new() } else { error_message(&reply.body) };
         refusal.because(format!("{} {words}", reply.describe()).trim_end())
@@ -225,10 +188,10 @@ fn stage_after(reply: &Reply) -> Result<Stage, Refusal> {
     }
     match reply.status {
         None if reply.unsent => Err(explained(Refusal::UNREACHABLE)),
-        None => Ok(Stage::Unconfirmed),
+        None => Ok(Verdict::WillTry),
         Some(410) => Err(Refusal::STALE),
         Some(500..) => Err(explained(Refusal::AGENT_ERROR)),
-        Some(_) if reply.succeeded() && !refusal_in_success(&reply.body) => Ok(Stage::Landed),
+        Some(_) if reply.succeeded() && !refusal_in_success(&reply.body) => Ok(Verdict::Accepted),
         Some(_) => Err(explained(Refusal::AGENT_REFUSED)),
     }
 }

@@ -1,7 +1,7 @@
 //! A call that a rule stopped in its hook. It is told as a request that the rule has settled.
 
 use super::VENDOR_ID;
-use crate::mapping::attention::{Answer, Answering, Resolution};
+use crate::mapping::attention::{Answer, Resolution};
 use crate::moment::Ask;
 use crate::policy::{Decision, RULES, Ruling};
 use crate::session::{Session, SessionWriter};
@@ -22,7 +22,7 @@ impl Session {
         let detail = (writer.mapper.detail(ask, &setting))
             .with(|data| data.text("rule", &ruling.rule).text("verdict", Decision::Deny.as_str()));
         writer.emit(detail.about(id.as_str()));
-        let request = writer.mapper.request(ask, Answering::Undeclared, &setting);
+        let request = writer.mapper.request(ask, None, &setting);
         writer.keep_as(id, request.marked(VENDOR_ID, &ask.id));
 
         let answer = Answer {

@@ -13,14 +13,12 @@ use serde_json::Value;
 pub(crate) use offer::Offer;
 pub(super) use raise::tell_hook;
 
-use super::gauge::Gauge;
 use super::recent::Recent;
-use super::{Need, SessionWriter};
+use super::{Abilities, Need, Session, SessionWriter};
 use crate::Record;
 use crate::mapping::attention::Resolution;
 use crate::moment::{Ask, AskKind, Exit, Stage, Tool};
-use crate::session::Abilities;
-use crate::session::commands::{Attempt, Attempts, Fate, SENDER, Target};
+use crate::session::commands::{Attempt, Fate, Target, audit};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
 const VENDOR_ID: &str = "taplineask";
@@ -33,8 +31,6 @@ const REJECT_AGAIN: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub(crate) struct Requests {
-    /// It has a say in what rules allow.
-    pub(super) gauge: Gauge,
     open: Vec<Request>,
     /// Asks that are not shown yet, and until when each may wait.
     unraised: Vec<(Ask, Abilities, Duration)>,
@@ -46,7 +42,7 @@ pub(crate) struct Requests {
     detail: Option<(Value, Record)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Request {
     /// The id of its `attention.requested`.
     pub(crate) id: String,
@@ -82,10 +78,6 @@ impl Request {
         let patience = writer.policy.policy.reject_after.filter(|_| blocks);
         self.reject_at = patience.map(|patience| writer.after(patience.saturating_sub(waited)));
     }
-
-    fn target(&self) -> Target {
-        Target::Request(self.vendor_id.clone())
-    }
 }
 
 impl Requests {
@@ -112,44 +104,9 @@ impl Requests {
         self.open.iter().flat_map(|request| &request.records)
     }
 
-    pub(super) fn replied(
-        &mut self,
-        vendor_id: &str,
-        reply: Option<&Value>,
-        attempts: &mut Attempts,
-        writer: &mut SessionWriter<'_>,
-    ) -> bool {
-        let Some(index) = self.position(vendor_id) else {
-            // A list that was read before this reply may still name it.
-            if self.settled.note_mut(vendor_id).map(std::mem::take).is_none() {
-                self.settled.insert(vendor_id, false);
-            }
-            return false;
-        };
-        let request = &self.open[index];
-        let options =
-            ["once", "always", "reject", "allow", "deny", "allowed", "accept-edits", "ask-edits"];
-        let decision = reply.map_or("declined", |reply| {
-            options.into_iter().find(|option| reply == option).unwrap_or("answered")
-        });
-        let is_cascade = self.cascade.is_some_and(|(first, until, turn)| {
-            first == decision && writer.now() < until && request.raised_turn <= turn
-        });
-        if !is_cascade && request.settles_others && ["always", "reject"].contains(&decision) {
-            self.cascade = Some((decision, writer.after(CASCADE), writer.turn));
-        }
-        // Before a restart, a command of ours may have done it.
-        let via = (!request.is_unseen).then_some(if is_cascade { "cascade" } else { "agent" });
-        let resolution = Resolution { decision: Some(decision), via, ..Resolution::default() };
-        self.end(index, Some(resolution), Some(&|attempt| attempt.sent(reply)), attempts, writer);
-        true
-    }
-
     /// A call whose request was out of sight tells what was decided.
     pub(super) fn note_call(&mut self, tool: &Tool<'_>, writer: &SessionWriter<'_>) {
-        let is_its = |request: &&mut Request| {
-            request.is_unseen && request.call.as_deref() == Some(&tool.call)
-        };
+        let is_its = |it: &&mut Request| it.is_unseen && it.call.as_deref() == Some(&tool.call);
         for request in self.open.iter_mut().filter(is_its) {
             request.evidence = match (&tool.stage, request.kind) {
                 (Stage::Completed { exit: Exit::Killed, .. }, _) => None,
@@ -182,60 +139,13 @@ impl Requests {
     }
 
     pub(super) fn keep_open(&mut self) {
-        self.open
-            .iter_mut()
-            .filter(|request| request.evidence.is_none())
-            .for_each(|request| request.expiry = None);
+        for request in self.open.iter_mut().filter(|request| request.evidence.is_none()) {
+            request.expiry = None;
+        }
     }
 
     pub(super) fn mark_unseen(&mut self) {
         self.open.iter_mut().for_each(|request| request.is_unseen = true);
-    }
-
-    /// The ask is over, and only its call may have told how.
-    pub(super) fn lapse(
-        &mut self,
-        ask: &str,
-        attempts: &mut Attempts,
-        writer: &mut SessionWriter<'_>,
-    ) {
-        self.position(ask).into_iter().for_each(|index| self.open[index].is_unseen = true);
-        self.dismiss(|request| request.vendor_id == ask, attempts, writer);
-    }
-
-    /// Ends requests of which no answer was broadcast.
-    pub(super) fn dismiss(
-        &mut self,
-        is_over: impl Fn(&Request) -> bool,
-        attempts: &mut Attempts,
-        writer: &mut SessionWriter<'_>,
-    ) {
-        while let Some(index) = self.open.iter().position(&is_over) {
-            let Request { evidence: decision, is_unseen, .. } = self.open[index];
-            let is_inferred = is_unseen && decision.is_none();
-            let resolution = Resolution { decision, is_inferred, ..Resolution::default() };
-            let did_it =
-                |attempt: &Attempt| decision.is_some_and(|decision| attempt.led_to(decision));
-            self.end(index, Some(resolution), Some(&did_it), attempts, writer);
-        }
-    }
-
-    pub(super) fn expire(&mut self, attempts: &mut Attempts, writer: &mut SessionWriter<'_>) {
-        let now = writer.now();
-        let is_due = |request: &Request, as_timeout| {
-            request.expiry.is_some_and(|(at, is_timeout)| at <= now && is_timeout == as_timeout)
-        };
-        while let Some(index) = self.open.iter().position(|request| is_due(request, true)) {
-            self.end(index, None, None, attempts, writer);
-        }
-        self.dismiss(|request| is_due(request, false), attempts, writer);
-        for request in &mut self.open {
-            if request.reject_at.is_some_and(|at| at <= now) {
-                request.reject_at = Some(writer.after(REJECT_AGAIN));
-                let ruling = writer.policy.ruling_on_silence();
-                writer.need(Need::Answer { request: request.id.clone(), ruling });
-            }
-        }
     }
 
     /// The policy has changed.
@@ -252,51 +162,122 @@ impl Requests {
     fn position(&self, vendor_id: &str) -> Option<usize> {
         self.open.iter().position(|request| request.vendor_id == vendor_id)
     }
+}
+
+impl Session {
+    /// The agent has settled an ask, with `reply` unless it was put aside. Returns whether it was open.
+    pub(super) fn replied(
+        &mut self,
+        ask: &str,
+        reply: Option<&Value>,
+        writer: &mut SessionWriter<'_>,
+    ) -> bool {
+        self.raise(Duration::MAX, writer);
+        let requests = &mut self.requests;
+        let Some(index) = requests.position(ask) else {
+            // A list that was read before this reply may still name it.
+            if requests.settled.note_mut(ask).map(std::mem::take).is_none() {
+                requests.settled.insert(ask, false);
+            }
+            return false;
+        };
+        let request = &requests.open[index];
+        let options =
+            ["once", "always", "reject", "allow", "deny", "allowed", "accept-edits", "ask-edits"];
+        let decision = reply.map_or("declined", |reply| {
+            options.into_iter().find(|option| reply == option).unwrap_or("answered")
+        });
+        let is_cascade = requests.cascade.is_some_and(|(first, until, turn)| {
+            first == decision && writer.now() < until && request.raised_turn <= turn
+        });
+        if !is_cascade && request.settles_others && ["always", "reject"].contains(&decision) {
+            requests.cascade = Some((decision, writer.after(CASCADE), writer.turn));
+        }
+        // Before a restart, a command of ours may have done it.
+        let via = (!request.is_unseen).then_some(if is_cascade { "cascade" } else { "agent" });
+        let resolution = Resolution { decision: Some(decision), via, ..Resolution::default() };
+        self.end_request(index, Some(resolution), |attempt| attempt.sent(reply), writer);
+        self.runs.note_answer(matches!(decision, "declined" | "reject"));
+        self.keep_awaited_calls(writer);
+        true
+    }
+
+    /// The ask is over, and only its call may have told how.
+    pub(super) fn lapse(&mut self, ask: &str, writer: &mut SessionWriter<'_>) {
+        self.raise(Duration::MAX, writer);
+        if let Some(index) = self.requests.position(ask) {
+            self.requests.open[index].is_unseen = true;
+        }
+        self.dismiss(|request| request.vendor_id == ask, writer);
+    }
+
+    /// Ends requests of which no answer was broadcast.
+    pub(super) fn dismiss(
+        &mut self,
+        is_over: impl Fn(&Request) -> bool,
+        writer: &mut SessionWriter<'_>,
+    ) {
+        while let Some(index) = self.requests.open.iter().position(&is_over) {
+            let Request { evidence: decision, is_unseen, .. } = self.requests.open[index];
+            let is_inferred = is_unseen && decision.is_none();
+            let resolution = Resolution { decision, is_inferred, ..Resolution::default() };
+            let did_it = |attempt: &Attempt| decision.is_some_and(|it| attempt.led_to(it));
+            self.end_request(index, Some(resolution), did_it, writer);
+        }
+    }
+
+    pub(super) fn expire_requests(&mut self, writer: &mut SessionWriter<'_>) {
+        let now = writer.now();
+        let is_due = |request: &Request, as_timeout| {
+            request.expiry.is_some_and(|(at, is_timeout)| at <= now && is_timeout == as_timeout)
+        };
+        while let Some(index) = self.requests.open.iter().position(|it| is_due(it, true)) {
+            self.end_request(index, None, |_| false, writer);
+        }
+        self.dismiss(|request| is_due(request, false), writer);
+        for request in &mut self.requests.open {
+            if request.reject_at.is_some_and(|at| at <= now) {
+                request.reject_at = Some(writer.after(REJECT_AGAIN));
+                let ruling = writer.policy.ruling_on_silence();
+                writer.need(Need::Answer { request: request.id.clone(), ruling });
+            }
+        }
+    }
 
     /// Without a resolution it has timed out. `did_it` tells the commands that can take the credit.
-    fn end(
+    fn end_request(
         &mut self,
         index: usize,
         resolution: Option<Resolution<'_>>,
-        did_it: Option<&dyn Fn(&Attempt) -> bool>,
-        attempts: &mut Attempts,
+        did_it: impl Fn(&Attempt) -> bool,
         writer: &mut SessionWriter<'_>,
     ) {
-        let request = self.open.remove(index);
-        let credited = did_it.and_then(|did_it| attempts.credit(&request.target(), did_it));
-        let answered = credited.as_ref().map(|(command, answer)| {
-            let draft = writer.mapper.answered(answer, command.agent());
-            let claim = command.text(crate::session::commands::CLAIM);
-            let draft = draft.with(|data| data.maybe_text("claimed_by", claim));
-            let draft = draft.marked(SENDER, command.source());
-            writer.emit_in(&request.run, draft.about(&request.id).caused_by(Some(command.id())))
-        });
+        let request = self.requests.open.remove(index);
+        let target = Target::Request(request.vendor_id.clone());
+        let is_inferred = resolution.is_some_and(|resolution| resolution.is_inferred);
+        let is_undecided = resolution.is_some_and(|resolution| resolution.decision.is_none());
+        let gives_way = is_inferred || (is_undecided && request.is_only_listed);
+        self.requests.settled.insert(&request.vendor_id, gives_way);
+
+        let (mut resolution, mut answered) = (resolution, None);
+        if let Some(Attempt { command, answer, .. }) = self.attempts.credit(&target, did_it) {
+            let draft = writer.mapper.answered(answer, command.agent()).about(&request.id);
+            answered = Some(writer.emit_in(&request.run, audit::proof(command, draft)));
+            let (via, by, ruling) =
+                (Some("control"), Some(command.agent()), answer.ruling.as_ref());
+            resolution = resolution.map(|resolution| Resolution { via, by, ruling, ..resolution });
+        }
         let waited = Some(writer.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
-        let by = credited.as_ref().map(|(command, _)| command.agent());
         let draft = match resolution {
-            Some(resolution) => {
-                let via = by.map(|_| "control").or(resolution.via);
-                let ruling = credited.as_ref().and_then(|(_, answer)| answer.ruling.as_ref());
-                writer
-                    .mapper
-                    .resolved(Resolution { via, by, ruling, ..resolution })
-                    .timed("latency_ms", waited)
-            }
+            Some(resolution) => writer.mapper.resolved(resolution).timed("latency_ms", waited),
             None => writer.mapper.timed_out().timed("after_ms", waited),
         };
         let cause = answered.as_ref().map_or(request.id.as_str(), |id| id.as_str());
         writer.emit_in(&request.run, draft.about(&request.id).caused_by(Some(cause)));
 
-        let is_inferred = resolution.is_some_and(|resolution| resolution.is_inferred);
-        let is_undecided = resolution.is_some_and(|resolution| resolution.decision.is_none());
-        self.settled
-            .insert(&request.vendor_id, is_inferred || (is_undecided && request.is_only_listed));
-        attempts.retire(
-            &request.target(),
-            if is_inferred { Fate::Unknown } else { Fate::Superseded },
-            writer,
-        );
-        if request.offer.is_held() && credited.is_none() {
+        let fate = if is_inferred { Fate::Unknown } else { Fate::Superseded };
+        self.attempts.retire(&target, fate, writer);
+        if request.offer.is_held() && answered.is_none() {
             writer.need(Need::Hold { ask: request.vendor_id, is_held: false });
         }
     }

@@ -1,11 +1,12 @@
 //! Which answers a command can give to a request.
 
 use crate::form::Form;
-use crate::moment::{Ask, Options};
+use crate::moment::{Ask, Options, Permission};
 use crate::session::Abilities;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) enum Offer {
+    #[default]
     Nothing,
     Options {
         options: Options,
@@ -21,14 +22,10 @@ impl Offer {
     pub(super) fn of(ask: &Ask, abilities: Abilities) -> Self {
         match (ask.permission(), ask.form()) {
             _ if ask.terminal_only.is_some() => Self::Nothing,
-            (Some(asked), _) if abilities.decides && (abilities.vouches || !asked.needs_person) => {
-                let (takes_reason, needs_person) = (asked.takes_reason, asked.needs_person);
-                Self::Options {
-                    options: asked.options,
-                    is_held: ask.is_held(),
-                    takes_reason,
-                    needs_person,
-                }
+            (Some(&Permission { options, is_held, takes_reason, needs_person, .. }), _)
+                if abilities.decides && (abilities.vouches || !needs_person) =>
+            {
+                Self::Options { options, is_held, takes_reason, needs_person }
             }
             (_, Some(form)) if abilities.answers && form.answerable => {
                 Self::Form(Some(form.clone()))

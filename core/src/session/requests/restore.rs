@@ -33,16 +33,13 @@ impl Requests {
                     kind,
                     offer: offer(kind, &data, &detail),
                     settles_others: detail.is_null() || detail["settles"].is_array(),
-                    raised_turn: 0,
                     call: detail["call_id"].as_str().map(str::to_owned),
                     expiry: line.adoption.map(|at| (at, false)),
-                    reject_at: None,
                     is_unseen: true,
-                    is_only_listed: false,
-                    evidence: None,
                     raised_at: line.unix_millis,
                     run: event.run().map(Arc::from),
                     records: detail_record.into_iter().chain([(*record).clone()]).collect(),
+                    ..Request::default()
                 });
             }
             // The crash may have come between this and its `attention.resolved`.

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::{Reconciler, has_run_from, is_plugged};
 use crate::dialect::lists::Recent;
-use crate::dialect::{Address, Generation, Listing, Read};
+use crate::dialect::{Generation, Listing, Read};
 use crate::feed::Writes;
 use crate::feed::opencode::lookups::{self, Question};
 use crate::feed::opencode::{STREAM, awaits_plugin};
@@ -35,22 +35,14 @@ impl Reconciler<'_> {
             let fits = (1..=limits::ID_BYTES).contains(&id.len())
                 && directory.len() <= limits::DIRECTORY_BYTES;
             if fits && !is_covered && !unseen.is_empty() && updated >= Some(unseen.start) {
-                let of = Address { session: &id, directory: Some(&directory) };
-                let question =
-                    Question::Turns { session: id.clone(), directory: directory.clone(), unseen };
-                self.ask(question, |generation, profile| {
-                    Some(generation.read(profile, Read::Messages, of))
-                });
+                self.ask(Question::Turns { session: id, directory, unseen });
             }
         }
         let Some(before) = Generation::next_page(&times) else { return };
         if page == lookups::RECENT_PAGES {
             return lookups::warn("has more recent sessions than are read", self.effects);
         }
-        let now = self.effects.unix_millis();
-        self.ask(Question::Recent { page: page + 1 }, |generation, _| {
-            generation.recent(now, Some(before))
-        });
+        self.ask(Question::Recent { page: page + 1, before: Some(before) });
     }
 
     pub(super) fn learn_turns(
@@ -98,16 +90,15 @@ impl Reconciler<'_> {
                     session.found_busy(writer);
                 }
             });
-            scopes.extend(
-                (*scope == Listing::Server).then(|| Listing::Session(name.as_str().into())),
-            );
+            if *scope == Listing::Server {
+                scopes.push(Listing::Session(name.as_str().into()));
+            }
         }
         // Titles and calls are read first, so that a request can name them.
         self.read_what_sessions_need();
         for scope in &scopes {
             for kind in [AskKind::Permission, AskKind::Question, AskKind::Suggestion] {
-                let question = Question::Pending { scope: scope.clone(), kind };
-                self.ask(question, |generation, profile| generation.pending(profile, scope, kind));
+                self.ask(Question::Pending { scope: scope.clone(), kind });
             }
         }
     }
@@ -202,16 +193,9 @@ impl Reconciler<'_> {
             return;
         }
         let Some(slot) = self.still_running(session, listed_turn) else { return };
-        let (session, stream) = (&self.sessions[slot], self.feed.stream.as_ref());
-        let request = ask.message.as_deref().zip(stream).and_then(|(message, stream)| {
-            stream.generation?.message(&stream.profile, session.address(), message)
-        });
-        match request {
-            Some(_) => self.ask(
-                Question::Alive { session: session.name.clone(), ask, listed_turn },
-                |_, _| request,
-            ),
-            None => self.raise(slot, &ask),
+        let session = self.sessions[slot].name.clone();
+        if self.ask(Question::Alive { session, ask: ask.clone(), listed_turn }).is_none() {
+            self.raise(slot, &ask);
         }
     }
 

@@ -6,14 +6,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::lookups::{self, Lookup, Question};
-use super::stream::Stream;
 use super::{OpenCode, STREAM, awaits_plugin};
-use crate::dialect::{Generation, Listing, Read, history, lists};
+use crate::dialect::{Address, Generation, Listing, Read, history, lists, plugin};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::moment::{Ending, Outcome, Text};
 use crate::session::{Link, Session, SessionWriter, Sessions, Slot};
-use crate::{Channel, Config, Id, Mode, Profile, Request, limits};
+use crate::{Channel, Config, Id, Mode, limits};
 
 /// A bridge lets running plugins find the daemon first, where they can do more than it.
 const PLUGIN_HEAD_START: Duration = Duration::from_secs(3);
@@ -35,22 +34,23 @@ impl Reconciler<'_> {
         if self.config.bridge != Some(Mode::Primary) {
             return;
         }
-        if (self.config.plugins && !stream.gate.decides) || self.sessions.iter().any(awaits_plugin)
-        {
+        if (self.config.plugins && !stream.decides) || self.sessions.iter().any(awaits_plugin) {
             stream.lookups.pause(self.effects.after(PLUGIN_HEAD_START));
         }
         let now = self.effects.unix_millis();
         stream.lookups.unseen = self.feed.last_heard.unwrap_or(now)..now;
         self.feed.attached_at = Some(now);
-        let recent = generation.recent(now, None);
+        let has_gap = !stream.lookups.unseen.is_empty();
+        let recent = Question::Recent { page: 1, before: None };
         if !generation.lists_by_directory() {
-            let busy = generation.busy(&stream.profile, &Listing::Server);
-            stream.lookups.ask(Question::Busy(Listing::Server), Some(busy));
-            let recent = recent.filter(|_| !stream.lookups.unseen.is_empty());
-            return stream.lookups.ask(Question::Recent { page: 1 }, recent);
+            self.ask(Question::Busy(Listing::Server));
+            if has_gap {
+                self.ask(recent);
+            }
+            return;
         }
-        stream.lookups.ask(Question::Home, generation.home());
-        stream.lookups.ask(Question::Recent { page: 1 }, recent);
+        self.ask(Question::Home);
+        self.ask(recent);
         let open =
             self.sessions.iter().filter(|session| session.has_open_work() && !is_plugged(session));
         for directory in
@@ -68,10 +68,7 @@ impl Reconciler<'_> {
             && directory.len() <= limits::DIRECTORY_BYTES
             && let Some(directory) = stream.lookups.visit(directory, self.effects)
         {
-            let scope = Listing::Directory(directory);
-            self.ask(Question::Busy(scope.clone()), |generation, profile| {
-                Some(generation.busy(profile, &scope))
-            });
+            self.ask(Question::Busy(Listing::Directory(directory)));
         }
     }
 
@@ -154,13 +151,12 @@ impl Reconciler<'_> {
         match &lookup.question {
             Question::Home => {
                 let home = lists::home(json)?;
-                self.feed
-                    .stream
-                    .iter_mut()
-                    .for_each(|stream| stream.lookups.home = Some(home.as_str().into()));
+                if let Some(stream) = &mut self.feed.stream {
+                    stream.lookups.home = Some(home.as_str().into());
+                }
                 self.look_at_directory(&home);
             }
-            Question::Recent { page } => self.learn_recent(*page, lists::recent(json)?),
+            Question::Recent { page, .. } => self.learn_recent(*page, lists::recent(json)?),
             Question::Turns { session, directory, unseen } => {
                 self.learn_turns(session, directory, unseen, &history::messages(json)?)
             }
@@ -220,20 +216,15 @@ impl Reconciler<'_> {
     pub(super) fn look_up(&mut self, slot: Slot, read: Read, idle_turn: Option<u64>) -> bool {
         let session = &self.sessions[slot];
         let question = Question::Stored { session: session.name.clone(), read, idle_turn };
-        let directory = session.about.directory.as_deref();
-        match (session.link, &mut self.feed.stream) {
-            (STREAM, Some(stream)) => {
-                let request = stream
-                    .generation
-                    .map(|generation| generation.read(&stream.profile, read, session.address()));
-                stream.lookups.ask(question, request);
-            }
-            (Link::Connection(link), _) => {
-                let plugin = self.feed.plugins.get(link).filter(|it| it.can_read(directory));
-                let Some(plugin) = plugin else { return false };
+        let of = session.address();
+        match session.link {
+            STREAM if self.feed.stream.is_some() => drop(self.ask(question)),
+            Link::Connection(link) => {
+                let routes = self.feed.plugins.routes(link, of.directory).unwrap_or_default();
+                let Some(generation) = routes.generation else { return false };
                 let id = self.effects.expect(Purpose::Lookup, lookups::TIMEOUT);
-                plugin.read(id, read, session.address(), self.effects);
-                self.feed.plugins.lookups.insert(id, Lookup::once(question));
+                self.effects.send(link, plugin::read(id, read, of, generation));
+                self.feed.plugin_lookups.insert(id, Lookup::once(question));
             }
             _ => return false,
         }
@@ -245,16 +236,31 @@ impl Reconciler<'_> {
         self.change(slot, |session, writer| session.found_idle(ending, writer));
     }
 
-    fn ask(
-        &mut self,
-        question: Question,
-        request: impl FnOnce(Generation, &Profile) -> Option<Request>,
-    ) {
-        if let Some(Stream { lookups, generation: Some(generation), profile, .. }) =
-            &mut self.feed.stream
-        {
-            lookups.ask(question, request(*generation, profile));
-        }
+    /// Queues a read. `None` unless the server is attached and has a route for it.
+    fn ask(&mut self, question: Question) -> Option<()> {
+        let stream = self.feed.stream.as_mut()?;
+        let (generation, profile) = (stream.generation?, &stream.profile);
+        let address = |name| Some(self.sessions[self.sessions.find(name)?].address());
+        let request = match &question {
+            Question::Home => generation.home()?,
+            Question::Recent { before, .. } => {
+                generation.recent(self.effects.unix_millis(), *before)?
+            }
+            Question::Turns { session, directory, .. } => {
+                let of = Address { session, directory: Some(directory) };
+                generation.read(profile, Read::Messages, of)
+            }
+            Question::Busy(scope) => generation.busy(profile, scope),
+            Question::Pending { scope, kind } => generation.pending(profile, scope, *kind)?,
+            Question::Alive { session, ask, .. } => {
+                generation.message(profile, address(session)?, ask.message.as_deref()?)?
+            }
+            Question::Stored { session, read, .. } => {
+                generation.read(profile, *read, address(session)?)
+            }
+        };
+        stream.lookups.ask(question, request);
+        Some(())
     }
 
     fn change<T>(
