@@ -8,7 +8,6 @@ use crate::command::{SCHEDULE_INPUT, SEND_INPUT, START};
 use crate::dialect::values::{list, word};
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feeds, Readiness, Sent};
-use crate::mapping::attention::Answer;
 use crate::policy::Ruling;
 use crate::restore::Restoration;
 use crate::session::commands::audit::{self, RECORDED_ATTRIBUTES};
@@ -136,7 +135,7 @@ impl Dispatcher<'_> {
             sync = judged.as_ref().ok().map(|judged| match judged {
                 Judged::ForMachine => effects.expect(Purpose::MachineSync(command.clone()), guard),
                 // A session keeps the guard of its own commands.
-                Judged::Write(..) => {
+                Judged::Write(_) => {
                     effects.expect(Purpose::Sync(record.session.clone()), ACK_WINDOW)
                 }
             });
@@ -147,12 +146,11 @@ impl Dispatcher<'_> {
             Err(refusal) => self.refuse(slot, &command, refusal),
             Ok(Judged::ForMachine) if sync.is_some() => {}
             Ok(Judged::ForMachine) => self.obey(&command, None),
-            Ok(Judged::Write(target, action, answer)) => {
+            Ok(Judged::Write(action)) => {
                 let attempt = Attempt {
                     command,
-                    target,
                     action,
-                    answer: Answer { ruling, ..answer },
+                    ruling,
                     stage: Stage::Recording,
                     exchange: sync,
                     guard: effects.after(guard),
@@ -177,7 +175,7 @@ impl Dispatcher<'_> {
         if relays_time.is_some_and(|now| has_expired(command, now)) {
             return Err(Refusal::EXPIRED);
         }
-        if let Judged::Write(_, action, _) = &judged
+        if let Judged::Write(action) = &judged
             && let Readiness::Never(refusal) = self.feeds.readiness(session, action)
         {
             return Err(refusal);
@@ -205,7 +203,7 @@ impl Dispatcher<'_> {
     fn proceed(&mut self, slot: Slot, mut attempt: Attempt) {
         let Context { sessions, effects, .. } = &mut self.cx;
         let session = &sessions[slot];
-        let readiness = match (&attempt.target, attempt.fate) {
+        let readiness = match (attempt.action.target(), attempt.fate) {
             (Target::Request(_), Some(_)) => Readiness::Never(Refusal::STALE),
             (Target::Run, Some(_)) => Readiness::Never(Refusal::NO_RUN),
             (Target::Run | Target::Request(_), _) if session.attempts.holds_an_end => {

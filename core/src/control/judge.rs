@@ -6,7 +6,6 @@ use crate::aep::Event;
 use crate::command::{CommandKind, Power, SCHEDULE_INPUT, Scope};
 use crate::dialect::Action;
 use crate::feed::{Feeds, Readiness};
-use crate::mapping::attention::Answer;
 use crate::moment::Options;
 use crate::session::commands::{Refusal, Target};
 use crate::session::{Abilities, Offer, Request, Session};
@@ -19,9 +18,8 @@ const SYNONYMS: [[&str; 2]; 2] = [["once", "allow"], ["reject", "deny"]];
 const NO_RESET: Refusal =
     Refusal::new("refused", "no-reset", "its last run did not say when a usage limit resets");
 
-#[expect(clippy::large_enum_variant, reason = "it is taken apart as soon as it is made")]
 pub(super) enum Judged {
-    Write(Target, Action, Answer),
+    Write(Action),
     /// The feed that takes it knows what to do.
     ForMachine,
 }
@@ -50,27 +48,24 @@ pub(super) fn judge(
         });
     }
     let (data, abilities) = (command.data(), feeds.abilities(session));
-    let (target, (action, answer)) = match kind.scope {
+    let action = match kind.scope {
         Scope::Machine => return feeds.check(command).map(|()| Judged::ForMachine),
         Scope::Session if *kind == SCHEDULE_INPUT => {
             check_later(&data, session, feeds)?;
             return feeds.check(command).map(|()| Judged::ForMachine);
         }
-        Scope::Session => {
-            return Ok(Judged::Write(Target::Session, prompt(&data)?, Answer::default()));
-        }
-        Scope::Run => (Target::Run, (cancel(command, &data, session)?, Answer::default())),
+        Scope::Session => return prompt(&data).map(Judged::Write),
+        Scope::Run => cancel(command, &data, session)?,
         Scope::Request => {
             let request = session.requests.find(command.subject().unwrap_or_default());
-            let request = request.ok_or(Refusal::STALE)?;
-            let target = Target::Request(request.vendor_id.clone());
-            (target, respond(&data["answer"], request, abilities)?)
+            respond(&data["answer"], request.ok_or(Refusal::STALE)?, abilities)?
         }
     };
     if !abilities.decides {
         return Err(Refusal::GATE_SHUT);
     }
-    for earlier in session.attempts.aimed_at(&target) {
+    let target = action.target();
+    for earlier in session.attempts.aimed_at(target) {
         if !earlier.is_acked() {
             return Err(Refusal::IN_FLIGHT);
         }
@@ -79,7 +74,7 @@ pub(super) fn judge(
             return Err(Refusal::STALE);
         }
     }
-    Ok(Judged::Write(target, action, answer))
+    Ok(Judged::Write(action))
 }
 
 fn prompt(data: &Value) -> Result<Action, Refusal> {
@@ -113,48 +108,34 @@ fn cancel(command: &Event, data: &Value, session: &Session) -> Result<Action, Re
     }
 }
 
-fn respond(
-    answer: &Value,
-    request: &Request,
-    abilities: Abilities,
-) -> Result<(Action, Answer), Refusal> {
-    let (kind, vendor_id) = (request.kind, request.vendor_id.clone());
-    match &request.offer {
+fn respond(answer: &Value, asked: &Request, abilities: Abilities) -> Result<Action, Refusal> {
+    let (kind, request) = (asked.kind, asked.vendor_id.clone());
+    let text = answer["text"].as_str().map(str::trim).filter(|text| !text.is_empty());
+    match &asked.offer {
         _ if !abilities.decides => Err(Refusal::GATE_SHUT),
         Offer::Nothing => Err(Refusal::NOT_ANSWERABLE),
         Offer::Form(_) if !abilities.answers => Err(Refusal::NOT_ANSWERABLE),
         Offer::Form(_) if answer["values"].is_null() && means(&answer["option"], "reject") => {
-            let applied = Answer { option: Some("reject".to_owned()), ..Answer::default() };
-            match answer["text"].as_str().is_some_and(|text| !text.trim().is_empty()) {
-                true => Err(Refusal::NO_REASONS),
-                false => Ok((Action::Answer { request: vendor_id, kind, answers: None }, applied)),
+            match text {
+                Some(_) => Err(Refusal::NO_REASONS),
+                None => Ok(Action::Answer { request, kind, answers: None }),
             }
         }
         Offer::Form(None) => Err(Refusal::UNREACHABLE),
         Offer::Form(Some(form)) => {
             let values = answer["values"].as_object().ok_or(Refusal::NEEDS_VALUES)?;
-            let answers =
-                form.reply(values).map_err(|fault| Refusal::NEEDS_VALUES.because(&fault))?;
-            let applied =
-                Answer { values: Some((form.clone(), values.clone())), ..Answer::default() };
-            Ok((Action::Answer { request: vendor_id, kind, answers: Some(answers) }, applied))
+            let answers = form.reply(values).map_err(|it| Refusal::NEEDS_VALUES.because(&it))?;
+            Ok(Action::Answer { request, kind, answers: Some(answers) })
         }
         &Offer::Options { options, is_held: held, takes_reason, needs_person: by_person } => {
-            let text = answer["text"].as_str().map(str::trim).filter(|text| !text.is_empty());
-            let (decision, reason) = decide(options, answer, text)?;
-            let reason = match reason {
-                Some(_) if !takes_reason => return Err(Refusal::NO_REASONS),
-                Some(reason) if reason.len() > limits::TEXT_BYTES => {
-                    return Err(Refusal::LONG_TEXT);
+            match decide(options, answer, text)? {
+                (_, Some(_)) if !takes_reason => Err(Refusal::NO_REASONS),
+                (_, Some(reason)) if reason.len() > limits::TEXT_BYTES => Err(Refusal::LONG_TEXT),
+                (decision, reason) => {
+                    let reason = reason.map(str::to_owned);
+                    Ok(Action::Decide { request, decision, reason, held, by_person })
                 }
-                _ => reason.map(str::to_owned),
-            };
-            let applied = Answer {
-                option: Some(decision.to_owned()),
-                text: reason.clone(),
-                ..Answer::default()
-            };
-            Ok((Action::Decide { request: vendor_id, decision, reason, held, by_person }, applied))
+            }
         }
     }
 }

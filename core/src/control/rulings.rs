@@ -13,10 +13,8 @@ use crate::policy::{CHANGED, Limit, Measure, Policy, RULES, Ruling};
 use crate::session::{Offer, Session, Slot};
 
 /// Its rules judge the requests to come. Its `reject_after` also counts for those that wait.
-pub(crate) fn enforce(
-    policy: &Policy,
-    Context { config, sessions, effects, .. }: &mut Context<'_>,
-) {
+pub(crate) fn enforce(policy: &Policy, cx: &mut Context<'_>) {
+    let Context { config, sessions, effects, .. } = cx;
     let has_file = policy.rules.is_some() || policy.problem.is_some();
     if !config.takes_answers() {
         let tells = |limit: &&Limit| limit.measure == Measure::Silence && !limit.cancels;
@@ -44,41 +42,27 @@ pub(crate) fn enforce(
 
 impl Dispatcher<'_> {
     pub(super) fn carry_out_ruling(&mut self, slot: Slot, request: &str, ruling: &Ruling) {
-        if let Some(command) = self.compose(slot, request, ruling)
-            && (!ruling.is_for_silence() || self.can_go_out(slot, &command))
-        {
-            self.cx.sessions.turn += 1;
-            self.begin(slot, command, Some(ruling.clone()));
-        }
-    }
-
-    pub(super) fn cancel_at_limit(&mut self, slot: Slot, measure: Measure) {
-        let ruling = self.cx.sessions.policy.ruling_on_limit(measure);
-        let Some(run) = &self.cx.sessions[slot].runs.open else { return };
-        let command = json!({ "type": CANCEL.name, "run": *run.id, "data": { "scope": "run" } });
-        if let Some(command) = self.sign(slot, command) {
-            self.cx.sessions.turn += 1;
-            self.begin(slot, command, Some(ruling));
-        }
-    }
-
-    /// `None` if the request has ended meanwhile.
-    fn compose(&mut self, slot: Slot, request: &str, ruling: &Ruling) -> Option<Event> {
-        let answer = match self.cx.sessions[slot].requests.find(request)?.offer {
+        // It may have ended meanwhile.
+        let Some(open) = self.cx.sessions[slot].requests.find(request) else { return };
+        let answer = match open.offer {
             _ if ruling.allows => json!({ "option": "once" }),
             Offer::Options { takes_reason: true, .. } => {
                 json!({ "option": "reject", "text": ruling.reason })
             }
             _ => json!({ "option": "reject" }),
         };
-        self.sign(
-            slot,
-            json!({ "type": RESPOND.name, "subject": request, "data": { "answer": answer } }),
-        )
+        let data = json!({ "answer": answer });
+        self.issue(slot, json!({ "type": RESPOND.name, "subject": request, "data": data }), ruling);
     }
 
-    /// Makes it a command of the policy's to this session.
-    fn sign(&mut self, slot: Slot, mut command: Value) -> Option<Event> {
+    pub(super) fn cancel_at_limit(&mut self, slot: Slot, measure: Measure) {
+        let Some(run) = &self.cx.sessions[slot].runs.open else { return };
+        let command = json!({ "type": CANCEL.name, "run": *run.id, "data": { "scope": "run" } });
+        self.issue(slot, command, &self.cx.sessions.policy.ruling_on_limit(measure));
+    }
+
+    /// Makes it a command of the policy's to this session, and begins it.
+    fn issue(&mut self, slot: Slot, mut command: Value, ruling: &Ruling) {
         let Context { config, sessions, effects, .. } = &mut self.cx;
         let (id, source) =
             (effects.new_ulid(), format!("aep://{}/policy", host_in_uri(&config.host)));
@@ -92,13 +76,18 @@ impl Dispatcher<'_> {
         ] {
             command[name] = text.into();
         }
-        Event::parse(&command.to_string()).ok()
+        if let Ok(command) = Event::parse(&command.to_string())
+            && (!ruling.is_for_silence() || self.can_go_out(slot, &command))
+        {
+            self.cx.sessions.turn += 1;
+            self.begin(slot, command, Some(ruling.clone()));
+        }
     }
 
     /// Silence is tried again and again, and must not fill the journal with refusals.
     fn can_go_out(&self, slot: Slot, command: &Event) -> bool {
         let session = &self.cx.sessions[slot];
-        matches!(judge(command, session, self.feeds, self.cx.config), Ok(Judged::Write(_, action, _))
+        matches!(judge(command, session, self.feeds, self.cx.config), Ok(Judged::Write(action))
             if self.feeds.readiness(session, &action) == Readiness::Now)
     }
 }

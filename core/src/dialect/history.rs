@@ -1,7 +1,5 @@
 //! What the agent has stored of a session: the answers to a [`Read`](super::Read).
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Result, Value, json};
@@ -186,14 +184,8 @@ impl<'a> Content<'a> {
             _ => return None,
         };
         let Times { created, completed, .. } = self.time;
-        Some(Moment::Tool(Box::new(Tool {
-            call: self.id?,
-            message: Some(message.clone()),
-            subagent: None,
-            name: self.name,
-            arguments: state.input.map(Cow::Borrowed),
-            stage,
-            millis: completed.zip(created).map(|(end, start)| (end - start) as u64),
-        })))
+        let millis = completed.zip(created).map(|(end, start)| (end - start) as u64);
+        let tool = Tool::new(self.id?, self.name, state.input, stage);
+        Some(Moment::Tool(Box::new(Tool { message: Some(message.clone()), millis, ..tool })))
     }
 }

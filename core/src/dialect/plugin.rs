@@ -103,12 +103,7 @@ pub(crate) fn decode(json: &str) -> serde_json::Result<Message<'_>> {
         "bus" => super::decode(line.event.ok_or_else(|| missing("event"))?.get())?,
         "permission.ask" => {
             let (session, ask) = line.permission.ok_or_else(|| missing("permission"))?.read(true);
-            Frame {
-                name: line.kind,
-                session: Some(session),
-                directory: None,
-                moment: Moment::Ask(ask),
-            }
+            hook_frame("permission.ask", session, Moment::Ask(ask))
         }
         kind @ ("tool.before" | "tool.after") => {
             let input = line.input.ok_or_else(|| missing("input"))?;
@@ -152,22 +147,12 @@ fn tool_hook<'a>(before: bool, input: HookInput<'a>, output: HookOutput<'a>) -> 
             Stage::Completed { output: output.output.map(Cow::Borrowed), exit, todos: None },
         ),
     };
-    let arguments = output.args.or(input.args).map(Cow::Borrowed);
-    let tool = Tool {
-        call: input.call,
-        message: None,
-        subagent: None,
-        name: Some(input.tool),
-        arguments,
-        stage,
-        millis: None,
-    };
-    Frame {
-        name: name.into(),
-        session: Some(input.session),
-        directory: None,
-        moment: Moment::Tool(Box::new(tool)),
-    }
+    let tool = Tool::new(input.call, Some(input.tool), output.args.or(input.args), stage);
+    hook_frame(name, input.session, Moment::Tool(Box::new(tool)))
+}
+
+fn hook_frame<'a>(name: &'a str, session: Text<'a>, moment: Moment<'a>) -> Frame<'a> {
+    Frame { name: name.into(), session: Some(session), directory: None, moment }
 }
 
 impl Routes {

@@ -93,6 +93,11 @@ impl Request {
         }
     }
 
+    /// Of the server's own directory, where lists go by directory.
+    pub(crate) fn home() -> Self {
+        Self::get("/path")
+    }
+
     /// Without its directory, a list is empty, and on 1.0 a write answers 200 and does nothing.
     pub(super) fn within(mut self, profile: &Profile, directory: Option<&str>) -> Self {
         if let Some(directory) = directory.map(encode) {
@@ -183,11 +188,6 @@ impl Generation {
 
     pub(crate) fn lists_by_directory(self) -> bool {
         self != Self::Two
-    }
-
-    /// The server's own directory.
-    pub(crate) fn home(self) -> Option<Request> {
-        self.lists_by_directory().then(|| Request::get("/path"))
     }
 
     /// A page of the sessions of every directory that were active in the last week. Of

@@ -8,14 +8,8 @@ use super::{calls, text};
 use crate::Profile;
 use crate::facts::{Facts, Kind};
 use crate::moment::Permission;
+use crate::policy::Screen;
 use crate::profile::Hooked;
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Checkpoint {
-    /// `None` for the plugin, which calls a courier as a hook would.
-    agent: Option<Hooked>,
-    is_request: bool,
-}
 
 /// Only what a judgement needs, so that nothing odd in the rest of a payload can hide the call.
 #[derive(Deserialize)]
@@ -30,37 +24,41 @@ pub(crate) struct Call {
     pub(crate) id: Option<String>,
 }
 
-impl Checkpoint {
-    pub(crate) fn of(profile: &Profile, event: &str) -> Option<Self> {
+impl Screen {
+    /// `None` unless the agent's hook of this name can stop a call.
+    pub fn of(profile: &Profile, event: &str) -> Option<Self> {
         let event = Event::named(event);
         matches!(event, Event::BeforeTool | Event::Permission)
-            .then(|| Self { agent: profile.hooked(), is_request: event == Event::Permission })
+            .then(|| Self { profile: *profile, is_request: event == Event::Permission })
     }
 
-    pub(crate) fn deny(self, reason: &str) -> String {
-        match self.agent.filter(|_| self.is_request) {
+    pub(crate) fn deny(&self, reason: &str) -> String {
+        match self.profile.hooked().filter(|_| self.is_request) {
             Some(agent) => hooks::denial(agent, reason).stdout,
             None => self.decide("deny", reason),
         }
     }
 
     /// `None` if the hook cannot bring up a prompt. Codex 0.177 fails one that tries, and runs the call.
-    pub(crate) fn ask(self, reason: &str) -> Option<String> {
-        (!self.is_request && self.agent != Some(Hooked::Codex)).then(|| self.decide("ask", reason))
+    pub(crate) fn ask(&self, reason: &str) -> Option<String> {
+        (!self.is_request && self.profile.hooked() != Some(Hooked::Codex))
+            .then(|| self.decide("ask", reason))
     }
 
-    pub(crate) fn precedes_ask(self) -> bool {
-        self.agent == Some(Hooked::Qwen) && self.is_request
+    pub(crate) fn precedes_ask(&self) -> bool {
+        self.profile.hooked() == Some(Hooked::Qwen) && self.is_request
     }
 
-    pub(crate) fn follows_prompt(self) -> bool {
-        self.agent == Some(Hooked::Qwen) && !self.is_request
+    /// Whether the agent's own prompt comes before this hook, if it comes at all.
+    pub fn follows_prompt(&self) -> bool {
+        self.profile.hooked() == Some(Hooked::Qwen) && !self.is_request
     }
 
-    fn decide(self, decision: &str, reason: &str) -> String {
+    fn decide(&self, decision: &str, reason: &str) -> String {
         let mut said =
             json!({ "permissionDecision": decision, "permissionDecisionReason": reason });
-        match self.agent {
+        match self.profile.hooked() {
+            // The plugin calls a courier as a hook would.
             None | Some(Hooked::Gemini) => json!({ "decision": decision, "reason": reason }),
             Some(Hooked::Copilot) => said,
             Some(Hooked::Claude | Hooked::Codex | Hooked::Qwen) => {
@@ -92,12 +90,8 @@ impl Call {
             // Some versions of Copilot give the arguments as a string, of JSON or of a patch.
             let quoted =
                 input.as_str().map(|text| text.parse().unwrap_or(json!({ "input": text })));
-            return hooks::permission(
-                agent,
-                tool,
-                quoted.as_ref().unwrap_or(input),
-                folder.as_deref(),
-            );
+            let input = quoted.as_ref().unwrap_or(input);
+            return hooks::permission(agent, tool, input, folder.as_deref());
         }
         let mut facts =
             Facts { kind: calls::kind(tool), tool: Some(tool.clone()), ..Facts::default() };
@@ -106,15 +100,9 @@ impl Call {
             facts.files = hooks::patch(patch);
         }
         calls::add_call(&mut facts, tool, input.clone());
-        let mut asked = Permission::allow_or_deny(tool.clone(), facts, Vec::new());
-        asked.summary = asked
-            .facts
-            .files
-            .iter()
-            .map(|file| &file.path)
-            .chain(&asked.facts.paths)
-            .next()
-            .cloned();
+        let summary = facts.files.first().map(|file| &file.path).or(facts.paths.first()).cloned();
+        let asked =
+            Permission { summary, ..Permission::allow_or_deny(tool.clone(), facts, Vec::new()) };
         (tool != "question").then(|| Box::new(asked))
     }
 }

@@ -89,10 +89,8 @@ impl<'a> Session<'a> {
         let is_untitled = title.as_ref().is_some_and(|title| {
             ["New session - 20", "Child session - 20"].iter().any(|start| title.starts_with(start))
         });
-        (
-            id,
-            Box::new(SessionInfo { parent, version, title, is_untitled, ..SessionInfo::default() }),
-        )
+        let info = SessionInfo { parent, version, title, is_untitled, ..SessionInfo::default() };
+        (id, Box::new(info))
     }
 }
 
@@ -233,15 +231,9 @@ impl<'a> Part<'a> {
                 }
                 _ => return None,
             };
-            Some(Tool {
-                call,
-                message: self.message,
-                subagent: None,
-                name: self.tool,
-                arguments: state.input.map(Cow::Borrowed),
-                stage,
-                millis: time.end.zip(time.start).map(|(end, start)| (end - start) as u64),
-            })
+            let millis = time.end.zip(time.start).map(|(end, start)| (end - start) as u64);
+            let tool = Tool::new(call, self.tool, state.input, stage);
+            Some(Tool { message: self.message, millis, ..tool })
         });
         (Some(self.session), tool.map_or(Moment::Other, |tool| Moment::Tool(Box::new(tool))))
     }

@@ -40,12 +40,8 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
 fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
     Some(match name {
         "created" => |Data { parent, version, title, .. }| {
-            Moment::SessionStarted(Box::new(SessionInfo {
-                parent,
-                version,
-                title,
-                ..SessionInfo::default()
-            }))
+            let info = SessionInfo { parent, version, title, ..SessionInfo::default() };
+            Moment::SessionStarted(Box::new(info))
         },
         "renamed" => |data| Moment::titled(data.title),
         "deleted" => |_| Moment::SessionEnded,
@@ -186,14 +182,7 @@ impl<'a> Data<'a> {
 
     fn tool(self, stage: Stage<'a>) -> Moment<'a> {
         let Some(call) = self.call else { return Moment::Other };
-        Moment::Tool(Box::new(Tool {
-            call,
-            message: self.message,
-            subagent: None,
-            name: self.name,
-            arguments: self.input.map(Cow::Borrowed),
-            stage,
-            millis: None,
-        }))
+        let tool = Tool::new(call, self.name, self.input, stage);
+        Moment::Tool(Box::new(Tool { message: self.message, ..tool }))
     }
 }

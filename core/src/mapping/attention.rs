@@ -16,25 +16,20 @@ use crate::moment::{Ask, Permission, Wants};
 use crate::policy::Ruling;
 
 /// An answer, before any gate.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Answer {
-    pub(crate) option: Option<String>,
-    pub(crate) text: Option<String>,
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Answer<'a> {
+    pub(crate) option: Option<&'a str>,
+    pub(crate) text: Option<&'a str>,
     /// Only the form can tell which of the values are typed text.
-    pub(crate) values: Option<(Form, Map<String, Value>)>,
-    /// Set if it is no person's.
-    pub(crate) ruling: Option<Ruling>,
+    pub(crate) values: Option<(&'a Form, &'a Map<String, Value>)>,
 }
 
-impl Answer {
-    pub(crate) fn within(&self, gate: &Gate<'_>) -> Object {
+impl Answer<'_> {
+    pub(crate) fn within(self, gate: &Gate<'_>) -> Object {
         Object::new()
-            .maybe_text("option", self.option.as_deref().map(capture::name))
-            .maybe_text("text", gate.text(self.text.as_deref()))
-            .maybe_value(
-                "values",
-                self.values.as_ref().map(|(form, values)| form.gate(values, gate)),
-            )
+            .maybe_text("option", self.option.map(capture::name))
+            .maybe_text("text", gate.text(self.text))
+            .maybe_value("values", self.values.map(|(form, values)| form.gate(values, gate)))
     }
 }
 
@@ -73,12 +68,17 @@ impl Mapper {
         Draft::new("attention.requested", Severity::Notice, data, &gate).about(subject)
     }
 
-    pub(crate) fn answered(&self, answer: &Answer, by: &str) -> Draft<'static> {
+    pub(crate) fn answered(
+        &self,
+        answer: Answer<'_>,
+        by: &str,
+        ruling: Option<&Ruling>,
+    ) -> Draft<'static> {
         let gate = self.attention_gate();
         let data =
             Object::new().object("answer", &answer.within(&gate)).text("by", capture::name(by));
         // AEP's `via` has no word for a rule.
-        let data = match &answer.ruling {
+        let data = match ruling {
             Some(ruling) => data.text("rule", &ruling.rule),
             None => data.text("via", "control"),
         };

@@ -16,12 +16,8 @@ const TOKENS: [&str; 3] = [
 
 impl Mapper {
     pub(crate) fn run_started(&self, trigger: Option<&str>) -> Draft<'static> {
-        Draft::new(
-            "run.started",
-            Severity::Info,
-            Object::new().maybe_text("trigger", trigger),
-            &self.gate(),
-        )
+        let data = Object::new().maybe_text("trigger", trigger);
+        Draft::new("run.started", Severity::Info, data, &self.gate())
     }
 
     pub(crate) fn status(&self, status: &'static str, message: Option<&str>) -> Draft<'static> {
@@ -80,12 +76,8 @@ impl Mapper {
             }
         };
         data = usage.into_iter().fold(data, |data, usage| self.with_usage(data, usage));
-        Draft::new(
-            kind,
-            severity,
-            data.flag("inferred", matches!(outcome, Outcome::Unknown)),
-            &gate,
-        )
+        data = data.flag("inferred", matches!(outcome, Outcome::Unknown));
+        Draft::new(kind, severity, data, &gate)
     }
 }
 

@@ -68,9 +68,7 @@ impl Mapper {
     }
 
     pub(crate) fn session_ended(&self, is_cleared: bool) -> Draft<'static> {
-        self.notice(
-            "session.ended",
-            Object::new().text("reason", "normal").flag("cleared", is_cleared),
-        )
+        let data = Object::new().text("reason", "normal").flag("cleared", is_cleared);
+        self.notice("session.ended", data)
     }
 }

@@ -9,56 +9,51 @@ use crate::capture::{self, Gate};
 use crate::json::Object;
 use crate::moment::{Exit, Fault};
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Call<'a> {
-    pub(crate) id: &'a str,
-    pub(crate) name: &'a str,
-    pub(crate) subagent: Option<&'a str>,
+const ARGUMENTS: Content = Content {
+    keys: ["args_digest", "args_redacted", "args"],
+    shape: |value| if value.is_object() { value } else { json!({ "text": value }) },
+};
+const RESULT: Content = Content {
+    keys: ["result_digest", "result_redacted", "result"],
+    shape: |it| if it.is_object() || it.is_string() { it } else { json!({ "content": it }) },
+};
+
+struct Content {
+    /// For its digest, for its redacted value, and for its full one.
+    keys: [&'static str; 3],
+    /// Gives the value the JSON type that its schema asks for.
+    shape: fn(Value) -> Value,
 }
 
-impl<'a> Call<'a> {
-    fn data(self) -> Object {
-        Object::new()
-            .object(
-                "tool",
-                &Object::new().text("name", capture::name(self.name)).text("call_id", self.id),
-            )
-            .maybe_text("subagent", self.subagent)
-    }
+/// What every event of one call says of it.
+#[derive(Debug, Default)]
+pub(crate) struct Label {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) subagent: Option<String>,
+}
 
-    fn draft(
-        self,
-        kind: &'static str,
-        severity: Severity,
-        data: Object,
-        gate: &Gate<'_>,
-    ) -> Draft<'a> {
-        Draft::new(kind, severity, data, gate).about(capture::name(self.name))
+impl Label {
+    fn data(&self) -> Object {
+        let tool = Object::new().text("name", capture::name(&self.name)).text("call_id", &self.id);
+        Object::new().object("tool", &tool).maybe_text("subagent", self.subagent.as_ref())
     }
 }
 
 impl Mapper {
     pub(crate) fn tool_requested<'a>(
         &self,
-        call: Call<'a>,
-        arguments: Option<&RawValue>,
+        call: &'a Label,
+        input: Option<&RawValue>,
     ) -> Draft<'a> {
         let gate = self.gate();
-        let data = with_content(
-            call.data(),
-            ["args_digest", "args_redacted", "args"],
-            arguments,
-            &gate,
-            |value| {
-                if value.is_object() { value } else { json!({ "text": value }) }
-            },
-        );
-        call.draft("tool.requested", Severity::Info, data, &gate)
+        let data = with_content(call.data(), ARGUMENTS, input, &gate);
+        Draft::new("tool.requested", Severity::Info, data, &gate).about(capture::name(&call.name))
     }
 
     pub(crate) fn tool_completed<'a>(
         &self,
-        call: Call<'a>,
+        call: &'a Label,
         output: Option<&RawValue>,
         exit: Exit,
     ) -> Draft<'a> {
@@ -68,37 +63,24 @@ impl Mapper {
             Exit::Code(code) => call.data().text("status", &format!("exit {code}")),
             Exit::Killed => call.data().text("status", "killed"),
         };
-        let data = with_content(
-            data,
-            ["result_digest", "result_redacted", "result"],
-            output,
-            &gate,
-            |value| {
-                if value.is_object() || value.is_string() {
-                    value
-                } else {
-                    json!({ "content": value })
-                }
-            },
-        );
-        call.draft("tool.completed", Severity::Info, data, &gate)
+        let data = with_content(data, RESULT, output, &gate);
+        Draft::new("tool.completed", Severity::Info, data, &gate).about(capture::name(&call.name))
     }
 
-    pub(crate) fn tool_failed<'a>(&self, call: Call<'a>, fault: &Fault) -> Draft<'a> {
+    pub(crate) fn tool_failed<'a>(&self, call: &'a Label, fault: &Fault) -> Draft<'a> {
         let gate = self.gate();
         let data = call.data().object("error", &runs::error(fault, &gate));
-        call.draft("tool.failed", Severity::Warning, data, &gate)
+        Draft::new("tool.failed", Severity::Warning, data, &gate).about(capture::name(&call.name))
     }
 }
 
-/// `shape` gives the value the JSON type that its schema asks for.
 fn with_content(
     data: Object,
-    [digest_key, redacted_key, full_key]: [&str; 3],
+    kind: Content,
     content: Option<&RawValue>,
     gate: &Gate<'_>,
-    shape: fn(Value) -> Value,
 ) -> Object {
+    let Content { keys: [digest_key, redacted_key, full_key], shape } = kind;
     let Some(content) = content else { return data };
     let data = data.maybe_text(digest_key, gate.digest(content.get()));
     if gate.ceiling() < Capture::Redacted {

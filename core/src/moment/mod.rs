@@ -274,6 +274,18 @@ pub(crate) struct Tool<'a> {
     pub(crate) millis: Option<u64>,
 }
 
+impl<'a> Tool<'a> {
+    pub(crate) fn new(
+        call: Text<'a>,
+        name: Option<Text<'a>>,
+        arguments: Option<&'a RawValue>,
+        stage: Stage<'a>,
+    ) -> Self {
+        let arguments = arguments.map(Cow::Borrowed);
+        Self { call, message: None, subagent: None, name, arguments, stage, millis: None }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Stage<'a> {
     /// The model is still writing the arguments.

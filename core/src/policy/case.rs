@@ -103,8 +103,10 @@ impl Case {
             lacks_arguments: list("incomplete").any(|lack| lack == "arguments"),
             ..Facts::default()
         };
-        let action = detail["action"].as_str().unwrap_or_default();
-        let case = Self::of_facts(agent, project, action, &facts, detail["person_only"] == true);
+        let action = text(&detail["action"]).unwrap_or_default();
+        let mut asked = Permission::allow_or_deny(action, facts, Vec::new());
+        asked.needs_person = detail["person_only"] == true;
+        let case = Self::of(agent, project, &asked);
         let mut named = case.command.iter().chain(&case.url).chain(&case.paths);
         let is_hidden = list("incomplete").any(|lack| lack == "capture")
             || named.any(|text| text.contains("[REDACTED:") || text.contains("[CUT:"));
@@ -113,20 +115,11 @@ impl Case {
     }
 
     pub(crate) fn of(agent: &str, project: Option<&str>, asked: &Permission) -> Self {
-        Self::of_facts(agent, project, &asked.action, &asked.facts, asked.needs_person)
-    }
-
-    fn of_facts(
-        agent: &str,
-        project: Option<&str>,
-        action: &str,
-        facts: &Facts,
-        needs_person: bool,
-    ) -> Self {
+        let Permission { action, facts, needs_person, .. } = asked;
         let act = Act::of(facts.kind);
         // OpenCode's `doom_loop` names the tool that loops, and is no call of it.
         let tool = facts.tool.iter().filter(|tool| act != Act::Other && *tool != action);
-        let tools: Vec<_> = [action.to_owned()].into_iter().chain(tool.cloned()).collect();
+        let tools: Vec<_> = [action.clone()].into_iter().chain(tool.cloned()).collect();
         let mut paths = facts.paths.clone();
         for file in &facts.files {
             paths.push(file.path.clone());
@@ -140,7 +133,7 @@ impl Case {
             ["powershell", "write_stdin"].iter().any(|name| tool.eq_ignore_ascii_case(name))
         };
         let doubts = [
-            (needs_person, "the agent lets only a person allow it"),
+            (*needs_person, "the agent lets only a person allow it"),
             (facts.lacks_arguments, "its arguments did not arrive"),
             (tools.iter().any(is_foreign), "it is not a line for a POSIX shell"),
         ];

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Case, Decision, Ruling, Verdict};
-use crate::dialect::screen::{Call, Checkpoint};
+use crate::dialect::screen::Call;
 use crate::{Profile, capture};
 
 const UNREADABLE: &str =
@@ -32,8 +32,9 @@ pub struct Denial {
 /// A hook that runs before a call, and can stop it.
 #[derive(Debug, Clone, Copy)]
 pub struct Screen {
-    profile: Profile,
-    checkpoint: Checkpoint,
+    pub(crate) profile: Profile,
+    /// The hook is the agent's request for permission.
+    pub(crate) is_request: bool,
 }
 
 /// A call that does not simply go ahead.
@@ -69,11 +70,6 @@ impl Denial {
 }
 
 impl Screen {
-    /// `None` unless the agent's hook of this name can stop a call.
-    pub fn of(profile: &Profile, event: &str) -> Option<Self> {
-        Some(Self { profile: *profile, checkpoint: Checkpoint::of(profile, event)? })
-    }
-
     /// Judges the call in a hook's `payload`. Without a `project`, that is where the hook says it is.
     pub fn judge(
         &self,
@@ -81,26 +77,21 @@ impl Screen {
         payload: &[u8],
         objection_to: impl FnOnce(&Case) -> Option<Objection>,
     ) -> Option<Stop> {
-        let Self { profile, checkpoint } = self;
+        let profile = &self.profile;
         let Some(call) = Call::read(payload) else {
-            let denied = || Stop::Denied(checkpoint.deny(UNREADABLE), None);
-            return Some(checkpoint.ask(UNREADABLE).map_or_else(denied, Stop::Asked));
+            let denied = || Stop::Denied(self.deny(UNREADABLE), None);
+            return Some(self.ask(UNREADABLE).map_or_else(denied, Stop::Asked));
         };
         let project = project.or(call.folder.as_deref());
         let objection =
             objection_to(&Case::of(profile.name, project, &*call.permission(profile)?))?;
         if let Some(denial) = objection.denial() {
-            return Some(Stop::Denied(checkpoint.deny(&denial.reason), Some(denial)));
+            return Some(Stop::Denied(self.deny(&denial.reason), Some(denial)));
         }
         let Verdict { decision: Decision::Ask, rule: Some(rule), .. } = objection.verdict else {
             return None;
         };
-        let asked = checkpoint.ask(&format!("Your rule \"{rule}\" leaves this to you."));
-        asked.map(Stop::Asked).or(checkpoint.precedes_ask().then_some(Stop::AskedAlready))
-    }
-
-    /// Whether the agent's own prompt comes before this hook, if it comes at all.
-    pub fn follows_prompt(&self) -> bool {
-        self.checkpoint.follows_prompt()
+        let asked = self.ask(&format!("Your rule \"{rule}\" leaves this to you."));
+        asked.map(Stop::Asked).or(self.precedes_ask().then_some(Stop::AskedAlready))
     }
 }

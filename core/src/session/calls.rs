@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use super::recent::{Recent, fingerprint};
 use super::runs::Current;
 use super::{Journalled, SessionWriter};
-use crate::mapping::{Draft, tools};
+use crate::mapping::Draft;
+use crate::mapping::tools::Label;
 use crate::moment::{Fault, Stage, Tool};
 use crate::{capture, limits};
 
@@ -39,9 +40,7 @@ impl Maker {
 
 #[derive(Debug, Default)]
 struct Call {
-    id: String,
-    name: String,
-    subagent: Option<String>,
+    label: Label,
     run: Option<Arc<str>>,
     /// When its arguments were whole.
     started_at: Option<u64>,
@@ -74,13 +73,13 @@ impl Calls {
     }
 
     pub(super) fn open(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.open.iter().map(|call| (call.id.as_str(), call.name.as_str()))
+        self.open.iter().map(|call| (call.label.id.as_str(), call.label.name.as_str()))
     }
 
     /// The tool's name, and the arguments if they are known.
     pub(super) fn describe(&self, call: &str) -> Option<(&str, Option<Value>)> {
-        let Call { name, arguments, .. } = &self.open[self.find(call)?];
-        Some((name, arguments.as_deref().and_then(|json| serde_json::from_str(json).ok())))
+        let Call { label, arguments, .. } = &self.open[self.find(call)?];
+        Some((&label.name, arguments.as_deref().and_then(|json| serde_json::from_str(json).ok())))
     }
 
     /// Opens the call if it is new. Returns whether it has just been requested, or `None` for an
@@ -94,10 +93,9 @@ impl Calls {
     ) -> Option<bool> {
         let index = self.find(&tool.call).or_else(|| self.admit(tool, run, writer))?;
         let has_arguments = !matches!(tool.stage, Stage::Named);
-        if let Some(json) = tool
-            .arguments
-            .as_ref()
-            .filter(|_| has_arguments && self.open[index].arguments.is_none())
+        if let Some(json) = &tool.arguments
+            && has_arguments
+            && self.open[index].arguments.is_none()
         {
             let kept = self.open.iter().flat_map(|call| &call.arguments).map(|json| json.len());
             if kept.sum::<usize>() + json.get().len() <= limits::ARGUMENT_BYTES {
@@ -140,12 +138,12 @@ impl Calls {
         let call = self.open.remove(index);
         let draft = match &tool.stage {
             Stage::Completed { output, exit, .. } => {
-                writer.mapper.tool_completed(call.identity(), output.as_deref(), *exit)
+                writer.mapper.tool_completed(&call.label, output.as_deref(), *exit)
             }
-            Stage::Failed(fault) => writer.mapper.tool_failed(call.identity(), fault),
+            Stage::Failed(fault) => writer.mapper.tool_failed(&call.label, fault),
             _ => return false,
         };
-        self.finished.insert(&call.id, call.maker);
+        self.finished.insert(&call.label.id, call.maker);
         call.emit_end(draft, if is_recalled { tool.millis } else { call.age(writer) }, writer);
         true
     }
@@ -157,11 +155,11 @@ impl Calls {
         for call in self.open.extract_if(.., is_over).collect::<Vec<_>>() {
             let kind = if call.is_unseen { "unknown" } else { "interrupted" };
             let fault = Fault { kind: Some(kind.into()), ..Fault::default() };
-            let draft = writer.mapper.tool_failed(call.identity(), &fault);
+            let draft = writer.mapper.tool_failed(&call.label, &fault);
             let draft = draft.with(|data| data.flag("inferred", call.is_unseen));
             // An ending that is only a guess gives way if the call shows itself again.
             if !call.is_unseen {
-                self.finished.insert(&call.id, call.maker);
+                self.finished.insert(&call.label.id, call.maker);
             }
             call.emit_end(draft, call.age(writer).filter(|_| !call.is_unseen), writer);
         }
@@ -176,7 +174,7 @@ impl Calls {
     /// Lets exactly the calls that `is_awaited` names outlive their run.
     pub(super) fn keep_waiting(&mut self, is_awaited: impl Fn(&str) -> bool, grace_ends: Duration) {
         for call in &mut self.open {
-            match (std::mem::replace(&mut call.lingers, is_awaited(&call.id)), call.lingers) {
+            match (std::mem::replace(&mut call.lingers, is_awaited(&call.label.id)), call.lingers) {
                 (_, true) => call.expires = None,
                 (true, false) => call.expires = Some(grace_ends),
                 _ => {}
@@ -200,10 +198,10 @@ impl Calls {
                 self.start_grace(Duration::ZERO)
             }
             ("tool.requested", Some(id)) if self.open.len() < limits::CALLS_PER_SESSION => {
+                let name = event.subject().unwrap_or_default().to_owned();
+                let subagent = data["subagent"].as_str().map(str::to_owned);
                 self.open.push(Call {
-                    id: id.to_owned(),
-                    name: event.subject().unwrap_or_default().to_owned(),
-                    subagent: data["subagent"].as_str().map(str::to_owned),
+                    label: Label { id: id.to_owned(), name, subagent },
                     run: event.run().map(Arc::from),
                     started_at: Some(line.unix_millis),
                     requested: Some(event.id().to_owned()),
@@ -212,7 +210,7 @@ impl Calls {
                 });
             }
             ("tool.completed" | "tool.failed", Some(id)) => {
-                self.open.retain(|call| call.id != id);
+                self.open.retain(|call| call.label.id != id);
                 if data["inferred"] != true {
                     self.finished.insert(id, Maker::FORGOTTEN);
                 }
@@ -222,7 +220,7 @@ impl Calls {
     }
 
     fn find(&self, call: &str) -> Option<usize> {
-        self.open.iter().position(|open| open.id == call)
+        self.open.iter().position(|open| open.label.id == call)
     }
 
     fn admit(
@@ -243,14 +241,8 @@ impl Calls {
         let name = capture::name(tool.name.as_deref().unwrap_or_default()).to_owned();
         let (run, expires) = run.map_or((None, None), |(run, expires)| (Some(run), expires));
         let subagent = tool.subagent.as_deref().map(|id| capture::name(id).to_owned());
-        self.open.push(Call {
-            id: tool.call.to_string(),
-            name,
-            subagent,
-            run,
-            expires,
-            ..Call::default()
-        });
+        let label = Label { id: tool.call.to_string(), name, subagent };
+        self.open.push(Call { label, run, expires, ..Call::default() });
         Some(self.open.len() - 1)
     }
 
@@ -270,16 +262,12 @@ impl Calls {
 }
 
 impl Call {
-    fn identity(&self) -> tools::Call<'_> {
-        tools::Call { id: &self.id, name: &self.name, subagent: self.subagent.as_deref() }
-    }
-
     fn age(&self, writer: &SessionWriter<'_>) -> Option<u64> {
         self.started_at.map(|at| writer.millis_since(at))
     }
 
     fn emit_request(&mut self, arguments: Option<&RawValue>, writer: &mut SessionWriter<'_>) {
-        let draft = writer.mapper.tool_requested(self.identity(), arguments);
+        let draft = writer.mapper.tool_requested(&self.label, arguments);
         let id = writer.emit_in(&self.run, draft).as_str().to_owned();
         (self.requested, self.postponed) = (Some(id), None);
     }

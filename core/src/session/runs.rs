@@ -316,7 +316,7 @@ impl Runs {
                 attempts.credit_cancel(writer.now().saturating_sub(ago), is_unknown)
             }
         };
-        let limit = canceller.and_then(|cancel| cancel.answer.ruling.as_ref());
+        let limit = canceller.and_then(|cancel| cancel.ruling.as_ref());
         let outcome = match stated {
             _ if limit.is_some() => Outcome::Cancelled(Canceller::Policy),
             _ if canceller.is_some() => Outcome::Cancelled(Canceller::Control),
@@ -348,7 +348,7 @@ impl Runs {
             None => draft.caused_by(Some(&run.started_event)),
         });
         let fate = if is_unknown { Fate::Unknown } else { Fate::Superseded };
-        attempts.retire(&Target::Run, fate, writer);
+        attempts.retire(Target::Run, fate, writer);
         writer.set_run(None);
         self.previous =
             Some(ClosedRun { id: run.id, grace_ends: writer.after(GRACE), answers: run.answers });

@@ -2,22 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::{Journalled, SessionWriter};
 use crate::capture::name;
 use crate::dialect::values::{list, word};
 use crate::limits::TODOS_PER_SESSION;
-use crate::mapping::todos::{List, Tasks, diff, known_status};
+use crate::mapping::todos::{List, known_status};
 use crate::moment::{Text, Todo};
 
 #[derive(Debug, Default)]
 pub(super) struct Todos {
-    tasks: Tasks,
+    /// Whether each known task is completed, by id.
+    tasks: BTreeMap<String, bool>,
     list: List,
     /// By id, for an agent that changes a task without naming it again.
     titles: BTreeMap<String, String>,
 }
 
 impl Todos {
+    /// Takes the whole list. New tasks are planned, and tasks that reach `completed` complete.
     pub(super) fn update(
         &mut self,
         todos: &[Todo<'_>],
@@ -27,9 +31,16 @@ impl Todos {
         if todos.len() > TODOS_PER_SESSION {
             return writer.refuse("a todo list", TODOS_PER_SESSION, "items");
         }
-        let (tasks, list, changes) = diff(&self.tasks, todos, session, writer.mapper);
-        for change in &changes {
-            writer.emit(writer.mapper.task(change));
+        let (mut tasks, list) = (BTreeMap::new(), writer.mapper.identify(todos, session));
+        for (todo, (id, status)) in todos.iter().zip(&list) {
+            let is_completed = *status == "completed";
+            let before = tasks.insert(id.clone(), is_completed).or(self.tasks.get(id).copied());
+            if before.is_none() {
+                writer.emit(writer.mapper.task(id, &todo.content, false));
+            }
+            if is_completed && before != Some(true) {
+                writer.emit(writer.mapper.task(id, &todo.content, true));
+            }
         }
         if list != self.list || tasks != self.tasks {
             writer.emit(writer.mapper.todo_list(&list));
@@ -54,13 +65,10 @@ impl Todos {
         let mut todos: Vec<_> = listed.collect();
         match todos.iter_mut().find(|todo| todo.id.as_deref() == Some(id)) {
             Some(todo) => {
-                for (part, new) in
-                    [(&mut todo.content, &change.content), (&mut todo.status, &change.status)]
-                {
-                    if !new.is_empty() {
-                        *part = Text::owned(new);
-                    }
-                }
+                let latest =
+                    |new: &str, old: &str| Text::owned(if new.is_empty() { old } else { new });
+                todo.content = latest(&change.content, &todo.content);
+                todo.status = latest(&change.status, &todo.status);
             }
             None => todos.push(change.owned()),
         }
@@ -71,12 +79,9 @@ impl Todos {
     pub(super) fn restore(&mut self, line: &Journalled<'_>) {
         if line.event.kind() == "x.tapline.todos.updated" {
             let data = line.event.data();
-            let listed = list(&data["todos"]).take(TODOS_PER_SESSION);
-            self.list = listed
-                .map(|todo| {
-                    (name(word(&todo["id"])).to_owned(), known_status(word(&todo["status"])))
-                })
-                .collect();
+            let read =
+                |it: &Value| (name(word(&it["id"])).into(), known_status(word(&it["status"])));
+            self.list = list(&data["todos"]).take(TODOS_PER_SESSION).map(read).collect();
         }
         if let Some(change) = line.event.kind().strip_prefix("progress.task.") {
             if self.tasks.len() == TODOS_PER_SESSION {

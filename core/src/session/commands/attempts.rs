@@ -13,9 +13,12 @@ use super::audit::{self, OUTCOME_FOLLOWS, SENDER};
 use crate::aep::Event;
 use crate::command::SEND_INPUT;
 use crate::dialect::Action;
+use crate::form::Form;
 use crate::json::Object;
 use crate::mapping::attention::Answer;
+use crate::mapping::{Draft, Mapper};
 use crate::moment::Moment;
+use crate::policy::Ruling;
 use crate::session::{Abilities, Decode, Journalled, SessionWriter};
 use crate::tasks::SHIELD;
 use crate::{Id, capture, limits};
@@ -24,21 +27,30 @@ use crate::{Id, capture, limits};
 const STOP_TAKES: Duration = Duration::from_secs(62);
 
 /// What a command acts on.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Target {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Target<'a> {
     Run,
     /// By the vendor's id of its ask.
-    Request(String),
+    Request(&'a str),
     Session,
+}
+
+impl Action {
+    pub(crate) fn target(&self) -> Target<'_> {
+        match self {
+            Self::Abort => Target::Run,
+            Self::Decide { request, .. } | Self::Answer { request, .. } => Target::Request(request),
+            Self::Prompt { .. } => Target::Session,
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Attempt {
     pub(crate) command: Event,
-    pub(crate) target: Target,
     pub(crate) action: Action,
-    /// What `attention.answered` will say was applied.
-    pub(crate) answer: Answer,
+    /// Set if it is no person's.
+    pub(crate) ruling: Option<Ruling>,
     pub(crate) stage: Stage,
     /// The sync, the read or the write under way.
     pub(crate) exchange: Option<Id>,
@@ -109,6 +121,20 @@ impl Attempt {
         effect == evidence
     }
 
+    /// The proof of an answer, which says what was applied.
+    pub(crate) fn answered(&self, form: Option<&Form>, mapper: &Mapper) -> Draft<'_> {
+        let (data, mut answer) = (self.command.data(), Answer::default());
+        match &self.action {
+            Action::Decide { decision, reason, .. } => {
+                (answer.option, answer.text) = (Some(*decision), reason.as_deref())
+            }
+            Action::Answer { answers: None, .. } => answer.option = Some("reject"),
+            _ => answer.values = form.zip(data["answer"]["values"].as_object()),
+        }
+        let draft = mapper.answered(answer, self.command.agent(), self.ruling.as_ref());
+        audit::proof(&self.command, draft)
+    }
+
     /// Tells its end, unless it has ended as unknown already.
     pub(super) fn end(
         &mut self,
@@ -122,11 +148,11 @@ impl Attempt {
     }
 
     fn may_have_caused(&self, moment: &Moment<'_>) -> bool {
-        match (&self.target, moment) {
+        match (self.action.target(), moment) {
             (
                 Target::Request(mine),
                 Moment::Replied { request, .. } | Moment::Declined { request },
-            ) => *mine == **request,
+            ) => mine == &**request,
             (Target::Session, _) => matches!(moment, Moment::Prompt { .. }),
             _ => ends_a_run(moment),
         }
@@ -190,25 +216,23 @@ impl Attempts {
         }
     }
 
-    pub(crate) fn aimed_at(&self, target: &Target) -> impl Iterator<Item = &Attempt> {
-        self.list.iter().filter(move |attempt| attempt.fate.is_none() && attempt.target == *target)
+    pub(crate) fn aimed_at(&self, target: Target<'_>) -> impl Iterator<Item = &Attempt> {
+        self.list.iter().filter(move |it| it.fate.is_none() && it.action.target() == target)
     }
 
     pub(crate) fn is_cancelling(&self) -> bool {
-        self.aimed_at(&Target::Run).any(Attempt::is_acked)
+        self.aimed_at(Target::Run).any(Attempt::is_acked)
     }
 
     /// The command that brought about what has happened to `target`, among those that `did_it`: the
     /// first whose write is confirmed, or else the first whose write has not failed. That is its end.
     pub(crate) fn credit(
         &mut self,
-        target: &Target,
+        target: Target<'_>,
         did_it: impl Fn(&Attempt) -> bool,
     ) -> Option<&Attempt> {
-        let candidates = self
-            .list
-            .iter_mut()
-            .filter(|attempt| attempt.target == *target && attempt.is_acked() && did_it(attempt));
+        let aimed = self.list.iter_mut().filter(|attempt| attempt.action.target() == target);
+        let candidates = aimed.filter(|attempt| attempt.is_acked() && did_it(attempt));
         let attempt = candidates.min_by_key(|attempt| (attempt.stage, attempt.guard))?;
         attempt.proof_due = None;
         Some(attempt)
@@ -218,30 +242,35 @@ impl Attempts {
     pub(crate) fn note_stop(&mut self, is_delivered: bool, now: Duration) {
         let until = if is_delivered { now.saturating_add(STOP_TAKES) } else { Duration::ZERO };
         self.stop_counts_until = self.stop_counts_until.max(Some(until));
-        let cancels = self.list.iter_mut().filter(|attempt| attempt.target == Target::Run);
+        let cancels = self.list.iter_mut().filter(|it| it.action.target() == Target::Run);
         cancels.filter_map(|cancel| cancel.proof_due.as_mut()).for_each(|due| *due = Duration::MAX);
     }
 
     /// The cancel that has ended the run at `time`. If that is not known, only a confirmed one can have.
     pub(crate) fn credit_cancel(&mut self, time: Duration, is_unknown: bool) -> Option<&Attempt> {
         let until = self.stop_counts_until;
-        self.credit(&Target::Run, |cancel| match is_unknown {
+        self.credit(Target::Run, |cancel| match is_unknown {
             true => cancel.has_landed() && until != Some(Duration::ZERO),
             false => time < until.unwrap_or(cancel.guard.saturating_add(STOP_TAKES)),
         })
     }
 
     /// `target` has closed. An abort that is still on its way would hit the next run, so it is withdrawn.
-    pub(crate) fn retire(&mut self, target: &Target, fate: Fate, writer: &mut SessionWriter<'_>) {
-        self.stop_counts_until.take_if(|_| *target == Target::Run);
+    pub(crate) fn retire(
+        &mut self,
+        target: Target<'_>,
+        fate: Fate,
+        writer: &mut SessionWriter<'_>,
+    ) {
+        self.stop_counts_until.take_if(|_| target == Target::Run);
         self.list.retain_mut(|attempt| {
-            if attempt.target != *target || attempt.fate.is_some() {
+            if attempt.action.target() != target || attempt.fate.is_some() {
                 return true;
             }
             attempt.fate = Some(fate);
             attempt.end(fate, None, writer);
             if let Some(write) =
-                attempt.exchange.filter(|_| attempt.is_acked() && *target == Target::Run)
+                attempt.exchange.filter(|_| attempt.is_acked() && target == Target::Run)
             {
                 writer.withdraw(write);
             }

@@ -11,7 +11,7 @@ use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::attention::Answer;
 use crate::policy::{RULES, Ruling};
-use crate::session::{Need, Offer, Session, SessionWriter, Sessions, Slot};
+use crate::session::{Need, Session, SessionWriter, Sessions, Slot};
 
 /// On an ack, that an event will say what came of the command.
 pub(crate) const OUTCOME_FOLLOWS: &str = "taplineoutcome";
@@ -84,16 +84,9 @@ fn payload(command: &Event, session: &Session, gate: &Gate<'_>) -> Option<Object
         Scope::Request => {
             let answer = Some(&data["answer"]).filter(|answer| answer.is_object())?;
             let request = session.requests.find(command.subject().unwrap_or_default());
-            let form = match request.map(|request| &request.offer) {
-                Some(Offer::Form(form)) => form.clone(),
-                _ => None,
-            };
-            let answer = Answer {
-                option: answer["option"].as_str().map(str::to_owned),
-                text: answer["text"].as_str().map(str::to_owned),
-                values: form.zip(answer["values"].as_object().cloned()),
-                ruling: None,
-            };
+            let form = request.and_then(|request| request.offer.form());
+            let (option, text) = (answer["option"].as_str(), answer["text"].as_str());
+            let answer = Answer { option, text, values: form.zip(answer["values"].as_object()) };
             Some(kept.object("answer", &answer.within(gate)))
         }
         Scope::Session | Scope::Machine => {

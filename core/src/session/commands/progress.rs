@@ -170,8 +170,8 @@ impl Session {
                     false => audit::refused(&attempt.command, refusal, writer),
                 }
                 let is_gone = matches!(reply.status, Some(404 | 409)) && !reply.is_html;
-                if let (Target::Request(ask), true) = (&attempt.target, is_gone) {
-                    self.requests.close_soon(|request| request.vendor_id == *ask, writer);
+                if let (Target::Request(ask), true) = (attempt.action.target(), is_gone) {
+                    self.requests.close_soon(|request| request.vendor_id == ask, writer);
                 }
             }
         }

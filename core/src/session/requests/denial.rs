@@ -25,13 +25,8 @@ impl Session {
         let request = writer.mapper.request(ask, None, &setting);
         writer.keep_as(id, request.marked(VENDOR_ID, &ask.id));
 
-        let answer = Answer {
-            option: Some("deny".to_owned()),
-            text: Some(ruling.reason.clone()),
-            ruling: Some(ruling.clone()),
-            ..Answer::default()
-        };
-        let answered = writer.mapper.answered(&answer, RULES).about(id.as_str());
+        let answer = Answer { option: Some("deny"), text: Some(&ruling.reason), values: None };
+        let answered = writer.mapper.answered(answer, RULES, Some(ruling)).about(id.as_str());
         let answered = writer.emit(answered.caused_by(Some(id.as_str())));
         let (decision, by, ruling) = (Some("deny"), Some(RULES), Some(ruling));
         let resolved =

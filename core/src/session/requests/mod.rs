@@ -18,7 +18,7 @@ use super::{Abilities, Need, Session, SessionWriter};
 use crate::Record;
 use crate::mapping::attention::Resolution;
 use crate::moment::{Ask, AskKind, Exit, Stage, Tool};
-use crate::session::commands::{Attempt, Fate, Target, audit};
+use crate::session::commands::{Attempt, Fate, Target};
 
 /// The extension attribute that keeps the vendor's id of an ask in the journal.
 const VENDOR_ID: &str = "taplineask";
@@ -253,19 +253,18 @@ impl Session {
         writer: &mut SessionWriter<'_>,
     ) {
         let request = self.requests.open.remove(index);
-        let target = Target::Request(request.vendor_id.clone());
+        let target = Target::Request(&request.vendor_id);
         let is_inferred = resolution.is_some_and(|resolution| resolution.is_inferred);
         let is_undecided = resolution.is_some_and(|resolution| resolution.decision.is_none());
         let gives_way = is_inferred || (is_undecided && request.is_only_listed);
         self.requests.settled.insert(&request.vendor_id, gives_way);
 
         let (mut resolution, mut answered) = (resolution, None);
-        if let Some(Attempt { command, answer, .. }) = self.attempts.credit(&target, did_it) {
-            let draft = writer.mapper.answered(answer, command.agent()).about(&request.id);
-            answered = Some(writer.emit_in(&request.run, audit::proof(command, draft)));
-            let (via, by, ruling) =
-                (Some("control"), Some(command.agent()), answer.ruling.as_ref());
-            resolution = resolution.map(|resolution| Resolution { via, by, ruling, ..resolution });
+        if let Some(attempt) = self.attempts.credit(target, did_it) {
+            let draft = attempt.answered(request.offer.form(), writer.mapper);
+            answered = Some(writer.emit_in(&request.run, draft.about(&request.id)));
+            let (by, ruling) = (Some(attempt.command.agent()), attempt.ruling.as_ref());
+            resolution = resolution.map(|it| Resolution { via: Some("control"), by, ruling, ..it });
         }
         let waited = Some(writer.millis_since(request.raised_at)).filter(|_| !request.is_unseen);
         let draft = match resolution {
@@ -276,7 +275,7 @@ impl Session {
         writer.emit_in(&request.run, draft.about(&request.id).caused_by(Some(cause)));
 
         let fate = if is_inferred { Fate::Unknown } else { Fate::Superseded };
-        self.attempts.retire(&target, fate, writer);
+        self.attempts.retire(target, fate, writer);
         if request.offer.is_held() && answered.is_none() {
             writer.need(Need::Hold { ask: request.vendor_id, is_held: false });
         }

@@ -34,6 +34,10 @@ impl Offer {
         }
     }
 
+    pub(crate) fn form(&self) -> Option<&Form> {
+        if let Self::Form(form) = self { form.as_ref() } else { None }
+    }
+
     pub(super) fn is_held(&self) -> bool {
         matches!(self, Self::Options { is_held: true, .. })
     }

@@ -12,7 +12,7 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::moment::{Ending, Outcome, Text};
 use crate::session::{Link, Session, SessionWriter, Sessions, Slot};
-use crate::{Channel, Config, Id, Mode, limits};
+use crate::{Channel, Config, Id, Mode, Request, limits};
 
 /// A bridge lets running plugins find the daemon first, where they can do more than it.
 const PLUGIN_HEAD_START: Duration = Duration::from_secs(3);
@@ -242,7 +242,7 @@ impl Reconciler<'_> {
         let (generation, profile) = (stream.generation?, &stream.profile);
         let address = |name| Some(self.sessions[self.sessions.find(name)?].address());
         let request = match &question {
-            Question::Home => generation.home()?,
+            Question::Home => Request::home(),
             Question::Recent { before, .. } => {
                 generation.recent(self.effects.unix_millis(), *before)?
             }
