@@ -105,10 +105,8 @@ impl Dispatcher<'_> {
 
     /// The sync of a command for the whole machine is over.
     pub(crate) fn synced(&mut self, command: &Event, reply: &Reply) {
-        self.obey(
-            command,
-            reply.failure.as_deref().map(|cause| Refusal::UNRECORDED.because(cause)),
-        );
+        let refusal = reply.failure.as_deref().map(|cause| Refusal::UNRECORDED.because(cause));
+        self.obey(command, refusal);
     }
 
     /// Refuses the commands for the whole machine that wait for the journal.

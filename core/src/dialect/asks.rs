@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{calls, leniently};
 use crate::form::{self, Choice, Field, Form, Kind, position_id};
-use crate::moment::{ALLOW_DENY, Ask, Moment, ONCE_ALWAYS_REJECT, Permission, Text, Wants};
+use crate::moment::{Ask, Moment, ONCE_ALWAYS_REJECT, Permission, Text, Wants};
 
 #[derive(Deserialize)]
 pub(super) struct AskWire<'a> {
@@ -49,8 +49,8 @@ struct CallWire {
 }
 
 impl<'a> AskWire<'a> {
-    /// The asking session and its ask, which `is_held` if it comes from the plugin's hook.
-    pub(super) fn read(mut self, is_held: bool) -> (Text<'a>, Box<Ask>) {
+    /// The asking session and its ask.
+    pub(super) fn read(mut self) -> (Text<'a>, Box<Ask>) {
         let metadata: Value = leniently(self.metadata);
         let wants = if let Some(questions) = self.questions.take() {
             let fields = questions.into_iter().enumerate().map(QuestionWire::read).collect();
@@ -65,14 +65,14 @@ impl<'a> AskWire<'a> {
         } else if let Some(actions) = self.actions.take() {
             Wants::Suggestion(suggestion(self.text.take(), actions))
         } else {
-            Wants::Permission(Box::new(self.permission(&metadata, is_held)))
+            Wants::Permission(Box::new(self.permission(&metadata)))
         };
         let CallWire { call, message } = self.tool.unwrap_or_default();
         let ask = Ask { message, ..Ask::new(self.id, call.or(self.call), wants) };
         (self.session, Box::new(ask))
     }
 
-    fn permission(&mut self, metadata: &Value, is_held: bool) -> Permission {
+    fn permission(&mut self, metadata: &Value) -> Permission {
         let (action, grants_last, settles): (_, _, &[_]) =
             match (self.permission.take(), self.action.take()) {
                 (Some(action), _) => (
@@ -90,10 +90,10 @@ impl<'a> AskWire<'a> {
         Permission {
             summary: facts.command.clone().or(self.title.take()).or(path.map(str::to_owned)),
             grants: self.always.take().or(one_pattern).unwrap_or_else(|| leniently(self.pattern)),
-            options: if is_held { ALLOW_DENY } else { ONCE_ALWAYS_REJECT },
+            options: ONCE_ALWAYS_REJECT,
             grants_last: Some(grants_last),
-            settles: if is_held { &[] } else { settles },
-            is_held,
+            settles,
+            is_held: false,
             takes_reason: settles.contains(&"reject"),
             // Kilo answers 200 to any other allow of these, and goes on waiting.
             needs_person: metadata["skillShell"] == true || metadata["sandboxEscalation"] == true,

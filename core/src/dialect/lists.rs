@@ -75,5 +75,5 @@ pub(crate) fn busy(json: &str) -> Result<BTreeSet<String>> {
 /// Each ask with its session.
 pub(crate) fn asks(json: &str) -> Result<Vec<(Text<'_>, Box<Ask>)>> {
     let listed: Vec<AskWire<'_>> = unwrap(json)?;
-    Ok(listed.into_iter().map(|wire| wire.read(false)).collect())
+    Ok(listed.into_iter().map(AskWire::read).collect())
 }

@@ -15,13 +15,6 @@ use crate::{Profile, Request};
 /// The permissions of both generations. A subagent has none of its parent's rules, so it is asked for.
 const ALWAYS_ASKED: [&str; 5] = ["bash", "shell", "webfetch", "task", "subagent"];
 
-#[derive(Debug)]
-pub(crate) struct Opening {
-    pub(crate) request: Request,
-    /// What its first prompt has to name.
-    pub(crate) settings: Value,
-}
-
 impl Generation {
     /// Lists the agents, the default first. That also loads the folder's plugins.
     pub(crate) fn agents(self, profile: &Profile, folder: &str) -> Request {
@@ -33,12 +26,13 @@ impl Generation {
         }
     }
 
+    /// The request, and the settings that the session's first prompt has to name.
     pub(crate) fn open(
         self,
         profile: &Profile,
         task: &Task,
         agents: &Value,
-    ) -> Result<Opening, Refusal> {
+    ) -> Result<(Request, Value), Refusal> {
         let (all, name) =
             if self == Self::Two { (&agents["data"], "id") } else { (agents, "name") };
         let mut usable = list(all).filter(|it| it["mode"] != "subagent" && it["hidden"] != true);
@@ -63,7 +57,7 @@ impl Generation {
         let mut request = Request { method: "POST", body: body.to_string(), ..request };
         request.headers.push(("content-type", "application/json".into()));
         let model = model.map(|(provider, id)| json!({ "providerID": provider, "modelID": id }));
-        Ok(Opening { request, settings: json!({ "agent": agent[name], "model": model }) })
+        Ok((request, json!({ "agent": agent[name], "model": model })))
     }
 
     fn rules(self, agent: &Value, mode: TaskMode) -> Vec<Value> {
@@ -85,7 +79,7 @@ impl Generation {
     }
 }
 
-/// The id in the answer to an [`Opening`].
+/// The id in the answer to [`Generation::open`].
 pub(crate) fn session(opened: &Value) -> Option<&str> {
     opened["id"].as_str().or(opened["data"]["id"].as_str())
 }

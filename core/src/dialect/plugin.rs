@@ -15,7 +15,7 @@ use super::asks::AskWire;
 use super::{Action, Address, Generation, Read, ToolMetadata, leniently};
 use crate::Id;
 use crate::json::Object;
-use crate::moment::{AskKind, Frame, Moment, Stage, Text, Tool};
+use crate::moment::{ALLOW_DENY, AskKind, Frame, Moment, Stage, Text, Tool, Wants};
 
 #[derive(Debug)]
 pub(crate) enum Message<'a> {
@@ -102,7 +102,10 @@ pub(crate) fn decode(json: &str) -> serde_json::Result<Message<'_>> {
     let mut frame = match &*line.kind {
         "bus" => super::decode(line.event.ok_or_else(|| missing("event"))?.get())?,
         "permission.ask" => {
-            let (session, ask) = line.permission.ok_or_else(|| missing("permission"))?.read(true);
+            let (session, mut ask) = line.permission.ok_or_else(|| missing("permission"))?.read();
+            if let Wants::Permission(asked) = &mut ask.wants {
+                (asked.is_held, asked.options, asked.settles) = (true, ALLOW_DENY, &[]);
+            }
             hook_frame("permission.ask", session, Moment::Ask(ask))
         }
         kind @ ("tool.before" | "tool.after") => {

@@ -63,7 +63,7 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
 }
 
 pub(super) fn ask(wire: AskWire<'_>) -> (Option<Text<'_>>, Moment<'_>) {
-    let (session, ask) = wire.read(false);
+    let (session, ask) = wire.read();
     (Some(session), Moment::Ask(ask))
 }
 

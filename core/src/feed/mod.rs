@@ -260,3 +260,23 @@ impl Feeds {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::Sessions;
+    use crate::{Channel, Profile, Start};
+
+    struct Forgetful;
+
+    impl Writes for Forgetful {}
+
+    #[test]
+    fn a_feed_that_leaves_out_its_writes_claims_none() {
+        let mut sessions = Sessions::new(&Config::new(Profile::OPENCODE), 0);
+        let effects = &mut Effects::new(Start::new(0, 0, std::time::UNIX_EPOCH), false);
+        let slot = sessions.admit("ses_1", Channel::Plugin, effects).unwrap();
+        assert_eq!(Forgetful.write(&sessions[slot], Id(1), &Action::Abort, effects), Sent::Never);
+        assert_eq!(Forgetful.read_settings(&sessions[slot], Id(1), effects), Sent::Never);
+    }
+}

@@ -193,14 +193,15 @@ impl Session {
             Moment::Replied { request, reply } => {
                 return self.replied(request, Some(reply), writer);
             }
+            Moment::Declined { request } => return self.replied(request, None, writer),
             Moment::Lapsed { request } => self.lapse(request, writer),
             Moment::Denied(denied) => self.note_denial(&denied.0, &denied.1, writer),
             Moment::Stopping { is_delivered } => {
                 self.attempts.note_stop(*is_delivered, writer.now())
             }
-            Moment::Declined { request } => return self.replied(request, None, writer),
             Moment::Todos(todos) => self.todos.update(todos, &self.name, writer),
             Moment::TodoChanged(todo) => self.todos.change(todo, &self.name, writer),
+            // The run has noted these, or `apply` has taken them.
             Moment::Spent(_) | Moment::LeftRunning(_) | Moment::Resumed | Moment::Unseen(_) => {}
             Moment::Writing { .. } | Moment::Error { .. } => return false,
             Moment::FileEdited { .. } | Moment::CommandExecuted { .. } => return false,
@@ -213,7 +214,10 @@ impl Session {
     pub(crate) fn found_busy(&mut self, writer: &mut SessionWriter<'_>) {
         if !self.about.has_ended {
             self.about.meet(writer);
-            self.runs.found_busy(writer);
+            match self.runs.open {
+                Some(_) => self.runs.note_work(),
+                None => self.runs.working(&Moment::Busy, writer),
+            }
         }
     }
 
@@ -241,8 +245,7 @@ impl Session {
 
     /// Ends the run as the agent's record says that it ended.
     pub(crate) fn found_idle(&mut self, ending: Ending, writer: &mut SessionWriter<'_>) {
-        self.wind_up(writer);
-        self.runs.go_idle(true, writer);
+        self.go_idle(true, writer);
         self.runs.close(Some(ending.outcome), ending.unix_millis, &mut self.attempts, writer);
     }
 
@@ -288,7 +291,7 @@ impl Session {
     /// A session at rest is claimed only if it `takes_prompts`.
     pub(crate) fn claims(&self, takes_prompts: bool) -> impl Iterator<Item = &Record> {
         let is_claimed = self.has_open_work() || (takes_prompts && !self.about.has_ended);
-        let records = self.about.record.iter().chain(self.runs.record()).chain(self.sight.record());
+        let records = self.about.record.iter().chain(&self.runs.record).chain(self.sight.record());
         records.chain(self.requests.records()).filter(move |_| is_claimed)
     }
 
@@ -403,16 +406,16 @@ impl Session {
         {
             return;
         }
-        self.wind_up(writer);
-        self.runs.go_idle(as_status, writer);
+        self.go_idle(as_status, writer);
         self.runs.close(outcome, Some(writer.unix_millis()), &mut self.attempts, writer);
     }
 
-    fn wind_up(&mut self, writer: &mut SessionWriter<'_>) {
+    fn go_idle(&mut self, as_status: bool, writer: &mut SessionWriter<'_>) {
         self.calls.release(Duration::MAX, writer);
         self.raise(Duration::MAX, writer);
         self.dismiss(|request| !request.outlives_run(), writer);
         self.calls.start_grace(writer.after(runs::GRACE));
+        self.runs.go_idle(as_status, writer);
     }
 
     fn keep_awaited_calls(&mut self, writer: &SessionWriter<'_>) {

@@ -37,7 +37,7 @@ pub(crate) struct Runs {
     previous: Option<ClosedRun>,
     status: Option<Status>,
     /// The latest start or end.
-    record: Option<Record>,
+    pub(super) record: Option<Record>,
     /// Tokens that were told between runs, and count towards the next.
     stray_usage: Usage,
     /// That of tokens which name no model of their own.
@@ -158,13 +158,6 @@ impl Runs {
                 Moment::AwaitingSubagents => writer.mapper.status("background", None),
                 _ => writer.mapper.status("busy", None),
             });
-        }
-    }
-
-    pub(super) fn found_busy(&mut self, writer: &mut SessionWriter<'_>) {
-        match self.open {
-            Some(_) => self.note_work(),
-            None => self.working(&Moment::Busy, writer),
         }
     }
 
@@ -369,10 +362,6 @@ impl Runs {
     pub(crate) fn resets_at(&self) -> Option<u64> {
         let end = Event::parse(self.record.as_ref()?.json()).ok()?;
         parse_unix_millis(end.data()["resets_at"].as_str()?)
-    }
-
-    pub(super) fn record(&self) -> Option<&Record> {
-        self.record.as_ref()
     }
 
     pub(super) fn restore(&mut self, line: &Journalled<'_>, writer: &mut SessionWriter<'_>) {

@@ -186,9 +186,9 @@ impl Launch {
             }
             None => {}
             Some(_) if self.is_new => {
-                let opening = self.generation.open(profile, &self.task, agents)?;
-                self.settings = opening.settings;
-                self.ask(Stage::Opening, Groundwork::AskServer(opening.request), cx.effects);
+                let (request, settings) = self.generation.open(profile, &self.task, agents)?;
+                self.settings = settings;
+                self.ask(Stage::Opening, Groundwork::AskServer(request), cx.effects);
             }
             // Of OpenCode 2 this only proves that it still has the session.
             Some(_) => {

@@ -8,14 +8,15 @@ use crate::dialect::{Action, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::Reply;
 use crate::moment::Frame;
-use crate::session::{Abilities, Arrival, Decode, Need, Session, SessionWriter, Sessions, Slot};
+use crate::session::{Arrival, Need, Session, SessionWriter, Sessions, Slot};
 use crate::{Id, START_WINDOW};
 
 /// From the ack to the end of a command of which the agent broadcasts nothing.
 const PROOF_WAIT: Duration = Duration::from_secs(6);
 
 impl Sessions {
-    /// Gives a session to the link of a frame, and the frame to the session.
+    /// Gives a session to the link of a frame, and the frame to the session. It is held if a write
+    /// under way may have caused it.
     pub(crate) fn deliver(
         &mut self,
         slot: Slot,
@@ -24,7 +25,17 @@ impl Sessions {
         effects: &mut Effects,
     ) {
         self[slot].link = link;
-        self.apply_or_hold(slot, frame, abilities, text, effects);
+        match (self[slot].attempts.must_hold(&frame.moment), text) {
+            (false, _) => {}
+            (true, None) => self.settle(slot, Duration::MAX, effects),
+            (true, Some((json, decode))) => {
+                if !self[slot].attempts.hold(&frame.moment, (json.to_owned(), decode, abilities)) {
+                    self.settle(slot, Duration::MAX, effects);
+                }
+                return;
+            }
+        }
+        self.change(slot, effects, |session, writer| session.apply(frame, abilities, writer));
     }
 
     /// The sync, the read or the write of a command is over.
@@ -35,11 +46,11 @@ impl Sessions {
         };
         attempt.exchange = None;
         if attempt.can_proceed() {
-            return self
-                .change(slot, effects, |it, writer| it.attempts.prepared(attempt, reply, writer));
+            self.change(slot, effects, |it, writer| it.attempts.prepared(attempt, reply, writer));
+        } else {
+            self.change(slot, effects, |it, writer| it.written(attempt, reply, writer));
+            self.release(slot, effects);
         }
-        self.change(slot, effects, |session, writer| session.written(attempt, reply, writer));
-        self.release(slot, effects);
     }
 
     /// Lets the commands go on that waited for their link.
@@ -62,34 +73,13 @@ impl Sessions {
         });
     }
 
-    /// A frame is held if a write under way may have caused it.
-    fn apply_or_hold(
-        &mut self,
-        slot: Slot,
-        frame: &Frame<'_>,
-        abilities: Abilities,
-        text: Option<(&str, Decode)>,
-        effects: &mut Effects,
-    ) {
-        match (self[slot].attempts.must_hold(&frame.moment), text) {
-            (false, _) => {}
-            (true, None) => self.settle(slot, Duration::MAX, effects),
-            (true, Some((json, decode))) => {
-                if !self[slot].attempts.hold(&frame.moment, (json.to_owned(), decode, abilities)) {
-                    self.settle(slot, Duration::MAX, effects);
-                }
-                return;
-            }
-        }
-        self.change(slot, effects, |session, writer| session.apply(frame, abilities, writer));
-    }
-
     fn release(&mut self, slot: Slot, effects: &mut Effects) {
         let held = self.change(slot, effects, |session, _| session.attempts.release());
         for (json, decode, abilities) in held {
             if let Some(frame) = decode(&json) {
                 self.turn += 1;
-                self.apply_or_hold(slot, &frame, abilities, Some((&json, decode)), effects);
+                let (link, text) = (self[slot].link, Some((&*json, decode)));
+                self.deliver(slot, &frame, Arrival { link, abilities, text }, effects);
             }
         }
     }
