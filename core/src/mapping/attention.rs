@@ -15,35 +15,21 @@ use crate::limits;
 use crate::moment::{Ask, Permission, Wants};
 use crate::policy::Ruling;
 
-/// How a request says that it can be answered.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Answering {
-    Undeclared,
-    Control,
-    /// Only in the agent's own interface.
-    Elsewhere,
-}
-
 /// An answer, before any gate.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Answer {
-    pub(crate) option: Option<String>,
-    pub(crate) text: Option<String>,
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Answer<'a> {
+    pub(crate) option: Option<&'a str>,
+    pub(crate) text: Option<&'a str>,
     /// Only the form can tell which of the values are typed text.
-    pub(crate) values: Option<(Form, Map<String, Value>)>,
-    /// Set if it is no person's.
-    pub(crate) ruling: Option<Ruling>,
+    pub(crate) values: Option<(&'a Form, &'a Map<String, Value>)>,
 }
 
-impl Answer {
-    pub(crate) fn within(&self, gate: &Gate<'_>) -> Object {
+impl Answer<'_> {
+    pub(crate) fn within(self, gate: &Gate<'_>) -> Object {
         Object::new()
-            .maybe_text("option", self.option.as_deref().map(capture::name))
-            .maybe_text("text", gate.text(self.text.as_deref()))
-            .maybe_value(
-                "values",
-                self.values.as_ref().map(|(form, values)| form.gate(values, gate)),
-            )
+            .maybe_text("option", self.option.map(capture::name))
+            .maybe_text("text", gate.text(self.text))
+            .maybe_value("values", self.values.map(|(form, values)| form.gate(values, gate)))
     }
 }
 
@@ -62,35 +48,37 @@ pub(crate) struct Resolution<'a> {
 
 impl Mapper {
     /// Its prompt says in words all that the detail says, for consumers that know only AEP.
+    /// `respond_via` is `control`, or `oob` if only the agent's own interface can answer it.
     pub(crate) fn request<'a>(
         &self,
         ask: &'a Ask,
-        answering: Answering,
+        respond_via: Option<&str>,
         setting: &Setting<'_>,
     ) -> Draft<'a> {
         let gate = self.attention_gate();
         let (subject, data) = match &ask.wants {
             Wants::Permission(asked) => {
-                (capture::name(&asked.action), self.permission(asked, answering, setting, &gate))
+                (capture::name(&asked.action), self.permission(asked, setting, &gate))
             }
             Wants::Answers(form) | Wants::Suggestion(form) => {
                 (&*ask.id, self.form(form, setting, &gate))
             }
         };
-        let data = match answering {
-            Answering::Undeclared => data,
-            Answering::Control => data.value("respond_via", &["control"]),
-            Answering::Elsewhere => data.value("respond_via", &["oob"]),
-        };
+        let data = data.any("respond_via", respond_via.as_slice());
         Draft::new("attention.requested", Severity::Notice, data, &gate).about(subject)
     }
 
-    pub(crate) fn answered(&self, answer: &Answer, by: &str) -> Draft<'static> {
+    pub(crate) fn answered(
+        &self,
+        answer: Answer<'_>,
+        by: &str,
+        ruling: Option<&Ruling>,
+    ) -> Draft<'static> {
         let gate = self.attention_gate();
         let data =
             Object::new().object("answer", &answer.within(&gate)).text("by", capture::name(by));
         // AEP's `via` has no word for a rule.
-        let data = match &answer.ruling {
+        let data = match ruling {
             Some(ruling) => data.text("rule", &ruling.rule),
             None => data.text("via", "control"),
         };
@@ -116,13 +104,7 @@ impl Mapper {
         Draft::new("attention.timeout", Severity::Notice, Object::new(), &self.attention_gate())
     }
 
-    fn permission(
-        &self,
-        asked: &Permission,
-        answering: Answering,
-        setting: &Setting<'_>,
-        gate: &Gate<'_>,
-    ) -> Object {
+    fn permission(&self, asked: &Permission, setting: &Setting<'_>, gate: &Gate<'_>) -> Object {
         let action = capture::name(&asked.action);
         let what = in_words(asked, setting, &self.attention_gate().sharing(limits::TEXT_BYTES));
         let mut prompt = match gate.text(Some("")) {
@@ -137,16 +119,11 @@ impl Mapper {
         }
 
         let data = Object::new().text("kind", "permission").text("prompt", &prompt);
-        if answering != Answering::Control {
-            return data;
-        }
-        data.list(
-            "options",
-            asked
-                .options
-                .iter()
-                .map(|(id, label)| Object::new().text("id", id).text("label", label)),
-        )
+        let options = asked
+            .options
+            .iter()
+            .map(|(id, label)| Object::new().text("id", id).text("label", label));
+        if setting.is_answerable { data.list("options", options) } else { data }
     }
 
     fn form(&self, form: &Form, setting: &Setting<'_>, gate: &Gate<'_>) -> Object {

@@ -11,8 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use ask::{
-    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, Carrier, DENY, ONCE_ALWAYS_REJECT, Options,
-    PLAN_OPTIONS, Permission, Wants, plan_options,
+    ALLOW_ALWAYS_DENY, ALLOW_DENY, Ask, AskKind, DENY, ONCE_ALWAYS_REJECT, Options, PLAN_OPTIONS,
+    Permission, Wants, plan_options,
 };
 pub(crate) use usage::{Model, Usage};
 
@@ -272,6 +272,18 @@ pub(crate) struct Tool<'a> {
     pub(crate) stage: Stage<'a>,
     /// How long it took by the agent's own clock.
     pub(crate) millis: Option<u64>,
+}
+
+impl<'a> Tool<'a> {
+    pub(crate) fn new(
+        call: Text<'a>,
+        name: Option<Text<'a>>,
+        arguments: Option<&'a RawValue>,
+        stage: Stage<'a>,
+    ) -> Self {
+        let arguments = arguments.map(Cow::Borrowed);
+        Self { call, message: None, subagent: None, name, arguments, stage, millis: None }
+    }
 }
 
 #[derive(Debug)]

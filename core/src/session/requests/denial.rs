@@ -1,7 +1,7 @@
 //! A call that a rule stopped in its hook. It is told as a request that the rule has settled.
 
 use super::VENDOR_ID;
-use crate::mapping::attention::{Answer, Answering, Resolution};
+use crate::mapping::attention::{Answer, Resolution};
 use crate::moment::Ask;
 use crate::policy::{Decision, RULES, Ruling};
 use crate::session::{Session, SessionWriter};
@@ -22,16 +22,11 @@ impl Session {
         let detail = (writer.mapper.detail(ask, &setting))
             .with(|data| data.text("rule", &ruling.rule).text("verdict", Decision::Deny.as_str()));
         writer.emit(detail.about(id.as_str()));
-        let request = writer.mapper.request(ask, Answering::Undeclared, &setting);
+        let request = writer.mapper.request(ask, None, &setting);
         writer.keep_as(id, request.marked(VENDOR_ID, &ask.id));
 
-        let answer = Answer {
-            option: Some("deny".to_owned()),
-            text: Some(ruling.reason.clone()),
-            ruling: Some(ruling.clone()),
-            ..Answer::default()
-        };
-        let answered = writer.mapper.answered(&answer, RULES).about(id.as_str());
+        let answer = Answer { option: Some("deny"), text: Some(&ruling.reason), values: None };
+        let answered = writer.mapper.answered(answer, RULES, Some(ruling)).about(id.as_str());
         let answered = writer.emit(answered.caused_by(Some(id.as_str())));
         let (decision, by, ruling) = (Some("deny"), Some(RULES), Some(ruling));
         let resolved =
