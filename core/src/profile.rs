@@ -55,8 +55,9 @@ pub(crate) enum Family {
 }
 
 /// An agent that is reached by its hooks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Hooked {
+    #[default]
     Claude,
     Codex,
     Qwen,

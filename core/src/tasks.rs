@@ -162,7 +162,7 @@ pub(crate) struct Task {
     pub(crate) model: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Prompt {
     pub(crate) text: String,
     pub(crate) images: Vec<Image>,

@@ -4,9 +4,12 @@ use serde_json::{Value, json};
 
 use super::payloads::input;
 use super::terminal::{Held, Setting, Terminal};
+use super::tools::OpenCall;
 use super::waits::Source;
 use super::{Event, Line, calls};
-use crate::moment::{Ask, Canceller, Moment, Outcome, Text, Wants, plan_options};
+use crate::moment::{
+    ALLOW_ALWAYS_DENY, Ask, Canceller, Moment, Outcome, Text, Wants, plan_options,
+};
 use crate::policy::Denial;
 use crate::profile::Hooked;
 use crate::{Id, limits};
@@ -51,6 +54,17 @@ impl OpenAsk {
         }
     }
 
+    /// Offers "always", if these updates of Claude Code's allow it. A plan keeps its own options.
+    fn suggest(&mut self, suggestions: &Value) {
+        self.suggestions = suggestions.clone();
+        if let Wants::Permission(asked) = &mut self.ask.wants {
+            asked.grants = calls::grants(suggestions);
+            if !asked.grants.is_empty() && !calls::is_plan(&self.tool) {
+                asked.options = ALLOW_ALWAYS_DENY;
+            }
+        }
+    }
+
     pub(super) fn leave_to_terminal(&mut self, remedy: Option<&'static str>) -> Moment<'static> {
         (self.hook, self.is_prompt_live) = (None, true);
         Moment::Ask(Box::new(self.ask.clone().for_terminal(remedy)))
@@ -66,23 +80,15 @@ impl Terminal {
         self.asks.iter().any(|ask| ask.is_subagents)
     }
 
-    pub(super) fn asked(
-        &mut self,
-        hook: Id,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) -> Held {
+    pub(super) fn asked(&mut self, hook: Id, line: &Line<'_>, setting: &Setting<'_>) -> Held {
         let (payload, agent) = (&line.payload, self.agent);
-        let suggestions = if agent == Hooked::Claude {
-            payload.permission_suggestions.clone()
-        } else {
-            Value::Null
-        };
         if agent == Hooked::Qwen {
-            self.open_asking_call(line, setting, moments);
+            self.open_asking_call(line, setting);
         }
-        let mut ask = self.new_ask(&payload.tool_name, input(line), suggestions, setting);
+        let mut ask = self.new_ask(&payload.tool_name, input(line), setting);
+        if agent == Hooked::Claude {
+            ask.suggest(&payload.permission_suggestions);
+        }
         ask.is_prompt_live = line.leaves_prompt_live(agent);
         ask.is_subagents = line.is_subagents();
         // It has come again only because the prompt was still up.
@@ -94,7 +100,7 @@ impl Terminal {
         self.has_denials = !line.can_allow() && line.missed.is_none();
         let can_answer = (agent == Hooked::Claude || !is_dialog) && line.can_allow();
         if can_answer && (ask.is_prompt_live || setting.is_away) && self.has_room() {
-            moments.push(Moment::Ask(Box::new(ask.ask.clone())));
+            self.moments.push(Moment::Ask(Box::new(ask.ask.clone())));
             self.asks.push(OpenAsk { hook: Some(hook), ..ask });
             return Held::Yes { replaces: None };
         }
@@ -102,35 +108,25 @@ impl Terminal {
             Hooked::Copilot if self.unconfirmed.len() < limits::REQUESTS_PER_SESSION => {
                 self.unconfirmed.push(ask)
             }
-            _ => self.show_in_terminal(ask, can_answer.then_some(AWAY), moments),
+            _ => self.show_in_terminal(ask, can_answer.then_some(AWAY)),
         }
         Held::No
     }
 
     /// A rule has stopped a call in its hook, so nobody is asked.
-    pub(super) fn note_denial(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn note_denial(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         match line.event() {
-            Event::BeforeTool => self.before_tool(line, setting, moments),
-            _ if self.agent == Hooked::Qwen => self.open_asking_call(line, setting, moments),
+            Event::BeforeTool => self.before_tool(line, setting),
+            _ if self.agent == Hooked::Qwen => self.open_asking_call(line, setting),
             _ => {}
         }
-        let ask = self.new_ask(&line.payload.tool_name, input(line), Value::Null, setting).ask;
+        let ask = self.new_ask(&line.payload.tool_name, input(line), setting).ask;
         let (call, rulings) = (ask.call.clone(), line.denied.iter().map(Denial::ruling));
-        moments.extend(rulings.map(|ruling| Moment::Denied(Box::new((ask.clone(), ruling)))));
-        self.refuse_call(call, moments);
+        self.moments.extend(rulings.map(|ruling| Moment::Denied(Box::new((ask.clone(), ruling)))));
+        self.refuse_call(call);
     }
 
-    pub(super) fn notified(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn notified(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         let payload = &line.payload;
         match (self.agent, &*payload.notification_type) {
             (Hooked::Qwen, "idle_prompt") if self.owes_idle => self.owes_idle = false,
@@ -139,17 +135,17 @@ impl Terminal {
                 (self.ending, self.looks_left) = (Some(self.silent_end()), 6);
             }
             // It comes after every turn, and is all that tells of one that Esc ended.
-            (Hooked::Qwen, "idle_prompt") => self.end_run(self.silent_end(), moments),
+            (Hooked::Qwen, "idle_prompt") => self.end_run(self.silent_end()),
             // An ask rule has brought up the prompt, for a call that Qwen's settings allow.
             (Hooked::Qwen, "permission_prompt")
                 if !self.is_asking() && self.calls.iter().any(|call| !call.has_asked) =>
             {
-                let ask = self.new_ask("", Value::Null, Value::Null, setting);
-                self.show_in_terminal(ask, None, moments);
+                let ask = self.new_ask("", Value::Null, setting);
+                self.show_in_terminal(ask, None);
             }
             // Claude's sandbox asks about the network by this alone.
             (Hooked::Claude | Hooked::Qwen, "permission_prompt" | "agent_needs_input") => {
-                self.found_waiting(setting.name, payload.message.as_deref(), moments)
+                self.found_waiting(setting.name, payload.message.as_deref())
             }
             (Hooked::Copilot, "permission_prompt") => {
                 let message = payload.message.as_deref().unwrap_or_default();
@@ -159,86 +155,70 @@ impl Terminal {
                     .position(|ask| message.contains(&calls::key(&ask.input)));
                 let mut ask = match named.or(self.unconfirmed.len().checked_sub(1)) {
                     Some(index) => self.unconfirmed.remove(index),
-                    None => self.new_ask("", json!({ "message": message }), Value::Null, setting),
+                    None => self.new_ask("", json!({ "message": message }), setting),
                 };
                 setting.name.clone_into(&mut ask.ask.id);
-                self.show_in_terminal(ask, (!self.has_denials).then_some(AWAY), moments);
+                self.show_in_terminal(ask, (!self.has_denials).then_some(AWAY));
             }
             (Hooked::Copilot, "elicitation_dialog") | (Hooked::Gemini, "ToolPermission") => {
-                let mut ask = self.new_ask("", payload.details.clone(), Value::Null, setting);
+                let mut ask = self.new_ask("", payload.details.clone(), setting);
                 if payload.details["fileDiff"].is_string() {
-                    ask.ask.wants =
-                        calls::wants(self.caller(), &ask.tool, &payload.details, &Value::Null);
+                    let folder = self.folder.as_deref();
+                    ask.ask.wants = calls::wants(self.agent, &ask.tool, &payload.details, folder);
                 }
-                self.show_in_terminal(ask, None, moments);
+                self.show_in_terminal(ask, None);
             }
-            _ => moments.push(Moment::Other),
+            _ => self.moments.push(Moment::Other),
         }
     }
 
-    pub(super) fn form_opened(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn form_opened(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         let question = json!({ "message": line.payload.message.as_deref() });
-        let ask = self.new_ask(FORM, question, Value::Null, setting);
-        self.show_in_terminal(ask, None, moments);
+        let ask = self.new_ask(FORM, question, setting);
+        self.show_in_terminal(ask, None);
     }
 
-    pub(super) fn form_closed(&mut self, line: &Line<'_>, moments: &mut Vec<Moment<'_>>) {
-        self.settle(|ask| ask.tool == FORM, line.payload.action == "accept", moments);
+    pub(super) fn form_closed(&mut self, line: &Line<'_>) {
+        self.settle(|ask| ask.tool == FORM, line.payload.action == "accept");
     }
 
     /// A held hook has ended by itself. Unless it `gave_up`, the agent ended it because the person said no.
-    pub(crate) fn lose(&mut self, hook: Id, gave_up: bool) -> Vec<Moment<'static>> {
-        let mut moments = Vec::new();
+    pub(crate) fn lose(&mut self, hook: Id, gave_up: bool) {
         self.waiter.take_if(|waiter| *waiter == hook);
-        let Some(ask) = self.asks.iter_mut().find(|ask| ask.hook == Some(hook)) else {
-            return moments;
-        };
+        let Some(ask) = self.asks.iter_mut().find(|ask| ask.hook == Some(hook)) else { return };
         if gave_up {
-            moments.push(ask.leave_to_terminal(None));
+            self.moments.push(ask.leave_to_terminal(None));
         } else {
-            self.settle(|ask| ask.hook == Some(hook), false, &mut moments);
+            self.settle(|ask| ask.hook == Some(hook), false);
             // It may also be the agent's own end, which its last hook or its process will show.
             if self.asks.is_empty() {
-                self.end_run(Outcome::Cancelled(Canceller::User), &mut moments);
+                self.end_run(Outcome::Cancelled(Canceller::User));
             }
         }
-        moments
     }
 
     /// The person is back, so no hook may hide the prompt any more.
-    pub(crate) fn come_back(&mut self) -> Vec<Moment<'static>> {
+    pub(crate) fn come_back(&mut self) {
         if self.agent != Hooked::Claude {
             (self.waiter, self.follow_up) = (None, None);
         }
         let is_hidden = |ask: &&mut OpenAsk| ask.hook.is_some() && !ask.is_prompt_live;
         if self.agent != Hooked::Copilot {
             let hidden = self.asks.iter_mut().filter(is_hidden);
-            return hidden.map(|ask| ask.leave_to_terminal(Some(AWAY))).collect();
+            return self.moments.extend(hidden.map(|ask| ask.leave_to_terminal(Some(AWAY))));
         }
         // Its own rules come next, and may well not ask.
-        let mut moments = Vec::new();
         for ask in self.asks.extract_if(.., |ask| is_hidden(&ask)) {
-            moments.push(Moment::Declined { request: Text::owned(&ask.ask.id) });
+            self.moments.push(Moment::Declined { request: Text::owned(&ask.ask.id) });
             self.unconfirmed.push(OpenAsk { hook: None, ..ask });
         }
-        moments
     }
 
     /// The terminal has answered these asks.
-    pub(super) fn settle(
-        &mut self,
-        is_it: impl Fn(&OpenAsk) -> bool,
-        is_yes: bool,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn settle(&mut self, is_it: impl Fn(&OpenAsk) -> bool, is_yes: bool) {
         for OpenAsk { ask, .. } in self.asks.extract_if(.., |ask| is_it(ask)).collect::<Vec<_>>() {
             let request = Text::owned(&ask.id);
-            moments.push(match (ask.form(), is_yes) {
+            self.moments.push(match (ask.form(), is_yes) {
                 (Some(_), true) => Moment::Replied { request, reply: Value::Null },
                 (Some(_), false) => Moment::Declined { request },
                 (None, _) => Moment::Replied {
@@ -246,32 +226,23 @@ impl Terminal {
                     reply: if is_yes { "allowed" } else { "deny" }.into(),
                 },
             });
-            self.refuse_call(ask.call.filter(|_| !is_yes), moments);
+            self.refuse_call(ask.call.filter(|_| !is_yes));
         }
     }
 
     /// An ask of the open call that it is about. Without a `tool`, the call says what is asked.
-    pub(super) fn new_ask(
-        &mut self,
-        tool: &str,
-        input: Value,
-        suggestions: Value,
-        setting: &Setting<'_>,
-    ) -> OpenAsk {
+    pub(super) fn new_ask(&mut self, tool: &str, input: Value, setting: &Setting<'_>) -> OpenAsk {
         // The same hook, after its link was lost.
         let known = self.asks.extract_if(.., |known| known.ask.id == setting.name).last();
         let known = known.and_then(|known| known.ask.call);
         let key = calls::key(&input);
-        let unasked = || self.calls.iter().enumerate().filter(|(_, call)| !call.has_asked);
-        let same = unasked().find(|(_, call)| calls::key(&call.input) == key);
+        let is_same = |call: &OpenCall| !call.has_asked && calls::key(&call.input) == key;
         let is_renamed = tool.is_empty() || self.agent == Hooked::Copilot;
-        let index =
-            (self.calls.iter().enumerate().find(|(_, call)| Some(&call.id) == known.as_ref()))
-                .or(same)
-                .or_else(|| unasked().rfind(|(_, call)| is_renamed || call.tool == tool))
-                .map(|(index, _)| index);
-        let call = index.map(|index| &mut self.calls[index]);
-        let (call, tool, input) = match call {
+        let is_alike = |call: &OpenCall| !call.has_asked && (is_renamed || call.tool == tool);
+        let index = (self.calls.iter().position(|call| Some(&call.id) == known.as_ref()))
+            .or_else(|| self.calls.iter().position(is_same))
+            .or_else(|| self.calls.iter().rposition(is_alike));
+        let (call, tool, input) = match index.map(|index| &mut self.calls[index]) {
             Some(call) => {
                 call.has_asked = true;
                 // A trace or the journal has told of it without its arguments.
@@ -287,7 +258,7 @@ impl Terminal {
             }
             None => (None, tool.to_owned(), input),
         };
-        let mut wants = calls::wants(self.caller(), &tool, &input, &suggestions);
+        let mut wants = calls::wants(self.agent, &tool, &input, self.folder.as_deref());
         let (earlier_mode, options) = plan_options(self.whereabouts.mode.as_deref());
         if let Wants::Permission(asked) = &mut wants
             && self.agent == Hooked::Claude
@@ -296,23 +267,14 @@ impl Terminal {
             asked.options = options;
         }
         let ask = Ask::new(setting.name.to_owned(), call, wants);
-        OpenAsk { tool, input, suggestions, earlier_mode, ..OpenAsk::new(ask, Source::Hook) }
+        OpenAsk { tool, input, earlier_mode, ..OpenAsk::new(ask, Source::Hook) }
     }
 
-    pub(super) fn show_in_terminal(
-        &mut self,
-        mut ask: OpenAsk,
-        remedy: Option<&'static str>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
-        moments.push(ask.leave_to_terminal(remedy));
+    pub(super) fn show_in_terminal(&mut self, mut ask: OpenAsk, remedy: Option<&'static str>) {
+        self.moments.push(ask.leave_to_terminal(remedy));
         if self.has_room() {
             self.asks.push(ask);
         }
-    }
-
-    fn caller(&self) -> calls::Caller<'_> {
-        calls::Caller { agent: self.agent, folder: self.folder.as_deref() }
     }
 
     fn has_room(&self) -> bool {

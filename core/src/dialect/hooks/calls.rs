@@ -26,40 +26,36 @@ pub(super) fn key(input: &Value) -> String {
         .unwrap_or_else(|| input.to_string())
 }
 
-/// Who makes a call, and where.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Caller<'a> {
-    pub(super) agent: Hooked,
-    /// The folder that the call's hook names, which an earlier `cd` may have changed.
-    pub(super) folder: Option<&'a str>,
-}
-
-/// `suggestions` are what Claude Code would save on "always".
-pub(super) fn wants(caller: Caller<'_>, tool: &str, input: &Value, suggestions: &Value) -> Wants {
+/// `folder` is the one that the call's hook names, which an earlier `cd` may have changed.
+pub(super) fn wants(agent: Hooked, tool: &str, input: &Value, folder: Option<&str>) -> Wants {
     if is_question(tool) {
         return Wants::Answers(questions(input));
     }
-    let facts = facts(caller, tool, input);
-    // "Always" is offered only if all that it would do can be said.
-    let grants = list(suggestions).map(grant).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let facts = facts(agent, tool, input, folder);
     let summary =
         facts.command.clone().or(member(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
-    let permission = Permission::allow_or_deny(tool.to_owned(), facts, grants);
+    let permission = Permission::allow_or_deny(tool.to_owned(), facts, Vec::new());
     Wants::Permission(Box::new(Permission { summary, ..permission }))
 }
 
-fn facts(caller: Caller<'_>, tool: &str, input: &Value) -> Facts {
+/// `suggestions` are what Claude Code would save on "always", which is offered only if all that it
+/// would do can be said.
+pub(super) fn grants(suggestions: &Value) -> Vec<String> {
+    list(suggestions).map(grant).collect::<Option<_>>().unwrap_or_default()
+}
+
+fn facts(agent: Hooked, tool: &str, input: &Value, folder: Option<&str>) -> Facts {
     let argument = |names: &[&str]| member(input, names);
     let mut facts = Facts { kind: kind(tool), tool: Some(tool.to_owned()), ..Facts::default() };
-    facts.folder = caller.folder.map(str::to_owned);
+    facts.folder = folder.map(str::to_owned);
     match facts.kind {
         Kind::Command => {
             facts.command = argument(&["command"]);
             if let Some(own) = argument(&FOLDERS).filter(|own| !own.is_empty()) {
-                facts.folder = Some(resolve(&own, caller.folder));
+                facts.folder = Some(resolve(&own, folder));
             }
             facts.description = argument(&["description"]);
-            if caller.agent == Hooked::Codex {
+            if agent == Hooked::Codex {
                 note_network_access(&mut facts);
             }
         }

@@ -41,31 +41,25 @@ use crate::policy::Denial;
 use crate::profile::Hooked;
 
 /// A line from a hook's process. `crates/hooks/src/courier/mod.rs` describes the exchange.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Line<'a> {
     #[serde(borrow)]
     pub(crate) kind: Text<'a>,
     /// A hook's own name for itself, or the number of the order that a result is of.
-    #[serde(default)]
     pub(crate) id: Value,
-    #[serde(default)]
     pub(crate) event: Text<'a>,
     pub(crate) pid: Option<u32>,
     pub(crate) home: Option<String>,
     job: Option<String>,
-    #[serde(default)]
     pub(crate) waiter: bool,
     /// It has been told before, to a daemon that has gone.
-    #[serde(default)]
     pub(crate) again: bool,
     /// The agent has no terminal in which to ask.
-    #[serde(default)]
     headless: bool,
     /// The user has rules that forbid calls, and an allow from this hook would override them.
-    #[serde(default)]
     denials: bool,
     /// The user has allowed calls in advance, and this hook runs for those too.
-    #[serde(default)]
     grants: bool,
     /// Where the session began, if the hook's `cwd` may have moved on from there.
     pub(crate) project: Option<String>,
@@ -74,16 +68,13 @@ pub(crate) struct Line<'a> {
     /// It is the trace of a hook that ran at this Unix millisecond.
     pub(crate) missed: Option<u64>,
     /// Of a trace: a daemon took the whole line, and was slow to answer.
-    #[serde(default)]
     pub(crate) sent: bool,
     /// Of a trace: the hook saw the terminal's prompt close.
-    #[serde(default)]
     closed: bool,
     /// Of a trace: others of its time are lost.
     #[serde(skip)]
     pub(crate) is_among_lost: bool,
     pub(crate) inbox: Option<Inbox>,
-    #[serde(default)]
     pub(crate) payload: Payload<'a>,
 }
 
@@ -224,7 +215,8 @@ impl Line<'_> {
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        &*self.kind != "hook" || (1..=limits::ID_BYTES).contains(&self.session().len())
+        let has_session = (1..=limits::ID_BYTES).contains(&self.session().len());
+        !self.kind.is_empty() && (&*self.kind != "hook" || has_session)
     }
 
     /// Whether it tells of the end of a session that was cleared, or of the start of its successor.

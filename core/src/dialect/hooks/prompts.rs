@@ -28,8 +28,8 @@ impl Terminal {
     /// The write that gives the text to the agent's socket for messages, if it has one.
     pub(crate) fn message(&mut self, text: &str, setting: &Setting<'_>) -> Option<Errand> {
         let inbox = self.inbox()?;
-        let (path, lines) =
-            (inbox.socket.clone(), replies::message(self.agent, inbox, text, setting));
+        let lines = replies::message(self.agent, inbox, &self.session, text, setting.random);
+        let path = inbox.socket.clone();
         if self.agent == Hooked::Claude
             && !self.relayed.iter().any(|it| it.is_told && text.contains(&it.text))
         {
@@ -86,12 +86,12 @@ impl Terminal {
     }
 
     /// The log shows that a message waits for the call under way, which is long before its hook does.
-    pub(super) fn found_queued(&mut self, text: &str, time: u64) -> Option<Moment<'static>> {
-        let relayed =
-            self.relayed.iter_mut().find(|it| !it.is_told && it.text.trim() == text.trim())?;
+    pub(super) fn found_queued(&mut self, text: &str, time: u64) {
+        let is_it = |it: &&mut Relayed| !it.is_told && it.text.trim() == text.trim();
+        let Some(relayed) = self.relayed.iter_mut().find(is_it) else { return };
         relayed.is_told = true;
         let (id, text) = (Text(format!("queued-{time}").into()), Some(Text::owned(&relayed.text)));
-        Some(Moment::Prompt { id, text })
+        self.moments.push(Moment::Prompt { id, text });
     }
 
     fn relay(&mut self, text: &str, is_told: bool) {

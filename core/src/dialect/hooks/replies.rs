@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::asks::OpenAsk;
-use super::terminal::Setting;
 use super::{Event, Inbox, Line, calls};
 use crate::dialect::Action;
 use crate::profile::Hooked;
@@ -103,14 +102,13 @@ pub(super) fn follow_up(agent: Hooked, text: &str) -> Output {
     }
 }
 
-/// The lines that give Claude Code or Qwen Code a message.
-pub(super) fn message(agent: Hooked, inbox: &Inbox, text: &str, setting: &Setting<'_>) -> String {
+/// The lines that give a message to a session of Claude Code or Qwen Code. `id` is random.
+pub(super) fn message(agent: Hooked, inbox: &Inbox, to: &str, text: &str, id: [u64; 2]) -> String {
     let mut proof = json!({ "type": "auth", "token": inbox.token });
     let mut message = json!({ "type": "user", "message": { "role": "user", "content": text } });
     if agent == Hooked::Qwen {
         (proof["msgV"], message["msgV"]) = (1.into(), 1.into());
-        (message["msgId"], message["toSessionId"]) =
-            (uuid(setting.random).into(), setting.session.into());
+        (message["msgId"], message["toSessionId"]) = (uuid(id).into(), to.into());
     }
     format!("{proof}\n{message}\n")
 }

@@ -33,7 +33,7 @@ pub(crate) fn permission(
     input: &Value,
     folder: Option<&str>,
 ) -> Option<Box<Permission>> {
-    let wants = calls::wants(calls::Caller { agent, folder }, tool, input, &Value::Null);
+    let wants = calls::wants(agent, tool, input, folder);
     if let Wants::Permission(asked) = wants { Some(asked) } else { None }
 }
 

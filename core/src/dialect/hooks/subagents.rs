@@ -63,12 +63,7 @@ impl Terminal {
         Some(unread.remove(index))
     }
 
-    pub(super) fn delegated(
-        &mut self,
-        line: &Line<'_>,
-        has_stopped: bool,
-        setting: &Setting<'_>,
-    ) -> Moment<'static> {
+    pub(super) fn delegated(&mut self, line: &Line<'_>, has_stopped: bool, setting: &Setting<'_>) {
         let payload = &line.payload;
         let id = payload.agent_id.as_deref().unwrap_or_default();
         let name = capture::name(id).to_owned();
@@ -77,7 +72,7 @@ impl Terminal {
             let since = running.remove(&name);
             // Claude Code's own helpers, such as the one that compacts, have no type and no start.
             if since.is_none() && payload.agent_type.as_deref() == Some("") {
-                return Moment::Other;
+                return self.moments.push(Moment::Other);
             }
             // The other agents log a subagent's tokens with the session's.
             let has_own_log = matches!(self.agent, Hooked::Claude | Hooked::Codex);
@@ -91,8 +86,8 @@ impl Terminal {
         } else if running.len() < limits::CALLS_PER_SESSION {
             running.insert(name, setting.hook_began());
         }
-        let kind = payload.agent_type.as_deref().map(Text::owned);
-        Moment::Delegated { id: Text::owned(id), kind, has_stopped, usage: Usage::default() }
+        let (id, kind) = (Text::owned(id), payload.agent_type.as_deref().map(Text::owned));
+        self.moments.push(Moment::Delegated { id, kind, has_stopped, usage: Usage::default() });
     }
 
     /// The run is over. No hook tells of a subagent that Esc has ended with it.

@@ -1,5 +1,7 @@
 //! One session of an agent with hooks: what is open in it, and which part hears each new hook.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -35,9 +37,12 @@ pub(crate) struct Whereabouts {
     pub(super) has_tasks: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Terminal {
     pub(crate) agent: Hooked,
+    pub(crate) session: Arc<str>,
+    /// What has happened since [`Terminal::take_moments`], which follows every change.
+    pub(super) moments: Vec<Moment<'static>>,
     pub(crate) whereabouts: Whereabouts,
     /// Where the latest hook has said that the agent is.
     pub(super) folder: Option<String>,
@@ -95,42 +100,12 @@ pub(crate) enum Held {
 }
 
 impl Terminal {
-    pub(crate) fn new(
-        agent: Hooked,
-        whereabouts: Whereabouts,
-        is_running: bool,
-        unix_millis: u64,
-    ) -> Self {
-        Self {
-            agent,
-            whereabouts,
-            folder: None,
-            is_running,
-            ending: None,
-            run_began: unix_millis,
-            asks: Vec::new(),
-            subagents: Subagents::default(),
-            setback: None,
-            attempts: 0,
-            has_status: false,
-            last_status: None,
-            stale_looks: 0,
-            waiting_looks: 0,
-            may_have_missed: false,
-            calls: Vec::new(),
-            unconfirmed: Vec::new(),
-            waiter: None,
-            inbox: None,
-            owes_idle: false,
-            owes_echo: false,
-            has_denials: false,
-            looks_left: 0,
-            is_to_stop: false,
-            follow_up: None,
-            relayed: Vec::new(),
-            is_planning: false,
-            is_unwatched: false,
-        }
+    pub(crate) fn new(agent: Hooked, session: Arc<str>, run_began: u64) -> Self {
+        Self { agent, session, run_began, ..Self::default() }
+    }
+
+    pub(crate) fn take_moments(&mut self) -> Vec<Moment<'static>> {
+        std::mem::take(&mut self.moments)
     }
 
     /// The hooks that have a reason to be held.
@@ -138,59 +113,51 @@ impl Terminal {
         self.waiter == Some(hook) || self.asks.iter().any(|ask| ask.hook == Some(hook))
     }
 
-    /// The moments of a hook, and what becomes of it.
-    pub(crate) fn hear(
-        &mut self,
-        hook: Id,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-    ) -> (Vec<Moment<'static>>, Held) {
-        let (event, payload, mut moments) = (line.event(), &line.payload, Vec::new());
+    /// Returns what becomes of the hook.
+    pub(crate) fn hear(&mut self, hook: Id, line: &Line<'_>, setting: &Setting<'_>) -> Held {
+        let (event, payload) = (line.event(), &line.payload);
         // It runs in the background, so it may come late and says nothing of the terminal's state.
         // The log has the whole reply as soon as the last piece is there.
         if event == Event::Writing {
             let text =
                 payload.delta.as_deref().filter(|_| !payload.is_final && !line.is_subagents());
-            moments
+            self.moments
                 .extend(text.map(|text| Moment::Writing { piece: None, text: Text::owned(text) }));
-            return (moments, Held::No);
+            return Held::No;
         }
         // Its hook waited for a daemon, and left this after the traces of the run's end were heard.
         if line.closed && !self.is_running {
-            return (moments, Held::No);
+            return Held::No;
         }
         self.note_whereabouts(line);
         self.may_have_missed |= line.is_among_lost;
         if line.waiter || (event == Event::Stop && line.again) {
-            return (
-                moments,
-                self.wait_for_follow_up(hook, line.waiter || setting.is_away, setting),
-            );
+            return self.wait_for_follow_up(hook, line.waiter || setting.is_away, setting);
         }
         (self.last_status, self.waiting_looks) = (None, 0);
         // Without a status to go by, any progress shows that a prompt has closed.
         let is_progress = !self.has_status && !matches!(event, Event::Notification | Event::Other);
         if is_progress || matches!(event, Event::Permission | Event::Form) {
-            self.lapse(|ask| ask.source == Source::Sign, &mut moments);
+            self.lapse(|ask| ask.source == Source::Sign);
         }
         self.owes_idle |= matches!(event, Event::Stop | Event::Failure) && !line.is_subagents();
         if self.agent == Hooked::Qwen && matches!(event, Event::Stop | Event::Failure) {
             self.ending = None;
         }
         if !matches!(event, Event::Notification | Event::Other) {
-            self.finish_ending(&mut moments);
+            self.finish_ending();
         }
         let is_work = matches!(event, Event::BeforeTool | Event::Permission);
         if is_work || matches!(event, Event::Start | Event::Prompt) {
-            moments.push(Moment::Resumed);
+            self.moments.push(Moment::Resumed);
         }
         if event == Event::Start {
-            moments.push(Moment::SessionStarted(self.info(line, setting)));
+            self.moments.push(Moment::SessionStarted(self.info(line, setting)));
         } else if is_work || event == Event::Prompt || line.is_of_clearing() {
-            moments.push(Moment::Described(self.info(line, setting)));
+            self.moments.push(Moment::Described(self.info(line, setting)));
         }
         if is_work && !self.is_running {
-            self.begin_run(setting, &mut moments);
+            self.begin_run(setting);
         }
         if is_work {
             self.stale_looks = 0;
@@ -202,41 +169,37 @@ impl Terminal {
             Event::End => {
                 // It may have exited before its log was read.
                 if let Some((_, fault)) = self.setback.take() {
-                    self.end_run(Outcome::Failed(fault), &mut moments);
+                    self.end_run(Outcome::Failed(fault));
                 }
                 if self.may_have_missed {
-                    self.end_run(Outcome::Unknown, &mut moments);
+                    self.end_run(Outcome::Unknown);
                 }
-                moments.push(Moment::SessionEnded)
+                self.moments.push(Moment::SessionEnded)
             }
-            Event::Prompt => self.prompted(line, setting, &mut moments),
+            Event::Prompt => self.prompted(line, setting),
             Event::BeforeTool | Event::Permission if line.denied.is_some() => {
-                self.note_denial(line, setting, &mut moments)
+                self.note_denial(line, setting)
             }
-            Event::BeforeTool => self.before_tool(line, setting, &mut moments),
-            Event::Permission if stop.is_none() => {
-                held = self.asked(hook, line, setting, &mut moments)
-            }
-            Event::AfterTool | Event::ToolFailed => self.after_tool(line, setting, &mut moments),
-            Event::AfterBatch => self.after_batch(&payload.tool_calls, &mut moments),
-            Event::Form => self.form_opened(line, setting, &mut moments),
-            Event::FormClosed => self.form_closed(line, &mut moments),
-            Event::Notification => self.notified(line, setting, &mut moments),
-            Event::Stop if !line.is_subagents() => {
-                held = self.stopped(hook, line, setting, &mut moments)
-            }
-            Event::Failure if !line.is_subagents() => self.failed(line, setting, &mut moments),
-            Event::Interrupt => self.end_run(Outcome::Cancelled(Canceller::User), &mut moments),
+            Event::BeforeTool => self.before_tool(line, setting),
+            Event::Permission if stop.is_none() => held = self.asked(hook, line, setting),
+            Event::AfterTool | Event::ToolFailed => self.after_tool(line, setting),
+            Event::AfterBatch => self.after_batch(&payload.tool_calls),
+            Event::Form => self.form_opened(line, setting),
+            Event::FormClosed => self.form_closed(line),
+            Event::Notification => self.notified(line, setting),
+            Event::Stop if !line.is_subagents() => held = self.stopped(hook, line, setting),
+            Event::Failure if !line.is_subagents() => self.failed(line, setting),
+            Event::Interrupt => self.end_run(Outcome::Cancelled(Canceller::User)),
             Event::SubagentStart | Event::SubagentStop => {
-                moments.push(self.delegated(line, event == Event::SubagentStop, setting))
+                self.delegated(line, event == Event::SubagentStop, setting)
             }
-            Event::Compacted => moments.push(Moment::Compacted {
+            Event::Compacted => self.moments.push(Moment::Compacted {
                 trigger: payload.trigger.as_deref().map(Text::owned),
                 usage: Usage::default(),
             }),
             Event::Todos if payload.phase.as_deref() == Some("postWrite") => {
                 let todos: Vec<Todo<'_>> = leniently(payload.all_todos);
-                moments.push(Moment::Todos(todos.iter().map(Todo::owned).collect()))
+                self.moments.push(Moment::Todos(todos.iter().map(Todo::owned).collect()))
             }
             Event::AfterModel => {
                 // It fires for each piece of an answer, with the totals so far.
@@ -248,20 +211,25 @@ impl Terminal {
                 let super::ModelRequest { model } = leniently(payload.llm_request);
                 // Only the total has its reasoning.
                 let output = said.max(total.saturating_sub(input));
-                moments.push(Moment::tokens(
+                self.moments.push(Moment::tokens(
                     id,
                     Usage::of_tokens([input, 0, output]).by(model.as_deref()),
                 ));
             }
-            _ => moments.push(Moment::Other),
+            _ => self.moments.push(Moment::Other),
         }
         // A hook of a run that goes on shows that its end was not among those that were lost.
         self.may_have_missed &= !(is_work || event == Event::Prompt);
         self.whereabouts.is_ending = self.ending.is_some();
-        if let Some((output, ends_run)) = stop {
-            held = Held::Told(output, self.stop_delivered(ends_run));
-        }
-        (moments, held)
+        let Some((output, ends_run)) = stop else { return held };
+        self.once_printed(output, |terminal| terminal.stop_delivered(ends_run))
+    }
+
+    /// Has a hook print `output`. The moments of `outcome` are kept back until it has.
+    pub(super) fn once_printed(&mut self, output: Output, outcome: impl FnOnce(&mut Self)) -> Held {
+        let earlier = self.moments.len();
+        outcome(self);
+        Held::Told(output, self.moments.split_off(earlier))
     }
 
     fn note_whereabouts(&mut self, line: &Line<'_>) {
@@ -310,7 +278,6 @@ impl Terminal {
 
 /// What a terminal needs to know of the rest of the machine.
 pub(crate) struct Setting<'a> {
-    pub(crate) session: &'a str,
     /// Unique to this hook or write, and the same if a hook is told again. It stands in for missing ids.
     pub(crate) name: &'a str,
     pub(crate) unix_millis: u64,

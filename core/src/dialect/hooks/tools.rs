@@ -9,7 +9,7 @@ use super::waits::Source;
 use super::{Event, Line, calls};
 use crate::dialect::values::{leniently, list};
 use crate::limits;
-use crate::moment::{Fault, Moment, Stage};
+use crate::moment::{Fault, Stage};
 use crate::profile::Hooked;
 
 #[derive(Debug, Default)]
@@ -25,12 +25,7 @@ pub(super) struct OpenCall {
 }
 
 impl Terminal {
-    pub(super) fn before_tool(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn before_tool(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         let (payload, key) = (&line.payload, calls::key(&input(line)));
         let id = payload.tool_use_id.as_deref().unwrap_or(setting.name);
         // Qwen asks first, so this hook is the yes.
@@ -48,13 +43,13 @@ impl Terminal {
             let call = Some(self.calls[index].id.clone());
             if !line.is_among_lost {
                 self.calls[index].agents_id = Some(id.to_owned());
-                return self.settle(|ask| ask.ask.call == call, true, moments);
+                return self.settle(|ask| ask.ask.call == call, true);
             }
             // The no, and another prompt, may be among what is lost.
             self.calls.remove(index);
-            self.lapse(|ask| ask.ask.call == call, moments);
+            self.lapse(|ask| ask.ask.call == call);
         }
-        self.open_call(id, Some(id), line, setting, moments);
+        self.open_call(id, Some(id), line, setting);
         // These dialogs have no hook of their own.
         let is_dialog = match self.agent {
             Hooked::Codex => calls::is_question(&payload.tool_name),
@@ -62,23 +57,18 @@ impl Terminal {
             _ => false,
         };
         if is_dialog {
-            let ask = self.new_ask(&payload.tool_name, input(line), Value::Null, setting);
-            self.show_in_terminal(ask, None, moments);
+            let ask = self.new_ask(&payload.tool_name, input(line), setting);
+            self.show_in_terminal(ask, None);
         }
     }
 
     /// Opens the call of a permission hook that comes before its call's own.
-    pub(super) fn open_asking_call(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn open_asking_call(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         // The same hook, after its link was lost.
         self.calls.retain(|call| call.id != setting.name);
         let key = calls::key(&input(line));
         if !self.calls.iter().any(|call| !call.has_asked && calls::key(&call.input) == key) {
-            self.open_call(setting.name, None, line, setting, moments);
+            self.open_call(setting.name, None, line, setting);
         }
     }
 
@@ -88,9 +78,8 @@ impl Terminal {
         agents_id: Option<&str>,
         line: &Line<'_>,
         setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
     ) {
-        moments.push(tool(id, Some(&line.payload), Stage::Intercepted, None));
+        self.moments.push(tool(id, Some(&line.payload), Stage::Intercepted, None));
         if self.calls.len() < limits::CALLS_PER_SESSION {
             self.calls.push(OpenCall {
                 id: id.to_owned(),
@@ -103,33 +92,18 @@ impl Terminal {
         }
     }
 
-    pub(super) fn after_tool(
-        &mut self,
-        line: &Line<'_>,
-        setting: &Setting<'_>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn after_tool(&mut self, line: &Line<'_>, setting: &Setting<'_>) {
         let (payload, key) = (&line.payload, calls::key(&input(line)));
-        let found = match &payload.tool_use_id {
-            Some(id) => {
-                let same = self.calls.iter().position(|call| call.agents_id.as_deref() == Some(id));
-                // The journal knows a call that Qwen has asked about by another name.
-                let is_renamed = |call: &OpenCall| {
-                    self.agent == Hooked::Qwen
-                        && call.began.is_none()
-                        && call.tool == *payload.tool_name
-                };
-                same.or_else(|| self.calls.iter().position(is_renamed))
-            }
-            None => {
-                let is_named = |call: &OpenCall| call.tool == *payload.tool_name;
-                let same = self
-                    .calls
-                    .iter()
-                    .position(|call| is_named(call) && calls::key(&call.input) == key);
-                same.or_else(|| self.calls.iter().position(is_named))
-            }
+        let is_named = |call: &OpenCall| call.tool == *payload.tool_name;
+        let is_same = |call: &OpenCall| match payload.tool_use_id.as_deref() {
+            Some(id) => call.agents_id.as_deref() == Some(id),
+            None => is_named(call) && calls::key(&call.input) == key,
         };
+        // The journal knows a call that Qwen has asked about by another name.
+        let is_renamed = |call: &OpenCall| self.agent == Hooked::Qwen && call.began.is_none();
+        let is_alike =
+            |call: &OpenCall| is_named(call) && (payload.tool_use_id.is_none() || is_renamed(call));
+        let found = self.calls.iter().position(is_same).or(self.calls.iter().position(is_alike));
         let (known, began) =
             found.map(|index| self.calls.remove(index)).map(|call| (call.id, call.began)).unzip();
         let id = known
@@ -141,7 +115,7 @@ impl Terminal {
         if let Some(ask) = self.asks.iter_mut().find(is_forgotten) {
             ask.ask.call = Some(id.clone());
         }
-        self.settle(|ask| ask.ask.call.as_ref() == Some(&id), true, moments);
+        self.settle(|ask| ask.ask.call.as_ref() == Some(&id), true);
         self.unconfirmed.retain(|ask| ask.ask.call.as_ref() != Some(&id));
         let response: Value = leniently(payload.tool_response);
         let stage = match (line.event(), &response["error"]) {
@@ -152,30 +126,27 @@ impl Terminal {
             }
             (_, error @ Value::Object(_)) => Stage::Failed(fault(error, &Value::Null)),
             _ => {
-                moments.extend(todos(line, &response));
-                Stage::Completed {
-                    output: owned(payload.tool_response),
-                    exit: exit(&response),
-                    todos: None,
-                }
+                self.moments.extend(todos(line, &response));
+                let output = owned(payload.tool_response);
+                Stage::Completed { output, exit: exit(&response), todos: None }
             }
         };
         let millis = began.flatten().map(|began| setting.unix_millis.saturating_sub(began));
-        moments.push(tool(&id, Some(payload), stage, millis));
+        self.moments.push(tool(&id, Some(payload), stage, millis));
     }
 
     /// A call of the batch that has had no end of its own was refused.
-    pub(super) fn after_batch(&mut self, batch: &Value, moments: &mut Vec<Moment<'_>>) {
+    pub(super) fn after_batch(&mut self, batch: &Value) {
         for id in list(batch).filter_map(|call| call["tool_use_id"].as_str()) {
-            self.settle(|ask| ask.ask.call.as_deref() == Some(id), false, moments);
-            self.refuse_call(Some(id.to_owned()), moments);
+            self.settle(|ask| ask.ask.call.as_deref() == Some(id), false);
+            self.refuse_call(Some(id.to_owned()));
         }
     }
 
-    pub(super) fn refuse_call(&mut self, call: Option<String>, moments: &mut Vec<Moment<'_>>) {
+    pub(super) fn refuse_call(&mut self, call: Option<String>) {
         for call in self.calls.extract_if(.., |open| Some(&open.id) == call.as_ref()) {
             let fault = Fault { kind: Some("denied".into()), is_refusal: true, ..Fault::default() };
-            moments.push(tool(&call.id, None, Stage::Failed(fault), None));
+            self.moments.push(tool(&call.id, None, Stage::Failed(fault), None));
         }
     }
 }

@@ -69,53 +69,42 @@ impl Terminal {
     }
 
     /// The agent says that it waits for a person. Unless it is known what for, that is a request.
-    pub(super) fn found_waiting(
-        &mut self,
-        id: &str,
-        words: Option<&str>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn found_waiting(&mut self, id: &str, words: Option<&str>) {
         if self.is_running && self.asks.is_empty() {
             let words = words.filter(|words| !words.is_empty()).unwrap_or(UNKNOWN);
             let ask = OpenAsk::new(Ask::new(id.to_owned(), None, unknown(words)), Source::Sign);
-            self.show_in_terminal(ask, None, moments);
+            self.show_in_terminal(ask, None);
         }
     }
 
     /// Takes the buttons from requests whose hooks have not come back.
-    pub(crate) fn give_up_on_hooks(&mut self, unix_millis: u64, moments: &mut Vec<Moment<'_>>) {
+    pub(crate) fn give_up_on_hooks(&mut self, unix_millis: u64) {
         let is_overdue =
             |ask: &OpenAsk| matches!(ask.source, Source::Held(due) if due <= unix_millis);
         // Where there is a status, a hook waits for as long as its prompt is up.
         if self.has_status {
-            return self.lapse(is_overdue, moments);
+            return self.lapse(is_overdue);
         }
         for ask in self.asks.iter_mut().filter(|ask| is_overdue(ask)) {
             ask.source = Source::Record;
-            moments.push(ask.leave_to_terminal(None));
+            self.moments.push(ask.leave_to_terminal(None));
         }
     }
 
     /// Every trace has been heard, though not all if some are lost.
-    pub(crate) fn catch_up(&mut self, is_whole: bool) -> Vec<Moment<'static>> {
-        let mut moments = Vec::new();
+    pub(crate) fn catch_up(&mut self, is_whole: bool) {
         self.may_have_missed |= !is_whole;
-        self.lapse(|ask| ask.source == Source::Closed, &mut moments);
+        self.lapse(|ask| ask.source == Source::Closed);
         // Qwen's next call would pass for the yes, though a no may be among what is lost.
         let recorded = self.asks.iter_mut().filter(|ask| ask.source == Source::Record);
         let doubted = recorded.filter(|_| !is_whole && self.agent == Hooked::Qwen);
         doubted.for_each(|ask| ask.source = Source::Sign);
-        moments
     }
 
     /// These are over, and nothing tells how.
-    pub(super) fn lapse(
-        &mut self,
-        is_it: impl Fn(&OpenAsk) -> bool,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(super) fn lapse(&mut self, is_it: impl Fn(&OpenAsk) -> bool) {
         let over = self.asks.extract_if(.., |ask| is_it(ask));
-        moments.extend(over.map(|ask| Moment::Lapsed { request: Text::owned(&ask.ask.id) }));
+        self.moments.extend(over.map(|ask| Moment::Lapsed { request: Text::owned(&ask.ask.id) }));
     }
 }
 

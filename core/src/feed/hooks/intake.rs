@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backlog::{LONGEST_WAIT, Waiting};
-use super::reader::Around;
 use super::watch::Watched;
 use super::{ABILITIES, Hook, Hooks, LINK};
 use crate::dialect::hooks::{Event, Line};
@@ -56,16 +55,16 @@ impl Hooks {
             (!cx.is_run_elsewhere(line.session())).then(|| self.hook(None, line, gap, cx)).is_some()
         };
         let is_whole = traces::recover(lines, |_| true, hear, cx);
-        for (session, watched) in &mut self.sessions {
-            let moments = watched.terminal.catch_up(is_whole).into_iter();
-            self.news.extend(moments.map(|moment| (session.clone(), moment)));
+        for watched in self.sessions.values_mut() {
+            watched.terminal.catch_up(is_whole);
+            self.news.extend(watched.news());
         }
     }
 
     /// Moments that no hook has told.
     pub(super) fn tell_seen(
         &mut self,
-        session: &Arc<str>,
+        session: &str,
         moments: impl IntoIterator<Item = Moment<'static>>,
         cx: &mut Context<'_>,
     ) {
@@ -144,7 +143,7 @@ impl Hooks {
             directory: directory.map(Arc::from),
             ..Waiting::new(moment, time, now)
         });
-        self.queue(&session.into(), moments.collect(), line.is_subagents(), cx);
+        self.queue(session, moments.collect(), line.is_subagents(), cx);
         if let Some((slot, directory)) = cx.sessions.find(session).zip(directory)
             && let Some(place) = self.place(session, directory)
         {
@@ -163,9 +162,10 @@ impl Hooks {
         let Some(Hook { session, order, .. }) = self.hooks.remove(&id) else { return };
         cx.effects.close(id);
         let Some(session) = session else { return };
-        let moments =
-            self.sessions.get_mut(&session).map(|watched| watched.terminal.lose(id, has_spoken));
-        self.news.extend(moments.into_iter().flatten().map(|moment| (session.clone(), moment)));
+        if let Some(watched) = self.sessions.get_mut(&session) {
+            watched.terminal.lose(id, has_spoken);
+            self.news.extend(watched.news());
+        }
         let Some(order) = order else { return };
         cx.effects.exchanges.succeeds_unless_failed(order);
         cx.finish(order, result);
@@ -175,7 +175,7 @@ impl Hooks {
     /// Moments go to their session by way of its backlog.
     fn queue(
         &mut self,
-        session: &Arc<str>,
+        session: &str,
         moments: Vec<Waiting>,
         is_subagents: bool,
         cx: &mut Context<'_>,
@@ -183,10 +183,7 @@ impl Hooks {
         let Some(Watched { reader, terminal, .. }) = self.watched(session) else {
             return moments.into_iter().for_each(|waiting| self.deliver(session, waiting, cx));
         };
-        let has_log = terminal.log_file(session).is_some();
-        moments
-            .into_iter()
-            .for_each(|waiting| reader.push(waiting, is_subagents, terminal, has_log));
+        moments.into_iter().for_each(|waiting| reader.push(waiting, is_subagents, terminal));
         while let Some(waiting) = self.next_ready(session, cx) {
             self.deliver(session, waiting, cx);
         }
@@ -196,7 +193,7 @@ impl Hooks {
         }
     }
 
-    fn next_ready(&mut self, session: &Arc<str>, cx: &mut Context<'_>) -> Option<Waiting> {
+    fn next_ready(&mut self, session: &str, cx: &mut Context<'_>) -> Option<Waiting> {
         let Watched { reader, terminal, .. } = self.watched(session)?;
         let sessions = &*cx.sessions;
         // A rule may deny a change in order to keep the file to itself.
@@ -206,7 +203,7 @@ impl Hooks {
             let verdict = sessions.policy.judge(project, asked);
             verdict.is_none_or(|verdict| verdict.decision != Decision::Deny)
         };
-        reader.pop(&mut Around { session, terminal, effects: cx.effects }, is_not_denied)
+        reader.pop(terminal, cx.effects, is_not_denied)
     }
 
     fn deliver(&mut self, session: &str, waiting: Waiting, cx: &mut Context<'_>) {

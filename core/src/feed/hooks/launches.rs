@@ -13,13 +13,14 @@ use std::time::Duration;
 
 use super::Hooks;
 use crate::dialect::hooks::background::{self, Listed};
-use crate::dialect::hooks::{Event, Line, Terminal};
+use crate::dialect::hooks::{Event, Line};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::moment::{Fault, Moment, Outcome, Text};
+use crate::session::Session;
 use crate::session::commands::Refusal;
-use crate::tasks::{Prompt, Task, TaskMode};
+use crate::tasks::{Prompt, Task};
 use crate::{Effect, Errand, Groundwork, Id, Lifetime, Program, limits};
 
 /// For each step, and for the hook after the last.
@@ -38,7 +39,7 @@ const FORKED: Refusal = Refusal::new(
     "Claude Code started a copy of the session, which was stopped",
 );
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Launch {
     /// The start or the write, until it has been answered.
     order: Option<Id>,
@@ -61,11 +62,15 @@ pub(super) struct Launch {
     listings: u8,
     listed: Listed,
     /// The jobs and sessions whose prompt's hook has come since the start, or else their end's.
-    heard: Vec<(String, Arc<str>, Event)>,
+    heard: Vec<(String, String, Event)>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// How far a launch has come: its session once that has the prompt, or `None` while it goes on.
+type Progress = Result<Option<String>, Refusal>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 enum Stage {
+    #[default]
     Queued,
     Storing,
     Messaging,
@@ -81,36 +86,22 @@ enum Stage {
 }
 
 impl Launch {
-    pub(super) fn of_task(order: Id, task: Task) -> Self {
-        let options = background::options(background::mode_name(task.mode), task.model.as_deref());
-        Self {
-            order: Some(order),
-            session: None,
-            folder: task.folder,
-            prompt: task.prompt,
-            mentions: String::new(),
-            options,
-            is_move: false,
-            stage: Stage::Queued,
-            awaited: None,
-            wake: None,
-            listings: 0,
-            listed: Listed::default(),
-            heard: Vec::new(),
-        }
+    pub(super) fn of_task(order: Id, Task { folder, prompt, mode, model }: Task) -> Self {
+        let options = background::options(background::mode_name(mode), model.as_deref());
+        Self { order: Some(order), folder, prompt, options, ..Self::default() }
     }
 
     pub(super) fn of_prompt(
-        order: Id,
-        (session, folder): (&Arc<str>, &str),
+        id: Id,
+        to: &Session,
         prompt: Prompt,
-        terminal: Option<&Terminal>,
+        mode: &str,
         is_move: bool,
     ) -> Self {
-        let options = background::options(terminal.map_or("default", Terminal::mode_to_keep), None);
-        let task =
-            Task { folder: folder.to_owned(), prompt, mode: TaskMode::default(), model: None };
-        Self { session: Some(session.clone()), options, is_move, ..Self::of_task(order, task) }
+        let (order, session) = (Some(id), Some(to.name.clone()));
+        let folder = to.about.directory.as_deref().unwrap_or_default().to_owned();
+        let options = background::options(mode, None);
+        Self { order, session, folder, prompt, options, is_move, ..Self::default() }
     }
 
     pub(super) fn is_of(&self, session: &str) -> bool {
@@ -151,16 +142,12 @@ impl Launch {
         let words = Vec::from_iter(resume.chain(options));
         let arguments =
             Vec::from_iter(["--bg"].into_iter().chain(words.iter().map(String::as_str)));
-        self.run(
-            Stage::Starting,
-            &arguments,
-            self.prompt.as_plain_text() + &self.mentions,
-            effects,
-        );
+        let input = self.prompt.as_plain_text() + &self.mentions;
+        self.run(Stage::Starting, &arguments, input, effects);
     }
 
-    /// Takes the answer of its step. Returns whether that was the last.
-    fn advance(&mut self, reply: &Reply, effects: &mut Effects) -> Result<bool, Refusal> {
+    /// Takes the answer of its step.
+    fn advance(&mut self, reply: &Reply, effects: &mut Effects) -> Progress {
         match (self.stage.clone(), &reply.failure) {
             (Stage::Leaving(_), _) if reply.unsent => self.start(effects),
             (Stage::Leaving(due), _) if due <= effects.now => {
@@ -188,11 +175,13 @@ impl Launch {
                 });
                 let due = effects.after(STEP_TIMEOUT);
                 (self.stage, self.wake) = (Stage::Started { job, due }, Some(due));
-                return if is_copy { Err(FORKED) } else { Ok(false) };
+                return if is_copy { Err(FORKED) } else { Ok(None) };
             }
-            (Stage::Messaging | Stage::Queued | Stage::Started { .. }, None) => return Ok(true),
+            (Stage::Messaging | Stage::Queued | Stage::Started { .. }, None) => {
+                return Ok(self.session.as_deref().map(str::to_owned));
+            }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Ends the session's process, if the list has one.
@@ -225,31 +214,18 @@ impl Hooks {
         };
         let launch = &mut self.launches[index];
         launch.awaited = None;
-        match launch.advance(reply, cx.effects) {
-            Ok(false) => {}
-            Ok(true) => self
-                .launches
-                .remove(index)
-                .order
-                .iter()
-                .for_each(|it| drop(cx.respond(*it, 200, ""))),
-            Err(refusal) => {
-                let launch = self.launches.remove(index);
-                self.fail(launch, refusal, cx)
-            }
+        if let Some(result) = launch.advance(reply, cx.effects).transpose() {
+            let launch = self.launches.remove(index);
+            self.conclude(launch, result, cx);
         }
     }
 
     /// Takes each launch as far as it can go without an answer.
     pub(super) fn tend_launches(&mut self, cx: &mut Context<'_>) {
         for mut launch in std::mem::take(&mut self.launches) {
-            match self.step(&mut launch, cx) {
-                Ok(None) => self.launches.push(launch),
-                Ok(Some(session)) => match (launch.order, launch.session) {
-                    (Some(task), None) => cx.report_start(task, Ok(session.to_string())),
-                    (write, _) => write.iter().for_each(|write| drop(cx.respond(*write, 200, ""))),
-                },
-                Err(refusal) => self.fail(launch, refusal, cx),
+            match self.step(&mut launch, cx).transpose() {
+                None => self.launches.push(launch),
+                Some(result) => self.conclude(launch, result, cx),
             }
         }
     }
@@ -257,48 +233,38 @@ impl Hooks {
     /// No later start takes up a prompt that waits. One whose sender has been told that it is queued
     /// goes to the session as a message, which is better than not at all.
     pub(super) fn give_up_launches(&mut self, cx: &mut Context<'_>) {
-        let is_lost = |launch: &mut Launch| {
-            launch.session.is_some()
-                && !matches!(
-                    launch.stage,
-                    Stage::Messaging | Stage::Starting | Stage::Started { .. }
-                )
+        let is_lost = |launch: &mut Launch| match launch.stage {
+            Stage::Messaging | Stage::Starting | Stage::Started { .. } => false,
+            _ => launch.session.is_some(),
         };
         for launch in Vec::from_iter(self.launches.extract_if(.., is_lost)) {
-            match self
-                .message(&launch, cx.effects)
-                .filter(|_| launch.order.is_none() && launch.stage == Stage::Queued)
-            {
+            let is_promised = launch.order.is_none() && launch.stage == Stage::Queued;
+            match self.message(&launch, cx.effects).filter(|_| is_promised) {
                 Some(errand) => {
                     let id = cx.effects.next_id();
                     cx.effects.push(Effect::Local { id, errand })
                 }
-                None => self.fail(launch, Refusal::RESTARTED, cx),
+                None => self.conclude(launch, Err(Refusal::RESTARTED), cx),
             }
         }
     }
 
-    /// Returns the session once that has its prompt. `self` has only the launches before this one.
-    fn step(
-        &mut self,
-        launch: &mut Launch,
-        cx: &mut Context<'_>,
-    ) -> Result<Option<Arc<str>>, Refusal> {
+    /// `self` has only the launches before this one.
+    fn step(&mut self, launch: &mut Launch, cx: &mut Context<'_>) -> Progress {
         let is_paused = launch.wake.is_some_and(|wake| wake > cx.effects.now);
         launch.wake.take_if(|_| !is_paused);
         match (&launch.stage, launch.listed.process) {
             (Stage::Started { job, due }, _) => {
-                let hint = || format!("`claude logs {job}` shows why");
-                return match launch.heard.iter().find(|(of, ..)| of == job) {
-                    Some((_, session, Event::Prompt)) => Ok(Some(session.clone())),
-                    Some(_) => Err(Refusal::AGENT_ERROR.because(&format!(
-                        "it exited before it took the prompt, as when the conversation has been deleted; {}", hint()
-                    ))),
-                    None if *due <= cx.effects.now => {
-                        Err(Refusal::AGENT_ERROR.because(&format!("no hook told that it took the prompt; {}", hint())))
+                let cause = match launch.heard.iter().find(|(of, ..)| of == job) {
+                    Some((_, session, Event::Prompt)) => return Ok(Some(session.clone())),
+                    Some(_) => {
+                        "it exited before it took the prompt, as when the conversation has been deleted"
                     }
-                    None => Ok(None),
+                    None if *due <= cx.effects.now => "no hook told that it took the prompt",
+                    None => return Ok(None),
                 };
+                let cause = format!("{cause}; `claude logs {job}` shows why");
+                return Err(Refusal::AGENT_ERROR.because(&cause));
             }
             _ if is_paused || launch.awaited.is_some() => {}
             (Stage::Leaving(_), Some(process)) => {
@@ -309,10 +275,8 @@ impl Hooks {
                 let kind = image.media_type.trim_start_matches("image/");
                 let name = format!("{}.{kind}", cx.effects.new_ulid().as_str());
                 let id = cx.effects.expect(Purpose::Groundwork, STEP_TIMEOUT);
-                cx.effects.push(Effect::Prepare {
-                    id,
-                    work: Groundwork::StorePicture { name, base64: image.base64 },
-                });
+                let work = Groundwork::StorePicture { name, base64: image.base64 };
+                cx.effects.push(Effect::Prepare { id, work });
                 (launch.stage, launch.awaited) = (Stage::Storing, Some(id));
             }
             (Stage::Queued, _) => match launch.session.clone() {
@@ -327,23 +291,16 @@ impl Hooks {
     fn take_turn(
         &mut self,
         launch: &mut Launch,
-        session: &Arc<str>,
+        session: &str,
         cx: &mut Context<'_>,
     ) -> Result<(), Refusal> {
-        if self
-            .launches
-            .iter()
-            .any(|earlier| earlier.is_of(session) && earlier.stage != Stage::Queued)
-        {
+        let mut earlier = self.launches.iter().filter(|it| it.is_of(session)).peekable();
+        let is_first = earlier.peek().is_none();
+        if earlier.any(|it| it.stage != Stage::Queued) {
             return Ok(());
         }
-        let is_first = !self.launches.iter().any(|earlier| earlier.is_of(session));
-        let terminal = self
-            .sessions
-            .get_mut(session)
-            .filter(|it| it.is_vouched_for())
-            .map(|it| &mut it.terminal);
-        match terminal {
+        let watched = self.sessions.get_mut(session).filter(|it| it.is_vouched_for());
+        match watched.map(|it| &mut it.terminal) {
             Some(terminal) if !launch.is_move && !terminal.is_resumed_for_prompts(true) => {
                 let errand = self.message(launch, cx.effects).ok_or(Refusal::NO_WAY_IN)?;
                 launch.ask(Stage::Messaging, errand, cx.effects);
@@ -366,44 +323,37 @@ impl Hooks {
 
     fn message(&mut self, launch: &Launch, effects: &mut Effects) -> Option<Errand> {
         let session = launch.session.as_ref()?;
-        let (setting, text) = (
-            self.setting(session, "", effects),
-            format!("{}{}", launch.prompt.text, launch.mentions),
-        );
+        let setting = self.setting("", effects);
+        let text = format!("{}{}", launch.prompt.text, launch.mentions);
         self.sessions.get_mut(session)?.terminal.message(&text, &setting)
     }
 
-    fn fail(&mut self, launch: Launch, refusal: Refusal, cx: &mut Context<'_>) {
+    fn conclude(&mut self, launch: Launch, result: Result<String, Refusal>, cx: &mut Context<'_>) {
         // Its supervisor would start it again and again.
-        if let Stage::Started { job, .. } = &launch.stage {
+        if let (Stage::Started { job, .. }, Err(_)) = (&launch.stage, &result) {
             stop(job, cx.effects);
         }
-        let Some(session) = &launch.session else {
-            return launch
-                .order
-                .into_iter()
-                .for_each(|task| cx.report_start(task, Err(refusal.clone())));
-        };
-        match launch.order {
-            Some(write) => cx.fail_write(write, refusal),
-            // Its sender was told that it is queued. A failed run is what brings them back.
-            None => {
-                let words = format!("a queued prompt was not delivered: {}", refusal.detail);
-                let (kind, message) = (Some("prompt-dropped".into()), Some(Text(words.into())));
-                let fault = Fault { kind, message, ..Fault::default() };
-                let moments =
-                    match self.sessions.get(session).is_some_and(|it| it.terminal.is_running) {
-                        true => vec![Moment::Error { fault, aborted: false }],
-                        false => vec![
-                            Moment::Resumed,
-                            Moment::Busy,
-                            Moment::ended(Outcome::Failed(fault)),
-                        ],
-                    };
-                let end = (!self.sessions.contains_key(session)).then_some(Moment::SessionEnded);
-                self.tell_seen(session, moments.into_iter().chain(end), cx);
-            }
+        match (launch.order, launch.session, result) {
+            (Some(task), None, result) => cx.report_start(task, result),
+            (Some(write), Some(_), Ok(_)) => drop(cx.respond(write, 200, "")),
+            (Some(write), Some(_), Err(refusal)) => cx.fail_write(write, refusal),
+            (None, Some(session), Err(refusal)) => self.tell_dropped(&session, &refusal, cx),
+            (None, Some(_), Ok(_)) | (None, None, _) => {}
         }
+    }
+
+    /// A prompt's sender was told that it is queued. A failed run is what brings them back.
+    fn tell_dropped(&mut self, session: &str, refusal: &Refusal, cx: &mut Context<'_>) {
+        let words = format!("a queued prompt was not delivered: {}", refusal.detail);
+        let (kind, message) = (Some("prompt-dropped".into()), Some(Text(words.into())));
+        let fault = Fault { kind, message, ..Fault::default() };
+        let watched = self.sessions.get(session);
+        let moments = match watched.is_some_and(|it| it.terminal.is_running) {
+            true => vec![Moment::Error { fault, aborted: false }],
+            false => vec![Moment::Resumed, Moment::Busy, Moment::ended(Outcome::Failed(fault))],
+        };
+        let end = watched.is_none().then_some(Moment::SessionEnded);
+        self.tell_seen(session, moments.into_iter().chain(end), cx);
     }
 }
 

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use crate::aep::Event;
 use crate::command::SET_AWAY;
-use crate::dialect::hooks::{self, Adopted, Held, Line, Output, Setting, Terminal, Whereabouts};
+use crate::dialect::hooks::{self, Adopted, Held, Line, Output, Setting, Terminal};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feed};
@@ -44,7 +44,7 @@ const PULSE: Duration = Duration::from_secs(1);
 /// For a hook that has connected to speak, or one that was told something to confirm it.
 const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Hooks {
     agent: Hooked,
     takes_prompts: bool,
@@ -87,17 +87,9 @@ pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
         agent: config.profile.hooked().filter(|_| config.plugins)?,
         takes_prompts: config.accept_prompts,
         can_start: config.starting.is_some() && config.profile.hooked() == Some(Hooked::Claude),
-        launches: Vec::new(),
         ceilings: Ceilings::of(config),
-        is_away: false,
-        away_record: None,
         observes_presence: config.quiet.is_some(),
-        back_at: 0,
-        hooks: BTreeMap::new(),
-        sessions: BTreeMap::new(),
-        news: Vec::new(),
-        next_pulse: None,
-        cleared: BTreeMap::new(),
+        ..Hooks::default()
     }))
 }
 
@@ -140,8 +132,8 @@ impl Feed for Hooks {
                     && !is_absent
                     && !self.is_away
                 {
-                    let moments = watched.terminal.come_back().into_iter();
-                    self.news.extend(moments.map(|moment| (session.clone(), moment)));
+                    watched.terminal.come_back();
+                    self.news.extend(watched.news());
                 }
             }
             _ => {}
@@ -150,14 +142,9 @@ impl Feed for Hooks {
 
     fn deadline(&self) -> Option<Duration> {
         let due = |watched: &Watched| [Some(watched.next_look), watched.reader.deadline()];
+        let launches = self.launches.iter().map(|launch| launch.wake);
         let own = [self.next_pulse, self.turn_deadline()];
-        self.sessions
-            .values()
-            .flat_map(due)
-            .chain(own)
-            .chain(self.launches.iter().map(|launch| launch.wake))
-            .flatten()
-            .min()
+        self.sessions.values().flat_map(due).chain(launches).chain(own).flatten().min()
     }
 
     fn tend(&mut self, cx: &mut Context<'_>) {
@@ -195,24 +182,20 @@ impl Feed for Hooks {
         if let Ok(whereabouts) = serde_json::from_str(whereabouts)
             && !session.about.has_ended
         {
-            let mut terminal = Terminal::new(
-                self.agent,
-                whereabouts,
-                session.runs.open.is_some(),
-                session.runs.open.as_ref().map_or(effects.unix_millis(), |run| run.started_at),
-            );
+            let (now, run) = (effects.unix_millis(), session.runs.open.as_ref());
+            let run_began = run.map_or(now, |run| run.started_at);
+            let mut terminal = Terminal::new(self.agent, session.name.clone(), run_began);
+            (terminal.whereabouts, terminal.is_running) = (whereabouts, run.is_some());
             let asks = session.requests.open().map(|request| Adopted {
                 id: &request.vendor_id,
                 kind: request.kind,
                 call: request.call.as_deref(),
                 was_held: !request.offer.is_nothing(),
             });
-            terminal.adopt(session.open_calls(), asks, effects.unix_millis());
-            let reader = Reader::resumed(self.agent, self.ceilings, session, effects.unix_millis());
-            self.sessions.insert(
-                session.name.clone(),
-                Watched::new(terminal, reader, Some(session.last_heard())),
-            );
+            terminal.adopt(session.open_calls(), asks, now);
+            let reader = Reader::resumed(self.agent, self.ceilings, session, now);
+            let watched = Watched::new(terminal, reader, Some(session.last_heard()));
+            self.sessions.insert(session.name.clone(), watched);
         }
     }
 
@@ -235,10 +218,10 @@ impl Hooks {
         let by = command.map(|command| capture::name(command.agent()));
         let data = Object::new().value("away", &is_away).maybe_text("by", by);
         self.away_record = cx.sessions.emit_own(SET_AWAY.proof, data, command, cx.effects);
-        for (session, watched) in self.sessions.iter_mut().filter(|_| !is_away) {
+        for watched in self.sessions.values_mut().filter(|_| !is_away) {
             watched.is_absent = false;
-            let moments = watched.terminal.come_back().into_iter();
-            self.news.extend(moments.map(|moment| (session.clone(), moment)));
+            watched.terminal.come_back();
+            self.news.extend(watched.news());
         }
     }
 
@@ -277,14 +260,12 @@ impl Hooks {
         }
         let made_up = effects.new_ulid();
         let name = line.id.as_str().map_or(made_up.as_str(), capture::name);
-        let (setting, agent) = (self.setting(&session, name, effects), self.agent);
+        let (setting, agent) = (self.setting(name, effects), self.agent);
         let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
             let is_mid_turn = !matches!(line.event(), hooks::Event::Start | hooks::Event::Prompt);
-            Watched::new(
-                Terminal::new(agent, Whereabouts::default(), false, setting.unix_millis),
-                Reader::new(agent, self.ceilings, is_mid_turn, setting.unix_millis),
-                None,
-            )
+            let terminal = Terminal::new(agent, session.clone(), setting.unix_millis);
+            let reader = Reader::new(agent, self.ceilings, is_mid_turn, setting.unix_millis);
+            Watched::new(terminal, reader, None)
         });
         let is_live = line.missed.is_none();
         let is_request = line.would_ask(agent);
@@ -293,7 +274,8 @@ impl Hooks {
         let is_away = is_live && (setting.is_away || is_ruled || (is_request && watched.is_absent));
         let setting =
             Setting { is_away, takes_prompts: is_live && setting.takes_prompts, ..setting };
-        let (mut moments, held) = watched.terminal.hear(id, line, &setting);
+        let held = watched.terminal.hear(id, line, &setting);
+        let mut moments = watched.terminal.take_moments();
         watched.note_hook(line.missed, effects);
         self.hooks.entry(id).and_modify(|hook| hook.session = Some(session.clone()));
         match held {
@@ -343,11 +325,8 @@ impl Hooks {
 
     /// A write is over, and what it brought about has happened if it went out.
     fn written(&mut self, session: &Arc<str>, id: Id, went_out: bool) {
-        let orders = self
-            .sessions
-            .get_mut(session)
-            .into_iter()
-            .flat_map(|watched| watched.orders.extract_if(.., |(order, _)| *order == id));
+        let Some(watched) = self.sessions.get_mut(session) else { return };
+        let orders = watched.orders.extract_if(.., |(order, _)| *order == id);
         let moments = orders.flat_map(|(_, moments)| moments).filter(|_| went_out);
         self.news.extend(moments.map(|moment| (session.clone(), moment)));
     }
@@ -359,8 +338,8 @@ impl Hooks {
                 && let Some(session) = &hook.session
                 && let Some(watched) = self.sessions.get_mut(session)
             {
-                let moments = watched.terminal.lose(*id, true).into_iter();
-                self.news.extend(moments.map(|moment| (session.clone(), moment)));
+                watched.terminal.lose(*id, true);
+                self.news.extend(watched.news());
             }
         }
     }
@@ -383,7 +362,7 @@ impl Hooks {
         if !self.hooks.is_empty() {
             self.next_pulse.get_or_insert(effects.after(PULSE));
         }
-        self.sessions.iter_mut().for_each(|(session, watched)| watched.tend(session, effects));
+        self.sessions.values_mut().for_each(|watched| watched.tend(effects));
     }
 
     fn finish(&mut self, id: Id, effects: &mut Effects) {
@@ -399,19 +378,18 @@ impl Hooks {
         let line = Object::new()
             .text("kind", "finish")
             .count("id", order.0)
-            .count("code", output.code.into());
-        effects.send(
-            id,
-            line.text("stdout", &output.stdout).text("stderr", &output.stderr).finish() + "\n",
-        );
+            .count("code", output.code.into())
+            .text("stdout", &output.stdout)
+            .text("stderr", &output.stderr);
+        effects.send(id, line.finish() + "\n");
         let expires = Some(effects.after(HOOK_TIMEOUT));
         self.hooks.entry(id).and_modify(|hook| (hook.order, hook.expires) = (Some(order), expires));
     }
 
-    fn setting<'a>(&self, session: &'a str, name: &'a str, effects: &mut Effects) -> Setting<'a> {
+    fn setting<'a>(&self, name: &'a str, effects: &mut Effects) -> Setting<'a> {
         let Self { is_away, takes_prompts, can_start, .. } = *self;
         let (unix_millis, random) =
             (effects.unix_millis(), [(); 2].map(|()| effects.random.next()));
-        Setting { session, name, unix_millis, random, is_away, takes_prompts, can_start }
+        Setting { name, unix_millis, random, is_away, takes_prompts, can_start }
     }
 }

@@ -1,6 +1,5 @@
 //! Reads a session's log, and lets its moments out of the backlog as the agent's files allow.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::aside::{Aside, Step};
@@ -24,7 +23,7 @@ const MID_TURN_MILLIS: u64 = 60_000;
 /// How far apart a prompt's hook and its line in the log can be.
 const PROMPT_LAG_MILLIS: u64 = 1000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Reader {
     backlog: Backlog,
     transcript: Transcript,
@@ -50,15 +49,8 @@ pub(super) struct Reader {
     ceilings: Ceilings,
 }
 
-/// What a reader needs of the rest of the machine.
-pub(super) struct Around<'a> {
-    pub(super) session: &'a Arc<str>,
-    pub(super) terminal: &'a mut Terminal,
-    pub(super) effects: &'a mut Effects,
-}
-
 /// The ceilings that say what is worth waiting for.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Ceilings {
     words: bool,
     files: bool,
@@ -74,60 +66,25 @@ impl Ceilings {
 
 impl Reader {
     /// For a session that a hook has just told of. Its log's past is history.
-    pub(super) fn new(
-        agent: Hooked,
-        ceilings: Ceilings,
-        is_mid_turn: bool,
-        unix_millis: u64,
-    ) -> Self {
-        let since = unix_millis.saturating_sub(if is_mid_turn { MID_TURN_MILLIS } else { 200 });
-        Self::since(agent, ceilings, Since { tokens: since, words: since }, since..u64::MAX)
+    pub(super) fn new(agent: Hooked, ceilings: Ceilings, is_mid_turn: bool, now: u64) -> Self {
+        let since = now.saturating_sub(if is_mid_turn { MID_TURN_MILLIS } else { 200 });
+        let transcript = Transcript::new(agent, Since { tokens: since, words: since });
+        Self { transcript, unheard: since..u64::MAX, ceilings, ..Self::default() }
     }
 
     /// For a session of an earlier start, whose journal says how far its log had been told.
-    pub(super) fn resumed(
-        agent: Hooked,
-        ceilings: Ceilings,
-        session: &Session,
-        unix_millis: u64,
-    ) -> Self {
+    pub(super) fn resumed(agent: Hooked, ceilings: Ceilings, session: &Session, now: u64) -> Self {
         let past = session.past;
         // The tokens of a run are told at its end, so those of an open one are counted again.
-        let tokens = session
-            .runs
-            .open
-            .as_ref()
-            .map_or(past.last_run_end, |run| run.started_at.saturating_sub(200));
+        let run = session.runs.open.as_ref();
+        let tokens = run.map_or(past.last_run_end, |run| run.started_at.saturating_sub(200));
         // A reply is told under its id, so one that is read again is known. One that its hook had
         // to tell has another id, and is older than this.
         let told = past.last_reply.saturating_sub(LOG_LAG.as_millis() as u64 - 1);
         let since = Since { tokens, words: told.max(tokens) };
         let lag = if agent == Hooked::Claude { 0 } else { PROMPT_LAG_MILLIS };
-        let last_heard = past.last_prompt.saturating_add(lag);
-        Self::since(agent, ceilings, since, last_heard.saturating_add(1)..unix_millis)
-    }
-
-    fn since(
-        agent: Hooked,
-        ceilings: Ceilings,
-        since: Since,
-        unheard: std::ops::Range<u64>,
-    ) -> Self {
-        Self {
-            backlog: Backlog::default(),
-            transcript: Transcript::new(agent, since),
-            tail: Tail::default(),
-            log_read: None,
-            caught_up: None,
-            aside: None,
-            is_completed: false,
-            next_read: Duration::ZERO,
-            unheard,
-            error: None,
-            title: None,
-            has_counts: false,
-            ceilings,
-        }
+        let unheard = past.last_prompt.saturating_add(lag + 1)..now;
+        Self { transcript: Transcript::new(agent, since), unheard, ceilings, ..Self::default() }
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -140,16 +97,10 @@ impl Reader {
     }
 
     /// Takes what has just happened. A subagent's call is not in the session's log.
-    pub(super) fn push(
-        &mut self,
-        mut waiting: Waiting,
-        is_subagents: bool,
-        terminal: &Terminal,
-        has_log: bool,
-    ) {
+    pub(super) fn push(&mut self, mut waiting: Waiting, is_subagents: bool, terminal: &Terminal) {
         let agent = terminal.agent;
         waiting.cue = match &waiting.moment {
-            _ if !has_log => None,
+            _ if terminal.log_file().is_none() => None,
             Moment::Tool(call) if matches!(call.stage, Stage::Intercepted) => {
                 let is_due = self.ceilings.words && !is_subagents;
                 is_due.then(|| transcript::cue(agent, call).map_or(Cue::End, Cue::Call))
@@ -177,10 +128,11 @@ impl Reader {
     /// `may_compare` says whether a request may show what its file holds.
     pub(super) fn pop(
         &mut self,
-        around: &mut Around<'_>,
+        terminal: &mut Terminal,
+        effects: &mut Effects,
         may_compare: impl Fn(&Permission) -> bool,
     ) -> Option<Waiting> {
-        let (now, is_overfull) = (around.effects.now, self.backlog.is_overfull());
+        let (now, is_overfull) = (effects.now, self.backlog.is_overfull());
         let front = self.backlog.front()?;
         if is_overfull || now >= front.queued + LONGEST_WAIT {
             return self.pop_at_once();
@@ -189,19 +141,18 @@ impl Reader {
             && self.caught_up.is_none_or(|began| began < front.queued + cue.patience())
         {
             if now >= self.next_read {
-                self.read_log(around);
+                self.read_log(terminal, effects);
             }
             return None;
         }
         if matches!(front.moment, Moment::SessionEnded)
-            && let Some((time, words)) =
-                self.error.take_if(|(time, _)| around.terminal.is_of_run(*time))
+            && let Some((time, words)) = self.error.take_if(|(time, _)| terminal.is_of_run(*time))
         {
             let fault = Fault { message: Some(Text(words.into())), ..Fault::default() };
             return Some(Waiting::new(Moment::ended(Outcome::Failed(fault)), time, now));
         }
         if self.aside.is_none() && !self.is_completed {
-            let (agent, terminal) = (around.terminal.agent, &mut *around.terminal);
+            let agent = terminal.agent;
             let of_subagent = |log| Aside::of_subagent(agent, log);
             let aside = match &front.moment {
                 Moment::Delegated { id, has_stopped: true, .. } => {
@@ -218,7 +169,7 @@ impl Reader {
         }
         let Some((aside, read)) = &mut self.aside else { return self.pop_at_once() };
         if read.is_none() && now >= self.next_read {
-            *read = Some(start(aside.errand(), around.session, around.effects));
+            *read = Some(start(aside.errand(), &terminal.session, effects));
         }
         None
     }
@@ -245,59 +196,52 @@ impl Reader {
         Some(if is_reading { latest } else { latest.min(self.next_read) })
     }
 
-    pub(super) fn read_log(&mut self, around: &mut Around<'_>) {
-        let Some(path) =
-            around.terminal.log_file(around.session).filter(|_| self.log_read.is_none())
-        else {
+    pub(super) fn read_log(&mut self, terminal: &Terminal, effects: &mut Effects) {
+        let Some(path) = terminal.log_file().filter(|_| self.log_read.is_none()) else {
             return;
         };
         if self.tail.path != path {
             self.transcript.rewind();
             self.tail = Tail::new(path);
         }
-        let read = start(self.tail.errand(), around.session, around.effects);
-        self.log_read = Some((read, around.effects.now));
+        let read = start(self.tail.errand(), &terminal.session, effects);
+        self.log_read = Some((read, effects.now));
     }
 
-    /// Takes a part of the log. Returns what that has brought about in the terminal.
+    /// Takes a part of the log. Returns the session's title, if that is new.
     pub(super) fn log_was_read(
         &mut self,
         id: Id,
         reply: &Reply,
-        around: &mut Around<'_>,
-    ) -> Vec<Moment<'static>> {
-        let (mut moments, mut lines) = (Vec::new(), Vec::new());
-        let Some((_, began)) = self.log_read.take_if(|(read, _)| *read == id) else {
-            return moments;
-        };
+        terminal: &mut Terminal,
+        effects: &mut Effects,
+    ) -> Option<Moment<'static>> {
+        let (_, began) = self.log_read.take_if(|(read, _)| *read == id)?;
         if self.unheard.end == u64::MAX {
-            self.hear_prompts_from(around.effects.unix_millis().saturating_sub(PROMPT_LAG_MILLIS));
+            self.hear_prompts_from(effects.unix_millis().saturating_sub(PROMPT_LAG_MILLIS));
         }
+        let mut lines = Vec::new();
         let take = |line: &str| lines.push(self.transcript.read(line));
         let progress = reply.failure.is_none().then(|| self.tail.advance(&reply.body, take));
         for (time, entries) in lines {
             for entry in entries {
-                around.terminal.heed(time, &entry, &mut moments);
-                self.note(time, entry, around.effects.now);
+                terminal.heed(time, &entry);
+                self.note(time, entry, effects.now);
             }
         }
         match progress {
-            Some(Progress::Grown) => self.read_log(around),
+            Some(Progress::Grown) => self.read_log(terminal, effects),
             Some(Progress::Cut) => {
                 self.transcript.rewind();
-                self.read_log(around)
+                self.read_log(terminal, effects)
             }
             Some(Progress::AtEnd) | None => {
-                (self.caught_up, self.next_read) = (Some(began), around.effects.after(READ_AGAIN));
-                around.terminal.reach_log_end(
-                    around.effects.unix_millis(),
-                    progress.is_some(),
-                    &mut moments,
-                );
-                moments.extend(self.new_title());
+                (self.caught_up, self.next_read) = (Some(began), effects.after(READ_AGAIN));
+                terminal.reach_log_end(effects.unix_millis(), progress.is_some());
+                return self.new_title();
             }
         }
-        moments
+        None
     }
 
     pub(super) fn aside_was_read(&mut self, id: Id, reply: &Reply, now: Duration) {
@@ -335,12 +279,9 @@ impl Reader {
     }
 
     fn note(&mut self, time: u64, entry: Entry, now: Duration) {
+        let at_its_time = |moment| Waiting::new(moment, time, now);
         let words = |id: String, text: String, is_users| {
-            Waiting::new(
-                Moment::Words { id: Text(id.into()), text: Text(text.into()), is_users },
-                time,
-                now,
-            )
+            at_its_time(Moment::Words { id: Text(id.into()), text: Text(text.into()), is_users })
         };
         match entry {
             Entry::Prompt { id, text } if self.unheard.contains(&time) => {
@@ -350,7 +291,7 @@ impl Reader {
             Entry::Spent(usage) if usage != Usage::default() => {
                 self.has_counts |= usage.input_tokens > 0;
                 self.error = None;
-                self.backlog.insert(Waiting::new(Moment::Spent(usage), time, now))
+                self.backlog.insert(at_its_time(Moment::Spent(usage)))
             }
             Entry::Call(cue) => drop(self.backlog.show(Cue::Call(cue), time)),
             Entry::TurnOver => drop(self.backlog.show(Cue::TurnOver, time)),

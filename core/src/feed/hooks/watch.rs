@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Hooks;
-use super::reader::{Around, Reader};
+use super::reader::Reader;
 use crate::dialect::hooks::{Terminal, Whereabouts};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
@@ -29,7 +29,7 @@ enum Look {
     Children(u32),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Watched {
     pub(super) terminal: Terminal,
     pub(super) reader: Reader,
@@ -50,17 +50,13 @@ pub(super) struct Watched {
 
 impl Watched {
     pub(super) fn new(terminal: Terminal, reader: Reader, unverified: Option<u64>) -> Self {
-        Self {
-            terminal,
-            reader,
-            unverified,
-            is_doubted: unverified.is_some(),
-            is_absent: false,
-            next_look: Duration::ZERO,
-            looking: Vec::new(),
-            orders: Vec::new(),
-            stored: None,
-        }
+        Self { terminal, reader, unverified, is_doubted: unverified.is_some(), ..Self::default() }
+    }
+
+    /// Takes the terminal's moments, each with the name of its session.
+    pub(super) fn news(&mut self) -> impl Iterator<Item = (Arc<str>, Moment<'static>)> {
+        let moments = self.terminal.take_moments().into_iter();
+        moments.map(|moment| (self.terminal.session.clone(), moment))
     }
 
     /// A hook has spoken, or has left a trace at the Unix millisecond `missed`. An end that is only
@@ -77,7 +73,7 @@ impl Watched {
         self.unverified.is_none() || self.terminal.is_running
     }
 
-    pub(super) fn tend(&mut self, session: &Arc<str>, effects: &mut Effects) {
+    pub(super) fn tend(&mut self, effects: &mut Effects) {
         if effects.now < self.next_look {
             return;
         }
@@ -92,11 +88,11 @@ impl Watched {
         let children =
             process.filter(|_| self.unverified.is_none() && self.terminal.has_commands_to_end());
         let looks = process.map(Look::Process).into_iter().chain(children.map(Look::Children));
-        looks.chain(files.iter().copied()).for_each(|look| self.look(session, look, effects));
-        self.reader.read_log(&mut Around { session, terminal: &mut self.terminal, effects });
+        looks.chain(files.iter().copied()).for_each(|look| self.look(look, effects));
+        self.reader.read_log(&self.terminal, effects);
     }
 
-    fn look(&mut self, session: &Arc<str>, look: Look, effects: &mut Effects) {
+    fn look(&mut self, look: Look, effects: &mut Effects) {
         let errand = match look {
             _ if self.looking.iter().any(|(_, other)| *other == look) => None,
             Look::Process(process) if self.unverified.is_some() => Some(Errand::Age { process }),
@@ -106,6 +102,7 @@ impl Watched {
                 self.terminal.status_file().map(|path| Errand::Read { path, offset: 0 })
             }
         };
+        let session = &self.terminal.session;
         self.looking.extend(errand.map(|errand| (start(errand, session, effects), look)));
     }
 }
@@ -129,11 +126,11 @@ impl Hooks {
         else {
             let Watched { terminal, reader, .. } = watched;
             reader.aside_was_read(id, reply, cx.effects.now);
-            let around = &mut Around { session, terminal, effects: cx.effects };
-            let moments = reader.log_was_read(id, reply, around);
+            let title = reader.log_was_read(id, reply, terminal, cx.effects);
+            let moments = terminal.take_moments().into_iter().chain(title);
             return self.tell_seen(session, moments, cx);
         };
-        let (mut moments, now) = (Vec::new(), cx.effects.unix_millis());
+        let now = cx.effects.unix_millis();
         let age = str::from_utf8(&reply.body).ok().and_then(|seconds| seconds.parse::<u64>().ok());
         let began = age.map(|seconds| {
             now.saturating_sub(seconds.saturating_add(AGE_GRAIN).saturating_mul(1000))
@@ -148,21 +145,22 @@ impl Hooks {
                 watched.next_look = watched.next_look.min(cx.effects.after(LOOK_ASKING));
             }
             Look::Process(_) if is_gone => {
-                watched.terminal.finish_ending(&mut moments);
+                watched.terminal.finish_ending();
+                let moments = watched.terminal.take_moments();
                 let outcome = match watched.unverified.is_some() {
                     true => Outcome::Unknown,
                     false => Outcome::Cancelled(Canceller::Shutdown),
                 };
-                self.tell_seen(session, moments.drain(..), cx);
+                self.tell_seen(session, moments, cx);
                 self.flush_backlog(session, cx);
                 if let Some(slot) = cx.sessions.find(session) {
                     cx.give_up(slot, outcome);
                 }
-                moments.push(Moment::SessionEnded);
+                return self.tell_seen(session, [Moment::SessionEnded], cx);
             }
             Look::Process(_) => {
-                watched.terminal.find_alive(&mut moments);
-                watched.terminal.give_up_on_hooks(now, &mut moments);
+                watched.terminal.find_alive();
+                watched.terminal.give_up_on_hooks(now);
                 // What traces have told goes first.
                 if reply.failure.is_none()
                     && watched.reader.is_idle()
@@ -178,8 +176,9 @@ impl Hooks {
                     start(Errand::Terminate { process, with_group: true }, session, cx.effects);
                 }
             }
-            Look::Status => moments = watched.terminal.read_status(session, &reply.body, now),
+            Look::Status => watched.terminal.read_status(&reply.body, now),
         }
+        let moments = watched.terminal.take_moments();
         self.tell_seen(session, moments, cx);
     }
 }

@@ -6,7 +6,7 @@ use super::{ABILITIES, Hooks, LINK};
 use crate::aep::Event;
 use crate::command::SET_AWAY;
 use crate::dialect::Action;
-use crate::dialect::hooks::Way;
+use crate::dialect::hooks::{Terminal, Way};
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::moment::Moment;
@@ -64,24 +64,19 @@ impl Writes for Hooks {
 
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
         if let Action::Prompt { text, images, is_move, .. } = action
-            && let Some(folder) = session.about.directory.as_deref()
             && self.needs_launch(session, action)
         {
             let prompt = Prompt { text: text.clone(), images: images.clone() };
             let terminal = self.sessions.get(&session.name).map(|watched| &watched.terminal);
-            self.launches.push(Launch::of_prompt(
-                id,
-                (&session.name, folder),
-                prompt,
-                terminal,
-                *is_move,
-            ));
+            let mode = terminal.map_or("default", Terminal::mode_to_keep);
+            self.launches.push(Launch::of_prompt(id, session, prompt, mode, *is_move));
             return Sent::Starting;
         }
         let name = effects.new_ulid();
-        let setting = self.setting(&session.name, name.as_str(), effects);
+        let setting = self.setting(name.as_str(), effects);
         let Some(watched) = self.sessions.get_mut(&session.name) else { return Sent::Later };
-        let (way, outcome) = watched.terminal.write(action, &setting);
+        let way = watched.terminal.write(action, &setting);
+        let outcome = watched.terminal.take_moments();
         watched.next_look = effects.after(LOOK_ASKING);
         watched.orders.extend((!outcome.is_empty()).then_some((id, outcome)));
         match way {

@@ -9,7 +9,8 @@ use crate::profile::Hooked;
 const VERDICT_MILLIS: u64 = 500;
 
 impl Terminal {
-    pub(crate) fn log_file(&self, session: &str) -> Option<String> {
+    pub(crate) fn log_file(&self) -> Option<String> {
+        let session = &self.session;
         let is_a_name = session.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         match (self.agent, &self.whereabouts.home) {
             (Hooked::Copilot, Some(home)) if is_a_name => {
@@ -26,7 +27,7 @@ impl Terminal {
     }
 
     /// `time` is the entry's, in Unix milliseconds.
-    pub(crate) fn heed(&mut self, time: u64, entry: &Entry, moments: &mut Vec<Moment<'_>>) {
+    pub(crate) fn heed(&mut self, time: u64, entry: &Entry) {
         if !self.is_of_run(time) || !self.is_running {
             return;
         }
@@ -34,12 +35,12 @@ impl Terminal {
             Entry::Retry(attempt) => {
                 let message =
                     format!("The request to the model failed. This is attempt {attempt}.");
-                self.retry(*attempt, Some(Text(message.into())), moments);
+                self.retry(*attempt, Some(Text(message.into())));
             }
             Entry::Spent(_) => {
                 self.setback.take_if(|(at, _)| *at <= time);
                 if std::mem::take(&mut self.attempts) > 0 {
-                    moments.push(Moment::Busy);
+                    self.moments.push(Moment::Busy);
                 }
             }
             // A call from before a restart is known only by its id.
@@ -47,41 +48,29 @@ impl Terminal {
                 let known = self.calls.iter_mut().filter(|it| it.id == *call && it.input.is_null());
                 known.for_each(|known| known.input = input.clone());
             }
-            Entry::Queued(text) => moments.extend(self.found_queued(text, time)),
-            Entry::Failed(fault) => self.end_run(Outcome::Failed(fault.clone()), moments),
-            Entry::Cancelled => self.end_run(Outcome::Cancelled(Canceller::User), moments),
+            Entry::Queued(text) => self.found_queued(text, time),
+            Entry::Failed(fault) => self.end_run(Outcome::Failed(fault.clone())),
+            Entry::Cancelled => self.end_run(Outcome::Cancelled(Canceller::User)),
             Entry::Answered { is_allowed } => {
                 let first = self.asks.iter().find(|ask| ask.hook.is_none());
                 let first = first.map(|ask| ask.ask.id.clone());
-                self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), *is_allowed, moments);
+                self.settle(|ask| Some(&ask.ask.id) == first.as_ref(), *is_allowed);
             }
             _ => {}
         }
     }
 
     /// The log has nothing more, or cannot be read. An error that it does not call final is retried.
-    pub(crate) fn reach_log_end(
-        &mut self,
-        unix_millis: u64,
-        is_readable: bool,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    pub(crate) fn reach_log_end(&mut self, unix_millis: u64, is_readable: bool) {
         match self.setback.take_if(|(at, _)| *at + VERDICT_MILLIS <= unix_millis) {
-            Some((_, fault)) if is_readable => {
-                self.retry(self.attempts.max(1) + 1, fault.message, moments)
-            }
-            Some((_, fault)) => self.end_run(Outcome::Failed(fault), moments),
+            Some((_, fault)) if is_readable => self.retry(self.attempts.max(1) + 1, fault.message),
+            Some((_, fault)) => self.end_run(Outcome::Failed(fault)),
             None => {}
         }
     }
 
-    fn retry(
-        &mut self,
-        attempt: u64,
-        message: Option<Text<'static>>,
-        moments: &mut Vec<Moment<'_>>,
-    ) {
+    fn retry(&mut self, attempt: u64, message: Option<Text<'static>>) {
         self.attempts = attempt;
-        moments.push(Moment::Retry { attempt, message });
+        self.moments.push(Moment::Retry { attempt, message });
     }
 }

@@ -59,13 +59,13 @@ pub(crate) enum Entry {
 }
 
 /// From which Unix millisecond on a log has news.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Since {
     pub(crate) tokens: u64,
     pub(crate) words: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Transcript {
     agent: Hooked,
     since: Since,
@@ -93,14 +93,7 @@ struct Head<'a> {
 
 impl Transcript {
     pub(crate) fn new(agent: Hooked, since: Since) -> Self {
-        Self {
-            agent,
-            since,
-            latest: 0,
-            answer: Default::default(),
-            request: None,
-            titles: [None, None],
-        }
+        Self { agent, since, ..Self::default() }
     }
 
     /// What a line has that is new, and its time in Unix milliseconds.
