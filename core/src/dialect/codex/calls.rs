@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::dialect::values::{list, word};
-use crate::tasks::{Image, Task, TaskMode};
+use crate::tasks::{Prompt, Task, TaskMode};
 
 /// Floods of which the finished item says the same.
 const UNWANTED: [&str; 10] = [
@@ -39,10 +39,8 @@ pub(crate) fn loaded() -> Call {
 /// Subscribes, and changes no setting. The thread's open requests follow the answer.
 pub(crate) fn join(thread: &str) -> Call {
     let latest = json!({ "limit": 1, "itemsView": "full" });
-    (
-        "thread/resume",
-        json!({ "threadId": thread, "excludeTurns": true, "initialTurnsPage": latest }),
-    )
+    let params = json!({ "threadId": thread, "excludeTurns": true, "initialTurnsPage": latest });
+    ("thread/resume", params)
 }
 
 pub(crate) fn leave(thread: &str) -> Call {
@@ -96,8 +94,7 @@ pub(crate) fn open(task: &Task) -> Call {
 
 /// `opened` is the answer to [`open`].
 pub(crate) fn first_prompt(task: &Task, id: &str, opened: &Value) -> Call {
-    let (thread, Task { prompt: first, .. }) = (word(&opened["thread"]["id"]), task);
-    let (method, mut params) = prompt(thread, id, &first.text, &first.images);
+    let (method, mut params) = prompt(word(&opened["thread"]["id"]), id, &task.prompt);
     if task.mode == TaskMode::Plan {
         let settings =
             json!({ "model": opened["model"], "reasoning_effort": opened["reasoningEffort"] });
@@ -107,7 +104,7 @@ pub(crate) fn first_prompt(task: &Task, id: &str, opened: &Value) -> Call {
 }
 
 /// A busy thread takes it into the turn under way.
-pub(crate) fn prompt(thread: &str, id: &str, text: &str, images: &[Image]) -> Call {
+pub(crate) fn prompt(thread: &str, id: &str, Prompt { text, images }: &Prompt) -> Call {
     let mut input = input(text);
     input.extend(images.iter().map(|image| json!({ "type": "image", "url": image.data_url() })));
     ("turn/start", json!({ "threadId": thread, "clientUserMessageId": id, "input": input }))

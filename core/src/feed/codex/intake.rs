@@ -2,39 +2,44 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::thread::{Standing, Thread};
-use super::{ABILITIES, AppServer, JOIN_TRIES, Joined, LINK, News};
-use crate::dialect::codex::{self, Note, Topic};
+use super::{ABILITIES, AppServer, JOIN_TRIES, LINGER, LINK};
+use crate::dialect::codex::{self, Note, Topic, items};
+use crate::dialect::values::{list, word};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feed};
 use crate::moment::{Ending, Outcome};
 use crate::session::commands::Refusal;
-use crate::session::{Arrival, Link, Session};
-use crate::{Failure, Id, Input, limits};
+use crate::session::{Arrival, Link};
+use crate::{Id, Input, limits};
+
+/// How far back a turn is retold. It is within what a session knows again.
+const RECALLED_ITEMS: usize = limits::RECENT_IDS / 2;
 
 impl Feed for AppServer {
     fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
-        let (link, effects) = (self.link, &mut *cx.effects);
+        let link = self.link;
         match input {
-            Input::Opened { id, status, .. } if link == Some(id) => self.opened(status, effects),
-            Input::Done { id, result } if link == Some(id) => self.closed(result, effects),
+            Input::Opened { id, status, .. } if link == Some(id) => self.opened(status, cx),
+            Input::Done { id, result } if link == Some(id) => self.closed(result, cx),
             Input::Data { id, bytes } if link == Some(id) => match bytes.len() {
                 ..=limits::FRAME_BYTES => match serde_json::from_slice(bytes) {
-                    Ok(message) => self.hear(&message, effects),
-                    Err(error) => effects.skip_malformed("message", error),
+                    Ok(message) => self.hear(&message, cx),
+                    Err(error) => cx.effects.skip_malformed("message", error),
                 },
-                _ => effects.refuse("a message", limits::FRAME_BYTES, "bytes"),
+                _ => cx.effects.refuse("a message", limits::FRAME_BYTES, "bytes"),
             },
             _ => return false,
         }
-        self.tell_news(cx);
         true
     }
 
     fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
         if self.server_start.take_if(|own| *own == id).is_some() {
-            self.server_started(reply, cx.effects);
+            self.server_started(reply, cx);
         }
     }
 
@@ -44,14 +49,15 @@ impl Feed for AppServer {
     }
 
     fn tend(&mut self, cx: &mut Context<'_>) {
-        self.do_what_is_due(cx.effects);
-        self.tend_launches(cx.effects);
-        self.tell_news(cx);
+        for (write, status, words) in self.unsent.drain(..) {
+            cx.respond(write, status, words);
+        }
+        self.do_what_is_due(cx);
+        self.tend_launches(cx);
     }
 
     fn flush(&mut self, cx: &mut Context<'_>) {
-        self.fail_launches(|_| true, &Refusal::RESTARTED);
-        self.tell_news(cx);
+        self.fail_launches(|_| true, Refusal::RESTARTED, cx);
     }
 
     fn stop(mut self: Box<Self>, effects: &mut Effects) {
@@ -66,57 +72,37 @@ impl Feed for AppServer {
 }
 
 impl AppServer {
-    fn tell_news(&mut self, cx: &mut Context<'_>) {
-        for news in std::mem::take(&mut self.news) {
-            match news {
-                News::Note(note) => deliver(&note, cx),
-                News::Written(write, status, words) => drop(cx.respond(write, status, &words)),
-                News::Refused(write, refusal) => cx.fail_write(write, refusal),
-                News::Started(task, Ok((thread, has_hooks))) => {
-                    cx.sessions.has_hooks = has_hooks;
-                    cx.report_start(task, Ok(thread));
-                }
-                News::Started(task, Err(refusal)) => cx.report_start(task, Err(refusal)),
-                News::Joined(joined) => self.catch_up(*joined, cx),
-                News::Asking(name) => {
-                    if let Some(slot) = cx.sessions.find(&name) {
-                        cx.change(slot, |it, writer| it.requests.close_soon(|_| true, writer));
-                    }
-                    cx.sessions.wake_commands();
-                }
-                News::Outlived(name) => {
-                    if let Some(slot) = cx.sessions.find(&name) {
-                        cx.sessions[slot].doubt_calls();
-                    }
-                }
-                // What ran in a server that is gone has ended with it, nobody knows how.
-                News::Counted => {
-                    for slot in cx.sessions.select(|it| it.link == LINK && !self.runs(&it.name)) {
-                        cx.give_up(slot, Outcome::Unknown);
-                        cx.sessions[slot].link = Link::None;
-                    }
-                }
-                News::Lost(writes) => {
-                    for write in writes {
-                        cx.finish(write, Err(Failure::Broken("the link was lost")));
-                    }
-                    for slot in cx.sessions.select(|session| session.link == LINK) {
-                        cx.change(slot, Session::lose_sight);
-                    }
-                }
-            }
+    /// What ran in a server that is gone has ended with it, nobody knows how.
+    pub(super) fn give_up_on_the_rest(&self, cx: &mut Context<'_>) {
+        for slot in cx.sessions.select(|it| it.link == LINK && !self.runs(&it.name)) {
+            cx.give_up(slot, Outcome::Unknown);
+            cx.sessions[slot].link = Link::None;
         }
     }
 
     /// Brings a session into line with its latest turn, after a gap or a time with hooks alone.
-    fn catch_up(&mut self, joined: Joined, cx: &mut Context<'_>) {
-        let Joined { description, turn, mut retold, is_news } = joined;
-        let name = description.thread.as_str();
+    pub(super) fn joined(&mut self, name: &str, result: &Value, cx: &mut Context<'_>) {
+        let Some(thread) = self.threads.get_mut(name) else { return };
+        (thread.standing, thread.failed_joins) = (Standing::Joined, 0);
+        thread.due = Some(cx.effects.after(LINGER));
+        thread.owes_requests = list(&result["thread"]["status"]["activeFlags"]).len() > 0;
+        if !thread.owes_requests {
+            expect_requests_again(name, cx);
+        }
+        let (page, turn) = (&result["initialTurnsPage"], &result["initialTurnsPage"]["data"][0]);
+        let (id, is_open) = (word(&turn["id"]), turn["status"] == "inProgress");
+        let has_passed = std::mem::take(&mut thread.has_stirred)
+            && turn.is_object()
+            && thread.last_turn.as_deref() != Some(id);
+        let opening = thread.begin_turn(turn);
+        thread.turn.take_if(|_| !is_open);
+
         cx.take_over(name);
         let link = cx.sessions.find(name).map(|slot| cx.sessions[slot].link);
         let was_hooked = !matches!(link, None | Some(Link::None | LINK));
-        deliver(&Note::new(name, Topic::Resumed, ().into()), cx);
-        deliver(&description, cx);
+        let topic = if page["nextCursor"].is_null() { Topic::Started } else { Topic::Described };
+        thread.tell(Topic::Resumed, Value::Null, cx);
+        thread.tell(topic, result["thread"].clone(), cx);
         let Some(slot) = cx.sessions.find(name) else { return };
         // The place that hooks stored would have the next start watch it by them.
         if let Some(directory) = cx.sessions[slot].about.directory.clone().filter(|_| was_hooked) {
@@ -129,26 +115,40 @@ impl AppServer {
         if run_start.is_some() && !goes_on {
             cx.give_up(slot, Outcome::Unknown);
         }
-        if !goes_on && !is_news && run_start.is_none() {
+        if run_start.is_none() && !is_open && !has_passed {
             return;
         }
+        let all = list(&turn["items"]);
+        let recent = all.clone().skip(all.len().saturating_sub(RECALLED_ITEMS));
+        let is_whole = |item: &Value| {
+            !is_open || (item["status"] != "inProgress" && !item["completedAtMs"].is_null())
+        };
+        let mut retold =
+            Vec::from_iter(recent.filter_map(|it| items::note(name, id, it, is_whole(it))));
         // A hook has told the prompt, under a name of its own.
         if goes_on && was_hooked {
-            let is_to_come =
-                retold.extract_if(1.., |note| note.topic == Topic::Prompt).count() == 0;
-            self.threads.entry(name.to_owned()).and_modify(|it| it.skips_prompt = is_to_come);
+            thread.skips_prompt =
+                retold.extract_if(.., |it| it.topic == Topic::Prompt).count() == 0;
         }
-        retold.iter().for_each(|note| deliver(note, cx));
-        if turn["status"] != "inProgress" {
+        opening.iter().chain(&retold).for_each(|note| deliver(note, cx));
+        if !is_open {
             let ending =
-                Ending { outcome: codex::outcome(&turn), unix_millis: millis("completedAt") };
+                Ending { outcome: codex::outcome(turn), unix_millis: millis("completedAt") };
             cx.settle(slot);
             cx.change(slot, |session, writer| session.found_idle(ending, writer));
         }
     }
 }
 
-fn deliver(note: &Note, cx: &mut Context<'_>) {
+/// The requests that are still open in this thread are about to be asked again.
+pub(super) fn expect_requests_again(name: &str, cx: &mut Context<'_>) {
+    if let Some(slot) = cx.sessions.find(name) {
+        cx.change(slot, |session, writer| session.requests.close_soon(|_| true, writer));
+    }
+    cx.sessions.wake_commands();
+}
+
+pub(super) fn deliver(note: &Note, cx: &mut Context<'_>) {
     let json = serde_json::to_string(note).unwrap_or_default();
     let Some(frame) = codex::decode(&json) else {
         return cx.effects.skip_malformed("message", "not a known shape");

@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::thread::Standing;
-use super::{AppServer, Awaited, News};
+use super::thread::{Standing, Thread};
+use super::{AppServer, Awaited};
 use crate::dialect::codex::calls;
 use crate::dialect::values::word;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::feed::Route;
+use crate::feed::{Context, Route};
 use crate::session::commands::Refusal;
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Id, Lifetime, Program};
@@ -41,41 +41,18 @@ pub(super) enum Work {
     Continue(Arc<str>, Prompt),
 }
 
-/// A task that the server is being asked about.
+/// What the server is being asked for a task. The later ones know whether tapline's hooks run there.
 #[derive(Debug)]
-pub(super) struct Start {
-    order: Id,
-    task: Task,
-    stage: Stage,
-    has_hooks: bool,
-}
-
-#[derive(Debug)]
-enum Stage {
-    Account,
-    Hooks,
-    Opening,
-    Prompting(String),
+pub(super) enum Stage {
+    Account(Task),
+    Hooks(Task),
+    Opening { task: Task, has_hooks: bool },
+    Prompting { thread: String, has_hooks: bool },
 }
 
 impl Launch {
     pub(super) fn is_of(&self, name: &str) -> bool {
         matches!(&self.work, Work::Continue(thread, _) if **thread == *name)
-    }
-
-    fn fail(self, refusal: Refusal) -> News {
-        match self.work {
-            Work::Start(_) => News::Started(self.order, Err(refusal)),
-            Work::Continue(..) => News::Refused(self.order, refusal),
-        }
-    }
-}
-
-impl Start {
-    /// What is known of it once the link has gone. A prompt that was sent may be at work.
-    pub(super) fn cut_off(&self) -> Option<News> {
-        let is_unsent = !matches!(self.stage, Stage::Prompting(_));
-        is_unsent.then_some(News::Started(self.order, Err(Refusal::UNREACHABLE)))
     }
 }
 
@@ -92,49 +69,49 @@ impl AppServer {
         }
     }
 
-    pub(super) fn server_started(&mut self, reply: &Reply, effects: &Effects) {
+    pub(super) fn server_started(&mut self, reply: &Reply, cx: &mut Context<'_>) {
         match &reply.failure {
             Some(cause) if !self.is_attached() => {
-                self.fail_launches(|_| true, &Refusal::AGENT_ERROR.because(cause))
+                self.fail_launches(|_| true, Refusal::AGENT_ERROR.because(cause), cx)
             }
-            _ if self.link.is_none() => self.due = Some(effects.now),
+            _ if self.link.is_none() => self.due = Some(cx.effects.now),
             _ => {}
         }
     }
 
-    pub(super) fn fail_launches(&mut self, which: impl Fn(&Launch) -> bool, refusal: &Refusal) {
-        let failed = self.launches.extract_if(.., |launch| which(launch));
-        self.news.extend(failed.map(|launch| launch.fail(refusal.clone())));
+    pub(super) fn fail_launches(
+        &mut self,
+        which: impl Fn(&Launch) -> bool,
+        refusal: Refusal,
+        cx: &mut Context<'_>,
+    ) {
+        for Launch { order, work, .. } in self.launches.extract_if(.., |launch| which(launch)) {
+            match work {
+                Work::Start(_) => cx.report_start(order, Err(refusal.clone())),
+                Work::Continue(..) => cx.fail_write(order, refusal.clone()),
+            }
+        }
     }
 
-    pub(super) fn tend_launches(&mut self, effects: &mut Effects) {
-        let now = effects.now;
-        self.fail_launches(|launch| launch.due <= now, &Refusal::UNREACHABLE);
+    pub(super) fn tend_launches(&mut self, cx: &mut Context<'_>) {
+        let now = cx.effects.now;
+        self.fail_launches(|launch| launch.due <= now, Refusal::UNREACHABLE, cx);
         if !self.is_attached() {
             return;
         }
+        let is_joined = |thread: &Thread| thread.standing == Standing::Joined;
         for launch in std::mem::take(&mut self.launches) {
             match launch.work {
                 Work::Start(task) => {
-                    let start = Start {
-                        order: launch.order,
-                        task,
-                        stage: Stage::Account,
-                        has_hooks: false,
-                    };
-                    self.call(calls::account(), Awaited::Start(Box::new(start)), effects);
+                    let awaited = Awaited::Start(launch.order, Stage::Account(task));
+                    self.call(calls::account(), awaited, cx.effects);
                 }
-                Work::Continue(name, prompt)
-                    if self
-                        .threads
-                        .get(&*name)
-                        .is_some_and(|it| it.standing == Standing::Joined) =>
-                {
-                    self.prompt(&name, launch.order, &prompt.text, &prompt.images, effects)
+                Work::Continue(name, prompt) if self.threads.get(&*name).is_some_and(is_joined) => {
+                    self.prompt(&name, launch.order, &prompt, cx.effects)
                 }
                 Work::Continue(ref name, _) => {
-                    self.admit(name, effects);
-                    self.join(name, effects);
+                    self.admit(name, cx.effects);
+                    self.join(name, cx.effects);
                     self.launches.push(launch);
                 }
             }
@@ -143,36 +120,36 @@ impl AppServer {
 
     pub(super) fn advance(
         &mut self,
-        mut start: Box<Start>,
+        order: Id,
+        stage: Stage,
         answer: Result<&Value, &str>,
-        effects: &mut Effects,
+        cx: &mut Context<'_>,
     ) {
-        let (order, task) = (start.order, &start.task);
-        let (stage, call) = match (start.stage, answer) {
-            (Stage::Account, Ok(account)) if calls::is_signed_out(account) => {
-                return self.news.push(News::Started(order, Err(Refusal::SIGNED_OUT)));
+        let (call, next) = match (stage, answer) {
+            (Stage::Account(_), Ok(account)) if calls::is_signed_out(account) => {
+                return cx.report_start(order, Err(Refusal::SIGNED_OUT));
             }
-            (Stage::Account, _) => (Stage::Hooks, calls::hooks(&task.folder)),
-            (Stage::Hooks, hooks) => {
-                start.has_hooks = hooks.is_ok_and(calls::runs_our_hooks);
-                (Stage::Opening, calls::open(task))
+            (Stage::Account(task), _) => (calls::hooks(&task.folder), Stage::Hooks(task)),
+            (Stage::Hooks(task), hooks) => {
+                let has_hooks = hooks.is_ok_and(calls::runs_our_hooks);
+                (calls::open(&task), Stage::Opening { task, has_hooks })
             }
             (_, Err(error)) => {
-                let refusal = Refusal::AGENT_REFUSED.because(error);
-                return self.news.push(News::Started(order, Err(refusal)));
+                return cx.report_start(order, Err(Refusal::AGENT_REFUSED.because(error)));
             }
-            (Stage::Opening, Ok(opened)) => {
+            (Stage::Opening { task, has_hooks }, Ok(opened)) => {
                 let name = word(&opened["thread"]["id"]);
-                self.admit(name, effects);
-                self.joined(name, opened, effects);
-                let call = calls::first_prompt(task, effects.new_ulid().as_str(), opened);
-                (Stage::Prompting(name.to_owned()), call)
+                self.admit(name, cx.effects);
+                let call = calls::first_prompt(&task, cx.effects.new_ulid().as_str(), opened);
+                let next = Stage::Prompting { thread: name.to_owned(), has_hooks };
+                self.call(call, Awaited::Start(order, next), cx.effects);
+                return self.joined(name, opened, cx);
             }
-            (Stage::Prompting(name), Ok(_)) => {
-                return self.news.push(News::Started(order, Ok((name, start.has_hooks))));
+            (Stage::Prompting { thread, has_hooks }, Ok(_)) => {
+                cx.sessions.has_hooks = has_hooks;
+                return cx.report_start(order, Ok(thread));
             }
         };
-        start.stage = stage;
-        self.call(call, Awaited::Start(start), effects);
+        self.call(call, Awaited::Start(order, next), cx.effects);
     }
 }

@@ -18,15 +18,16 @@ use serde_json::{Value, json};
 
 use crate::aep::Severity;
 use crate::dialect::codex::calls::{self, Call};
-use crate::dialect::codex::{Note, Topic, asks, items};
+use crate::dialect::codex::{Note, Topic, asks};
 use crate::dialect::values::{list, word};
 use crate::effects::Effects;
-use crate::feed::Feed;
+use crate::feed::{Context, Feed};
 use crate::session::commands::Refusal;
-use crate::session::{Abilities, Link};
+use crate::session::{Abilities, Link, Session};
 use crate::{Config, Effect, Failure, Id, limits};
-use launches::{Launch, Start};
-use thread::{Response, Standing, Thread};
+use intake::{deliver, expect_requests_again};
+use launches::{Launch, Stage};
+use thread::{Answer, Standing, Thread};
 
 const LINK: Link = Link::Named("app server");
 const ABILITIES: Abilities =
@@ -38,39 +39,8 @@ const LINGER: Duration = Duration::from_secs(10);
 /// A thread cannot be joined until its first prompt is on disk.
 const REJOIN: Duration = Duration::from_millis(250);
 const JOIN_TRIES: u8 = 8;
-/// How far back a turn is retold. It is within what a session knows again.
-const RECALLED_ITEMS: usize = limits::RECENT_IDS / 2;
-
-/// What the sessions are to hear of.
-#[derive(Debug)]
-enum News {
-    Note(Note),
-    /// A write has its result, as an HTTP status and words.
-    Written(Id, u16, String),
-    /// A write has not happened.
-    Refused(Id, Refusal),
-    /// A task has its thread, in which tapline's hooks run or do not.
-    Started(Id, Result<(String, bool), Refusal>),
-    Joined(Box<Joined>),
-    /// The requests that are still open in this thread are about to be asked again.
-    Asking(String),
-    /// The turn of this thread is ending, and its commands may run on.
-    Outlived(String),
-    /// It is now known which threads the server has: none, if it is gone.
-    Counted,
-    /// The link is down, with these writes on it.
-    Lost(Vec<Id>),
-}
-
-#[derive(Debug)]
-struct Joined {
-    description: Note,
-    /// The latest, without its items.
-    turn: Value,
-    retold: Vec<Note>,
-    /// The turn is under way, or has passed since the thread was seen to stir.
-    is_news: bool,
-}
+/// A server with more requests unanswered is taken for dead.
+const UNANSWERED: usize = limits::SESSIONS + limits::COMMANDS_IN_FLIGHT;
 
 /// Why a request was made.
 #[derive(Debug)]
@@ -78,7 +48,7 @@ enum Awaited {
     Initialize,
     List,
     Join(String),
-    Start(Box<Start>),
+    Start(Id, Stage),
     /// Its answer does not matter.
     Tidy,
     /// With the commands that the turn has under way.
@@ -95,13 +65,8 @@ enum Awaited {
         write: Id,
         note: Note,
     },
-    /// The refusal goes out once its reason is in.
-    Explain {
-        thread: String,
-        request: String,
-        sent: Response,
-        result: Value,
-    },
+    /// The refusal goes out in this thread once its reason is in.
+    Explain(String, Answer),
 }
 
 #[derive(Debug, Default)]
@@ -112,7 +77,8 @@ struct AppServer {
     threads: BTreeMap<String, Thread>,
     awaited: BTreeMap<u64, Awaited>,
     last_call: u64,
-    news: Vec<News>,
+    /// The writes that could not go out, with an HTTP status and words. Their commands hear next.
+    unsent: Vec<(Id, u16, &'static str)>,
     can_start: bool,
     launches: Vec<Launch>,
     /// The program that is starting the server.
@@ -132,90 +98,92 @@ impl AppServer {
         self.due.is_none()
     }
 
-    fn opened(&mut self, status: u16, effects: &mut Effects) {
+    fn opened(&mut self, status: u16, cx: &mut Context<'_>) {
         match status {
-            101 => self.call(calls::initialize(), Awaited::Initialize, effects),
-            _ => self.give_up(&format!("it answered HTTP {status}"), effects),
+            101 => self.call(calls::initialize(), Awaited::Initialize, cx.effects),
+            _ => self.give_up(&format!("it answered HTTP {status}"), cx),
         }
     }
 
-    fn closed(&mut self, result: Result<(), Failure<'_>>, effects: &mut Effects) {
-        if let (Err(Failure::Broken(cause)), false) = (result, self.is_attached()) {
-            self.report(&format!("cannot join its app server: {cause}"), effects);
-        }
+    fn closed(&mut self, result: Result<(), Failure<'_>>, cx: &mut Context<'_>) {
         let was_attached = self.is_attached();
-        let mut writes =
-            Vec::from_iter(self.awaited.values().filter_map(|awaited| match awaited {
-                Awaited::Interrupt { write, .. } | Awaited::Prompt { write, .. } => Some(*write),
-                Awaited::Explain { sent, .. } => Some(sent.write),
-                _ => None,
-            }));
-        for (name, mut thread) in std::mem::take(&mut self.threads) {
-            thread.expire(&name, Duration::MAX, &mut self.news);
-            writes.extend(thread.writes());
+        if let (Err(Failure::Broken(cause)), false) = (result, was_attached) {
+            self.report(&format!("cannot join its app server: {cause}"), cx.effects);
         }
+        let mut writes = Vec::new();
         for awaited in std::mem::take(&mut self.awaited).into_values() {
-            if let Awaited::Start(start) = awaited {
-                self.news.extend(start.cut_off());
+            match awaited {
+                Awaited::Interrupt { write, .. }
+                | Awaited::Prompt { write, .. }
+                | Awaited::Explain(_, Answer { write, .. }) => writes.push(write),
+                // A prompt that was sent may be at work.
+                Awaited::Start(_, Stage::Prompting { .. }) => {}
+                Awaited::Start(order, _) => cx.report_start(order, Err(Refusal::UNREACHABLE)),
+                Awaited::Initialize | Awaited::List | Awaited::Join(_) => {}
+                Awaited::Tidy | Awaited::FindCommands { .. } => {}
             }
         }
-        (self.link, self.due) = (None, Some(effects.after(REDIAL)));
-        self.news.push(if was_attached { News::Lost(writes) } else { News::Counted });
+        for mut thread in std::mem::take(&mut self.threads).into_values() {
+            thread.expire(Duration::MAX, cx);
+            writes.extend(thread.writes());
+        }
+        (self.link, self.due) = (None, Some(cx.effects.after(REDIAL)));
+        if !was_attached {
+            return self.give_up_on_the_rest(cx);
+        }
+        for write in writes {
+            cx.finish(write, Err(Failure::Broken("the link was lost")));
+        }
+        for slot in cx.sessions.select(|session| session.link == LINK) {
+            cx.change(slot, Session::lose_sight);
+        }
     }
 
     fn hang_up(&mut self, effects: &mut Effects) {
         self.link.take().into_iter().for_each(|link| effects.close(link));
     }
 
-    fn do_what_is_due(&mut self, effects: &mut Effects) {
-        let now = effects.now;
+    fn do_what_is_due(&mut self, cx: &mut Context<'_>) {
+        let now = cx.effects.now;
         let is_due = |due: Option<Duration>| due.is_some_and(|due| due <= now);
         match self.link {
-            _ if !is_due(self.due) => {}
-            Some(_) => self.give_up("it does not answer", effects),
+            _ if !is_due(self.due) && self.awaited.len() <= UNANSWERED => {}
+            Some(_) => self.give_up("it does not answer", cx),
             None => {
-                let id = effects.next_id();
-                (self.link, self.due) = (Some(id), Some(effects.after(GREETING)));
-                effects.push(Effect::ConnectAppServer { id });
+                let id = cx.effects.next_id();
+                (self.link, self.due) = (Some(id), Some(cx.effects.after(GREETING)));
+                cx.effects.push(Effect::ConnectAppServer { id });
             }
         }
         let due = self.threads.iter().filter(|(_, thread)| is_due(thread.deadline()));
         for name in Vec::from_iter(due.map(|(name, _)| name.clone())) {
             let Some(thread) = self.threads.get_mut(&name) else { continue };
-            thread.expire(&name, now, &mut self.news);
+            thread.expire(now, cx);
             match thread.standing {
                 _ if thread.due.take_if(|due| *due <= now).is_none() => {}
                 Standing::Joined if thread.is_at_rest() => {
                     thread.standing = Standing::Apart;
-                    self.call(calls::leave(&name), Awaited::Tidy, effects);
+                    self.call(calls::leave(&name), Awaited::Tidy, cx.effects);
                 }
-                Standing::Joined => thread.due = Some(effects.after(LINGER)),
-                _ => self.join(&name, effects),
+                Standing::Joined => thread.due = Some(cx.effects.after(LINGER)),
+                _ => self.join(&name, cx.effects),
             }
         }
     }
 
-    fn hear(&mut self, message: &Value, effects: &mut Effects) {
-        let Some(method) = message["method"].as_str() else {
-            let awaited = message["id"].as_u64().and_then(|id| self.awaited.remove(&id));
-            return awaited
-                .into_iter()
-                .for_each(|awaited| self.answered(awaited, message, effects));
-        };
+    fn hear(&mut self, message: &Value, cx: &mut Context<'_>) {
+        let Some(method) = message["method"].as_str() else { return self.answered(message, cx) };
         let params = &message["params"];
         let Some(name) = params["threadId"].as_str().or(params["thread"]["id"].as_str()) else {
             return;
         };
         let is_unloaded = ["thread/closed", "thread/archived", "thread/deleted"].contains(&method);
         if is_unloaded || params["status"]["type"] == "notLoaded" {
-            let was_met =
-                self.threads.remove(name).is_some_and(|thread| thread.last_turn.is_some());
-            return self
-                .news
-                .extend(was_met.then(|| News::Note(Note::new(name, Topic::Closed, Value::Null))));
+            let met = self.threads.remove(name).filter(|thread| thread.last_turn.is_some());
+            return met.iter().for_each(|thread| thread.tell(Topic::Closed, Value::Null, cx));
         }
         if matches!(method, "thread/started" | "thread/status/changed") {
-            self.admit(name, effects);
+            self.admit(name, cx.effects);
         }
         let Some(thread) = self.threads.get_mut(name) else { return };
         match (method, thread.standing) {
@@ -223,86 +191,79 @@ impl AppServer {
                 thread.standing = Standing::Ephemeral
             }
             ("thread/name/updated", _) if thread.last_turn.is_some() => {
-                let title = json!({ "name": params["threadName"] });
-                self.news.push(News::Note(Note::new(name, Topic::Described, title)));
+                thread.tell(Topic::Described, json!({ "name": params["threadName"] }), cx)
             }
             (_, Standing::Joined) => {
-                thread.due = Some(effects.after(LINGER));
+                thread.due = Some(cx.effects.after(LINGER));
                 if (asks::is_for_a_person(message) || method == "thread/status/changed")
                     && std::mem::take(&mut thread.owes_requests)
                 {
-                    self.news.push(News::Asking(name.to_owned()));
+                    expect_requests_again(name, cx);
                 }
-                thread.hear(name, message, &mut self.news, effects);
+                thread.hear(message, cx);
             }
             ("thread/status/changed", _) if params["status"]["type"] == "active" => {
                 thread.has_stirred = true;
-                self.join(name, effects);
+                self.join(name, cx.effects);
             }
             // What comes before the answer to a join is in that answer.
             _ => {}
         }
     }
 
-    fn answered(&mut self, awaited: Awaited, answer: &Value, effects: &mut Effects) {
-        let (result, error) =
-            (&answer["result"], answer.get("error").map(|it| word(&it["message"])));
-        match (awaited, error) {
-            (Awaited::Initialize | Awaited::List, Some(error)) => self.give_up(error, effects),
+    fn answered(&mut self, answer: &Value, cx: &mut Context<'_>) {
+        let awaited = answer["id"].as_u64().and_then(|id| self.awaited.remove(&id));
+        let Some(awaited) = awaited else { return };
+        let result = &answer["result"];
+        match (awaited, answer.get("error").map(|error| word(&error["message"]))) {
+            (Awaited::Initialize | Awaited::List, Some(error)) => self.give_up(error, cx),
             (Awaited::Initialize, None) => {
-                self.send(calls::INITIALIZED, effects);
-                self.call(calls::loaded(), Awaited::List, effects);
+                self.send(calls::INITIALIZED, cx.effects);
+                self.call(calls::loaded(), Awaited::List, cx.effects);
             }
             (Awaited::List, None) => {
                 (self.due, self.reported) = Default::default();
                 for name in list(&result["data"]).filter_map(Value::as_str) {
-                    self.admit(name, effects);
-                    self.join(name, effects);
+                    self.admit(name, cx.effects);
+                    self.join(name, cx.effects);
                 }
-                self.news.push(News::Counted);
+                self.give_up_on_the_rest(cx);
             }
-            (Awaited::Join(name), None) => self.joined(&name, result, effects),
-            (Awaited::Join(name), Some(error)) => self.not_joined(&name, error, effects),
-            (Awaited::Start(start), error) => {
-                self.advance(start, error.map_or(Ok(result), Err), effects)
+            (Awaited::Join(name), None) => self.joined(&name, result, cx),
+            (Awaited::Join(name), Some(error)) => self.not_joined(&name, error, cx),
+            (Awaited::Start(order, stage), error) => {
+                self.advance(order, stage, error.map_or(Ok(result), Err), cx)
             }
             (Awaited::Tidy, _) => {}
             (Awaited::FindCommands { thread, commands }, _) => {
-                for running in list(&result["data"]).filter(|it| commands.contains(&it["itemId"])) {
-                    self.call(
-                        calls::terminate(&thread, &running["processId"]),
-                        Awaited::Tidy,
-                        effects,
-                    );
+                let running = list(&result["data"]).filter(|it| commands.contains(&it["itemId"]));
+                for command in running.take(limits::CALLS_PER_SESSION) {
+                    let call = calls::terminate(&thread, &command["processId"]);
+                    self.call(call, Awaited::Tidy, cx.effects);
                 }
             }
             (
                 Awaited::Interrupt { write, .. }
                 | Awaited::Prompt { write, .. }
-                | Awaited::Explain { sent: Response { write, .. }, .. },
+                | Awaited::Explain(_, Answer { write, .. }),
                 Some(error),
-            ) => self.news.push(News::Written(write, 400, error.to_owned())),
+            ) => drop(cx.respond(write, 400, error)),
             (Awaited::Interrupt { write, thread, commands }, None) => {
-                self.news.push(News::Written(write, 200, String::new()));
                 if !commands.is_empty() {
-                    self.call(
-                        calls::commands(&thread),
-                        Awaited::FindCommands { thread, commands },
-                        effects,
-                    );
+                    let call = calls::commands(&thread);
+                    self.call(call, Awaited::FindCommands { thread, commands }, cx.effects);
                 }
+                cx.respond(write, 200, "");
             }
             (Awaited::Prompt { write, note }, None) => {
-                self.news.push(News::Written(write, 200, String::new()));
+                cx.respond(write, 200, "");
                 // A turn under way shows it only when the model is next called, which can take hours.
                 let turn = self.threads.get(&note.thread).and_then(|thread| thread.turn.as_deref());
                 if turn == Some(word(&result["turn"]["id"])) {
-                    self.news.push(News::Note(note));
+                    deliver(&note, cx);
                 }
             }
-            (Awaited::Explain { thread, request, sent, result }, None) => {
-                self.respond(&thread, &request, sent, result, effects)
-            }
+            (Awaited::Explain(thread, answer), None) => self.respond(&thread, answer, cx.effects),
         }
     }
 
@@ -310,7 +271,7 @@ impl AppServer {
         if name.len() > limits::ID_BYTES {
             effects.refuse("an id", limits::ID_BYTES, "bytes");
         } else if self.threads.len() < limits::SESSIONS {
-            self.threads.entry(name.to_owned()).or_default();
+            self.threads.entry(name.to_owned()).or_insert_with(|| Thread::named(name));
         } else if !self.threads.contains_key(name) {
             effects.refuse("a thread", limits::SESSIONS, "loaded threads");
         }
@@ -324,41 +285,12 @@ impl AppServer {
         }
     }
 
-    fn joined(&mut self, name: &str, result: &Value, effects: &mut Effects) {
-        let Some(thread) = self.threads.get_mut(name) else { return };
-        (thread.standing, thread.failed_joins) = (Standing::Joined, 0);
-        thread.due = Some(effects.after(LINGER));
-        thread.owes_requests = list(&result["thread"]["status"]["activeFlags"]).len() > 0;
-        self.news.extend((!thread.owes_requests).then(|| News::Asking(name.to_owned())));
-        let (page, turn) = (&result["initialTurnsPage"], &result["initialTurnsPage"]["data"][0]);
-        let (id, is_open) = (word(&turn["id"]), turn["status"] == "inProgress");
-        let has_passed = std::mem::take(&mut thread.has_stirred)
-            && turn.is_object()
-            && thread.last_turn.as_deref() != Some(id);
-        let mut retold = Vec::from(thread.begin_turn(name, turn));
-        thread.turn.take_if(|_| !is_open);
-        let all = list(&turn["items"]);
-        let recent = all.clone().skip(all.len().saturating_sub(RECALLED_ITEMS));
-        let is_whole = |item: &Value| {
-            !is_open || (item["status"] != "inProgress" && !item["completedAtMs"].is_null())
-        };
-        retold.extend(recent.filter_map(|item| items::note(name, id, item, is_whole(item))));
-        let topic = if page["nextCursor"].is_null() { Topic::Started } else { Topic::Described };
-        let members =
-            ["status", "error", "startedAt", "completedAt"].map(|key| (key, turn[key].clone()));
-        self.news.push(News::Joined(Box::new(Joined {
-            description: Note::new(name, topic, result["thread"].clone()),
-            turn: Value::from_iter(members),
-            retold,
-            is_news: is_open || has_passed,
-        })));
-    }
-
-    fn not_joined(&mut self, name: &str, error: &str, effects: &mut Effects) {
+    fn not_joined(&mut self, name: &str, error: &str, cx: &mut Context<'_>) {
         // Only a thread that was not loaded has a prompt waiting for its join.
         if self.launches.iter().any(|launch| launch.is_of(name)) {
             self.threads.remove(name);
-            return self.fail_launches(|it| it.is_of(name), &Refusal::AGENT_REFUSED.because(error));
+            let refusal = Refusal::AGENT_REFUSED.because(error);
+            return self.fail_launches(|launch| launch.is_of(name), refusal, cx);
         }
         let Some(thread) = self.threads.get_mut(name).filter(|it| it.standing == Standing::Joining)
         else {
@@ -367,35 +299,31 @@ impl AppServer {
         thread.standing = Standing::Apart;
         // One that has had no prompt yet is no fault, but it may have been taking its first.
         if !thread.has_stirred {
-            thread.due = (thread.failed_joins == 0).then(|| effects.after(REDIAL));
+            thread.due = (thread.failed_joins == 0).then(|| cx.effects.after(REDIAL));
             return thread.failed_joins = 1;
         }
         thread.failed_joins = thread.failed_joins.saturating_add(1);
         if thread.failed_joins < JOIN_TRIES {
-            thread.due = Some(effects.after(REJOIN * thread.failed_joins.into()));
+            thread.due = Some(cx.effects.after(REJOIN * thread.failed_joins.into()));
         } else {
-            self.report(&format!("its app server keeps a session to itself: {error}"), effects);
+            self.report(&format!("its app server keeps a session to itself: {error}"), cx.effects);
         }
     }
 
-    /// A server with this many requests unanswered is taken for dead.
     fn call(&mut self, (method, params): Call, awaited: Awaited, effects: &mut Effects) {
         self.last_call += 1;
         self.awaited.insert(self.last_call, awaited);
         let request = json!({ "id": self.last_call, "method": method, "params": params });
         self.send(&request.to_string(), effects);
-        if self.awaited.len() > limits::SESSIONS + limits::COMMANDS_IN_FLIGHT {
-            self.give_up("it does not answer", effects);
-        }
     }
 
     fn send(&self, text: &str, effects: &mut Effects) {
         self.link.into_iter().for_each(|link| effects.send(link, text));
     }
 
-    fn give_up(&mut self, cause: &str, effects: &mut Effects) {
-        self.hang_up(effects);
-        self.closed(Err(Failure::Broken(cause)), effects);
+    fn give_up(&mut self, cause: &str, cx: &mut Context<'_>) {
+        self.hang_up(cx.effects);
+        self.closed(Err(Failure::Broken(cause)), cx);
     }
 
     fn report(&mut self, trouble: &str, effects: &mut Effects) {

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::News;
+use super::intake::deliver;
 use crate::dialect::codex::{Note, Topic, asks, items};
 use crate::dialect::values::{list, word};
-use crate::effects::Effects;
+use crate::feed::Context;
 use crate::{Id, limits};
 
 /// A refusal ends its call at once. This long without one, an answer of ours stands.
@@ -20,6 +20,7 @@ const OWN_REFUSAL_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct Thread {
+    name: String,
     pub(super) standing: Standing,
     /// When to try to join it again, or to leave it.
     pub(super) due: Option<Duration>,
@@ -55,16 +56,20 @@ pub(super) struct Request {
     /// As the server sent it.
     pub(super) message: Value,
     call: Option<Value>,
-    pub(super) sent: Option<Response>,
+    pub(super) sent: Option<Answer>,
     /// Set once it is resolved: until when its verdict waits.
     verdict_due: Option<Duration>,
 }
 
+/// One of ours, to a request.
 #[derive(Debug)]
-pub(super) struct Response {
+pub(super) struct Answer {
     pub(super) write: Id,
+    pub(super) request: String,
     /// The decision or the answers. `None` declines a form.
     pub(super) reply: Option<Value>,
+    /// The same as the server takes it. `None` if no open request does.
+    pub(super) result: Option<Value>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,7 +86,7 @@ impl Request {
         self.call.is_some() && reply.is_some_and(|reply| reply == "deny")
     }
 
-    fn verdict(self, thread: &str, evidence: Evidence) -> News {
+    fn verdict(self, thread: &str, evidence: Evidence) -> Note {
         let refuses = self.refuses();
         let reply = match (evidence, self.sent) {
             // A call that the interruption had kept from running would have been declined by now.
@@ -94,11 +99,15 @@ impl Request {
             (Evidence::Nothing, _) => Some("answered".into()),
         };
         let topic = if reply.is_some() { Topic::Replied } else { Topic::Declined };
-        News::Note(Note::new(thread, topic, json!({ "id": self.id, "reply": reply })))
+        Note::new(thread, topic, json!({ "id": self.id, "reply": reply }))
     }
 }
 
 impl Thread {
+    pub(super) fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
     /// A request that nobody is known to have answered.
     pub(super) fn open_request(&mut self, id: &str) -> Option<&mut Request> {
         self.requests.iter_mut().find(|request| request.id == id && request.verdict_due.is_none())
@@ -122,40 +131,34 @@ impl Thread {
         self.requests.iter().filter_map(|request| request.verdict_due).chain(self.due).min()
     }
 
-    pub(super) fn expire(&mut self, name: &str, time: Duration, news: &mut Vec<News>) {
-        self.judge(name, Evidence::Nothing, |request| request.verdict_due <= Some(time), news);
+    pub(super) fn expire(&mut self, time: Duration, cx: &mut Context<'_>) {
+        self.judge(Evidence::Nothing, |request| request.verdict_due <= Some(time), cx);
     }
 
     /// A notification or a request, once the thread is joined.
-    pub(super) fn hear(
-        &mut self,
-        name: &str,
-        message: &Value,
-        news: &mut Vec<News>,
-        effects: &mut Effects,
-    ) {
-        let (params, note) =
-            (&message["params"], |topic, body| News::Note(Note::new(name, topic, body)));
+    pub(super) fn hear(&mut self, message: &Value, cx: &mut Context<'_>) {
+        let params = &message["params"];
         let is_of_this_turn = self.turn.as_deref() == Some(word(&params["turnId"]));
         match word(&message["method"]) {
-            "turn/started" => news.extend(self.begin_turn(name, &params["turn"]).map(News::Note)),
-            "turn/completed" => self.end_turn(name, &params["turn"], news),
+            "turn/started" => {
+                self.begin_turn(&params["turn"]).iter().for_each(|it| deliver(it, cx))
+            }
+            "turn/completed" => self.end_turn(&params["turn"], cx),
             method @ ("item/started" | "item/completed") => {
                 let (item, is_over) = (&params["item"], method == "item/completed");
                 match is_over {
-                    true => self.end_call(name, item, news),
+                    true => self.end_call(item, cx),
                     false => self.begin_call(item),
                 }
                 // A command can end in a later turn, and a prompt out of one would open a run.
                 if item["type"] == "userMessage" && (self.skips_prompt || !is_of_this_turn) {
                     self.skips_prompt &= !is_over;
                 } else if is_of_this_turn || self.turn.is_none() {
-                    news.extend(
-                        items::note(name, word(&params["turnId"]), item, is_over).map(News::Note),
-                    );
+                    let note = items::note(&self.name, word(&params["turnId"]), item, is_over);
+                    note.iter().for_each(|note| deliver(note, cx));
                 }
                 if std::mem::take(&mut self.retries) > 0 && is_of_this_turn {
-                    news.push(note(Topic::Busy, Value::Null));
+                    self.tell(Topic::Busy, Value::Null, cx);
                 }
             }
             "item/fileChange/patchUpdated" => {
@@ -163,60 +166,56 @@ impl Thread {
                 self.begin_call(&item);
             }
             "thread/tokenUsage/updated" if is_of_this_turn => {
-                news.push(note(Topic::Tokens, params["tokenUsage"].clone()))
+                self.tell(Topic::Tokens, params["tokenUsage"].clone(), cx)
             }
             "item/agentMessage/delta" if is_of_this_turn => {
-                news.push(note(Topic::Writing, params["delta"].clone()))
+                self.tell(Topic::Writing, params["delta"].clone(), cx)
             }
-            "turn/plan/updated" => news.push(note(Topic::Steps, params["plan"].clone())),
+            "turn/plan/updated" => self.tell(Topic::Steps, params["plan"].clone(), cx),
             "error" if params["willRetry"] == true && is_of_this_turn => {
                 self.retries += 1;
                 let retry =
                     json!({ "attempt": self.retries, "message": params["error"]["message"] });
-                news.push(note(Topic::Retry, retry));
+                self.tell(Topic::Retry, retry, cx);
             }
             "serverRequest/resolved" => {
                 let is_it = |request: &&mut Request| request.message["id"] == params["requestId"];
                 let Some(request) = self.requests.iter_mut().find(is_it) else { return };
                 let wait = if request.refuses() { OWN_REFUSAL_WAIT } else { REFUSAL_WAIT };
-                request.verdict_due = Some(effects.after(wait));
-                news.extend(
-                    request.sent.as_ref().map(|sent| News::Written(sent.write, 200, String::new())),
-                );
+                request.verdict_due = Some(cx.effects.after(wait));
+                request.sent.iter().for_each(|sent| drop(cx.respond(sent.write, 200, "")));
             }
-            _ if asks::is_for_a_person(message) => self.ask(name, message, news, effects),
+            _ if asks::is_for_a_person(message) => self.ask(message, cx),
             _ => {}
         }
     }
 
     /// The notes that open a run.
-    pub(super) fn begin_turn(&mut self, name: &str, turn: &Value) -> [Note; 2] {
+    pub(super) fn begin_turn(&mut self, turn: &Value) -> [Note; 2] {
         (self.turn, self.retries) = (Some(word(&turn["id"]).to_owned()), 0);
         self.last_turn.clone_from(&self.turn);
         list(&turn["items"])
             .filter(|it| it["status"] == "inProgress")
             .for_each(|it| self.begin_call(it));
-        [
-            Note::new(name, Topic::Prompt, json!({ "id": turn["id"] })),
-            Note::new(name, Topic::Busy, Value::Null),
-        ]
+        let prompt = Note::new(&self.name, Topic::Prompt, json!({ "id": turn["id"] }));
+        [prompt, Note::new(&self.name, Topic::Busy, Value::Null)]
     }
 
-    fn end_turn(&mut self, name: &str, turn: &Value, news: &mut Vec<News>) {
+    pub(super) fn tell(&self, topic: Topic, body: Value, cx: &mut Context<'_>) {
+        deliver(&Note::new(&self.name, topic, body), cx);
+    }
+
+    fn end_turn(&mut self, turn: &Value, cx: &mut Context<'_>) {
         let is_cut = turn["status"] == "interrupted";
-        self.judge(
-            name,
-            if is_cut { Evidence::Interrupted } else { Evidence::Nothing },
-            |_| true,
-            news,
-        );
-        let overtaken =
-            self.writes().map(|write| News::Written(write, 410, "the turn has ended".to_owned()));
-        news.extend(overtaken);
-        news.extend(self.commands().next().map(|_| News::Outlived(name.to_owned())));
+        self.judge(if is_cut { Evidence::Interrupted } else { Evidence::Nothing }, |_| true, cx);
+        self.writes().for_each(|write| drop(cx.respond(write, 410, "the turn has ended")));
+        // Its commands may run on.
+        if let Some(slot) = self.commands().next().and(cx.sessions.find(&self.name)) {
+            cx.sessions[slot].doubt_calls();
+        }
         (self.turn, self.calls, self.requests, self.skips_prompt) = Default::default();
         let ending = json!({ "status": turn["status"], "error": turn["error"] });
-        news.push(News::Note(Note::new(name, Topic::TurnEnded, ending)));
+        self.tell(Topic::TurnEnded, ending, cx);
     }
 
     /// A call past the limits is not kept, and its request says that it lacks the arguments.
@@ -233,27 +232,24 @@ impl Thread {
         }
     }
 
-    fn end_call(&mut self, name: &str, item: &Value, news: &mut Vec<News>) {
+    fn end_call(&mut self, item: &Value, cx: &mut Context<'_>) {
         let evidence = if items::was_refused(item) { Evidence::Refused } else { Evidence::Ran };
-        self.judge(name, evidence, |request| request.call.as_ref() == Some(&item["id"]), news);
+        self.judge(evidence, |request| request.call.as_ref() == Some(&item["id"]), cx);
         self.calls.retain(|(call, _)| call["id"] != item["id"]);
         // The model has spoken again, so it has had its answers.
         if item["type"] == "agentMessage" {
-            self.judge(name, Evidence::Nothing, |request| request.call.is_none(), news);
+            self.judge(Evidence::Nothing, |request| request.call.is_none(), cx);
         }
     }
 
-    fn ask(&mut self, name: &str, message: &Value, news: &mut Vec<News>, effects: &mut Effects) {
+    fn ask(&mut self, message: &Value, cx: &mut Context<'_>) {
         let id = asks::id(message);
         if self.requests.iter().any(|request| request.id == id) {
             return;
         }
         if self.requests.len() >= limits::REQUESTS_PER_SESSION {
-            return effects.refuse(
-                "a request",
-                limits::REQUESTS_PER_SESSION,
-                "open requests in a session",
-            );
+            let unit = "open requests in a session";
+            return cx.effects.refuse("a request", limits::REQUESTS_PER_SESSION, unit);
         }
         // Two MCP calls can be alike in all that their requests tell.
         let has_asked =
@@ -263,21 +259,14 @@ impl Thread {
         let mut asked = message.clone();
         asked["item"] = item.cloned().into();
         let call = item.map(|item| item["id"].clone());
-        news.push(News::Note(Note::new(name, Topic::Ask, asked)));
+        self.tell(Topic::Ask, asked, cx);
         self.requests.push(Request { id, message: message.clone(), call, ..Request::default() });
     }
 
     /// Ends the resolved requests that `is_meant` picks.
-    fn judge(
-        &mut self,
-        name: &str,
-        evidence: Evidence,
-        is_meant: impl Fn(&Request) -> bool,
-        news: &mut Vec<News>,
-    ) {
-        let judged = self
-            .requests
-            .extract_if(.., |request| request.verdict_due.is_some() && is_meant(request));
-        news.extend(judged.map(|request| request.verdict(name, evidence)));
+    fn judge(&mut self, by: Evidence, is_meant: impl Fn(&Request) -> bool, cx: &mut Context<'_>) {
+        for request in self.requests.extract_if(.., |it| it.verdict_due.is_some() && is_meant(it)) {
+            deliver(&request.verdict(&self.name, by), cx);
+        }
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::launches::{ROUTE, Work};
-use super::thread::{Response, Standing};
-use super::{ABILITIES, AppServer, Awaited, LINK, News};
+use super::thread::{Answer, Standing};
+use super::{ABILITIES, AppServer, Awaited, LINK};
 use crate::Id;
 use crate::dialect::Action;
 use crate::dialect::codex::{Note, Topic, asks, calls};
@@ -12,60 +12,41 @@ use crate::dialect::values::word;
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::session::{Abilities, Session};
-use crate::tasks::{Image, Prompt, Task};
+use crate::tasks::{Prompt, Task};
 
 impl AppServer {
-    pub(super) fn prompt(
-        &mut self,
-        name: &str,
-        write: Id,
-        text: &str,
-        images: &[Image],
-        effects: &mut Effects,
-    ) {
+    pub(super) fn prompt(&mut self, name: &str, write: Id, prompt: &Prompt, effects: &mut Effects) {
         let id = effects.new_ulid();
-        let note = Note::new(name, Topic::Prompt, json!({ "id": id.as_str(), "text": text }));
-        let call = calls::prompt(name, id.as_str(), text, images);
+        let note =
+            Note::new(name, Topic::Prompt, json!({ "id": id.as_str(), "text": prompt.text }));
+        let call = calls::prompt(name, id.as_str(), prompt);
         self.call(call, Awaited::Prompt { write, note }, effects);
     }
 
-    fn answer(
-        &mut self,
-        name: &str,
-        request: &str,
-        sent: Response,
-        reason: Option<&str>,
-        result: impl FnOnce(&Value) -> Option<Value>,
-        effects: &mut Effects,
-    ) {
-        let asked = self.threads.get_mut(name).and_then(|thread| thread.open_request(request));
-        let asked = asked.map_or(&Value::Null, |open| &open.message);
-        match (result(asked), reason) {
-            (None, _) => self.news.push(too_late(sent.write)),
-            (Some(result), None) => self.respond(name, request, sent, result, effects),
-            (Some(result), Some(reason)) => {
-                let call = calls::explain(name, word(&asked["params"]["turnId"]), reason);
-                let (thread, request) = (name.to_owned(), request.to_owned());
-                self.call(call, Awaited::Explain { thread, request, sent, result }, effects);
-            }
-        }
+    fn interrupt(&mut self, name: &str, write: Id, effects: &mut Effects) {
+        let working = self.threads.get(name).and_then(|it| Some((it, it.turn.as_ref()?)));
+        let Some((thread, turn)) = working else {
+            return self.unsent.push((write, 409, "no turn is under way"));
+        };
+        let commands = thread.commands().cloned().collect();
+        let awaited = Awaited::Interrupt { write, thread: name.to_owned(), commands };
+        self.call(calls::interrupt(name, turn), awaited, effects);
     }
 
-    pub(super) fn respond(
-        &mut self,
-        name: &str,
-        request: &str,
-        sent: Response,
-        result: Value,
-        effects: &mut Effects,
-    ) {
+    /// A request as the server sent it, if it is still open.
+    fn asked(&mut self, name: &str, request: &str) -> &Value {
         let open = self.threads.get_mut(name).and_then(|thread| thread.open_request(request));
+        open.map_or(&Value::Null, |open| &open.message)
+    }
+
+    pub(super) fn respond(&mut self, name: &str, answer: Answer, effects: &mut Effects) {
+        let open = self.threads.get_mut(name).and_then(|it| it.open_request(&answer.request));
         // The server takes the first answer that it reads, also of two that are ours.
-        let Some(open) = open.filter(|open| open.sent.is_none()) else {
-            return self.news.push(too_late(sent.write));
+        let Some(open) = open.filter(|open| open.sent.is_none() && answer.result.is_some()) else {
+            return self.unsent.push((answer.write, 410, "it has been answered already"));
         };
-        open.sent = Some(sent);
-        let response = json!({ "id": open.message["id"], "result": result });
+        let response = json!({ "id": open.message["id"], "result": answer.result });
+        open.sent = Some(answer);
         self.send(&response.to_string(), effects);
     }
 }
@@ -103,67 +84,38 @@ impl Writes for AppServer {
         }
     }
 
-    fn write(
-        &mut self,
-        session: &Session,
-        write: Id,
-        action: &Action,
-        effects: &mut Effects,
-    ) -> Sent {
+    fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
         let name = &*session.name;
         match action {
-            Action::Abort => {
-                match self.threads.get(name).and_then(|it| Some((it, it.turn.as_ref()?))) {
-                    Some((thread, turn)) => {
-                        let commands = thread.commands().cloned().collect();
-                        let awaited =
-                            Awaited::Interrupt { write, thread: name.to_owned(), commands };
-                        self.call(calls::interrupt(name, turn), awaited, effects)
+            Action::Abort => self.interrupt(name, id, effects),
+            Action::Decide { request, decision, reason, .. } => {
+                let asked = self.asked(name, request);
+                let (reply, result) = (Some((*decision).into()), asks::decision(asked, decision));
+                let answer = Answer { write: id, request: request.clone(), reply, result };
+                match reason.as_ref().filter(|_| answer.result.is_some()) {
+                    Some(reason) => {
+                        let call = calls::explain(name, word(&asked["params"]["turnId"]), reason);
+                        self.call(call, Awaited::Explain(name.to_owned(), answer), effects);
                     }
-                    None => {
-                        self.news.push(News::Written(write, 409, "no turn is under way".to_owned()))
-                    }
+                    None => self.respond(name, answer, effects),
                 }
             }
-            Action::Decide { request, decision, reason, .. } => {
-                let sent = Response { write, reply: Some((*decision).into()) };
-                self.answer(
-                    name,
-                    request,
-                    sent,
-                    reason.as_deref(),
-                    |asked| asks::decision(asked, decision),
-                    effects,
-                );
-            }
             Action::Answer { request, answers, .. } => {
-                let sent = Response { write, reply: answers.clone() };
-                self.answer(
-                    name,
-                    request,
-                    sent,
-                    None,
-                    |asked| asks::answers(asked, answers.as_ref()),
-                    effects,
-                );
-            }
-            Action::Prompt { text, images, .. }
-                if !self.threads.contains_key(name)
-                    || self.launches.iter().any(|it| it.is_of(name)) =>
-            {
-                let prompt = Prompt { text: text.clone(), images: images.clone() };
-                self.launch(write, Work::Continue(session.name.clone(), prompt), effects);
-                return Sent::Starting;
+                let result = asks::answers(self.asked(name, request), answers.as_ref());
+                let (request, reply) = (request.clone(), answers.clone());
+                self.respond(name, Answer { write: id, request, reply, result }, effects);
             }
             Action::Prompt { text, images, .. } => {
+                let prompt = Prompt { text: text.clone(), images: images.clone() };
+                let is_behind = self.launches.iter().any(|launch| launch.is_of(name));
+                if is_behind || !self.threads.contains_key(name) {
+                    self.launch(id, Work::Continue(session.name.clone(), prompt), effects);
+                    return Sent::Starting;
+                }
                 self.join(name, effects);
-                self.prompt(name, write, text, images, effects);
+                self.prompt(name, id, &prompt, effects);
             }
         }
         Sent::Now
     }
-}
-
-fn too_late(write: Id) -> News {
-    News::Written(write, 410, "it has been answered already".to_owned())
 }
