@@ -15,10 +15,11 @@ use agent_client_protocol_schema::{CLIENT_METHOD_NAMES as METHODS, InitializeRes
 use serde_json::Value;
 
 use super::turn::{Totals, Turn};
-use super::{Choices, News, Outlet};
+use super::{Choices, News};
 use crate::dialect;
 use crate::dialect::acp::requests::{self, Request};
 use crate::dialect::acp::{self, Update, settings};
+use crate::effects::Effects;
 use crate::framing::{Lines, TooLarge};
 use crate::moment::{Canceller, Fault, Moment, Outcome, Text};
 use crate::profile::Hooked;
@@ -37,15 +38,15 @@ const NO_REOPENING: Refusal =
 
 #[derive(Debug)]
 pub(super) struct Agent {
-    link: Id,
-    known: Option<Hooked>,
+    pub(super) link: Id,
+    pub(super) known: Option<Hooked>,
     lines: Lines,
-    folder: String,
-    choices: Choices,
+    pub(super) folder: String,
+    pub(super) choices: Choices,
     /// The start that waits for it.
     task: Option<Id>,
-    session: Option<Arc<str>>,
-    version: Option<String>,
+    pub(super) session: Option<Arc<str>>,
+    pub(super) version: Option<String>,
     takes_images: bool,
     step: Step,
     /// When the step has lasted too long.
@@ -53,7 +54,9 @@ pub(super) struct Agent {
     /// Only this one awaits its answer.
     last_request: u64,
     queue: VecDeque<Queued>,
-    totals: Totals,
+    pub(super) turn: Turn,
+    pub(super) totals: Totals,
+    pub(super) news: Vec<News>,
 }
 
 #[derive(Debug)]
@@ -63,7 +66,7 @@ enum Step {
     /// With the requests that are still to be made.
     Tuning(Vec<Request>),
     Resting,
-    Working(Box<Turn>),
+    Working,
     Gone,
 }
 
@@ -83,7 +86,7 @@ impl Agent {
         purpose: Result<Id, Arc<str>>,
         folder: &str,
         choices: Choices,
-        out: &mut Outlet<'_>,
+        effects: &mut Effects,
     ) -> Self {
         let mut agent = Self {
             link,
@@ -97,11 +100,13 @@ impl Agent {
             version: None,
             takes_images: true,
             step: Step::Greeting,
-            due: Some(out.effects.after(OPENING_TIMEOUT)),
+            due: Some(effects.after(OPENING_TIMEOUT)),
             last_request: 0,
             queue: VecDeque::new(),
+            turn: Turn::default(),
+            news: Vec::new(),
         };
-        agent.request(Request::initialize(), out);
+        agent.request(Request::initialize(), effects);
         agent
     }
 
@@ -117,6 +122,10 @@ impl Agent {
         matches!(self.step, Step::Resting)
     }
 
+    fn is_working(&self) -> bool {
+        matches!(self.step, Step::Working)
+    }
+
     pub(super) fn is_gone(&self) -> bool {
         matches!(self.step, Step::Gone)
     }
@@ -128,178 +137,152 @@ impl Agent {
         is_blind.then_some(Refusal::NO_IMAGES).or(is_full.then_some(Refusal::OVERLOADED))
     }
 
-    pub(super) fn take(&mut self, prompt: Prompt, write: Option<Id>, out: &mut Outlet<'_>) {
+    pub(super) fn take(&mut self, prompt: Prompt, write: Option<Id>, effects: &mut Effects) {
         self.queue.push_back(Queued { prompt, write, is_told: false });
-        self.work(out);
+        self.work(effects);
     }
 
-    pub(super) fn decide(
-        &mut self,
-        write: Id,
-        ask: &str,
-        decision: &'static str,
-        out: &mut Outlet<'_>,
-    ) {
-        match &mut self.step {
-            Step::Working(turn) => turn.decide(write, ask, decision, out),
-            _ => out.news.push(News::Written(write, Err(Refusal::STALE))),
+    pub(super) fn cancel(&mut self, write: Id, effects: &mut Effects) {
+        if !self.is_working() {
+            return self.news.push(News::Written(write, Err(Refusal::NO_RUN)));
         }
+        self.news.push(News::Written(write, Ok(())));
+        self.cancel_turn(effects);
+        self.due.get_or_insert(effects.after(CANCEL_TIMEOUT));
     }
 
-    pub(super) fn cancel(&mut self, write: Id, out: &mut Outlet<'_>) {
-        let Step::Working(turn) = &mut self.step else {
-            return out.news.push(News::Written(write, Err(Refusal::NO_RUN)));
-        };
-        out.news.push(News::Written(write, Ok(())));
-        turn.cancel(out);
-        self.due.get_or_insert(out.effects.after(CANCEL_TIMEOUT));
-    }
-
-    pub(super) fn read(&mut self, mut bytes: &[u8], out: &mut Outlet<'_>) {
+    pub(super) fn read(&mut self, mut bytes: &[u8], effects: &mut Effects) {
         let mut lines = std::mem::take(&mut self.lines);
         while let Some(line) = lines.next(&mut bytes) {
             match line.map(|line| dialect::text(line).unwrap_or_default()) {
                 // Some agents print a banner, or their log, between their messages.
-                Ok(text) => {
-                    serde_json::from_str(&text).iter().for_each(|it| self.hear(it, text.len(), out))
-                }
-                Err(TooLarge) => out.effects.refuse("a message", limits::FRAME_BYTES, "bytes"),
+                Ok(text) => serde_json::from_str(&text)
+                    .iter()
+                    .for_each(|it| self.hear(it, text.len(), effects)),
+                Err(TooLarge) => effects.refuse("a message", limits::FRAME_BYTES, "bytes"),
             }
         }
         self.lines = lines;
     }
 
-    pub(super) fn exited(&mut self, result: Result<(), Failure<'_>>, out: &mut Outlet<'_>) {
+    pub(super) fn exited(&mut self, result: Result<(), Failure<'_>>, effects: &mut Effects) {
         let refusal = match result {
             Err(Failure::Unreachable(cause)) => Refusal::AGENT_ERROR.because(cause),
             Err(failure) => Refusal::AGENT_ERROR.because(&format!("it exited: {failure}")),
             Ok(()) => Refusal::AGENT_ERROR.because("it exited"),
         };
         let outcome = failure("agent-exited", &refusal.detail);
-        self.end(refusal, outcome, out);
+        self.end(refusal, outcome, effects);
     }
 
-    pub(super) fn expire(&mut self, out: &mut Outlet<'_>) {
-        if self.due.is_some_and(|due| due <= out.effects.now) {
+    pub(super) fn expire(&mut self, effects: &mut Effects) {
+        if self.due.is_some_and(|due| due <= effects.now) {
             let refusal = Refusal::AGENT_ERROR.because("it did not open a session in time");
-            self.end(refusal, Outcome::Cancelled(Canceller::User), out);
+            self.end(refusal, Outcome::Cancelled(Canceller::User), effects);
         }
     }
 
     /// Ends it, and interrupts what it does.
-    pub(super) fn dismiss(&mut self, out: &mut Outlet<'_>) {
-        if let Step::Working(turn) = &mut self.step {
-            turn.cancel(out);
+    pub(super) fn dismiss(&mut self, effects: &mut Effects) {
+        if self.is_working() {
+            self.cancel_turn(effects);
         }
-        self.end(Refusal::RESTARTED, Outcome::Cancelled(Canceller::Shutdown), out);
+        self.end(Refusal::RESTARTED, Outcome::Cancelled(Canceller::Shutdown), effects);
     }
 
     /// `refusal` is for those who wait for it to open, and `outcome` for its turn.
-    fn end(&mut self, refusal: Refusal, outcome: Outcome, out: &mut Outlet<'_>) {
-        out.effects.close(self.link);
+    fn end(&mut self, refusal: Refusal, outcome: Outcome, effects: &mut Effects) {
+        effects.close(self.link);
         self.due = None;
-        out.news.extend(self.task.take().map(|task| News::Started(task, Err(refusal.clone()))));
+        self.news.extend(self.task.take().map(|task| News::Started(task, Err(refusal.clone()))));
         let waiting = self.queue.iter().filter_map(|queued| queued.write);
-        out.news.extend(waiting.map(|write| News::Written(write, Err(refusal.clone()))));
+        self.news.extend(waiting.map(|write| News::Written(write, Err(refusal.clone()))));
         let is_dropping = self.queue.drain(..).any(|queued| queued.is_told);
-        if let (Step::Working(mut turn), Some(session)) =
-            (std::mem::replace(&mut self.step, Step::Gone), &self.session)
-        {
-            turn.finish_words(out);
-            out.news.push(News::CutOff(session.clone(), outcome));
+        if let Step::Working = std::mem::replace(&mut self.step, Step::Gone) {
+            self.finish_words();
+            self.news.push(News::CutOff(outcome));
             if is_dropping {
-                let dropped =
-                    failure("prompt-dropped", "the agent ended before it took a queued prompt");
-                out.news.push(News::Moment(session.clone(), Moment::Busy));
-                out.news.push(News::CutOff(session.clone(), dropped));
+                let words = "the agent ended before it took a queued prompt";
+                self.tell(Moment::Busy);
+                self.news.push(News::CutOff(failure("prompt-dropped", words)));
             }
         }
     }
 
-    fn hear(&mut self, message: &Value, bytes: usize, out: &mut Outlet<'_>) {
-        let (id, params) = (message.get("id"), &message["params"]);
-        match (message["method"].as_str(), id, &mut self.step) {
-            (.., Step::Gone) => {}
-            (None, Some(id), _) if *id == self.last_request => {
+    fn hear(&mut self, message: &Value, bytes: usize, effects: &mut Effects) {
+        let params = &message["params"];
+        match (message["method"].as_str(), message.get("id")) {
+            _ if self.is_gone() => {}
+            (None, Some(id)) if *id == self.last_request => {
                 let error = message.get("error").filter(|error| !error.is_null());
-                self.answered(error.map_or(Ok(&message["result"]), |it| Err(acp::fault(it))), out)
+                let answer = error.map_or(Ok(&message["result"]), |it| Err(acp::fault(it)));
+                self.answered(answer, effects)
             }
-            (Some(method), Some(id), step) if method == METHODS.session_request_permission => {
-                let is_raised = match (step, acp::read(params)) {
-                    (Step::Working(turn), Some(request)) => {
-                        turn.ask(id, request, &self.folder, bytes, out)
-                    }
-                    _ => false,
-                };
-                if !is_raised {
-                    out.effects.send(self.link, requests::choice(id, None));
+            (Some(method), Some(id)) if method == METHODS.session_request_permission => {
+                let raised = self.is_working().then(|| self.ask(id, params, bytes)).flatten();
+                if raised.is_none() {
+                    effects.send(self.link, requests::choice(id, None));
                 }
             }
-            (Some(_), Some(id), _) => out.effects.send(self.link, requests::unknown_method(id)),
-            (Some("$/cancel_request"), None, Step::Working(turn)) => {
-                turn.withdraw(&params["requestId"], out)
-            }
-            (Some(method), None, _) if method == METHODS.session_update => {
-                self.update(params, bytes, out)
-            }
+            (Some(_), Some(id)) => effects.send(self.link, requests::unknown_method(id)),
+            (Some("$/cancel_request"), None) => self.withdraw(&params["requestId"], effects),
+            (Some(method), None) if method == METHODS.session_update => self.update(params, bytes),
             _ => {}
         }
     }
 
     /// Outside a turn, all but a title or a cost is the history that a load tells again.
-    fn update(&mut self, params: &Value, bytes: usize, out: &mut Outlet<'_>) {
-        let Some(session) = self.session.clone().filter(|it| params["sessionId"] == **it) else {
-            return;
+    fn update(&mut self, params: &Value, bytes: usize) {
+        let is_its = self.session().is_some_and(|session| params["sessionId"] == session);
+        let Some(update) = Update::read(&params["update"]).filter(|_| is_its) else { return };
+        let spent = match update {
+            Update::Cost(dollars) => self.totals.note_cost(dollars),
+            Update::Title(_) => None,
+            // Qwen tells the tokens of each answer of its model here, and none of the turn.
+            _ => acp::tokens(&params["update"]["_meta"]["usage"]),
         };
-        match (Update::read(&params["update"]), &mut self.step) {
-            (Some(Update::Title(title)), Step::Working(_) | Step::Resting) => {
-                out.news.push(News::Moment(session, Moment::titled(Some(title))))
-            }
-            (Some(Update::Cost(dollars)), step) => {
-                let spent =
-                    self.totals.note_cost(dollars).filter(|_| matches!(step, Step::Working(_)));
-                out.news.extend(spent.map(|usage| News::Moment(session, Moment::Spent(usage))));
-            }
-            (Some(update), Step::Working(turn)) => {
-                // Qwen tells the tokens of each answer of its model here, and none of the turn.
-                let spent = acp::tokens(&params["update"]["_meta"]["usage"]);
-                out.news.extend(spent.map(|usage| News::Moment(session, Moment::Spent(usage))));
-                turn.hear(update, bytes, out);
-            }
-            _ => {}
+        if let Some(usage) = spent.filter(|_| self.is_working()) {
+            self.tell(Moment::Spent(usage));
+        }
+        match update {
+            Update::Title(title) if !self.is_opening() => self.tell(Moment::titled(Some(title))),
+            _ if !self.is_working() => {}
+            Update::Words(text, message_id) => self.add_words(&text, message_id),
+            Update::Call(update) => self.update_call(*update, false, bytes),
+            Update::Plan(todos) => self.tell(Moment::Todos(todos)),
+            Update::Title(_) | Update::Cost(_) => {}
         }
     }
 
-    fn answered(&mut self, answer: Result<&Value, Fault>, out: &mut Outlet<'_>) {
-        let next = match (std::mem::replace(&mut self.step, Step::Resting), answer) {
-            (Step::Working(turn), answer) => {
-                turn.end(answer, &mut self.totals, out);
+    fn answered(&mut self, answer: Result<&Value, Fault>, effects: &mut Effects) {
+        let result = match (std::mem::replace(&mut self.step, Step::Resting), answer) {
+            (Step::Resting | Step::Gone, _) => Ok(()),
+            (Step::Working, answer) => {
+                self.end_turn(answer);
                 Ok(())
             }
-            (Step::Greeting, Ok(greeting)) => self.open(greeting, out),
-            (Step::Opening, Ok(opened)) => self.plan_tuning(opened).map(|all| self.tune(all, out)),
-            (Step::Tuning(rest), Ok(_)) => {
-                self.tune(rest, out);
-                Ok(())
-            }
-            (
-                Step::Greeting | Step::Opening | Step::Tuning(_),
-                Err(Fault { kind, message, .. }),
-            ) => {
+            (_, Err(Fault { kind, message, .. })) => {
                 let is_signed_out = kind.as_deref() == Some(acp::SIGNED_OUT);
                 let refusal =
                     if is_signed_out { Refusal::SIGNED_OUT } else { Refusal::AGENT_REFUSED };
                 Err(refusal.because(&message.unwrap_or_default()))
             }
-            (Step::Resting | Step::Gone, _) => Ok(()),
+            (Step::Greeting, Ok(greeting)) => self.open(greeting, effects),
+            (Step::Opening, Ok(opened)) => {
+                self.plan_tuning(opened).map(|it| self.tune(it, effects))
+            }
+            (Step::Tuning(rest), Ok(_)) => {
+                self.tune(rest, effects);
+                Ok(())
+            }
         };
-        match next {
-            Ok(()) => self.work(out),
-            Err(refusal) => self.end(refusal, Outcome::Unknown, out),
+        match result {
+            Ok(()) => self.work(effects),
+            Err(refusal) => self.end(refusal, Outcome::Unknown, effects),
         }
     }
 
-    fn open(&mut self, greeting: &Value, out: &mut Outlet<'_>) -> Result<(), Refusal> {
+    fn open(&mut self, greeting: &Value, effects: &mut Effects) -> Result<(), Refusal> {
         let greeting = acp::read::<InitializeResponse>(greeting);
         let greeting = greeting.filter(|it| it.protocol_version == ProtocolVersion::V1);
         let InitializeResponse { agent_capabilities: can, agent_info, .. } =
@@ -318,7 +301,7 @@ impl Agent {
             Some(_) => return Err(NO_REOPENING),
         };
         self.step = Step::Opening;
-        self.request(request, out);
+        self.request(request, effects);
         Ok(())
     }
 
@@ -337,55 +320,53 @@ impl Agent {
         Ok(mode.into_iter().chain(model).collect())
     }
 
-    fn tune(&mut self, mut requests: Vec<Request>, out: &mut Outlet<'_>) {
+    fn tune(&mut self, mut requests: Vec<Request>, effects: &mut Effects) {
         if let Some(request) = requests.pop() {
             self.step = Step::Tuning(requests);
-            return self.request(request, out);
+            return self.request(request, effects);
         }
-        let (Some(session), task) = (self.session.clone(), self.task.take()) else { return };
-        let (folder, choices, version) =
-            (self.folder.clone(), self.choices.clone(), self.version.take());
-        let started = task.map(|task| News::Started(task, Ok(session.to_string())));
-        out.news.push(News::Opened { session, folder, choices, version, is_new: task.is_some() });
-        out.news.extend(started);
+        self.news.push(News::Opened { is_new: self.task.is_some() });
+        let started = self.task.take().zip(self.session.as_deref());
+        self.news.extend(started.map(|(task, session)| News::Started(task, Ok(session.into()))));
     }
 
     /// Tells the session of each prompt, and begins a turn for the first if none is under way.
-    fn work(&mut self, out: &mut Outlet<'_>) {
+    fn work(&mut self, effects: &mut Effects) {
         let Some(session) = self.session.clone().filter(|_| !self.is_opening() && !self.is_gone())
         else {
             return;
         };
-        let prompted = |text: Option<&str>, out: &mut Outlet<'_>| {
-            let id = Text::owned(out.effects.new_ulid().as_str());
-            out.news.push(News::Moment(
-                session.clone(),
-                Moment::Prompt { id, text: text.map(Text::owned) },
-            ));
+        let mut prompted = |text: Option<&str>| {
+            let id = Text::owned(effects.new_ulid().as_str());
+            News::Moment(Moment::Prompt { id, text: text.map(Text::owned) })
         };
         if self.is_resting() && self.queue.front().is_some_and(|queued| queued.is_told) {
-            prompted(None, out);
+            self.news.push(prompted(None));
         }
         for queued in self.queue.iter_mut().filter(|queued| !queued.is_told) {
-            out.news.extend(queued.write.take().map(|write| News::Written(write, Ok(()))));
-            prompted(Some(&queued.prompt.text), out);
+            self.news.extend(queued.write.take().map(|write| News::Written(write, Ok(()))));
+            self.news.push(prompted(Some(&queued.prompt.text)));
             queued.is_told = true;
         }
         if !self.is_resting() {
             return;
         }
         let Some(Queued { prompt, .. }) = self.queue.pop_front() else {
-            return self.due = Some(out.effects.after(REST));
+            return self.due = Some(effects.after(REST));
         };
-        self.request(Request::prompt(&session, &prompt), out);
-        let is_gemini = self.known == Some(Hooked::Gemini);
-        (self.step, self.due) =
-            (Step::Working(Turn::begin(self.link, session, is_gemini, out).into()), None);
+        self.request(Request::prompt(&session, &prompt), effects);
+        self.tell(Moment::Busy);
+        self.turn.name = effects.new_ulid().as_str().into();
+        (self.step, self.due) = (Step::Working, None);
     }
 
-    fn request(&mut self, request: Request, out: &mut Outlet<'_>) {
+    pub(super) fn tell(&mut self, moment: Moment<'static>) {
+        self.news.push(News::Moment(moment));
+    }
+
+    fn request(&mut self, request: Request, effects: &mut Effects) {
         self.last_request += 1;
-        out.effects.send(self.link, request.line(self.last_request));
+        effects.send(self.link, request.line(self.last_request));
     }
 }
 

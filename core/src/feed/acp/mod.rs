@@ -45,7 +45,8 @@ struct Acp {
     agents: BTreeMap<Id, Agent>,
     /// Of sessions that have no process now.
     choices: BTreeMap<Arc<str>, Choices>,
-    news: Vec<News>,
+    /// The sessions whose turn the last stop has cut off.
+    interrupted: Vec<Arc<str>>,
 }
 
 /// What a task was started with, which each later process is given again.
@@ -55,27 +56,17 @@ struct Choices {
     model: Option<String>,
 }
 
-/// What the sessions are to hear of, in order.
+/// What an agent's session and its commands are to hear of, in order.
 #[derive(Debug)]
 enum News {
     Opened {
-        session: Arc<str>,
-        folder: String,
-        choices: Choices,
-        version: Option<String>,
         is_new: bool,
     },
-    Moment(Arc<str>, Moment<'static>),
+    Moment(Moment<'static>),
     /// Its process is gone, and so is all that was open.
-    CutOff(Arc<str>, Outcome),
+    CutOff(Outcome),
     Written(Id, Result<(), Refusal>),
     Started(Id, Result<String, Refusal>),
-}
-
-/// Where an agent's doings go.
-struct Outlet<'a> {
-    effects: &'a mut Effects,
-    news: &'a mut Vec<News>,
 }
 
 pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
@@ -94,7 +85,7 @@ pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
         route: Route { modes, resume: known.map(|_| "afterwards"), needs_hooks: false, unenforced },
         agents: BTreeMap::new(),
         choices: BTreeMap::new(),
-        news: Vec::new(),
+        interrupted: Vec::new(),
     }))
 }
 
@@ -102,10 +93,9 @@ impl Feed for Acp {
     fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
         let (Input::Data { id, .. } | Input::Done { id, .. }) = input else { return false };
         let Some(agent) = self.agents.get_mut(&id) else { return false };
-        let out = &mut Outlet { effects: cx.effects, news: &mut self.news };
         match input {
-            Input::Data { bytes, .. } => agent.read(bytes, out),
-            Input::Done { result, .. } => agent.exited(result, out),
+            Input::Data { bytes, .. } => agent.read(bytes, cx.effects),
+            Input::Done { result, .. } => agent.exited(result, cx.effects),
             _ => {}
         }
         self.tell_news(cx);
@@ -123,15 +113,13 @@ impl Feed for Acp {
             let slot = agent.session().and_then(|name| cx.sessions.find(name));
             let is_taken =
                 agent.is_resting() && slot.is_some_and(|it| cx.sessions[it].link != LINK);
-            let out = &mut Outlet { effects: cx.effects, news: &mut self.news };
-            if is_taken { agent.dismiss(out) } else { agent.expire(out) }
+            if is_taken { agent.dismiss(cx.effects) } else { agent.expire(cx.effects) }
         }
         self.tell_news(cx);
     }
 
     fn flush(&mut self, cx: &mut Context<'_>) {
-        let out = &mut Outlet { effects: cx.effects, news: &mut self.news };
-        self.agents.values_mut().for_each(|agent| agent.dismiss(out));
+        self.agents.values_mut().for_each(|agent| agent.dismiss(cx.effects));
         self.tell_news(cx);
     }
 
@@ -143,14 +131,13 @@ impl Feed for Acp {
         let stored = whereabouts.strip_prefix(STORED);
         let Some(choices) = stored.and_then(|json| serde_json::from_str(json).ok()) else { return };
         self.remember(session.name.clone(), choices);
-        if session.has_open_work() {
-            self.news
-                .push(News::CutOff(session.name.clone(), Outcome::Cancelled(Canceller::Shutdown)));
-        }
+        self.interrupted.extend(session.has_open_work().then(|| session.name.clone()));
     }
 
     fn resume(&mut self, cx: &mut Context<'_>) {
-        self.tell_news(cx);
+        for session in self.interrupted.drain(..) {
+            cut_off(&session, Outcome::Cancelled(Canceller::Shutdown), cx);
+        }
     }
 }
 
@@ -167,39 +154,48 @@ impl Acp {
     }
 
     fn tell_news(&mut self, cx: &mut Context<'_>) {
-        self.agents.retain(|_, agent| !agent.is_gone());
-        for news in std::mem::take(&mut self.news) {
-            match news {
-                News::Opened { session, folder, choices, version, is_new } => {
-                    cx.take_over(&session);
-                    let unenforced = self.route.unenforced(cx.sessions.has_hooks);
-                    let info = Box::new(SessionInfo {
-                        version: version.map(|version| Text(version.into())),
-                        reach: Some(Reach::default()),
-                        unenforced: Some(unenforced),
-                        ..SessionInfo::default()
-                    });
-                    let told =
-                        if is_new { Moment::SessionStarted(info) } else { Moment::Described(info) };
-                    deliver(&session, Some(&folder), Moment::Resumed, cx);
-                    deliver(&session, None, told, cx);
-                    let place = format!("{folder}\0{STORED}{}", serde_json::json!(choices));
-                    if let Some(slot) = cx.sessions.find(&session) {
-                        cx.change(slot, |_, writer| writer.store_place(place.into()));
+        let mut opened = Vec::new();
+        for agent in self.agents.values_mut().filter(|agent| !agent.news.is_empty()) {
+            let session = agent.session.clone().unwrap_or_default();
+            for news in std::mem::take(&mut agent.news) {
+                match news {
+                    News::Opened { is_new } => {
+                        tell_opened(&session, agent, is_new, &self.route, cx);
+                        opened.push((session.clone(), agent.choices.clone()));
                     }
-                    self.remember(session, choices);
+                    News::Moment(moment) => deliver(&session, None, moment, cx),
+                    News::CutOff(outcome) => cut_off(&session, outcome, cx),
+                    News::Written(write, Ok(())) => drop(cx.respond(write, 200, "")),
+                    News::Written(write, Err(refusal)) => cx.fail_write(write, refusal),
+                    News::Started(task, result) => cx.report_start(task, result),
                 }
-                News::Moment(session, moment) => deliver(&session, None, moment, cx),
-                News::CutOff(session, outcome) => cx
-                    .sessions
-                    .find(&session)
-                    .into_iter()
-                    .for_each(|it| cx.give_up(it, outcome.clone())),
-                News::Written(write, Ok(())) => drop(cx.respond(write, 200, "")),
-                News::Written(write, Err(refusal)) => cx.fail_write(write, refusal),
-                News::Started(task, result) => cx.report_start(task, result),
             }
         }
+        opened.into_iter().for_each(|(session, choices)| self.remember(session, choices));
+        self.agents.retain(|_, agent| !agent.is_gone());
+    }
+}
+
+fn tell_opened(session: &str, agent: &Agent, is_new: bool, route: &Route, cx: &mut Context<'_>) {
+    cx.take_over(session);
+    let info = Box::new(SessionInfo {
+        version: agent.version.as_deref().map(Text::from),
+        reach: Some(Reach::default()),
+        unenforced: Some(route.unenforced(cx.sessions.has_hooks)),
+        ..SessionInfo::default()
+    });
+    let told = if is_new { Moment::SessionStarted(info) } else { Moment::Described(info) };
+    deliver(session, Some(&agent.folder), Moment::Resumed, cx);
+    deliver(session, None, told, cx);
+    let place = format!("{}\0{STORED}{}", agent.folder, serde_json::json!(agent.choices));
+    if let Some(slot) = cx.sessions.find(session) {
+        cx.change(slot, |_, writer| writer.store_place(place.into()));
+    }
+}
+
+fn cut_off(session: &str, outcome: Outcome, cx: &mut Context<'_>) {
+    if let Some(slot) = cx.sessions.find(session) {
+        cx.give_up(slot, outcome);
     }
 }
 

@@ -1,13 +1,13 @@
 //! One turn of an agent: its words, its calls and its requests for permission.
 
-use std::sync::Arc;
-
 use agent_client_protocol_schema::{PermissionOption, RequestPermissionRequest, ToolCallUpdate};
 use serde_json::Value;
 
-use super::{News, Outlet};
+use super::News;
+use super::agent::Agent;
 use crate::dialect::acp::calls::{self, Call};
-use crate::dialect::acp::{self, Update, requests};
+use crate::dialect::acp::{self, requests};
+use crate::effects::Effects;
 use crate::moment::{Ask, Canceller, Fault, Moment, Outcome, Text, Usage, Wants};
 use crate::profile::Hooked;
 use crate::session::commands::Refusal;
@@ -16,17 +16,16 @@ use crate::{Id, limits};
 /// Well past what an event shows of a reply, so that redaction sees all of that whole.
 const REPLY_BYTES: usize = 4 * limits::TEXT_BYTES;
 
-#[derive(Debug)]
+/// It is empty between turns.
+#[derive(Debug, Default)]
 pub(super) struct Turn {
-    link: Id,
-    session: Arc<str>,
     /// Begins the ids that the protocol does not give.
-    name: String,
+    pub(super) name: String,
     last_number: u64,
-    is_geminis: bool,
     is_cancelled: bool,
-    /// The reply so far, and the id of its message.
-    words: (String, Option<String>),
+    /// The reply so far.
+    words: String,
+    message_id: Option<String>,
     /// Those that have not ended, each with the size of its largest update.
     calls: Vec<(Call, usize)>,
     asks: Vec<OpenAsk>,
@@ -67,159 +66,108 @@ impl Totals {
 }
 
 impl Turn {
-    pub(super) fn begin(
-        link: Id,
-        session: Arc<str>,
-        is_geminis: bool,
-        out: &mut Outlet<'_>,
-    ) -> Self {
-        out.news.push(News::Moment(session.clone(), Moment::Busy));
-        let (name, (words, calls, asks)) =
-            (out.effects.new_ulid().as_str().into(), Default::default());
-        Self {
-            link,
-            session,
-            name,
-            last_number: 0,
-            is_geminis,
-            is_cancelled: false,
-            words,
-            calls,
-            asks,
-        }
-    }
-
-    pub(super) fn hear(&mut self, update: Update, bytes: usize, out: &mut Outlet<'_>) {
-        match update {
-            Update::Words(text, message) => {
-                if message.is_some() && message != self.words.1 {
-                    self.finish_words(out);
-                    self.words.1 = message;
-                }
-                let room = REPLY_BYTES.saturating_sub(self.words.0.len());
-                self.words.0.push_str(&text[..text.floor_char_boundary(room)]);
-            }
-            Update::Call(update) => drop(self.call(*update, false, bytes, out)),
-            Update::Plan(todos) => self.tell(Moment::Todos(todos), out),
-            Update::Title(_) | Update::Cost(_) => {}
-        }
-    }
-
-    /// Returns whether a person or a rule will answer it.
-    pub(super) fn ask(
-        &mut self,
-        request: &Value,
-        RequestPermissionRequest { tool_call, options, .. }: RequestPermissionRequest,
-        folder: &str,
-        bytes: usize,
-        out: &mut Outlet<'_>,
-    ) -> bool {
-        if self.is_cancelled || self.asks.len() >= limits::REQUESTS_PER_SESSION {
-            return false;
-        }
-        let Some(call) = self.call(tool_call, true, bytes, out) else { return false };
-        let (wants, call) =
-            (Wants::Permission(call.permission(folder, &options).into()), call.id.clone());
-        let id = self.next_id();
-        self.tell(Moment::Ask(Ask::new(id.clone(), Some(call.clone()), wants).into()), out);
-        self.asks.push(OpenAsk { id, request: request.clone(), call, options });
-        true
-    }
-
-    pub(super) fn decide(
-        &mut self,
-        write: Id,
-        ask: &str,
-        decision: &'static str,
-        out: &mut Outlet<'_>,
-    ) {
-        let Some(ask) = self.asks.extract_if(.., |open| open.id == ask).next() else {
-            return out.news.push(News::Written(write, Err(Refusal::STALE)));
-        };
-        out.effects
-            .send(self.link, requests::choice(&ask.request, calls::option(&ask.options, decision)));
-        for (call, _) in self.calls.iter_mut().filter(|(call, _)| call.id == ask.call) {
-            call.is_refused = decision == "deny";
-        }
-        out.news.push(News::Written(write, Ok(())));
-        self.tell(Moment::Replied { request: Text(ask.id.into()), reply: decision.into() }, out);
-    }
-
-    /// The agent no longer needs an answer to this request.
-    pub(super) fn withdraw(&mut self, request: &Value, out: &mut Outlet<'_>) {
-        if let Some(index) = self.asks.iter().position(|open| open.request == *request) {
-            out.effects.send(self.link, requests::choice(request, None));
-            let request = Text(self.asks.remove(index).id.into());
-            self.tell(Moment::Lapsed { request }, out);
-        }
-    }
-
-    pub(super) fn cancel(&mut self, out: &mut Outlet<'_>) {
-        self.is_cancelled = true;
-        out.effects.send(self.link, requests::cancel(&self.session));
-        for ask in self.asks.drain(..) {
-            out.effects.send(self.link, requests::choice(&ask.request, None));
-        }
-    }
-
-    pub(super) fn end(
-        mut self,
-        answer: Result<&Value, Fault>,
-        totals: &mut Totals,
-        out: &mut Outlet<'_>,
-    ) {
-        self.finish_words(out);
-        if let Some(told) = answer.as_ref().ok().and_then(|result| acp::tokens(&result["usage"])) {
-            self.tell(Moment::Spent(totals.of_turn(told)), out);
-        }
-        let outcome = match answer.map_or_else(Outcome::Failed, acp::outcome) {
-            // An agent's own client of its model may throw when it is stopped.
-            Outcome::Failed(_) if self.is_cancelled => Outcome::Cancelled(Canceller::User),
-            outcome => outcome,
-        };
-        self.tell(Moment::ended(outcome), out);
-    }
-
-    pub(super) fn finish_words(&mut self, out: &mut Outlet<'_>) {
-        let text = std::mem::take(&mut self.words.0);
-        if !text.trim().is_empty() {
-            let id = Text(self.next_id().into());
-            self.tell(Moment::Words { id, text: Text(text.into()), is_users: false }, out);
-        }
-    }
-
-    /// `None` if the call has ended.
-    fn call(
-        &mut self,
-        update: ToolCallUpdate,
-        is_asking: bool,
-        bytes: usize,
-        out: &mut Outlet<'_>,
-    ) -> Option<&Call> {
-        let id = update.tool_call_id.to_string();
-        let known = self.calls.extract_if(.., |(call, _)| call.id == id).next();
-        if known.is_none() || is_asking {
-            self.finish_words(out);
-        }
-        let (mut call, size) = known.unwrap_or_else(|| (Call::new(id, self.is_geminis), 0));
-        call.update(update);
-        let tool = call.tool(&self.name, is_asking, self.is_cancelled);
-        let is_over = tool.stage.is_over();
-        self.tell(Moment::Tool(tool.into()), out);
-        while self.calls.len() >= limits::CALLS_PER_SESSION
-            || self.calls.iter().map(|(_, size)| size).sum::<usize>() > limits::ARGUMENT_BYTES
-        {
-            self.calls.remove(0);
-        }
-        (is_asking || !is_over).then(|| &self.calls.push_mut((call, size.max(bytes))).0)
-    }
-
     fn next_id(&mut self) -> String {
         self.last_number += 1;
         format!("{}-{}", self.name, self.last_number)
     }
+}
 
-    fn tell(&self, moment: Moment<'static>, out: &mut Outlet<'_>) {
-        out.news.push(News::Moment(self.session.clone(), moment));
+impl Agent {
+    pub(super) fn add_words(&mut self, text: &str, message_id: Option<String>) {
+        if message_id.is_some() && message_id != self.turn.message_id {
+            self.finish_words();
+            self.turn.message_id = message_id;
+        }
+        let room = REPLY_BYTES.saturating_sub(self.turn.words.len());
+        self.turn.words.push_str(&text[..text.floor_char_boundary(room)]);
+    }
+
+    pub(super) fn finish_words(&mut self) {
+        let text = std::mem::take(&mut self.turn.words);
+        if !text.trim().is_empty() {
+            let id = Text(self.turn.next_id().into());
+            self.tell(Moment::Words { id, text: Text(text.into()), is_users: false });
+        }
+    }
+
+    /// A call that asks is kept even if it has ended, and is then the last.
+    pub(super) fn update_call(&mut self, update: ToolCallUpdate, is_asking: bool, bytes: usize) {
+        let id = update.tool_call_id.to_string();
+        let known = self.turn.calls.extract_if(.., |(call, _)| call.id == id).next();
+        if known.is_none() || is_asking {
+            self.finish_words();
+        }
+        let is_geminis = self.known == Some(Hooked::Gemini);
+        let (mut call, size) = known.unwrap_or_else(|| (Call::new(id, is_geminis), 0));
+        call.update(update);
+        let tool = call.tool(&self.turn.name, is_asking, self.turn.is_cancelled);
+        let calls = &mut self.turn.calls;
+        while calls.len() >= limits::CALLS_PER_SESSION
+            || calls.iter().map(|(_, size)| size).sum::<usize>() > limits::ARGUMENT_BYTES
+        {
+            calls.remove(0);
+        }
+        calls.extend((is_asking || !tool.stage.is_over()).then(|| (call, size.max(bytes))));
+        self.tell(Moment::Tool(tool.into()));
+    }
+
+    /// `None` if no person or rule will answer it.
+    pub(super) fn ask(&mut self, request: &Value, params: &Value, bytes: usize) -> Option<()> {
+        if self.turn.is_cancelled || self.turn.asks.len() >= limits::REQUESTS_PER_SESSION {
+            return None;
+        }
+        let RequestPermissionRequest { tool_call, options, .. } = acp::read(params)?;
+        self.update_call(tool_call, true, bytes);
+        let (call, _) = self.turn.calls.last()?;
+        let wants = Wants::Permission(call.permission(&self.folder, &options).into());
+        let (call, id) = (call.id.clone(), self.turn.next_id());
+        self.tell(Moment::Ask(Ask::new(id.clone(), Some(call.clone()), wants).into()));
+        self.turn.asks.push(OpenAsk { id, request: request.clone(), call, options });
+        Some(())
+    }
+
+    pub(super) fn decide(&mut self, write: Id, ask: &str, decision: &str, effects: &mut Effects) {
+        let Some(ask) = self.turn.asks.extract_if(.., |open| open.id == ask).next() else {
+            return self.news.push(News::Written(write, Err(Refusal::STALE)));
+        };
+        let option = calls::option(&ask.options, decision);
+        effects.send(self.link, requests::choice(&ask.request, option));
+        for (call, _) in self.turn.calls.iter_mut().filter(|(call, _)| call.id == ask.call) {
+            call.is_refused = decision == "deny";
+        }
+        self.news.push(News::Written(write, Ok(())));
+        self.tell(Moment::Replied { request: Text(ask.id.into()), reply: decision.into() });
+    }
+
+    /// The agent no longer needs an answer to this request.
+    pub(super) fn withdraw(&mut self, request: &Value, effects: &mut Effects) {
+        if let Some(index) = self.turn.asks.iter().position(|open| open.request == *request) {
+            effects.send(self.link, requests::choice(request, None));
+            let request = Text(self.turn.asks.remove(index).id.into());
+            self.tell(Moment::Lapsed { request });
+        }
+    }
+
+    pub(super) fn cancel_turn(&mut self, effects: &mut Effects) {
+        self.turn.is_cancelled = true;
+        effects.send(self.link, requests::cancel(self.session().unwrap_or_default()));
+        for ask in self.turn.asks.drain(..) {
+            effects.send(self.link, requests::choice(&ask.request, None));
+        }
+    }
+
+    pub(super) fn end_turn(&mut self, answer: Result<&Value, Fault>) {
+        self.finish_words();
+        if let Some(told) = answer.as_ref().ok().and_then(|result| acp::tokens(&result["usage"])) {
+            let spent = self.totals.of_turn(told);
+            self.tell(Moment::Spent(spent));
+        }
+        let Turn { is_cancelled, .. } = std::mem::take(&mut self.turn);
+        let outcome = match answer.map_or_else(Outcome::Failed, acp::outcome) {
+            // An agent's own client of its model may throw when it is stopped.
+            Outcome::Failed(_) if is_cancelled => Outcome::Cancelled(Canceller::User),
+            outcome => outcome,
+        };
+        self.tell(Moment::ended(outcome));
     }
 }

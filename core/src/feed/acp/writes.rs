@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::agent::Agent;
-use super::{ABILITIES, Acp, Choices, News, Outlet};
+use super::{ABILITIES, Acp, Choices, News};
 use crate::aep::Event;
 use crate::command::{HOSTED_BY_CLIENT, RELEASE};
 use crate::dialect::Action;
@@ -51,18 +51,23 @@ impl Writes for Acp {
             let choices = self.choices.get(&session.name).cloned().unwrap_or_default();
             self.spawn(Err(session.name.clone()), folder, choices, effects);
         }
-        let out = &mut Outlet { effects, news: &mut self.news };
         let is_its = |agent: &&mut Agent| agent.session() == Some(&session.name);
         let Some(agent) = self.agents.values_mut().find(is_its) else { return Sent::Now };
         match action {
             Action::Prompt { text, images, .. } => {
                 let sent = if agent.is_opening() { Sent::Starting } else { Sent::Now };
-                agent.take(Prompt { text: text.clone(), images: images.clone() }, Some(id), out);
+                agent.take(
+                    Prompt { text: text.clone(), images: images.clone() },
+                    Some(id),
+                    effects,
+                );
                 return sent;
             }
-            Action::Abort => agent.cancel(id, out),
-            Action::Decide { request, decision, .. } => agent.decide(id, request, decision, out),
-            Action::Answer { .. } => out.news.push(News::Written(id, Err(Refusal::STALE))),
+            Action::Abort => agent.cancel(id, effects),
+            Action::Decide { request, decision, .. } => {
+                agent.decide(id, request, decision, effects)
+            }
+            Action::Answer { .. } => agent.news.push(News::Written(id, Err(Refusal::STALE))),
         }
         Sent::Now
     }
@@ -76,9 +81,8 @@ impl Writes for Acp {
             return cx.report_start(id, Err(Refusal::OVERLOADED));
         }
         let choices = Choices { mode: task.mode, model: task.model.clone() };
-        let link = self.spawn(Ok(id), &task.folder, choices, cx.effects);
-        let out = &mut Outlet { effects: cx.effects, news: &mut self.news };
-        self.agents.entry(link).and_modify(|agent| agent.take(task.prompt.clone(), None, out));
+        let agent = self.spawn(Ok(id), &task.folder, choices, cx.effects);
+        agent.take(task.prompt.clone(), None, cx.effects);
     }
 
     fn takes(&self, kind: &str) -> bool {
@@ -93,11 +97,8 @@ impl Writes for Acp {
     fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
         let data = command.data();
         let session = word(&data["session"]);
-        let out = &mut Outlet { effects: cx.effects, news: &mut self.news };
-        self.agents
-            .values_mut()
-            .filter(|it| it.session() == Some(session))
-            .for_each(|it| it.dismiss(out));
+        let agents = self.agents.values_mut().filter(|agent| agent.session() == Some(session));
+        agents.for_each(|agent| agent.dismiss(cx.effects));
         let data = Object::new().text("session", capture::name(session));
         cx.sessions.emit_own(RELEASE.proof, data, Some(command), cx.effects);
     }
@@ -111,11 +112,10 @@ impl Acp {
         folder: &str,
         choices: Choices,
         effects: &mut Effects,
-    ) -> Id {
-        let out = &mut Outlet { effects, news: &mut self.news };
+    ) -> &mut Agent {
         let mut resting = Vec::from_iter(self.agents.values_mut().filter(|it| it.is_resting()));
         resting.sort_by_key(|agent| std::cmp::Reverse(agent.due));
-        resting.into_iter().skip(RESTING_AGENTS).for_each(|agent| agent.dismiss(out));
+        resting.into_iter().skip(RESTING_AGENTS).for_each(|agent| agent.dismiss(effects));
 
         let mut program = Program::new(&self.command, Lifetime::Tied);
         // They offer only some of their models as a setting, or none.
@@ -123,9 +123,9 @@ impl Acp {
         program.command.extend(flag.map(|model| format!("--model={model}")));
         program.folder = Some(folder.to_owned());
         program.variables.push((HOSTED_BY_CLIENT, Some(self.name.to_owned())));
-        let link = out.effects.next_id();
-        out.effects.push(Effect::Spawn { id: link, program });
-        self.agents.insert(link, Agent::new(link, self.known, purpose, folder, choices, out));
-        link
+        let link = effects.next_id();
+        effects.push(Effect::Spawn { id: link, program });
+        let agent = Agent::new(link, self.known, purpose, folder, choices, effects);
+        self.agents.entry(link).or_insert(agent)
     }
 }
