@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::dialect::hooks::resolve;
 use crate::dialect::values::{list, member, word};
-use crate::facts::{Change, Facts, File, Kind, hunks, starts_empty};
+use crate::facts::{Change, Facts, File, Kind, hunks};
 use crate::moment::{DENY, Exit, Fault, Permission, Stage, Text, Tool};
 
 #[derive(Debug)]
@@ -90,12 +90,9 @@ impl Call {
             .iter()
             .find(|it| it.kind == OptionKind::AllowAlways && facts.kind != Kind::Plan);
         let grants = always.map(|option| format!("what the agent calls \"{}\"", option.name));
+        let path = facts.paths.first().filter(|_| facts.kind != Kind::Tool);
         let summary = match facts.tell_enough() {
-            true => facts.command.clone().or(facts
-                .paths
-                .first()
-                .filter(|_| facts.kind != Kind::Tool)
-                .cloned()),
+            true => facts.command.as_ref().or(path).cloned(),
             false => Some(format!("{} {}", self.title(), self.words()).trim().to_owned()),
         };
         let asked =
@@ -152,7 +149,7 @@ impl Call {
     /// Copilot has the whole change only among the arguments.
     fn files(&self, input: &Value, location: Option<&String>) -> Vec<File> {
         if let Some((diff, path)) = hunks(word(&input["diff"])).zip(location) {
-            return vec![changed(path.clone(), diff)];
+            return vec![File::of_hunks(path.clone(), diff)];
         }
         let compared = |content: &ToolCallContent| {
             let ToolCallContent::Diff(Diff { path, old_text, new_text, .. }) = content else {
@@ -213,11 +210,6 @@ impl Call {
         });
         Vec::from_iter(texts).join("\n")
     }
-}
-
-fn changed(path: String, diff: String) -> File {
-    let change = if starts_empty(&diff) { Change::Add } else { Change::Edit };
-    File { path, change, diff: Some(diff), ..File::default() }
 }
 
 /// Gemini's `[in FOLDER] (DESCRIPTION)`. The model writes both, so a second bracket leaves open

@@ -149,10 +149,8 @@ impl Terminal {
             }
             (Hooked::Copilot, "permission_prompt") => {
                 let message = payload.message.as_deref().unwrap_or_default();
-                let named = self
-                    .unconfirmed
-                    .iter()
-                    .position(|ask| message.contains(&calls::key(&ask.input)));
+                let is_named = |ask: &OpenAsk| message.contains(&calls::key(&ask.input));
+                let named = self.unconfirmed.iter().position(is_named);
                 let mut ask = match named.or(self.unconfirmed.len().checked_sub(1)) {
                     Some(index) => self.unconfirmed.remove(index),
                     None => self.new_ask("", json!({ "message": message }), setting),
@@ -221,10 +219,8 @@ impl Terminal {
             self.moments.push(match (ask.form(), is_yes) {
                 (Some(_), true) => Moment::Replied { request, reply: Value::Null },
                 (Some(_), false) => Moment::Declined { request },
-                (None, _) => Moment::Replied {
-                    request,
-                    reply: if is_yes { "allowed" } else { "deny" }.into(),
-                },
+                (None, true) => Moment::Replied { request, reply: "allowed".into() },
+                (None, false) => Moment::Replied { request, reply: "deny".into() },
             });
             self.refuse_call(ask.call.filter(|_| !is_yes));
         }

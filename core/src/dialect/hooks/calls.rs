@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::dialect::values::{list, member, word};
-use crate::facts::{Change, Facts, File, Kind, Replacement, hunks, replacement, starts_empty};
+use crate::facts::{Change, Facts, File, Kind, Replacement, hunks, replacement};
 use crate::form::{self, Choice, Field, Form, position_id};
 use crate::moment::{Permission, Wants};
 use crate::profile::Hooked;
@@ -116,8 +116,7 @@ pub(crate) fn kind(tool: &str) -> Kind {
 
 fn file(path: String, input: &Value) -> File {
     if let Some(diff) = member(input, &["diff", "fileDiff"]).as_deref().and_then(hunks) {
-        let change = if starts_empty(&diff) { Change::Add } else { Change::Edit };
-        return File { path, change, diff: Some(diff), ..File::default() };
+        return File::of_hunks(path, diff);
     }
     let replaced = |edit: &Value| {
         Some(Replacement {
@@ -142,27 +141,18 @@ pub(crate) fn patch(text: &str) -> Vec<File> {
     let mut files: Vec<File> = Vec::new();
     for line in text.lines() {
         let header = line.trim().strip_prefix("*** ").filter(|_| !line.starts_with(['+', '-']));
-        let (change, path) =
-            match header.map(|header| header.split_once(": ").unwrap_or((header, ""))) {
-                Some(("Add File", path)) => (Change::Add, path),
-                Some(("Delete File", path)) => (Change::Delete, path),
-                Some(("Update File", path)) => (Change::Edit, path),
-                Some(("Move to", to)) => {
-                    if let Some(file) = files.last_mut() {
-                        file.change = Change::Move(to.to_owned());
-                    }
-                    continue;
-                }
-                Some(("Begin Patch" | "End Patch" | "End of File", _)) => continue,
-                _ => {
-                    if let Some(file) = files.last_mut() {
-                        let start = if line.starts_with("@@") { "" } else { "@@\n" };
-                        file.diff.get_or_insert_with(|| start.to_owned()).extend([line, "\n"]);
-                    }
-                    continue;
-                }
-            };
-        files.push(File { path: path.to_owned(), change, ..File::default() });
+        let new = |path: &str, change| File { path: path.to_owned(), change, ..File::default() };
+        match (header.map(|it| it.split_once(": ").unwrap_or((it, ""))), files.last_mut()) {
+            (Some(("Add File", path)), _) => files.push(new(path, Change::Add)),
+            (Some(("Delete File", path)), _) => files.push(new(path, Change::Delete)),
+            (Some(("Update File", path)), _) => files.push(new(path, Change::Edit)),
+            (Some(("Begin Patch" | "End Patch" | "End of File", _)), _) | (_, None) => {}
+            (Some(("Move to", to)), Some(file)) => file.change = Change::Move(to.to_owned()),
+            (_, Some(file)) => {
+                let start = if line.starts_with("@@") { "" } else { "@@\n" };
+                file.diff.get_or_insert_with(|| start.to_owned()).extend([line, "\n"]);
+            }
+        }
     }
     files
 }
@@ -200,11 +190,8 @@ fn grant(update: &Value) -> Option<String> {
     };
     let rule = |rule: &Value| {
         let tool = rule["toolName"].as_str()?;
-        Some(
-            rule["ruleContent"]
-                .as_str()
-                .map_or(format!("every `{tool}` call"), |only| format!("`{tool}({only})`")),
-        )
+        let only = rule["ruleContent"].as_str();
+        Some(only.map_or(format!("every `{tool}` call"), |only| format!("`{tool}({only})`")))
     };
     let folder = |folder: &Value| Some(format!("access to `{}`", folder.as_str()?));
     let what: Vec<_> = match (update["type"].as_str()?, update["mode"].as_str()) {

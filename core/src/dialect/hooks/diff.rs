@@ -2,7 +2,7 @@
 
 use similar::TextDiff;
 
-use crate::facts::{Change, File, Replacement};
+use crate::facts::{Change, File, Replacement, starts_empty};
 use crate::limits::COMPARED_BYTES;
 
 /// The time that a diff can take grows faster than its lines.
@@ -11,6 +11,12 @@ const MAX_LINES: usize = 50_000;
 const MAX_REPLACEMENTS: usize = 100;
 
 impl File {
+    /// One whose call gives the hunks itself.
+    pub(crate) fn of_hunks(path: String, hunks: String) -> Self {
+        let change = if starts_empty(&hunks) { Change::Add } else { Change::Edit };
+        Self { path, change, diff: Some(hunks), ..Self::default() }
+    }
+
     /// Whether its call says too little of the change without the file itself.
     pub(crate) fn needs_comparing(&self) -> bool {
         self.change == Change::Edit && (self.content.is_some() || !self.replacements.is_empty())

@@ -149,12 +149,6 @@ pub(crate) struct Payload<'a> {
     parent: Option<Text<'a>>,
 }
 
-/// Of Gemini's request to its model, which also has the whole conversation.
-#[derive(Default, Deserialize)]
-struct ModelRequest {
-    model: Option<String>,
-}
-
 /// What a hook is about, whatever its agent calls it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Event {

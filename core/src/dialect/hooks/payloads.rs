@@ -2,13 +2,20 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Line, Payload};
-use crate::dialect::values::text;
+use crate::dialect::values::{count, text};
 use crate::dialect::{ToolMetadata, leniently};
-use crate::moment::{Exit, Fault, Moment, Stage, Text, Todo, Tool};
+use crate::moment::{Exit, Fault, Moment, Stage, Text, Todo, Tool, Usage};
+
+/// Of Gemini's request to its model, which also has the whole conversation.
+#[derive(Default, Deserialize)]
+struct ModelRequest {
+    model: Option<String>,
+}
 
 /// Some versions of Copilot give the arguments as a string of JSON.
 pub(super) fn input(line: &Line<'_>) -> Value {
@@ -42,26 +49,28 @@ pub(super) fn todos(line: &Line<'_>, response: &Value) -> Option<Moment<'static>
     })
 }
 
+/// Gemini's hook fires for each piece of an answer, with the totals so far.
+pub(super) fn tokens(payload: &Payload<'_>, run_began: u64) -> Moment<'static> {
+    let ModelRequest { model } = leniently(payload.llm_request);
+    let response: Value = leniently(payload.llm_response);
+    let names = ["promptTokenCount", "candidatesTokenCount", "totalTokenCount"];
+    let [input, said, total] = names.map(|name| count(&response["usageMetadata"][name]));
+    // Only the total has its reasoning.
+    let usage = Usage::of_tokens([input, 0, said.max(total.saturating_sub(input))]);
+    Moment::tokens(Text(format!("{run_began}-{input}").into()), usage.by(model.as_deref()))
+}
+
 /// Most agents give a command's status only in the words that the model gets.
 pub(super) fn exit(response: &Value) -> Exit {
-    let words = response["llmContent"]
-        .as_str()
-        .or(response["textResultForLlm"].as_str())
-        .unwrap_or_default();
+    let words = response["llmContent"].as_str().or(response["textResultForLlm"].as_str());
     let told = ["\nExit Code: ", " completed with exit code "].into_iter().find_map(|lead| {
-        words
-            .rsplit_once(lead)?
-            .1
-            .split(|letter: char| !letter.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()
+        let (_, rest) = words?.rsplit_once(lead)?;
+        rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
     });
-    response["exit_code"]
-        .as_i64()
-        .or(told)
-        .filter(|code| *code != 0)
-        .map_or(Exit::Clean, Exit::Code)
+    match response["exit_code"].as_i64().or(told) {
+        None | Some(0) => Exit::Clean,
+        Some(code) => Exit::Code(code),
+    }
 }
 
 /// `error` is a word, or an object with a type and a message.

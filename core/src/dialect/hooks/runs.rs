@@ -47,13 +47,10 @@ impl Terminal {
         // All that Gemini's hooks tell of a failure of its provider.
         let has_failed = self.agent == Hooked::Gemini
             && reply.take_if(|text| text == "[no response text]").is_some();
-        self.moments.extend(reply.filter(|text| !text.trim().is_empty()).map(|text| {
-            Moment::Words {
-                id: Text::owned(setting.name),
-                text: Text(text.into()),
-                is_users: false,
-            }
-        }));
+        if let Some(reply) = reply.filter(|text| !text.trim().is_empty()) {
+            let (id, text) = (Text::owned(setting.name), Text(reply.into()));
+            self.moments.push(Moment::Words { id, text, is_users: false });
+        }
         let usage = line.payload.input_tokens.map(|count| Usage::of_tokens([count, 0, 0]));
         self.moments.extend(usage.map(|usage| Moment::tokens(Text::owned(setting.name), usage)));
         match self.subagents.left_running(&line.payload.background_tasks) {

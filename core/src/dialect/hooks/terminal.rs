@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::asks::OpenAsk;
 use super::prompts::Relayed;
@@ -11,8 +10,8 @@ use super::replies::{self, Output};
 use super::subagents::Subagents;
 use super::tools::OpenCall;
 use super::waits::Source;
-use super::{Event, Inbox, Line};
-use crate::dialect::values::{count, leniently};
+use super::{Event, Inbox, Line, payloads};
+use crate::dialect::values::leniently;
 use crate::moment::{Canceller, Fault, Moment, Outcome, SessionInfo, Text, Todo, Usage};
 use crate::profile::Hooked;
 use crate::{Id, limits};
@@ -201,21 +200,7 @@ impl Terminal {
                 let todos: Vec<Todo<'_>> = leniently(payload.all_todos);
                 self.moments.push(Moment::Todos(todos.iter().map(Todo::owned).collect()))
             }
-            Event::AfterModel => {
-                // It fires for each piece of an answer, with the totals so far.
-                let response: Value = leniently(payload.llm_response);
-                let [input, said, total] =
-                    ["promptTokenCount", "candidatesTokenCount", "totalTokenCount"]
-                        .map(|name| count(&response["usageMetadata"][name]));
-                let id = Text(format!("{}-{input}", self.run_began).into());
-                let super::ModelRequest { model } = leniently(payload.llm_request);
-                // Only the total has its reasoning.
-                let output = said.max(total.saturating_sub(input));
-                self.moments.push(Moment::tokens(
-                    id,
-                    Usage::of_tokens([input, 0, output]).by(model.as_deref()),
-                ));
-            }
+            Event::AfterModel => self.moments.push(payloads::tokens(payload, self.run_began)),
             _ => self.moments.push(Moment::Other),
         }
         // A hook of a run that goes on shows that its end was not among those that were lost.
@@ -245,12 +230,8 @@ impl Terminal {
         let is_agents = line.event() != Event::Failure;
         *process = line.pid.filter(|process| *process > 1 && is_agents).or(*process);
         *home = line.home.clone().filter(fits).or(home.take());
-        *transcript = line
-            .payload
-            .transcript_path
-            .clone()
-            .filter(|path| fits(path) && !line.is_subagents())
-            .or(transcript.take());
+        let log = line.payload.transcript_path.clone().filter(|_| !line.is_subagents());
+        *transcript = log.filter(fits).or(transcript.take());
         self.folder = line.payload.cwd.as_deref().map(str::to_owned);
         self.inbox = line.inbox.clone().or(self.inbox.take());
     }
@@ -263,13 +244,12 @@ impl Terminal {
             ("gen_ai.request.model", leniently(payload.model)),
             ("permission_mode", mode),
         ];
+        let settings =
+            settings.into_iter().filter_map(|(key, word)| Some((key, Text::owned(&word?))));
         Box::new(SessionInfo {
             title: payload.session_title.as_deref().map(Text::owned),
             is_cleared: line.event() == Event::End,
-            settings: settings
-                .into_iter()
-                .filter_map(|(key, word)| Some((key, Text::owned(&word?))))
-                .collect(),
+            settings: settings.collect(),
             reach: Some(self.reach(setting.can_start)),
             ..SessionInfo::default()
         })

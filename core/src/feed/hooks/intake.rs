@@ -74,7 +74,9 @@ impl Hooks {
     }
 
     pub(super) fn flush_backlog(&mut self, session: &str, cx: &mut Context<'_>) {
-        while let Some(waiting) = self.watched(session).and_then(|it| it.reader.pop_at_once()) {
+        while let Some(watched) = self.sessions.get_mut(session)
+            && let Some(waiting) = watched.reader.pop_at_once()
+        {
             self.deliver(session, waiting, cx);
         }
     }
@@ -180,7 +182,7 @@ impl Hooks {
         is_subagents: bool,
         cx: &mut Context<'_>,
     ) {
-        let Some(Watched { reader, terminal, .. }) = self.watched(session) else {
+        let Some(Watched { reader, terminal, .. }) = self.sessions.get_mut(session) else {
             return moments.into_iter().for_each(|waiting| self.deliver(session, waiting, cx));
         };
         moments.into_iter().for_each(|waiting| reader.push(waiting, is_subagents, terminal));
@@ -194,7 +196,7 @@ impl Hooks {
     }
 
     fn next_ready(&mut self, session: &str, cx: &mut Context<'_>) -> Option<Waiting> {
-        let Watched { reader, terminal, .. } = self.watched(session)?;
+        let Watched { reader, terminal, .. } = self.sessions.get_mut(session)?;
         let sessions = &*cx.sessions;
         // A rule may deny a change in order to keep the file to itself.
         let is_not_denied = |asked: &Permission| {
@@ -220,13 +222,9 @@ impl Hooks {
         let arrival = Arrival { link: LINK, abilities: ABILITIES, text: None };
         cx.at_time(time, |cx| cx.deliver(session, &frame, arrival));
         // It may have been resumed since.
-        let is_last = self.watched(session).is_some_and(|watched| watched.reader.is_idle());
+        let is_last = self.sessions.get(session).is_some_and(|watched| watched.reader.is_idle());
         if matches!(frame.moment, Moment::SessionEnded) && is_last {
             self.sessions.remove(session);
         }
-    }
-
-    fn watched(&mut self, session: &str) -> Option<&mut Watched> {
-        self.sessions.get_mut(session)
     }
 }

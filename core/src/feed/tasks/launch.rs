@@ -35,7 +35,6 @@ pub(super) struct Launch {
     /// Its folder is what the sender wrote, until the host has found it.
     task: Task,
     stage: Stage,
-    wants_worktree: bool,
     worktree: Option<Worktree>,
     pub(super) due: Duration,
 }
@@ -43,12 +42,12 @@ pub(super) struct Launch {
 #[derive(Debug, PartialEq, Eq)]
 enum Stage {
     Finding,
-    /// With the name of the worktree.
-    Branching(String),
+    Branching,
     Starting,
 }
 
-#[derive(Debug)]
+/// Its branch and its handlers are known once it has been made.
+#[derive(Debug, Default)]
 struct Worktree {
     project: String,
     name: String,
@@ -93,7 +92,6 @@ impl Tasks {
             command: command.clone(),
             task,
             stage: Stage::Finding,
-            wants_worktree: command.data()["worktree"] == true,
             worktree: None,
             due: cx.effects.after(START_WINDOW),
         };
@@ -114,22 +112,20 @@ impl Tasks {
             (Stage::Finding, Some(folder)) if found["is_trusted"] != true => {
                 Refusal::UNTRUSTED.because(folder)
             }
-            (Stage::Finding, Some(folder)) if launch.wants_worktree => {
+            (Stage::Finding, Some(folder)) if launch.command.data()["worktree"] == true => {
                 let id = cx.effects.new_ulid();
                 let (project, name) = (folder.to_owned(), id.as_str()[20..].to_ascii_lowercase());
-                (launch.task.folder, launch.stage) =
-                    (project.clone(), Stage::Branching(name.clone()));
-                return self.ask(launch, Groundwork::AddWorktree { project, name }, cx);
+                let work = Groundwork::AddWorktree { project: project.clone(), name: name.clone() };
+                launch.worktree = Some(Worktree { project, name, ..Worktree::default() });
+                launch.stage = Stage::Branching;
+                return self.ask(launch, work, cx);
             }
             (_, None) => NO_WORKTREE.because(&reply.describe()),
             (_, Some(folder)) => {
-                let project = std::mem::replace(&mut launch.task.folder, folder.to_owned());
-                if let Stage::Branching(name) =
-                    std::mem::replace(&mut launch.stage, Stage::Starting)
-                {
-                    let (branch, lacks_handlers) =
-                        (word(&found["branch"]).to_owned(), found["lacks_handlers"] == true);
-                    launch.worktree = Some(Worktree { project, name, branch, lacks_handlers });
+                (launch.task.folder, launch.stage) = (folder.to_owned(), Stage::Starting);
+                if let Some(worktree) = &mut launch.worktree {
+                    worktree.branch = word(&found["branch"]).to_owned();
+                    worktree.lacks_handlers = found["lacks_handlers"] == true;
                 }
                 let id = cx.effects.next_id();
                 cx.start(id, &launch.task);
