@@ -66,14 +66,24 @@ impl Ceilings {
 
 impl Reader {
     /// For a session that a hook has just told of. Its log's past is history.
-    pub(super) fn new(agent: Hooked, ceilings: Ceilings, is_mid_turn: bool, now: u64) -> Self {
-        let since = now.saturating_sub(if is_mid_turn { MID_TURN_MILLIS } else { 200 });
+    pub(super) fn new(
+        agent: Hooked,
+        ceilings: Ceilings,
+        is_mid_turn: bool,
+        unix_millis: u64,
+    ) -> Self {
+        let since = unix_millis.saturating_sub(if is_mid_turn { MID_TURN_MILLIS } else { 200 });
         let transcript = Transcript::new(agent, Since { tokens: since, words: since });
         Self { transcript, unheard: since..u64::MAX, ceilings, ..Self::default() }
     }
 
     /// For a session of an earlier start, whose journal says how far its log had been told.
-    pub(super) fn resumed(agent: Hooked, ceilings: Ceilings, session: &Session, now: u64) -> Self {
+    pub(super) fn resumed(
+        agent: Hooked,
+        ceilings: Ceilings,
+        session: &Session,
+        unix_millis: u64,
+    ) -> Self {
         let past = session.past;
         // The tokens of a run are told at its end, so those of an open one are counted again.
         let run = session.runs.open.as_ref();
@@ -83,7 +93,7 @@ impl Reader {
         let told = past.last_reply.saturating_sub(LOG_LAG.as_millis() as u64 - 1);
         let since = Since { tokens, words: told.max(tokens) };
         let lag = if agent == Hooked::Claude { 0 } else { PROMPT_LAG_MILLIS };
-        let unheard = past.last_prompt.saturating_add(lag + 1)..now;
+        let unheard = past.last_prompt.saturating_add(lag + 1)..unix_millis;
         Self { transcript: Transcript::new(agent, since), unheard, ceilings, ..Self::default() }
     }
 
