@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::backlog::{LONGEST_WAIT, Waiting};
-use super::reader::Around;
 use super::watch::Watched;
 use super::{ABILITIES, Hook, Hooks, LINK};
 use crate::dialect::hooks::{Event, Line};
@@ -56,16 +55,16 @@ impl Hooks {
             (!cx.is_run_elsewhere(line.session())).then(|| self.hook(None, line, gap, cx)).is_some()
         };
         let is_whole = traces::recover(lines, |_| true, hear, cx);
-        for (session, watched) in &mut self.sessions {
-            let moments = watched.terminal.catch_up(is_whole).into_iter();
-            self.news.extend(moments.map(|moment| (session.clone(), moment)));
+        for watched in self.sessions.values_mut() {
+            watched.terminal.catch_up(is_whole);
+            self.news.extend(watched.news());
         }
     }
 
     /// Moments that no hook has told.
     pub(super) fn tell_seen(
         &mut self,
-        session: &Arc<str>,
+        session: &str,
         moments: impl IntoIterator<Item = Moment<'static>>,
         cx: &mut Context<'_>,
     ) {
@@ -75,7 +74,9 @@ impl Hooks {
     }
 
     pub(super) fn flush_backlog(&mut self, session: &str, cx: &mut Context<'_>) {
-        while let Some(waiting) = self.watched(session).and_then(|it| it.reader.pop_at_once()) {
+        while let Some(watched) = self.sessions.get_mut(session)
+            && let Some(waiting) = watched.reader.pop_at_once()
+        {
             self.deliver(session, waiting, cx);
         }
     }
@@ -144,7 +145,7 @@ impl Hooks {
             directory: directory.map(Arc::from),
             ..Waiting::new(moment, time, now)
         });
-        self.queue(&session.into(), moments.collect(), line.is_subagents(), cx);
+        self.queue(session, moments.collect(), line.is_subagents(), cx);
         if let Some((slot, directory)) = cx.sessions.find(session).zip(directory)
             && let Some(place) = self.place(session, directory)
         {
@@ -163,9 +164,10 @@ impl Hooks {
         let Some(Hook { session, order, .. }) = self.hooks.remove(&id) else { return };
         cx.effects.close(id);
         let Some(session) = session else { return };
-        let moments =
-            self.sessions.get_mut(&session).map(|watched| watched.terminal.lose(id, has_spoken));
-        self.news.extend(moments.into_iter().flatten().map(|moment| (session.clone(), moment)));
+        if let Some(watched) = self.sessions.get_mut(&session) {
+            watched.terminal.lose(id, has_spoken);
+            self.news.extend(watched.news());
+        }
         let Some(order) = order else { return };
         cx.effects.exchanges.succeeds_unless_failed(order);
         cx.finish(order, result);
@@ -175,18 +177,15 @@ impl Hooks {
     /// Moments go to their session by way of its backlog.
     fn queue(
         &mut self,
-        session: &Arc<str>,
+        session: &str,
         moments: Vec<Waiting>,
         is_subagents: bool,
         cx: &mut Context<'_>,
     ) {
-        let Some(Watched { reader, terminal, .. }) = self.watched(session) else {
+        let Some(Watched { reader, terminal, .. }) = self.sessions.get_mut(session) else {
             return moments.into_iter().for_each(|waiting| self.deliver(session, waiting, cx));
         };
-        let has_log = terminal.log_file(session).is_some();
-        moments
-            .into_iter()
-            .for_each(|waiting| reader.push(waiting, is_subagents, terminal, has_log));
+        moments.into_iter().for_each(|waiting| reader.push(waiting, is_subagents, terminal));
         while let Some(waiting) = self.next_ready(session, cx) {
             self.deliver(session, waiting, cx);
         }
@@ -196,8 +195,8 @@ impl Hooks {
         }
     }
 
-    fn next_ready(&mut self, session: &Arc<str>, cx: &mut Context<'_>) -> Option<Waiting> {
-        let Watched { reader, terminal, .. } = self.watched(session)?;
+    fn next_ready(&mut self, session: &str, cx: &mut Context<'_>) -> Option<Waiting> {
+        let Watched { reader, terminal, .. } = self.sessions.get_mut(session)?;
         let sessions = &*cx.sessions;
         // A rule may deny a change in order to keep the file to itself.
         let is_not_denied = |asked: &Permission| {
@@ -206,7 +205,7 @@ impl Hooks {
             let verdict = sessions.policy.judge(project, asked);
             verdict.is_none_or(|verdict| verdict.decision != Decision::Deny)
         };
-        reader.pop(&mut Around { session, terminal, effects: cx.effects }, is_not_denied)
+        reader.pop(terminal, cx.effects, is_not_denied)
     }
 
     fn deliver(&mut self, session: &str, waiting: Waiting, cx: &mut Context<'_>) {
@@ -223,13 +222,9 @@ impl Hooks {
         let arrival = Arrival { link: LINK, abilities: ABILITIES, text: None };
         cx.at_time(time, |cx| cx.deliver(session, &frame, arrival));
         // It may have been resumed since.
-        let is_last = self.watched(session).is_some_and(|watched| watched.reader.is_idle());
+        let is_last = self.sessions.get(session).is_some_and(|watched| watched.reader.is_idle());
         if matches!(frame.moment, Moment::SessionEnded) && is_last {
             self.sessions.remove(session);
         }
-    }
-
-    fn watched(&mut self, session: &str) -> Option<&mut Watched> {
-        self.sessions.get_mut(session)
     }
 }
