@@ -13,13 +13,10 @@ mod offer;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Context, Feed, Sent, Writes};
+use super::{Context, Feed, Writes};
 use crate::aep::Event;
 use crate::command::START;
-use crate::dialect::Action;
-use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::session::Session;
 use crate::session::commands::Refusal;
 use crate::tasks::TaskMode;
 use crate::{Config, Id, Record, Starting};
@@ -115,13 +112,6 @@ impl Feed for Tasks {
 }
 
 impl Writes for Tasks {
-    /// It carries no session, so a write that reaches it is refused at once.
-    fn write(&mut self, _: &Session, id: Id, _: &Action, effects: &mut Effects) -> Sent {
-        effects.exchanges.refuse(id, Refusal::UNREACHABLE);
-        effects.exchanges.postpone(id, effects.now);
-        Sent::Now
-    }
-
     fn takes(&self, kind: &str) -> bool {
         kind == START.name
     }

@@ -11,12 +11,11 @@ use serde_json::Value;
 
 use crate::aep::{Event, Severity};
 use crate::command::SCHEDULE_INPUT;
-use crate::dialect::Action;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::feed::{Context, Feed, Sent, Writes};
+use crate::feed::{Context, Feed, Writes};
+use crate::session::Need;
 use crate::session::commands::Refusal;
-use crate::session::{Need, Session};
 use crate::{Config, Effect, Errand, Id, Record};
 use schedule::Schedule;
 
@@ -91,13 +90,6 @@ impl Feed for Unattended {
 }
 
 impl Writes for Unattended {
-    /// It carries no session, so a write that reaches it is refused at once.
-    fn write(&mut self, _: &Session, id: Id, _: &Action, effects: &mut Effects) -> Sent {
-        effects.exchanges.refuse(id, Refusal::UNREACHABLE);
-        effects.exchanges.postpone(id, effects.now);
-        Sent::Now
-    }
-
     fn takes(&self, kind: &str) -> bool {
         kind == SCHEDULE_INPUT.name && self.schedule.is_some()
     }
