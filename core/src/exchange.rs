@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::aep::Event;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::{Failure, Id, QueryKind, dialect, limits};
 
 #[derive(Debug)]

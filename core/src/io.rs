@@ -3,12 +3,15 @@
 //! Everything the machine asks of the outside has an [`Id`], and every kind of request is answered
 //! with the same three inputs: `Opened`, `Data` and `Done`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::Deserialize;
+
 use crate::aep::{Position, Severity};
 use crate::policy::Policy;
-use crate::{Channel, Groundwork, Program, Query};
+use crate::{Channel, Groundwork, Program};
 
 /// Names one request or connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -271,6 +274,28 @@ pub enum Errand {
         /// What to write. It may hold a credential.
         text: String,
     },
+}
+
+/// A query that the host can answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct QueryKind {
+    /// The last part of its route.
+    pub name: &'static str,
+    /// The members of an answer, at any depth, whose text is metadata. Spaces separate them. All
+    /// other text is content.
+    pub metadata: &'static str,
+}
+
+/// One query, for the host to answer.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Query {
+    /// That of its [`QueryKind`].
+    pub name: String,
+    /// The session that it is about, which the machine may never have had.
+    pub session: String,
+    /// The reader's parameters.
+    pub arguments: BTreeMap<String, String>,
 }
 
 /// One serialised event or command. Cloning it copies no text.

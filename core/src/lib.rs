@@ -69,7 +69,7 @@ mod mapping;
 mod moment;
 mod prices;
 mod profile;
-mod query;
+mod refusal;
 mod replay;
 mod restore;
 mod session;
@@ -79,11 +79,10 @@ mod uplink;
 
 pub use config::{ACK_WINDOW, Channel, Config, Mode, Redaction, Start};
 pub use health::Health;
-pub use io::{Effect, Errand, Failure, Id, Input, Notice, Peer, Record, Request};
+pub use io::{Effect, Errand, Failure, Id, Input, Notice, Peer, Query, QueryKind, Record, Request};
 pub use machine::Machine;
 pub use prices::Price;
 pub use profile::{Profile, Server};
-pub use query::{Query, QueryKind};
 pub use replay::Replay;
 pub use tasks::{
     Groundwork, Lifetime, MAX_IMAGE_BYTES, MAX_IMAGES, Program, START_WINDOW, Starting,

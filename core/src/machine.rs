@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::aep::{Severity, grammar};
-use crate::control::{Dispatcher, accepted_kinds, enforce};
+use crate::control::{Dispatcher, accepted_kinds, enforce, query};
 use crate::effects::Effects;
 use crate::exchange::Purpose;
 use crate::feed::{Context, Feed, Feeds};
@@ -12,7 +12,7 @@ use crate::json::Object;
 use crate::restore::Restoration;
 use crate::session::{Session, Sessions};
 use crate::uplink::{Heard, Uplink};
-use crate::{Config, Effect, Failure, Health, Id, Input, Mode, Start, changes, limits, query};
+use crate::{Config, Effect, Failure, Health, Id, Input, Mode, Start, changes, limits};
 
 /// How long a stop waits for the relay to confirm the last events.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);

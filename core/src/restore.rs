@@ -1,20 +1,17 @@
 //! Picks up after an earlier start, from its journal.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::aep::Event;
-use crate::feed::{Context, Feeds};
-use crate::session::commands::{Fate, Refusal, SENDER, Verdict, WILL_WRITE, audit};
+use crate::feed::{ADOPTION, Context, Feeds};
+use crate::refusal::Refusal;
+use crate::session::commands::{Fate, SENDER, Verdict, WILL_WRITE, audit};
 use crate::session::{Journalled, Session};
 use crate::uplink::{Uplink, is_debug};
 use crate::{Channel, Record, limits};
 
 /// Older events are history, which a relay is not sent again.
 const RESEND_MILLIS: u64 = 24 * 60 * 60 * 1000;
-/// How long a plugin or a hook has to speak for what its session had open. A bridge asks the
-/// server instead, so it has no limit.
-pub(crate) const ADOPTION: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
 pub(crate) struct Restoration {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::dialect::values::word;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::{Request, limits};
 
 /// A command whose ack says `starting` has its outcome within this time.

@@ -9,9 +9,10 @@ use crate::dialect::values::{list, word};
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feeds, Readiness, Sent};
 use crate::policy::Ruling;
+use crate::refusal::Refusal;
 use crate::restore::Restoration;
 use crate::session::commands::audit::{self, RECORDED_ATTRIBUTES};
-use crate::session::commands::{Attempt, Refusal, Remembered, Stage, Target, Verdict};
+use crate::session::commands::{Attempt, Remembered, Stage, Target, Verdict};
 use crate::session::{Need, Slot};
 use crate::{ACK_WINDOW, Channel, Effect, Groundwork, Record, START_WINDOW, limits};
 

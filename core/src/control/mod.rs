@@ -9,6 +9,7 @@
 
 mod dispatcher;
 mod judge;
+pub(crate) mod query;
 mod rulings;
 
 pub(crate) use dispatcher::Dispatcher;

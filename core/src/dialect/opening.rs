@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Generation;
 use super::routes::encode;
 use super::values::{list, word};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::tasks::{Task, TaskMode};
 use crate::{Profile, Request};
 

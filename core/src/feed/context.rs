@@ -6,7 +6,7 @@ use super::Feed;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::moment::{Frame, Moment, Outcome};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Arrival, Session, SessionWriter, Sessions, Slot};
 use crate::tasks::Task;
 use crate::{Channel, Config, Failure, Id, limits};

@@ -27,10 +27,15 @@ use crate::dialect::Action;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::TooLarge;
-use crate::session::commands::{Fate, Refusal};
+use crate::refusal::Refusal;
+use crate::session::commands::Fate;
 use crate::session::{Abilities, Link, Need, Session, Slot};
 use crate::tasks::Task;
 use crate::{Config, Health, Id, Input, Record};
+
+/// How long a plugin or a hook has to speak for what its session had open. A bridge asks the
+/// server instead, so it has no limit.
+pub(crate) const ADOPTION: Duration = Duration::from_secs(15);
 
 /// A way to reach an agent.
 pub(crate) trait Feed: Writes + Debug + Send {

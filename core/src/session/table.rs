@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::commands::{Ledger, Refusal};
+use super::commands::Ledger;
 use super::writer::{Log, Need};
 use super::{Link, Session};
 use crate::aep::{Event, Severity};
@@ -16,6 +16,7 @@ use crate::emitter::Emitter;
 use crate::json::Object;
 use crate::mapping::Mapper;
 use crate::policy::InForce;
+use crate::refusal::Refusal;
 use crate::{Channel, Config, Id, Record, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

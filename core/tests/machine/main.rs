@@ -10,6 +10,7 @@ mod hook_facts;
 mod hook_pins;
 mod hooks;
 mod journal;
+mod layers;
 mod limits;
 mod logs;
 mod missed;

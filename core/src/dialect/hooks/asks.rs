@@ -210,6 +210,7 @@ impl Terminal {
             self.moments.push(Moment::Declined { request: Text::owned(&ask.ask.id) });
             self.unconfirmed.push(OpenAsk { hook: None, ..ask });
         }
+        self.unconfirmed.truncate(limits::REQUESTS_PER_SESSION);
     }
 
     /// The terminal has answered these asks.

@@ -23,7 +23,7 @@ use crate::effects::Effects;
 use crate::framing::{Lines, TooLarge};
 use crate::moment::{Canceller, Fault, Moment, Outcome, Text};
 use crate::profile::Hooked;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::tasks::{Image, Prompt};
 use crate::{Failure, Id, limits};
 

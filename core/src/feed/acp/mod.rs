@@ -17,7 +17,7 @@ use super::{Context, Feed, Route};
 use crate::effects::Effects;
 use crate::moment::{Canceller, Frame, Moment, Outcome, Reach, SessionInfo, Text};
 use crate::profile::{Family, Hooked};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Arrival, Link, Session};
 use crate::tasks::TaskMode;
 use crate::{Config, Id, Input, limits};

@@ -10,7 +10,7 @@ use crate::dialect::acp::{self, requests};
 use crate::effects::Effects;
 use crate::moment::{Ask, Canceller, Fault, Moment, Outcome, Text, Usage, Wants};
 use crate::profile::Hooked;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::{Id, limits};
 
 /// Well past what an event shows of a reply, so that redaction sees all of that whole.

@@ -11,7 +11,7 @@ use crate::dialect::values::word;
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::json::Object;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Session};
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Id, Lifetime, Program, capture};
@@ -52,7 +52,7 @@ impl Writes for Acp {
             self.spawn(Err(session.name.clone()), folder, choices, effects);
         }
         let is_its = |agent: &&mut Agent| agent.session() == Some(&session.name);
-        let Some(agent) = self.agents.values_mut().find(is_its) else { return Sent::Now };
+        let Some(agent) = self.agents.values_mut().find(is_its) else { return Sent::Never };
         match action {
             Action::Prompt { text, images, .. } => {
                 let sent = if agent.is_opening() { Sent::Starting } else { Sent::Now };

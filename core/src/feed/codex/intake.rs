@@ -12,7 +12,7 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feed};
 use crate::moment::{Ending, Outcome};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Arrival, Link};
 use crate::{Id, Input, limits};
 

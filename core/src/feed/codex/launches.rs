@@ -17,7 +17,7 @@ use crate::dialect::values::word;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Route};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Id, Lifetime, Program};
 

@@ -22,7 +22,7 @@ use crate::dialect::codex::{Note, Topic, asks};
 use crate::dialect::values::{list, word};
 use crate::effects::Effects;
 use crate::feed::{Context, Feed};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Link, Session};
 use crate::{Config, Effect, Failure, Id, limits};
 use intake::{deliver, expect_requests_again};

@@ -18,8 +18,8 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::moment::{Fault, Moment, Outcome, Text};
+use crate::refusal::Refusal;
 use crate::session::Session;
-use crate::session::commands::Refusal;
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Errand, Groundwork, Id, Lifetime, Program, limits};
 

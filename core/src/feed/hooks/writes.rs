@@ -10,7 +10,7 @@ use crate::dialect::hooks::{Terminal, Way};
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::moment::Moment;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Link, Session};
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Id, limits};
@@ -74,7 +74,7 @@ impl Writes for Hooks {
         }
         let name = effects.new_ulid();
         let setting = self.setting(name.as_str(), effects);
-        let Some(watched) = self.sessions.get_mut(&session.name) else { return Sent::Later };
+        let Some(watched) = self.sessions.get_mut(&session.name) else { return Sent::Never };
         let way = watched.terminal.write(action, &setting);
         let outcome = watched.terminal.take_moments();
         watched.next_look = effects.after(LOOK_ASKING);

@@ -15,7 +15,7 @@ use crate::dialect::{Action, Address, Generation, Read, error_message, history, 
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Groundwork, Id, Profile};
 

@@ -12,14 +12,13 @@ mod writes;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Context, Feed, traces};
+use super::{ADOPTION, Context, Feed, traces};
 use crate::aep::Event;
 use crate::dialect::{Read, plugin};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::TooLarge;
 use crate::moment::Outcome;
-use crate::restore::ADOPTION;
 use crate::session::{Link, Need, Session, Slot};
 use crate::{Channel, Config, Health, Id, Input, Record};
 use launches::Launches;

@@ -6,7 +6,7 @@ use crate::dialect::plugin::{self, Routes};
 use crate::dialect::{Action, Generation, Read};
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Link, Session};
 use crate::tasks::{Prompt, Task, TaskMode};
 use crate::{Channel, Effect, Id};

@@ -13,7 +13,8 @@ use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::json::Object;
 use crate::mapping::Draft;
-use crate::session::commands::{CLAIM, Fate, Refusal, SENDER, audit};
+use crate::refusal::Refusal;
+use crate::session::commands::{CLAIM, Fate, SENDER, audit};
 use crate::tasks::{Prompt, Task};
 use crate::{Effect, Groundwork, START_WINDOW, capture, limits, project_name};
 

@@ -17,7 +17,7 @@ use super::{Context, Feed, Writes};
 use crate::aep::Event;
 use crate::command::START;
 use crate::exchange::{Purpose, Reply};
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::tasks::TaskMode;
 use crate::{Config, Id, Record, Starting};
 use launch::Launch;

@@ -12,7 +12,7 @@ use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::json::Object;
 use crate::mapping::Draft;
-use crate::session::commands::Refusal;
+use crate::refusal::Refusal;
 use crate::{Effect, Groundwork, Id, Record, Starting};
 
 const LIST_EVERY: Duration = Duration::from_secs(60);

@@ -14,8 +14,8 @@ use crate::command::SCHEDULE_INPUT;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feed, Writes};
+use crate::refusal::Refusal;
 use crate::session::Need;
-use crate::session::commands::Refusal;
 use crate::{Config, Effect, Errand, Id, Record};
 use schedule::Schedule;
 

@@ -18,8 +18,9 @@ use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::identity::parse_unix_millis;
 use crate::json::Object;
+use crate::refusal::Refusal;
 use crate::session::Need;
-use crate::session::commands::{CLAIM, Fate, Refusal, Remembered, SENDER};
+use crate::session::commands::{CLAIM, Fate, Remembered, SENDER};
 use crate::{Errand, Id, Record, capture};
 
 const MAX_PROMPTS: usize = 64;

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Refusal;
 use super::audit::{self, OUTCOME_FOLLOWS, SENDER};
 use crate::aep::Event;
 use crate::command::SEND_INPUT;
@@ -19,6 +18,7 @@ use crate::mapping::attention::Answer;
 use crate::mapping::{Draft, Mapper};
 use crate::moment::Moment;
 use crate::policy::Ruling;
+use crate::refusal::Refusal;
 use crate::session::{Abilities, Decode, Journalled, SessionWriter};
 use crate::tasks::SHIELD;
 use crate::{Id, capture, limits};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Fate, Refusal};
+use super::Fate;
 use crate::Record;
 use crate::aep::{Capture, Event, Position, Severity, VERSION};
 use crate::capture::{self, Gate};
@@ -11,6 +11,7 @@ use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::attention::Answer;
 use crate::policy::{RULES, Ruling};
+use crate::refusal::Refusal;
 use crate::session::{Need, Session, SessionWriter, Sessions, Slot};
 
 /// On an ack, that an event will say what came of the command.

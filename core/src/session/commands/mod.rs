@@ -5,9 +5,7 @@ mod attempts;
 pub(crate) mod audit;
 mod ledger;
 mod progress;
-mod refusal;
 
 pub(crate) use attempts::{Attempt, Attempts, Fate, Stage, Target};
 pub(crate) use audit::{CLAIM, SENDER, Verdict, WILL_WRITE};
 pub(crate) use ledger::{Ledger, Remembered};
-pub(crate) use refusal::Refusal;

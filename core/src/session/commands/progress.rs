@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Attempt, Attempts, Fate, Refusal, Stage, Target, Verdict, audit};
+use super::{Attempt, Attempts, Fate, Stage, Target, Verdict, audit};
 use crate::aep::Event;
 use crate::dialect::{Action, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::Reply;
 use crate::moment::Frame;
+use crate::refusal::Refusal;
 use crate::session::{Arrival, Need, Session, SessionWriter, Sessions, Slot};
 use crate::{Id, START_WINDOW};
 

@@ -7,7 +7,6 @@
 //!          {"type":"answer","id":7,"error":"busy","detail":"…"}
 //! ```
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -17,34 +16,12 @@ use crate::aep::MAX_EVENT_BYTES;
 use crate::capture::Gate;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
-use crate::{Config, Effect, Id, limits};
+use crate::{Config, Effect, Id, Query, QueryKind, limits};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const AT_ONCE: usize = 4;
 /// All the content of an answer. With its escapes it must fit a frame.
 const CONTENT_BYTES: usize = MAX_EVENT_BYTES / 4 * 3;
-
-/// A query that the host can answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct QueryKind {
-    /// The last part of its route.
-    pub name: &'static str,
-    /// The members of an answer, at any depth, whose text is metadata. Spaces separate them. All
-    /// other text is content.
-    pub metadata: &'static str,
-}
-
-/// One query, for the host to answer.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[non_exhaustive]
-pub struct Query {
-    /// That of its [`QueryKind`].
-    pub name: String,
-    /// The session that it is about, which the machine may never have had.
-    pub session: String,
-    /// The reader's parameters.
-    pub arguments: BTreeMap<String, String>,
-}
 
 #[derive(Deserialize)]
 struct Asked {
