@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde::Deserialize;
 use serde_json::Value;
-use tapline_client::{Changes, Listing, RelayOptions};
+use tapline_client::{Changes, Listing, RelayOptions, Survey};
 
 use super::output::{
     self, CAUTION, STRONG, diff_style, escaped, escaped_json, in_margin, keeping_tabs, quoted,
@@ -44,7 +44,9 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn run(self) -> Result<ExitCode> {
         let relay = self.relay.clone().into();
-        let session = Listing::select(&relay, &self.session)?;
+        let survey = Survey::take(&relay)?;
+        let row = Listing::select(&survey, &self.session)?;
+        let session = row.map_or_else(|| survey.session(&self.session), |row| Ok(row.id))?;
         let path = self.path.as_deref().map(|path| ("path", path));
         let answer = tapline_client::query(&relay, "diff", &session, path.as_slice())?;
         let (data, mut out) = (&answer["data"], anstream::stdout().lock());

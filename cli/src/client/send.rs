@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
-use tapline_client::{Command, Error, Listing, Outcome, Session};
+use tapline_client::{Command, Listing, Outcome};
 use tapline_core::command::SEND_INPUT;
 
 use super::command::{EXIT_CODES, Sender, report};
@@ -50,7 +50,7 @@ impl Arguments {
         let survey = self.sender.survey()?;
         let given = survey.session(&self.session)?;
         let row = match survey.inbox.sessions().into_iter().find(|row| row.id == *given) {
-            None if survey.offers().next().is_some() => self.in_history()?,
+            None if survey.offers().next().is_some() => Listing::select(&survey, &given)?,
             row => row,
         };
         let session = row.as_ref().map_or(&given, |row| &row.id);
@@ -66,7 +66,7 @@ impl Arguments {
             command = command.via(&offer.session);
         }
         let outcome = self.sender.send(&command, &survey)?;
-        let name = survey.name_of(session);
+        let name = row.as_ref().and_then(|row| row.names.heading()).unwrap_or(session.clone());
         let done =
             self.at.map_or(format!("Sent your prompt to {name}"), |at| at.done(&name, &outcome));
         let code = report(&outcome, &done);
@@ -84,17 +84,5 @@ impl Arguments {
             _ => {}
         }
         Ok(code)
-    }
-
-    /// The session, if it is too old for the relay to hold.
-    fn in_history(&self) -> Result<Option<Session>> {
-        let given = &self.session;
-        let found = Listing::find(&self.sender.relay(), 8, |it| it.id.starts_with(given))?;
-        let Some(first) = found.iter().min_by_key(|it| &it.id) else { return Ok(None) };
-        if first.id != *given && found.iter().any(|it| it.id != first.id) {
-            let fault = format!("several sessions start with {given}; give more of the id");
-            bail!(Error::Usage(fault));
-        }
-        Ok(Some(first.clone()))
     }
 }

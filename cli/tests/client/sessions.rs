@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::log::write_log;
-use crate::peer::{event, named, permission, started};
+use crate::peer::{ack, event, named, permission, started};
 use crate::support::{World, json_lines};
 
 fn listed(world: &World, flags: &[&str]) -> Vec<String> {
@@ -71,6 +71,25 @@ fn the_journal_has_the_earlier_ones_with_or_without_a_relay() {
         assert!(first.stderr.contains("older sessions are left out"), "{first:?}");
     }
     assert_eq!(world.run(&["sessions", "--since", "soon"]).code, Some(2));
+}
+
+#[test]
+fn a_prompt_finds_a_session_by_its_name_when_only_the_journal_has_it() {
+    let world = World::new();
+    for (session, title) in [("ses_old1", "Fix the login"), ("ses_old2", "Fix the cart")] {
+        write_log(&world, "sse", session, format!("{}\n", named(session, "shop", title)));
+    }
+    let (machine, offer) = ("tapline-opencode-test", json!({ "data": { "host": "test" } }));
+    let mut emitter = world.emit(&[event(machine, "offer", "x.tapline.start.offered", offer)]);
+    world.run(&["send", "shop", "Go on"]).assert_fails(2, &["fits 2 sessions", "Fix the cart"]);
+
+    let sending = world.start(&["send", "shop login", "Go on"]);
+    let command = emitter.expect("x.tapline.control.send_input");
+    assert_eq!([&command["session"], &command["taplinevia"]], ["ses_old1", machine]);
+    let mut proof = ack(&command, "x.tapline.input.sent", json!({}));
+    proof["session"] = machine.into();
+    emitter.send(&proof);
+    assert_eq!(sending.finish().stdout, "Sent your prompt to shop: Fix the login\n");
 }
 
 #[test]

@@ -48,16 +48,16 @@ pub struct Listing {
 type Page = (Vec<Event>, Option<String>);
 
 impl Listing {
-    /// The whole id of the session that `given` names, as for [`Survey::session`], however old it is.
-    pub fn select(relay: &Address, given: &str) -> Result<String, Error> {
-        let survey = Survey::take(relay)?;
-        let mut id = survey.session(given)?;
-        if survey.inbox.namesakes(&id).next().is_none() {
-            let is_meant = |each: &Session| each.id.starts_with(given) || each.is_named(given);
-            let sessions = Self::find(relay, PAGE_SESSIONS, is_meant)?;
-            id = select(given, sessions.iter().map(|each| &*each.id), &sessions)?.unwrap_or(id);
+    /// The session that `given` names, as for [`Survey::session`], however old it is.
+    pub fn select(survey: &Survey, given: &str) -> Result<Option<Session>, Error> {
+        let id = survey.session(given)?;
+        if let Some(held) = survey.inbox.sessions().into_iter().find(|each| each.id == id) {
+            return Ok(Some(held));
         }
-        Ok(id)
+        let is_meant = |each: &Session| each.id.starts_with(&id) || each.is_named(&id);
+        let sessions = Self::find(&survey.relay, PAGE_SESSIONS, is_meant)?;
+        let id = select(&id, sessions.iter().map(|each| &*each.id), &sessions)?;
+        Ok(sessions.into_iter().find(|each| Some(&each.id) == id.as_ref()))
     }
 
     /// Up to `limit` wanted sessions of any age, with none taken for news.
