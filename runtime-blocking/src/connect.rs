@@ -1,5 +1,6 @@
 //! A TCP or TLS connection to a server, which another thread can cut.
 
+use std::fmt::Debug;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -26,11 +27,9 @@ enum LineState {
     Cut,
 }
 
-#[derive(Debug)]
-pub(crate) struct Connection {
-    pub(crate) socket: Socket,
-    #[cfg(feature = "tls")]
-    tls: Option<rustls::ClientConnection>,
+/// A [`Socket`], or TLS on top of one.
+pub(crate) trait Connection: Read + Write + Debug + Send + Sync {
+    fn socket(&mut self) -> &mut Socket;
 }
 
 #[derive(Debug)]
@@ -49,7 +48,7 @@ pub(crate) enum Reading {
 }
 
 impl Line {
-    pub(crate) fn connect(&self, server: &Endpoint) -> Result<Connection, LinkError> {
+    pub(crate) fn connect(&self, server: &Endpoint) -> Result<Box<dyn Connection>, LinkError> {
         if server.uses_tls() && cfg!(not(feature = "tls")) {
             return Err(LinkError::Local(io::Error::other(NO_TLS)));
         }
@@ -58,14 +57,13 @@ impl Line {
             LineState::Cut => return Err(LinkError::Local(ErrorKind::ConnectionAborted.into())),
             state => *state = LineState::Open(stream.clone()),
         }
+        let socket = Socket { stream, reading: Reading::Blocking };
         #[cfg(feature = "tls")]
-        let tls =
-            server.uses_tls().then(|| crate::tls::shake_hands(server.host(), &stream, TIMEOUT));
-        Ok(Connection {
-            #[cfg(feature = "tls")]
-            tls: tls.transpose().map_err(LinkError::handshake)?,
-            socket: Socket { stream, reading: Reading::Blocking },
-        })
+        if server.uses_tls() {
+            return crate::tls::secure(server.host(), socket, TIMEOUT)
+                .map_err(LinkError::handshake);
+        }
+        Ok(Box::new(socket))
     }
 
     /// Ends any blocked read or write.
@@ -76,31 +74,9 @@ impl Line {
     }
 }
 
-impl Read for Connection {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &mut self.tls {
-            return rustls::Stream::new(tls, &mut self.socket).read(buffer);
-        }
-        self.socket.read(buffer)
-    }
-}
-
-impl Write for Connection {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &mut self.tls {
-            return rustls::Stream::new(tls, &mut self.socket).write(bytes);
-        }
-        self.socket.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &mut self.tls {
-            return rustls::Stream::new(tls, &mut self.socket).flush();
-        }
-        Ok(())
+impl Connection for Socket {
+    fn socket(&mut self) -> &mut Socket {
+        self
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use http::{Method, Request, Uri};
 use tapline_common::lock;
 use tapline_core::Id;
-use tapline_host::{Endpoint, LinkError, Report};
+use tapline_host::Report;
 use ureq::config::Config;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
@@ -15,7 +15,7 @@ use ureq::unversioned::transport::{
 };
 use ureq::{Agent, Error};
 
-use crate::connect::{Connection, Line};
+use crate::connect::Connection;
 use crate::mailbox::Reports;
 
 /// Also the most that a response's head can be.
@@ -27,17 +27,7 @@ const REPORT_BYTES: usize = 8 * 1024;
 pub(crate) fn exchange(
     id: Id,
     request: Request<String>,
-    line: &Line,
-    reports: &Reports,
-) -> Result<(), LinkError> {
-    let connection = line.connect(Endpoint::of(&request)?)?;
-    send(id, request, connection, reports).map_err(|error| LinkError::broken(error.into_io()))
-}
-
-fn send(
-    id: Id,
-    request: Request<String>,
-    connection: Connection,
+    connection: Box<dyn Connection>,
     reports: &Reports,
 ) -> Result<(), Error> {
     let config = Config::builder()
@@ -49,7 +39,9 @@ fn send(
         .accept("");
     let values = request.headers().values().map(|value| value.len()).sum::<usize>();
     let output_bytes = OUTPUT_BYTES + request.uri().to_string().len() + values;
-    let once = Once { connection: Mutex::new(Some(connection)), output_bytes };
+    let buffers = LazyBuffers::new(INPUT_BYTES, output_bytes);
+    let is_tls = request.uri().scheme_str() == Some("https");
+    let once = Once(Mutex::new(Some(Buffered { connection, buffers, is_tls })));
     let agent = Agent::with_parts(config.build(), once, NoLookup);
     let response = match *request.method() {
         Method::GET => agent.run(request.map(drop))?,
@@ -68,24 +60,13 @@ fn send(
 
 /// Gives its connection out once, so no request can be sent twice.
 #[derive(Debug)]
-struct Once {
-    connection: Mutex<Option<Connection>>,
-    output_bytes: usize,
-}
+struct Once(Mutex<Option<Buffered>>);
 
 impl Connector for Once {
     type Out = Buffered;
 
-    fn connect(
-        &self,
-        details: &ConnectionDetails,
-        _: Option<()>,
-    ) -> Result<Option<Buffered>, Error> {
-        Ok(lock(&self.connection).take().map(|connection| Buffered {
-            connection,
-            buffers: LazyBuffers::new(INPUT_BYTES, self.output_bytes),
-            is_tls: details.needs_tls(),
-        }))
+    fn connect(&self, _: &ConnectionDetails, _: Option<()>) -> Result<Option<Buffered>, Error> {
+        Ok(lock(&self.0).take())
     }
 }
 
@@ -101,7 +82,7 @@ impl Resolver for NoLookup {
 /// It has no timeouts: the machine keeps time, and cuts the line.
 #[derive(Debug)]
 struct Buffered {
-    connection: Connection,
+    connection: Box<dyn Connection>,
     buffers: LazyBuffers,
     is_tls: bool,
 }

@@ -69,13 +69,13 @@ impl Adapter {
 
     /// A handle that ends [`run`](Self::run) from another thread.
     pub fn stopper(&self) -> Stopper {
-        self.mailbox.stopper()
+        self.mailbox.stopper.clone()
     }
 
     /// Runs on this thread until it is stopped and the last events have gone out.
     pub fn run(self) -> Result<(), Error> {
         let Self { mut driver, mailbox } = self;
-        let reports = mailbox.sender();
+        let reports = mailbox.reports.clone();
         driver.wake_with(move || reports.wake());
         let mut links = Links::new(mailbox);
 

@@ -5,10 +5,11 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ::http::Request;
 use tapline_core::Id;
-use tapline_host::{LinkError, Report, Task};
+use tapline_host::{Endpoint, LinkError, Report, Task};
 
-use crate::connect::Line;
+use crate::connect::{Connection, Line};
 use crate::mailbox::{Mailbox, Reports};
 use crate::{http, socket};
 
@@ -43,14 +44,16 @@ impl Links {
     pub(crate) fn carry_out(&mut self, task: Task) -> Result<bool, Report> {
         match task {
             Task::Http(id, request) => {
-                self.start(id, None, move |line, reports| {
-                    http::exchange(id, *request, line, reports)
+                self.start(id, *request, None, move |request, connection, reports| {
+                    let exchanged = http::exchange(id, request, connection, reports);
+                    exchanged.map_err(|error| LinkError::broken(error.into_io()))
                 })?;
             }
             Task::Connect(id, request) => {
                 let (outgoing, queued) = mpsc::channel();
-                self.start(id, Some(outgoing), move |line, reports| {
-                    socket::converse(id, *request, line, reports, queued)
+                self.start(id, *request, Some(outgoing), move |request, connection, reports| {
+                    socket::converse(id, request, connection, reports, queued)
+                        .map_err(LinkError::broken)
                 })?;
             }
             Task::Send(id, text) => {
@@ -97,18 +100,24 @@ impl Links {
         }
     }
 
-    fn start(
+    /// Connects to the request's server, and then does `work`.
+    fn start<Body: Send + 'static>(
         &mut self,
         id: Id,
+        request: Request<Body>,
         outgoing: Option<mpsc::Sender<Arc<str>>>,
-        work: impl FnOnce(&Line, &Reports) -> Result<(), LinkError> + Send + 'static,
+        work: impl FnOnce(Request<Body>, Box<dyn Connection>, &Reports) -> Result<(), LinkError>
+        + Send
+        + 'static,
     ) -> Result<(), Report> {
-        let (line, reports) = (Line::default(), self.mailbox.sender());
+        let (line, reports) = (Line::default(), self.mailbox.reports.clone());
         let link = Link { line: line.clone(), outgoing };
-        thread::Builder::new()
-            .name("tapline-link".to_owned())
-            .spawn(move || reports.send(Report::ended(id, work(&line, &reports))))
-            .map_err(|error| Report::ended(id, Err(LinkError::Local(error))))?;
+        let run = move || {
+            let connection = Endpoint::of(&request).and_then(|server| line.connect(server));
+            reports.send(Report::ended(id, connection.and_then(|it| work(request, it, &reports))))
+        };
+        let spawned = thread::Builder::new().name("tapline-link".to_owned()).spawn(run);
+        spawned.map_err(|error| Report::ended(id, Err(LinkError::Local(error))))?;
         self.open.insert(id, link);
         Ok(())
     }

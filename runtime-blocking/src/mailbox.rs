@@ -17,7 +17,8 @@ type Message = Option<Report>;
 #[derive(Debug)]
 pub(crate) struct Mailbox {
     receiver: Receiver<Message>,
-    stopper: Stopper,
+    pub(crate) reports: Reports,
+    pub(crate) stopper: Stopper,
 }
 
 /// Lets a link's thread report. It waits while the queue is full.
@@ -35,15 +36,8 @@ pub struct Stopper {
 impl Mailbox {
     pub(crate) fn new() -> Self {
         let (sender, receiver) = mpsc::sync_channel(QUEUED_MESSAGES);
-        Self { receiver, stopper: Stopper { sender, is_overtaking: Arc::default() } }
-    }
-
-    pub(crate) fn sender(&self) -> Reports {
-        Reports(self.stopper.sender.clone())
-    }
-
-    pub(crate) fn stopper(&self) -> Stopper {
-        self.stopper.clone()
+        let stopper = Stopper { sender: sender.clone(), is_overtaking: Arc::default() };
+        Self { receiver, reports: Reports(sender), stopper }
     }
 
     /// Gives `None` at the deadline, or when woken.

@@ -2,6 +2,7 @@
 //! under a lock, and each does its waiting outside it.
 
 use std::io::ErrorKind;
+use std::net::Shutdown;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -9,34 +10,22 @@ use std::thread;
 use tapline_common::lock;
 use tapline_core::Id;
 use tapline_core::aep::MAX_EVENT_BYTES;
-use tapline_host::{Endpoint, LinkError, Report};
+use tapline_host::Report;
 use tungstenite::client::{IntoClientRequest, client_with_config};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Error, HandshakeError, Message, WebSocket};
 
-use crate::connect::{Connection, Line, Reading};
+use crate::connect::{Connection, Reading};
 use crate::mailbox::Reports;
 
 const BUFFER_BYTES: usize = 4096;
 
-type Shared = Mutex<WebSocket<Connection>>;
+type Shared = Mutex<WebSocket<Box<dyn Connection>>>;
 
 pub(crate) fn converse(
     id: Id,
     request: http::Request<()>,
-    line: &Line,
-    reports: &Reports,
-    outgoing: Receiver<Arc<str>>,
-) -> Result<(), LinkError> {
-    let connection = line.connect(Endpoint::of(&request)?)?;
-    pump(id, request, connection, line.clone(), reports, outgoing).map_err(LinkError::broken)
-}
-
-fn pump(
-    id: Id,
-    request: http::Request<()>,
-    connection: Connection,
-    line: Line,
+    connection: Box<dyn Connection>,
     reports: &Reports,
     outgoing: Receiver<Arc<str>>,
 ) -> Result<(), Error> {
@@ -56,18 +45,19 @@ fn pump(
         Err(HandshakeError::Interrupted(_)) => return Err(Error::Io(ErrorKind::TimedOut.into())),
     };
     reports.send(Report::opened(id, &response))?;
-    socket.get_mut().socket.reading = Reading::WouldBlock;
+    socket.get_mut().socket().reading = Reading::WouldBlock;
 
+    let stream = socket.get_mut().socket().stream.clone();
     let socket = Arc::new(Mutex::new(socket));
     let writer = socket.clone();
     // A failed write ends the read, which reports it.
-    let writing = move || write(&writer, &outgoing).unwrap_or_else(|_| line.cut());
+    let writing = move || write(&writer, &outgoing).or_else(|_| stream.shutdown(Shutdown::Both));
     thread::Builder::new().name("tapline-writer".to_owned()).spawn(writing)?;
     read(id, &socket, reports)
 }
 
 fn read(id: Id, socket: &Shared, reports: &Reports) -> Result<(), Error> {
-    let stream = lock(socket).get_ref().socket.stream.clone();
+    let stream = lock(socket).get_mut().socket().stream.clone();
     loop {
         let message = lock(socket).read();
         match message {
@@ -76,7 +66,7 @@ fn read(id: Id, socket: &Shared, reports: &Reports) -> Result<(), Error> {
             Err(Error::ConnectionClosed) => return Ok(()),
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
                 stream.peek(&mut [0])?;
-                lock(socket).get_mut().socket.reading = Reading::Ready;
+                lock(socket).get_mut().socket().reading = Reading::Ready;
             }
             Err(error) => return Err(error),
         }

@@ -1,24 +1,31 @@
 //! The TLS handshake.
 
 use std::io;
-use std::net::TcpStream;
 use std::time::Duration;
 
-use rustls::ClientConnection;
 use rustls::pki_types::ServerName;
+use rustls::{ClientConnection, StreamOwned};
 
-pub(crate) fn shake_hands(
+use crate::connect::{Connection, Socket};
+
+pub(crate) fn secure(
     host: &str,
-    mut stream: &TcpStream,
+    mut socket: Socket,
     timeout: Duration,
-) -> io::Result<ClientConnection> {
+) -> io::Result<Box<dyn Connection>> {
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     let config = tapline_common::tls::client_config()?;
     let mut tls = ClientConnection::new(config, name).map_err(io::Error::other)?;
-    stream.set_read_timeout(Some(timeout))?;
+    socket.stream.set_read_timeout(Some(timeout))?;
     while tls.is_handshaking() {
-        tls.complete_io(&mut stream)?;
+        tls.complete_io(&mut socket)?;
     }
-    stream.set_read_timeout(None)?;
-    Ok(tls)
+    socket.stream.set_read_timeout(None)?;
+    Ok(Box::new(StreamOwned::new(tls, socket)))
+}
+
+impl Connection for StreamOwned<ClientConnection, Socket> {
+    fn socket(&mut self) -> &mut Socket {
+        &mut self.sock
+    }
 }

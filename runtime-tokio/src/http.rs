@@ -9,21 +9,12 @@ use http::{Request, Uri};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use tapline_core::Id;
-use tapline_host::{LinkError, Report};
+use tapline_host::Report;
 
 use crate::Reports;
-use crate::connect::{Connection, connect};
+use crate::connect::Connection;
 
 pub(crate) async fn exchange(
-    id: Id,
-    request: Request<String>,
-    reports: Reports,
-) -> Result<(), LinkError> {
-    let connection = connect(&request).await?;
-    send(id, request, connection, &reports).await.map_err(LinkError::Broken)
-}
-
-async fn send(
     id: Id,
     mut request: Request<String>,
     connection: Box<dyn Connection>,

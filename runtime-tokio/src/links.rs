@@ -9,18 +9,14 @@ use tapline_host::{LinkError, Report, Task};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use crate::connect::connect;
 use crate::{Reports, http, socket};
 
 /// How long a closed connection has to send what was queued on it.
-const LINGER: Duration = Duration::from_millis(500);
+pub(crate) const LINGER: Duration = Duration::from_millis(500);
 
 /// Needs no bound of its own: the machine limits what it has sent and not had confirmed.
 pub(crate) type Outgoing = mpsc::UnboundedReceiver<Arc<str>>;
-
-/// What a link's task does.
-pub(crate) trait Work: Future<Output = Result<(), LinkError>> + Send + 'static {}
-
-impl<F: Future<Output = Result<(), LinkError>> + Send + 'static> Work for F {}
 
 /// Dropping it ends the task.
 struct Link {
@@ -42,12 +38,14 @@ impl Links {
     /// Returns whether to go on.
     pub(crate) fn carry_out(&mut self, task: Task) -> bool {
         match task {
-            Task::Http(id, request) => {
-                self.start(id, Duration::ZERO, |reports, _| http::exchange(id, *request, reports))
-            }
-            Task::Connect(id, request) => self
-                .connect(id, |reports, outgoing| socket::converse(id, *request, reports, outgoing)),
-            Task::ConnectLocal(id, path) => self.connect(id, |reports, outgoing| {
+            Task::Http(id, request) => self.start(id, Duration::ZERO, |reports, _| async move {
+                let connection = connect(&request).await?;
+                http::exchange(id, *request, connection, &reports).await.map_err(LinkError::Broken)
+            }),
+            Task::Connect(id, request) => self.start(id, LINGER, |reports, outgoing| {
+                socket::converse(id, *request, reports, outgoing)
+            }),
+            Task::ConnectLocal(id, path) => self.start(id, LINGER, |reports, outgoing| {
                 socket::converse_locally(id, path, reports, outgoing)
             }),
             // A task that has ended has reported that already.
@@ -58,20 +56,16 @@ impl Links {
         true
     }
 
-    pub(crate) fn connect<W: Work>(&mut self, id: Id, work: impl FnOnce(Reports, Outgoing) -> W) {
-        self.start(id, LINGER, work);
-    }
-
     pub(crate) async fn finish(mut self) {
         self.open.clear();
         while self.tasks.join_next().await.is_some() {}
     }
 
-    fn start<W: Work>(
+    pub(crate) fn start<Work: Future<Output = Result<(), LinkError>> + Send + 'static>(
         &mut self,
         id: Id,
         linger: Duration,
-        work: impl FnOnce(Reports, Outgoing) -> W,
+        work: impl FnOnce(Reports, Outgoing) -> Work,
     ) {
         while self.tasks.try_join_next().is_some() {}
         self.open.retain(|_, link| !link.alive.is_closed());

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::Reports;
-use crate::links::{Links, Outgoing};
+use crate::links::{LINGER, Links, Outgoing};
 
 /// Out of descriptors, `accept` fails at once and would spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(200);
@@ -37,7 +37,7 @@ impl PluginListener {
             };
             self.accepted = self.accepted.wrapping_add(1);
             let id = Id::plugin(self.accepted);
-            links.connect(id, |reports, outgoing| converse(id, stream, reports, outgoing));
+            links.start(id, LINGER, |reports, outgoing| converse(id, stream, reports, outgoing));
             return id;
         }
     }
