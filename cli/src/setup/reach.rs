@@ -1,12 +1,12 @@
 //! The step of `tapline setup` that lets a phone reach the inbox.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use tapline_client::Socket;
-use tapline_host::{Endpoint, Preferences};
+use tapline_host::{Endpoint, Preferences, subprocess};
 use tapline_journal::{Grant, Home, Role};
 
 use super::doctor::say;
@@ -182,6 +182,6 @@ fn tailnet_url() -> Option<String> {
 }
 
 fn tailscale(arguments: &[&str]) -> Option<Value> {
-    let output = Command::new("tailscale").args(arguments).stdin(Stdio::null()).output().ok()?;
+    let output = subprocess::run(Command::new("tailscale").args(arguments), b"", PATIENCE).ok()?;
     serde_json::from_slice(&output.stdout).ok()
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tapline_core::Profile;
 
-/// Its record.
+/// Its record. It has no `Debug`, which would print the password.
 #[derive(Serialize, Deserialize)]
 pub struct TaskServer {
     /// On loopback.
@@ -31,11 +31,5 @@ impl TaskServer {
     pub fn running(home: &Path, profile: &Profile) -> Option<Self> {
         File::open(Self::file(home, profile, "log")).ok()?.try_lock_shared().err()?;
         serde_json::from_slice(&fs::read(Self::file(home, profile, "json")).ok()?).ok()
-    }
-}
-
-impl std::fmt::Debug for TaskServer {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("TaskServer").field("url", &self.url).finish_non_exhaustive()
     }
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use tapline_core::Id;
 
+use crate::spawn;
 use crate::waker::Reporter;
 
 pub(crate) type Answer = Result<Vec<u8>, Failed>;
@@ -20,9 +21,8 @@ pub(crate) enum Failed {
 impl Answers {
     /// Does `work` on a thread of its own, since it can take seconds or minutes.
     pub(crate) fn find(&self, id: Id, work: impl FnOnce() -> Answer + Send + 'static) {
-        let (answers, thread) = (self.clone(), std::thread::Builder::new());
-        let work = move || answers.report((id, work()));
-        if let Err(error) = thread.name("tapline-answer".into()).spawn(work) {
+        let answers = self.clone();
+        if let Err(error) = spawn("tapline-answer", move || answers.report((id, work()))) {
             tracing::warn!("cannot start a thread: {error}");
             self.report((id, Err(Failed::NotThere(error))));
         }

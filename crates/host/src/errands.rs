@@ -16,8 +16,8 @@ use serde_json::Value;
 use tapline_core::{Errand, Id, Query, QueryKind};
 use tapline_journal::Home;
 
-use crate::Settings;
 use crate::answers::{Answer, Answers, Failed};
+use crate::{Settings, spawn};
 use unattended::Unattended;
 pub(crate) use unattended::stored_schedule;
 
@@ -52,7 +52,7 @@ impl Errands {
                     answers.report((id, run(errand, &mut unattended)));
                 }
             };
-            std::thread::Builder::new().name("errands".into()).spawn(work).map(|_| queue)
+            spawn("errands", work).map(|_| queue)
         };
         let (quick, tallies) = (queue()?, settings.tally.map(|_| queue()).transpose()?);
         Ok(Self { settings, quick, tallies, answers })

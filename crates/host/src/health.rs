@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tapline_core::Health;
 
-use crate::lock;
+use crate::{lock, spawn};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Further connections are closed unanswered.
@@ -33,9 +33,7 @@ impl HealthServer {
     ) -> io::Result<Self> {
         let (address, health) = (listener.local_addr()?, Arc::new(Mutex::new(Some(health))));
         let shown = health.clone();
-        let accepting = thread::Builder::new()
-            .name("tapline-health".to_owned())
-            .spawn(move || accept(&listener, is_daemon, &shown))?;
+        let accepting = spawn("tapline-health", move || accept(&listener, is_daemon, &shown))?;
         Ok(Self { address, health, accepting: Some(accepting) })
     }
 
@@ -64,7 +62,7 @@ fn accept(listener: &TcpListener, is_daemon: bool, shown: &Mutex<Option<Health>>
         match accepted {
             Ok((stream, _)) if requests.len() < AT_ONCE => {
                 let health = if is_daemon { health.of_daemon() } else { health };
-                requests.extend(thread::Builder::new().spawn(move || answer(stream, &health)));
+                requests.extend(spawn("tapline-health", move || answer(stream, &health)));
             }
             Ok(_) => {}
             // Out of descriptors, `accept` fails at once and would spin.

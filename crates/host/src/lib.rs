@@ -22,12 +22,15 @@ mod rules;
 mod saved_rules;
 mod servers;
 mod settings;
+pub mod subprocess;
 mod task;
-#[cfg_attr(not(all(unix, feature = "tasks")), path = "no_tasks.rs")]
+#[cfg_attr(not(feature = "tasks"), path = "no_tasks.rs")]
 mod tasks;
 mod traces;
 mod waker;
 mod writer;
+
+use std::thread::{self, JoinHandle};
 
 pub use bridge_options::BridgeOptions;
 pub use driver::Driver;
@@ -56,4 +59,14 @@ pub fn log_to_stderr() {
     let is_wanted = filter_fn(|line| !line.target().starts_with("async_nats"));
     // An embedder's own subscriber, if there is one, stays.
     drop(subscriber.log_internal_errors(false).finish().with(is_wanted).try_init());
+}
+
+/// Starts a thread, which logs where its starter does.
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    let log = tracing::dispatcher::get_default(Clone::clone);
+    let thread = thread::Builder::new().name(name.to_owned());
+    thread.spawn(move || tracing::dispatcher::with_default(&log, work))
 }

@@ -8,13 +8,14 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tapline_core::{Channel, Id, Record};
 use tapline_journal::{Checkpoint, Error, sync_logs};
 
 use crate::journals::Journals;
+use crate::spawn;
 use crate::waker::{DriverWaker, Reporter};
 
 /// With this much unwritten, the runtime is asked to stop reading.
@@ -125,13 +126,6 @@ impl Drop for Writer {
         self.jobs = None;
         drop(self.thread.take().map(JoinHandle::join));
     }
-}
-
-/// The thread logs where its starter does.
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let log = tracing::dispatcher::get_default(Clone::clone);
-    let thread = thread::Builder::new().name(name.to_owned());
-    thread.spawn(move || tracing::dispatcher::with_default(&log, work))
 }
 
 fn write(

@@ -1,12 +1,12 @@
 //! Starting and removing the service, and keeping the record of it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Installation;
 use crate::installation::finding::Findings;
-use crate::installation::service::Manager;
+use crate::installation::service::{Manager, wait_until};
 use crate::installation::{doctor, files};
 
 /// How long a service gets to start, before the checks say that it has not.
@@ -46,10 +46,7 @@ impl Installation {
             return Ok(());
         }
         done.ok("service", format!("enabled as {}", path.display()));
-        let deadline = Instant::now() + START_PATIENCE;
-        while !(self.is_running() && doctor::are_daemons_linked()) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        wait_until(START_PATIENCE, || self.is_running() && doctor::are_daemons_linked());
         Ok(())
     }
 
@@ -61,11 +58,8 @@ impl Installation {
             manager.disable()?;
         }
         if current.is_some_and(|text| text != written) {
-            done.warn(
-                "service",
-                format!("stopped, but you have edited {path}"),
-                "delete that file",
-            );
+            let detail = format!("stopped, but you have edited {path}");
+            done.warn("service", detail, "delete that file");
         } else {
             files::write(&file, None)?;
             self.record.folders.restore();

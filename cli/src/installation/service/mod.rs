@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Result, anyhow};
+use tapline_host::subprocess::printed;
 use tapline_journal::Home;
 
 use super::files;
@@ -16,6 +17,8 @@ const UNIT: &str = "tapline.service";
 const LABEL: &str = "dev.tapline.up";
 /// launchd kills a job that takes 20 seconds to stop.
 const EXIT_PATIENCE: Duration = Duration::from_secs(25);
+/// systemd gives a service 90 seconds to stop, and as many to start.
+const MANAGER_PATIENCE: Duration = Duration::from_secs(200);
 /// A service has none of the shell's variables. These say where it and the agents are found, and
 /// hold no secret.
 const KEPT_VARIABLES: [&str; 3] = ["PATH", "AEP_PORT", "AEP_ADAPTER_PORT"];
@@ -93,10 +96,7 @@ impl Manager {
             Self::Launchd if is_loaded() => {
                 run("launchctl", &["bootout", &target()])?;
                 // It returns before the job has gone, and until then cannot load it again.
-                let deadline = Instant::now() + EXIT_PATIENCE;
-                while is_loaded() && Instant::now() < deadline {
-                    thread::sleep(Duration::from_millis(100));
-                }
+                wait_until(EXIT_PATIENCE, || !is_loaded());
                 Ok(())
             }
             Self::Launchd => Ok(()),
@@ -130,6 +130,14 @@ impl Manager {
     }
 }
 
+/// Gives up in silence, since the step that follows finds out.
+pub(super) fn wait_until(patience: Duration, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + patience;
+    while !holds() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(100));
+    }
+}
+
 /// systemd runs no program whose path has a quote, a backslash or a control character.
 fn plain(path: &Path) -> Result<&str> {
     let is_special = |character: char| character.is_control() || "\"'\\".contains(character);
@@ -160,13 +168,7 @@ fn user_id() -> String {
 }
 
 fn run(program: &str, arguments: &[&str]) -> Result<String> {
-    let cause = match Command::new(program).args(arguments).output() {
-        Ok(output) if output.status.success() => {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-        Err(error) => error.to_string(),
-    };
-    let line = arguments.join(" ");
-    Err(anyhow!("`{program} {line}` failed: {cause}; try again in a login session"))
+    printed(Command::new(program).args(arguments), MANAGER_PATIENCE).map_err(|cause| {
+        anyhow!("`{program} {}` failed: {cause}; try again in a login session", arguments.join(" "))
+    })
 }

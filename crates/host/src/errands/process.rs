@@ -7,10 +7,14 @@ use std::{fs, io, thread};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
 use serde_json::{Value, json};
 
+use crate::{spawn, subprocess};
+
 /// The unit of the times in `/proc`, on every processor that Linux still runs on.
 const TICKS_PER_SECOND: u64 = 100;
 /// For a command to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
+/// For `ps` and `lsof`, behind which other errands wait.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) fn terminate(process: u32, with_group: bool) -> io::Result<()> {
     let id = process.try_into().ok().filter(|id| *id > 1).and_then(Pid::from_raw);
@@ -23,7 +27,7 @@ pub(crate) fn terminate(process: u32, with_group: bool) -> io::Result<()> {
         thread::sleep(GRACE);
         kill_process_group(id, Signal::KILL)
     };
-    thread::Builder::new().spawn(insist).map(drop)
+    spawn("tapline-terminate", insist).map(drop)
 }
 
 /// Every process. Only Linux lists them so.
@@ -49,7 +53,7 @@ fn children_by_proc(parent: u32) -> io::Result<Value> {
 
 fn children_by_ps(parent: u32) -> io::Result<Value> {
     let columns = ["ppid=", "pid=", "pgid=", "etime=", "args="].map(|column| ["-o", column]);
-    let ps = Command::new("ps").args(["-A", "-ww"]).args(columns.concat()).output()?;
+    let rows = listed_by(Command::new("ps").args(["-A", "-ww"]).args(columns.concat()))?;
     let child = |row: &str| {
         let words = Vec::from_iter(row.split_whitespace());
         let [of, process, group, age, line @ ..] = &words[..] else { return None };
@@ -57,7 +61,7 @@ fn children_by_ps(parent: u32) -> io::Result<Value> {
             process.parse::<u32>().ok().filter(|_| process == group && of.parse() == Ok(parent))?;
         Some(json!({ "process": id, "seconds": seconds(age)?, "line": line.join(" ") }))
     };
-    Ok(String::from_utf8_lossy(&ps.stdout).lines().filter_map(child).collect())
+    Ok(rows.lines().filter_map(child).collect())
 }
 
 pub(super) fn find(process: u32) -> io::Result<()> {
@@ -83,8 +87,12 @@ fn age_by_proc(process: u32) -> Option<u64> {
 }
 
 fn age_by_ps(process: u32) -> Option<u64> {
-    let ps = Command::new("ps").args(["-o", "etime=", "-p", &process.to_string()]).output().ok()?;
-    seconds(str::from_utf8(&ps.stdout).ok()?)
+    seconds(&listed_by(Command::new("ps").args(["-o", "etime=", "-p", &process.to_string()])).ok()?)
+}
+
+/// What it has listed counts, even if it could not look at every process.
+pub(super) fn listed_by(command: &mut Command) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&subprocess::run(command, b"", PATIENCE)?.stdout).into_owned())
 }
 
 /// Of `[[DAYS-]HOURS:]MINUTES:SECONDS`.

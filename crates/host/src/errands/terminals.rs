@@ -4,8 +4,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
+
+use rustix::fs::{Mode, OFlags, open};
+use rustix::termios::{LocalModes, tcgetattr};
+
+use super::process::{all, listed_by};
 
 /// For how long a search for terminals counts.
 const KNOWN_FOR: Duration = Duration::from_secs(30);
@@ -45,8 +50,9 @@ impl Terminals {
 fn takes_keys(device: &PathBuf) -> bool {
     let is_terminal =
         ["/dev/pts/", "/dev/tty"].iter().any(|it| device.to_string_lossy().starts_with(it));
-    let flag = if cfg!(target_os = "linux") { "-F" } else { "-f" };
-    is_terminal && printed(Command::new("stty").arg(flag).arg(device).arg("-a")).contains("-icanon")
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let settings = || open(device, flags, Mode::empty()).and_then(tcgetattr);
+    is_terminal && settings().is_ok_and(|it| !it.local_modes.contains(LocalModes::ICANON))
 }
 
 fn by_proc(process: Option<u32>, program: &str) -> Vec<Process> {
@@ -55,7 +61,7 @@ fn by_proc(process: Option<u32>, program: &str) -> Vec<Process> {
     };
     let processes = match process {
         Some(process) => vec![process],
-        None => super::process::all().into_iter().flatten().filter(is_agent).collect(),
+        None => all().into_iter().flatten().filter(is_agent).collect(),
     };
     let link = |process: &u32, name| fs::read_link(format!("/proc/{process}/{name}")).ok();
     processes.iter().filter_map(|process| link(process, "fd/0").zip(link(process, "cwd"))).collect()
@@ -63,21 +69,33 @@ fn by_proc(process: Option<u32>, program: &str) -> Vec<Process> {
 
 fn by_lsof(process: Option<u32>, program: &str) -> Vec<Process> {
     let chosen = process.map_or(format!("-c/{program}/"), |process| format!("-p{process}"));
-    let listing = printed(Command::new("lsof").args(["-a", "-d0,cwd", "-Ffn", &chosen]));
+    let listing = listed_by(Command::new("lsof").args(["-a", "-d0,cwd", "-Ffn", &chosen]))
+        .unwrap_or_default();
     let name = |fields: &str, file: &str| {
         Some(PathBuf::from(fields.split_once(&format!("\nf{file}\nn"))?.1.lines().next()?))
     };
     listing.split("\np").filter_map(|fields| name(fields, "0").zip(name(fields, "cwd"))).collect()
 }
 
-fn printed(command: &mut Command) -> String {
-    let output = command.stdin(Stdio::null()).output();
-    output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default()
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use std::process::Stdio;
+
+    use rustix::{pty, termios};
+
     use super::*;
+
+    #[test]
+    fn a_terminal_takes_keys_once_it_no_longer_reads_lines() {
+        let terminal = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+        pty::unlockpt(&terminal).unwrap();
+        let device = pty::ptsname(&terminal, []).unwrap().into_string().unwrap().into();
+        assert!(!takes_keys(&device));
+        let mut settings = tcgetattr(&terminal).unwrap();
+        settings.make_raw();
+        termios::tcsetattr(&terminal, termios::OptionalActions::Now, &settings).unwrap();
+        assert!(takes_keys(&device));
+    }
 
     #[test]
     #[ignore = "needs lsof"]

@@ -1,21 +1,22 @@
 //! Lists projects, and finds out where a path really leads.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde_json::{Value, json};
 use tapline_core::Groundwork;
 
 use super::server::AgentServer;
-use super::{past, pictures, trust, worktrees};
+use super::{Result, past, pictures, trust, worktrees};
 use crate::Settings;
 
 /// Of one folder, further entries are not looked at.
 const MOST_ENTRIES: usize = 256;
 
-pub(super) fn carry_out(work: Groundwork, settings: &Settings) -> io::Result<Value> {
-    let (profile, home) = (&settings.config.profile, settings.home.as_ref());
-    let server = || AgentServer::new(home.ok_or(io::ErrorKind::NotFound)?.path(), profile);
+pub(super) fn carry_out(work: Groundwork, settings: &Settings) -> Result<Value> {
+    let profile = &settings.config.profile;
+    let home = settings.home.as_ref().ok_or("there is no state folder");
+    let server = || AgentServer::new(home?.path(), profile);
     Ok(match work {
         Groundwork::List { program, roots } => {
             // This is asked for again and again.
@@ -25,7 +26,7 @@ pub(super) fn carry_out(work: Groundwork, settings: &Settings) -> io::Result<Val
                 roots.iter().flat_map(|root| projects(Path::new(root))).collect();
             json!({
                 "has_program": which::which(program).is_ok(),
-                "has_hooks": home.is_some_and(|it| it.path().join("agents").join(profile.name).exists()),
+                "has_hooks": home.is_ok_and(|it| it.path().join("agents").join(profile.name).exists()),
                 "roots": roots,
                 "projects": Vec::from_iter(projects.iter().filter_map(|path| path.to_str())),
             })
@@ -40,7 +41,7 @@ pub(super) fn carry_out(work: Groundwork, settings: &Settings) -> io::Result<Val
             worktrees::remove(Path::new(&project), &name).map(|()| Value::Null)?
         }
         Groundwork::StorePicture { name, base64 } => {
-            json!(pictures::store(home.ok_or(io::ErrorKind::NotFound)?, &name, &base64)?.to_str())
+            json!(pictures::store(home?, &name, &base64)?.to_str())
         }
         Groundwork::StartServer => json!({ "generation": server()?.start()? }),
         Groundwork::AskServer(request) => server()?.ask(request)?,
@@ -48,7 +49,7 @@ pub(super) fn carry_out(work: Groundwork, settings: &Settings) -> io::Result<Val
         Groundwork::Recall { session } => {
             let channels =
                 Vec::from_iter(settings.config.channels().iter().map(|it| it.name(profile)));
-            past::recall(home.ok_or(io::ErrorKind::NotFound)?, &channels, &session)?
+            past::recall(home?, &channels, &session)?
         }
     })
 }

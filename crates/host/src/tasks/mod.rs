@@ -20,10 +20,13 @@ use tapline_core::{Groundwork, Id, Program};
 use self::programs::Running;
 use crate::answers::{Answers, Failed};
 use crate::waker::DriverWaker;
-use crate::{Report, Settings, Task};
+use crate::{Report, Settings, Task, spawn};
 
 /// A full queue stops the readers, so a burst waits in the pipes and not in memory.
 const QUEUED_REPORTS: usize = 16;
+
+/// The machine is told only the text of a failure.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 #[derive(Debug)]
 pub(crate) struct Launcher {
@@ -62,7 +65,8 @@ impl Launcher {
 
     pub(crate) fn prepare(&self, id: Id, work: Groundwork) {
         let settings = self.settings.clone();
-        self.answers.find(id, move || Ok(folders::carry_out(work, &settings)?.to_string().into()));
+        let found = move || folders::carry_out(work, &settings).map_err(io::Error::other);
+        self.answers.find(id, move || Ok(found()?.to_string().into()));
     }
 
     /// Carries out a task that is about one of its programs, and returns whether it was.
@@ -92,5 +96,5 @@ impl Reporter {
 }
 
 fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new().name("tapline-task".into()).spawn(work).map(drop)
+    spawn("tapline-task", work).map(drop)
 }

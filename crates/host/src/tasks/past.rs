@@ -1,10 +1,12 @@
 //! Finds a session again that is too old to have been read at the start.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 use tapline_journal::{Home, LogFile};
+
+use super::Result;
 
 /// The last event of each of these types says how a session stands.
 const TELLING: [&str; 4] =
@@ -12,8 +14,8 @@ const TELLING: [&str; 4] =
 /// An event's type comes before anything that an agent or a person wrote.
 const HEAD_BYTES: usize = 128;
 
-pub(super) fn recall(home: &Home, channels: &[String], session: &str) -> io::Result<Value> {
-    let mut logs = home.session_logs(session).map_err(io::Error::other)?;
+pub(super) fn recall(home: &Home, channels: &[String], session: &str) -> Result<Value> {
+    let mut logs = home.session_logs(session)?;
     logs.retain(|log| channels.contains(&log.channel));
     let written = |log: &LogFile| log.path.metadata().and_then(|it| it.modified()).ok();
     let Some(log) = logs.into_iter().max_by_key(written) else { return Ok(json!({})) };
@@ -27,6 +29,6 @@ pub(super) fn recall(home: &Home, channels: &[String], session: &str) -> io::Res
         }
     }
     let lines = Vec::from_iter(lines.into_iter().map(|(_, line)| line));
-    let place = home.stored_directory(&log).map_err(io::Error::other)?;
+    let place = home.stored_directory(&log)?;
     Ok(json!({ "channel": log.channel, "place": place, "lines": lines }))
 }

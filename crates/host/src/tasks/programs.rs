@@ -1,26 +1,22 @@
 //! Runs a program in a process group of its own, with no shell between.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{env, iter};
+use std::{env, fs, iter};
 
-use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
-};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tapline_core::{Id, Lifetime, Program};
 
 use super::{Reporter, in_background};
 use crate::errands::process;
-use crate::{Report, lock};
+use crate::subprocess::{self, KEPT_ERROR_BYTES, await_exit, check, end_of};
+use crate::{LinkError, Report, lock};
 
-/// Of standard error, the end tells why a program failed.
-const KEPT_ERROR_BYTES: usize = 2048;
-const MOST_OUTPUT_BYTES: u64 = 4 << 20;
+const MOST_OUTPUT_BYTES: usize = 4 << 20;
 /// A program's children can keep its pipes open after it has gone.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 /// It runs in a tied program's group, and ends that once its input closes, as it does however
@@ -95,34 +91,18 @@ pub(super) fn command(program: &Program) -> io::Result<Command> {
     Ok(command)
 }
 
-/// Its streams are files without names. A daemon that it leaves would hold pipes open, and break
-/// on them once tapline had gone.
 fn brief(id: Id, mut command: Command, input: &str, reporter: Reporter) -> io::Result<Running> {
-    let (mut given, mut output, mut errors) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    given.write_all(input.as_bytes())?;
-    given.rewind()?;
-    let mut child =
-        command.stdin(given).stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
+    let (mut child, output, errors) = subprocess::start(&mut command, input.as_bytes())?;
     let process = Pid::from_child(&child);
     let group = Arc::new(Mutex::new(Some(process)));
     let running = Running::Brief(group.clone());
     in_background(move || {
-        waitid(WaitId::Pid(process), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).ok();
+        await_exit(process);
         lock(&group).take();
-        let (status, said) = (child.wait(), end_of(&mut output, MOST_OUTPUT_BYTES));
-        let complaint = end_of(&mut errors, KEPT_ERROR_BYTES as u64);
-        reporter.report(Report::Data(id, said));
-        reporter.report(ending(id, status, &complaint));
+        reporter.report(Report::Data(id, end_of(output, MOST_OUTPUT_BYTES)));
+        reporter.report(ending(id, child.wait(), &end_of(errors, KEPT_ERROR_BYTES)));
     })?;
     Ok(running)
-}
-
-fn end_of(file: &mut File, most: u64) -> Vec<u8> {
-    let (length, mut bytes) = (file.metadata().map_or(0, |it| it.len()), Vec::new());
-    let sought = file.seek(SeekFrom::Start(length.saturating_sub(most)));
-    drop(sought.and_then(|_| file.take(most).read_to_end(&mut bytes)));
-    bytes
 }
 
 fn detached(id: Id, mut command: Command, reporter: Reporter) -> io::Result<Running> {
@@ -211,18 +191,7 @@ fn end_lineage(lineage: &str) {
 }
 
 fn ending(id: Id, status: io::Result<ExitStatus>, complaint: &[u8]) -> Report {
-    let cause = match status {
-        Ok(status) if status.success() => return Report::Ended(id),
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
-    };
-    Report::Broken(
-        id,
-        match String::from_utf8_lossy(complaint).trim() {
-            "" => cause,
-            words => format!("{words} ({cause})"),
-        },
-    )
+    Report::ended(id, status.and_then(|it| check(it, complaint)).map_err(LinkError::broken))
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@
 //! loopback, behind a password that only the user can read.
 
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io::Seek;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use tapline_common::{TaskServer, files, http as client};
 use tapline_core::{Lifetime, Profile, Program, Request, Server};
 
-use super::{in_background, programs};
+use super::{Result, in_background, programs};
 use crate::errands::process::terminate;
-use crate::{Address, Endpoint};
+use crate::servers::addressed_request;
+use crate::{Address, Endpoint, subprocess};
 
 const PATIENCE: Duration = Duration::from_secs(55);
 const POLL: Duration = Duration::from_millis(50);
@@ -27,12 +28,12 @@ pub(super) struct AgentServer<'a> {
 }
 
 impl<'a> AgentServer<'a> {
-    pub(super) fn new(home: &'a Path, profile: &'a Profile) -> io::Result<Self> {
-        Ok(Self { home, profile, names: profile.server.ok_or(io::ErrorKind::Unsupported)? })
+    pub(super) fn new(home: &'a Path, profile: &'a Profile) -> Result<Self> {
+        Ok(Self { home, profile, names: profile.server.ok_or("the agent has no server")? })
     }
 
     /// Gives its generation.
-    pub(super) fn start(&self) -> io::Result<u8> {
+    pub(super) fn start(&self) -> Result<u8> {
         let _turn = self.turn()?;
         if TaskServer::running(self.home, self.profile).is_some() {
             return Ok(1);
@@ -46,98 +47,85 @@ impl<'a> AgentServer<'a> {
         }
     }
 
-    pub(super) fn ask(&self, request: Request) -> io::Result<Value> {
+    pub(super) fn ask(&self, request: Request) -> Result<Value> {
         let endpoint = match TaskServer::running(self.home, self.profile) {
-            Some(own) => Endpoint::new(&own.url)
-                .ok()
-                .map(|it| it.with_password(self.names.default_username, &own.password)),
-            None => Address::of_service(self.names),
+            Some(own) => {
+                Endpoint::new(&own.url)?.with_password(self.names.default_username, &own.password)
+            }
+            None => Address::of_service(self.names).ok_or("its server has gone")?,
         };
-        let endpoint = endpoint.ok_or_else(|| io::Error::other("its server has gone"))?;
-        let agent = client::agent(&endpoint).map_err(io::Error::other)?;
-        let agent = agent.timeout_global(Some(PATIENCE)).build().new_agent();
-        let request =
-            crate::servers::addressed_request(request, &endpoint).map_err(io::Error::other)?;
-        let mut response = agent.run(request).map_err(io::Error::other)?;
-        let body = response.body_mut().read_to_string().map_err(io::Error::other)?;
+        let agent = client::agent(&endpoint)?.timeout_global(Some(PATIENCE)).build().new_agent();
+        let mut response = agent.run(addressed_request(request, &endpoint)?)?;
+        let body = response.body_mut().read_to_string()?;
         let body = serde_json::from_str(&body).unwrap_or(Value::String(body));
         Ok(json!({ "status": response.status().as_u16(), "body": body }))
     }
 
-    pub(super) fn stop(&self) -> io::Result<()> {
+    pub(super) fn stop(&self) -> Result<()> {
         let Some(own) = TaskServer::running(self.home, self.profile) else { return Ok(()) };
         let _turn = self.turn()?;
         let is_shown = File::open(self.file("json"))?.try_lock().is_err();
-        if is_shown { Ok(()) } else { terminate(own.process_group, true) }
+        if is_shown { Ok(()) } else { Ok(terminate(own.process_group, true)?) }
     }
 
-    fn serve(&self) -> io::Result<()> {
+    fn serve(&self) -> Result<()> {
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let password = format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?);
         let log = self.file("log");
-        let mut output = files::lock(&log).map_err(io::Error::other)?;
+        let mut output = files::lock(&log)?;
         output.set_len(0).and_then(|()| output.rewind())?;
         let mut command =
             self.command(&["serve", "--hostname", "127.0.0.1", "--port", &port.to_string()])?;
-        command
-            .env(self.names.password_variable, &password)
-            .env_remove(self.names.username_variable);
-        let mut child = command.stdout(output).stderr(files::appending().open(&log)?).spawn()?;
+        command.env(self.names.password_variable, &password);
+        command.env_remove(self.names.username_variable);
+        command.stdin(Stdio::null()).stdout(output);
+        let mut child = command.stderr(files::appending().open(&log)?).spawn()?;
         // It holds the lock that is to go with the server.
         drop(command);
-        let own = TaskServer {
-            url: format!("http://127.0.0.1:{port}"),
-            password,
-            process_group: child.id(),
-        };
-        // A server without a record could never be found again.
-        let mut outcome =
-            files::replace(&self.file("json"), serde_json::to_vec(&own)?).map_err(io::Error::other);
-        let (began, said) = (Instant::now(), || fs::read_to_string(&log).unwrap_or_default());
-        while outcome.is_ok() && !said().contains(&own.url) {
-            if child.try_wait()?.is_some() || began.elapsed() > PATIENCE {
-                outcome =
-                    Err(io::Error::other(format!("its server did not start: {}", said().trim())));
-            }
-            thread::sleep(POLL);
-        }
+        let url = format!("http://127.0.0.1:{port}");
+        let own = TaskServer { url, password, process_group: child.id() };
+        let outcome = self.record_and_await(&own, &mut child);
         if outcome.is_err() && child.try_wait()?.is_none() {
             terminate(own.process_group, true)?;
         }
-        in_background(move || drop(child.wait())).and(outcome)
+        in_background(move || drop(child.wait()))?;
+        outcome
     }
 
-    /// Its streams are a file, since the service that it leaves would hold a pipe open.
-    fn run(&self, arguments: &[&str]) -> io::Result<String> {
-        let mut output = tempfile::tempfile()?;
-        let status = self
-            .command(arguments)?
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?)
-            .status()?;
-        output.rewind()?;
-        let said = io::read_to_string(output)?.trim().to_owned();
-        if status.success() {
-            Ok(said)
-        } else {
-            Err(io::Error::other(format!("{said} ({status})")))
+    /// A server without a record could never be found again.
+    fn record_and_await(&self, own: &TaskServer, child: &mut Child) -> Result<()> {
+        files::replace(&self.file("json"), serde_json::to_vec(own)?)?;
+        let began = Instant::now();
+        let said = || fs::read_to_string(self.file("log")).unwrap_or_default();
+        while !said().contains(&own.url) {
+            if child.try_wait()?.is_some() || began.elapsed() > PATIENCE {
+                return Err(format!("its server did not start: {}", said().trim()).into());
+            }
+            thread::sleep(POLL);
         }
+        Ok(())
     }
 
-    fn command(&self, arguments: &[&str]) -> io::Result<Command> {
+    /// The cause of a failure may be on either stream.
+    fn run(&self, arguments: &[&str]) -> Result<String> {
+        let Output { status, stdout, stderr } =
+            subprocess::run(&mut self.command(arguments)?, b"", PATIENCE)?;
+        subprocess::check(status, &[&*stdout, &stderr].concat())?;
+        Ok(String::from_utf8_lossy(&stdout).trim().to_owned())
+    }
+
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
         let mut program =
             Program::new(&[&[self.profile.program], arguments].concat(), Lifetime::Detached);
         program.folder = std::env::home_dir().and_then(|it| it.into_os_string().into_string().ok());
-        let mut command = programs::command(&program)?;
-        command.stdin(Stdio::null());
-        Ok(command)
+        Ok(programs::command(&program)?)
     }
 
     /// Two tasks at once get one server.
-    fn turn(&self) -> io::Result<File> {
+    fn turn(&self) -> Result<File> {
         let path = self.file("lock");
-        let made = path.parent().map_or(Ok(()), files::create_folder);
-        made.and_then(|()| files::lock(&path)).map_err(io::Error::other)
+        path.parent().map_or(Ok(()), files::create_folder)?;
+        Ok(files::lock(&path)?)
     }
 
     fn file(&self, extension: &str) -> std::path::PathBuf {

@@ -1,12 +1,17 @@
 //! A task's own working tree. It lies in its project, so that an agent which trusts that trusts it.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use serde_json::{Value, json};
 
+use crate::subprocess::printed;
+
 const FOLDER: &str = ".tapline/worktrees";
+/// Far past the machine's own, since a checkout that is killed leaves half a tree.
+const PATIENCE: Duration = Duration::from_secs(60 * 60);
 
 /// Gives the folder to work in, which is below the tree's top if the project is below its own.
 pub(super) fn add(project: &Path, name: &str) -> io::Result<Value> {
@@ -29,9 +34,8 @@ pub(super) fn add(project: &Path, name: &str) -> io::Result<Value> {
     let has_handlers = |folder: &Path| folder.join("tapline.toml").exists();
     let calls_them = || git(&folder, &["grep", "-qF", "tapline", "--", ".[a-z]*"]).is_ok();
     let lacks_handlers = has_handlers(project) && !(has_handlers(&folder) && calls_them());
-    Ok(
-        json!({ "folder": folder.to_str(), "branch": branch(name), "lacks_handlers": lacks_handlers }),
-    )
+    let (folder, branch) = (folder.to_str(), branch(name));
+    Ok(json!({ "folder": folder, "branch": branch, "lacks_handlers": lacks_handlers }))
 }
 
 /// git refuses if either has any work in it.
@@ -52,12 +56,5 @@ fn branch(name: &str) -> String {
 
 fn git(folder: &Path, arguments: &[&str]) -> io::Result<String> {
     let mut git = Command::new("git");
-    git.arg("-C").arg(folder).args(arguments).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
-    let output =
-        git.output().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned();
-    match output.status.success() {
-        true => Ok(text(&output.stdout)),
-        false => Err(io::Error::other(text(&output.stderr))),
-    }
+    printed(git.arg("-C").arg(folder).args(arguments).env("GIT_TERMINAL_PROMPT", "0"), PATIENCE)
 }

@@ -7,20 +7,20 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output};
 use std::time::Duration;
 
 use sha2::Digest;
 use tapline_common::names::hex;
+use tapline_host::subprocess::{check, printed, run};
 use tempfile::TempDir;
-use wait_timeout::ChildExt;
 
 /// A larger file is not read. Its size and date stand for its content.
 pub(super) const LARGEST_FILE: u64 = 1 << 20;
-/// Of any one answer of git's.
-const MOST_BYTES: u64 = 64 << 20;
+/// Of the contents that are read at once. It is well within what [`run`] keeps.
+const MOST_BYTES: u64 = 32 << 20;
 const PATIENCE: Duration = Duration::from_secs(20);
 const MOST_COMMITS: &str = "--max-count=50";
 
@@ -44,12 +44,12 @@ impl Repository {
         let Some(root) = root.filter(|root| root.is_absolute()) else { return Ok(None) };
         let places = "rev-parse --path-format=absolute --git-dir --git-path objects --git-path index \
             --git-path info/exclude --git-path shallow --show-object-format";
-        let places = text(run(git(root).args(places.split_whitespace()), b"")?);
+        let places = printed(git(root).args(places.split_whitespace()), PATIENCE)?;
         let [own, objects, index, exclude, shallow, format] = Vec::from_iter(places.lines())[..]
         else {
             return Err(io::Error::other("it takes git 2.31 or later"));
         };
-        let users = run(git(root).args(["config", "--path", "core.excludesFile"]), b"").map(text);
+        let users = printed(git(root).args(["config", "--path", "core.excludesFile"]), PATIENCE);
         let mut excludes = Vec::from_iter(users.into_iter().chain([exclude.to_owned()]));
         excludes.retain(|path| Path::new(path).is_file());
 
@@ -73,7 +73,7 @@ impl Repository {
 
     /// The commit that is checked out, or the empty tree before the first, and its branch.
     pub(super) fn head(&self) -> (String, Option<String>) {
-        let ask = |words: &str| run(git(&self.root).args(words.split(' ')), b"").map(text).ok();
+        let ask = |words: &str| printed(git(&self.root).args(words.split(' ')), PATIENCE).ok();
         let commit = ask("rev-parse --quiet --verify HEAD").unwrap_or_else(|| self.id("tree", b""));
         (commit, ask("symbolic-ref --quiet --short HEAD"))
     }
@@ -130,9 +130,10 @@ impl Repository {
             _ if found.is_symlink() => {
                 fs::read_link(&path).ok().map(|to| to.into_os_string().into_encoded_bytes())
             }
-            ..=LARGEST_FILE => {
-                File::open(&path).and_then(|file| read_most(file, LARGEST_FILE)).ok()
-            }
+            ..=LARGEST_FILE => File::open(&path).ok().and_then(|file| {
+                let mut content = Vec::new();
+                file.take(LARGEST_FILE).read_to_end(&mut content).ok().map(|_| content)
+            }),
             _ => None,
         };
         let stamp = || format!("{} bytes at {:?}", found.len(), found.modified().ok());
@@ -149,7 +150,7 @@ impl Repository {
         let sizes = text(
             self.ask(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], asked.as_bytes())?,
         );
-        let (mut objects, mut wanted, mut room) = (BTreeMap::new(), Vec::new(), MOST_BYTES / 2);
+        let (mut objects, mut wanted, mut room) = (BTreeMap::new(), Vec::new(), MOST_BYTES);
         for (id, size) in sizes.lines().filter_map(|line| line.split_once(' ')) {
             let Ok(size) = size.parse::<u64>() else { continue };
             if objects.insert(id.to_owned(), None).is_none() && size <= LARGEST_FILE.min(room) {
@@ -196,7 +197,9 @@ impl Repository {
         git.env("GIT_OBJECT_DIRECTORY", &self.objects).env("GIT_INDEX_FILE", &self.index);
         // The user's own filters would be run for the repository's attributes.
         git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CONFIG_GLOBAL", "/dev/null");
-        run(git.arg("--literal-pathspecs").args(words), input)
+        let Output { status, stdout, stderr } =
+            run(git.arg("--literal-pathspecs").args(words), input, PATIENCE)?;
+        check(status, &stderr).map(|()| stdout)
     }
 
     fn id(&self, kind: &str, content: &[u8]) -> String {
@@ -216,30 +219,6 @@ fn git(root: &Path) -> Command {
         ["PATH", "HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
     git.envs(kept.into_iter().flatten());
     git
-}
-
-/// Through files, so that nothing waits on a pipe.
-fn run(git: &mut Command, input: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut given, mut output, mut errors) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    given.write_all(input).and_then(|()| given.rewind())?;
-    git.stdin(Stdio::from(given)).stdout(output.try_clone()?).stderr(errors.try_clone()?);
-    let mut child =
-        git.spawn().map_err(|error| io::Error::other(format!("cannot run git: {error}")))?;
-    let Some(status) = child.wait_timeout(PATIENCE)? else {
-        child.kill().and_then(|()| child.wait())?;
-        return Err(io::Error::other("git took too long"));
-    };
-    output.rewind().and_then(|()| errors.rewind())?;
-    match status.success() {
-        true => read_most(output, MOST_BYTES),
-        false => Err(io::Error::other(text(read_most(errors, 512)?))),
-    }
-}
-
-fn read_most(file: File, bytes: u64) -> io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    file.take(bytes).read_to_end(&mut content).map(|_| content)
 }
 
 fn text(bytes: Vec<u8>) -> String {
