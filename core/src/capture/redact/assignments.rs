@@ -1,40 +1,26 @@
 //! Secrets that are given to a name. A value is hidden, and the code that handles one is not.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use super::names::{self, Kind, STEMS};
-use super::{Span, before, is_in_authority, looks, matches, pattern, word};
-
-static NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"[\w.-]*{STEMS}[\w.-]* | \b[A-Z][A-Z0-9_]{{2,}}\b")));
+use super::names::{self, Kind};
+use super::{Pattern, Span, before, is_in_authority, looks, word};
 
 /// What joins a name to a literal, in a declaration with a type, a default, a call, XML or SQL.
-static TO_QUOTE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"\A(?: (?: \??:\x20*[\w&'\[\]<>|.\x20]{1,40} | \x20string\x20 ) =\x20*
-        | (?:["'][\])])?\x20(?:\|\||\?\?|or)\x20 | ["']\x20+value= | ["'],\x20* ) ["']"#,
-    )
-});
+static TO_QUOTE: Pattern = Pattern::new(
+    r#"\A(?: (?: \??:\x20*[\w&'\[\]<>|.\x20]{1,40} | \x20string\x20 ) =\x20*
+    | (?:["'][\])])?\x20(?:\|\||\?\?|or)\x20 | ["']\x20+value= | ["'],\x20* ) ["']"#,
+);
 /// Each ends where a value starts, quoted or not.
-static OPERATOR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"\A(?: ["']?\r?\n[+-]?\x20+value:\x20+
-        | (?:\\?["'`]\]?)? [\x20\t]* (?:=>|[?!]?=+|:=|:-|:) [\x20\t]* (?:\r?\n[+-]?[\x20\t]*)? )"#,
-    )
-});
-static ELEMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A>[^<>\s]+</"));
+static OPERATOR: Pattern = Pattern::new(
+    r#"\A(?: ["']?\r?\n[+-]?\x20+value:\x20+
+    | (?:\\?["'`]\]?)? [\x20\t]* (?:=>|[?!]?=+|:=|:-|:) [\x20\t]* (?:\r?\n[+-]?[\x20\t]*)? )"#,
+);
+static ELEMENT: Pattern = Pattern::new(r"\A>[^<>\s]+</");
 
 /// A name, or a path of names, with the signs that languages put around one.
-static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\A[!*@:$]*[A-Za-z_]\w*(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*)*(?:\[.*|[?!:.,}\]]*)\z")
-});
-static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?:\b(?:let|const|var|val|mut|pub|final|private|public|readonly|String|if)\x20|[@$])\z",
-    )
-});
+static IDENTIFIER: Pattern =
+    Pattern::new(r"\A[!*@:$]*[A-Za-z_]\w*(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*)*(?:\[.*|[?!:.,}\]]*)\z");
+static DECLARATION: Pattern = Pattern::new(
+    r"(?:\b(?:let|const|var|val|mut|pub|final|private|public|readonly|String|if)\x20|[@$])\z",
+);
 /// Where programs keep what they were given.
 const HOLDERS: &str = "self this env config settings options opts args params props data form req";
 
@@ -52,7 +38,7 @@ struct Assignment<'a> {
 
 pub(super) fn find(text: &str) -> Vec<Span> {
     let (mut found, mut read_to) = (Vec::new(), 0);
-    for name in matches(&NAME, text) {
+    for name in names::CANDIDATE.spans(text) {
         if name.end < read_to {
             continue;
         }
@@ -79,19 +65,20 @@ pub(super) fn find(text: &str) -> Vec<Span> {
 
 /// Where the operator after a name ends, and the value there.
 fn value_after(text: &str, name: &Span) -> Option<(usize, Span)> {
-    let after = &text.as_bytes()[name.end..text.len().min(name.end + 256)];
-    if let Some(element) = ELEMENT.find(after).filter(|_| text[..name.start].ends_with('<')) {
-        return Some((name.end + 1, name.end + 1..name.end + element.end() - 2));
+    let after = &text[name.end..text.floor_char_boundary(name.end + 256)];
+    let end_of = |pattern: &Pattern| Some(name.end + pattern.spans(after).next()?.end);
+    if let Some(end) = end_of(&ELEMENT).filter(|_| text[..name.start].ends_with('<')) {
+        return Some((name.end + 1, name.end + 1..end - 2));
     }
-    let joint = TO_QUOTE.find(after).map(|joint| joint.end() - 1);
-    let start = name.end + joint.or_else(|| Some(OPERATOR.find(after)?.end()))?;
+    let start = end_of(&TO_QUOTE).map(|end| end - 1).or_else(|| end_of(&OPERATOR))?;
     Some((start, word::extent(text, start)))
 }
 
 impl Assignment<'_> {
     fn is_secret(&self) -> bool {
         let Self { name, operator, value, .. } = *self;
-        let is_switch = value.len() == 1 && self.has_digit();
+        let has_digit = looks::has_digit(value);
+        let is_switch = value.len() == 1 && has_digit;
         let is_message =
             operator == ":" && value.starts_with(['?', '+']) && self.lead.ends_with("${");
         if !value.contains(char::is_alphanumeric)
@@ -115,7 +102,7 @@ impl Assignment<'_> {
             }
             Some(_) if self.may_be_command() => {
                 let is_alone = self.is_quoted || self.rest.is_empty();
-                is_alone && self.has_digit() && !value.contains(['.', ':', ' ']) && value.len() >= 8
+                is_alone && has_digit && !value.contains(['.', ':', ' ']) && value.len() >= 8
             }
             // In a list, a name is mostly followed by another name.
             Some(_) if operator.contains(',') => {
@@ -156,16 +143,12 @@ impl Assignment<'_> {
     fn is_name_of_secret(&self) -> bool {
         let is_key = names::is_upper_case(self.value) || self.value.contains(['.', '/']);
         (self.is_quoted && self.repeats_name())
-            || (is_key && !self.has_digit() && names::speaks_of_credential(self.value))
+            || (is_key && !looks::has_digit(self.value) && names::speaks_of_credential(self.value))
     }
 
     fn repeats_name(&self) -> bool {
         let is_named = |word| names::words(self.name).any(|own| own.eq_ignore_ascii_case(word));
         self.value.is_ascii() && names::words(self.value).all(is_named)
-    }
-
-    fn has_digit(&self) -> bool {
-        self.value.contains(|character: char| character.is_ascii_digit())
     }
 
     /// A call, an index, or a member of something that holds settings or credentials.
@@ -176,8 +159,7 @@ impl Assignment<'_> {
             || value.contains("::")
             || (!names::is_upper_case(self.name) && names::speaks_of_credential(value));
         let is_index = value.contains('[') && (value.contains(']') || value.ends_with('['));
-        IDENTIFIER.is_match(value.as_bytes())
-            && (rest.starts_with('(') || is_index || (is_member && is_held))
+        IDENTIFIER.is_match(value) && (rest.starts_with('(') || is_index || (is_member && is_held))
     }
 
     /// Whether a value without quotes is a program's or a sentence's, and not a setting's.
@@ -191,7 +173,7 @@ impl Assignment<'_> {
             return true;
         }
         let is_tight = !operator.contains([' ', '\t']);
-        if !IDENTIFIER.is_match(value.as_bytes()) {
+        if !IDENTIFIER.is_match(value) {
             let is_count = (kind == Kind::Secret || rest.starts_with(','))
                 && word.len() < 6
                 && word.parse::<i32>().is_ok();
@@ -199,7 +181,7 @@ impl Assignment<'_> {
         }
         let is_compound = names::words(word).count() > 1;
         let is_compared = operator.contains("==") || operator.contains("!=");
-        let is_declared = DECLARATION.is_match(lead.as_bytes())
+        let is_declared = DECLARATION.is_match(lead)
             || ["self.", "this."].iter().any(|owner| name.starts_with(owner));
         if is_compared || is_declared || operator.contains(":=") {
             return true;
@@ -211,7 +193,7 @@ impl Assignment<'_> {
             || (rest.starts_with(',') && lead.contains(['(', '{']));
         let is_statement =
             !is_tight && rest.trim_start().starts_with([';', '<', '|', '&', '=', '?', '{', '+']);
-        if self.has_digit() {
+        if looks::has_digit(value) {
             return (is_in_list || is_statement) && (is_compound || self.repeats_name());
         }
         let is_setting = names::is_upper_case(name) && !names::is_upper_case(word);

@@ -1,33 +1,23 @@
 //! Secrets that are known by what stands before them: a flag, a header, a keyword or a URL's user.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use super::{Span, before, looks, matches, names, occurrences, pattern, starts_line, word};
+use super::{Pattern, Span, before, looks, names, occurrences, starts_line, word};
 
 /// Each match ends where a value starts.
-static SCHEME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i: authorization\W{1,4}(?:bearer|basic|token|apikey) | bearer )[\x20\t]+
-        | (?i:authorization):[\x20\t]*",
-    )
-});
+static SCHEME: Pattern = Pattern::new(
+    r"(?i: authorization\W{1,4}(?:bearer|basic|token|apikey) | bearer )[\x20\t]+
+    | (?i:authorization):[\x20\t]*",
+);
 /// SQL, a `.netrc`, a Dockerfile and OpenSSL put no operator between a name and its value.
-static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?i: \bidentified\x20(?:with\x20\w+\x20)?by\x20+\\?["']+ | \bpassword(?:\x20+E?|\()\\?'+ )
-        | \blogin\x20\S+\s+password\x20 | \x20pass:\b | IDENTIFIED\x20BY\x20+ | \brequirepass\x20
-        | \bENV\x20\w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\x20+"#,
-    )
-});
-static COOKIES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?i:\bcookie):\x20*(?:[\w.-]+=[^\s;"']*(?:;\x20?)?)+"#));
-static URL_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"://[^\s:/@"']*:[^\s/@"']+(?:@[\w!*+=%-]*)*@"#));
+static KEYWORD: Pattern = Pattern::new(
+    r#"(?i: \bidentified\x20(?:with\x20\w+\x20)?by\x20+\\?["']+ | \bpassword(?:\x20+E?|\()\\?'+ )
+    | \blogin\x20\S+\s+password\x20 | \x20pass:\b | IDENTIFIED\x20BY\x20+ | \brequirepass\x20
+    | \bENV\x20\w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\x20+"#,
+);
+static COOKIES: Pattern = Pattern::new(r#"(?i:\bcookie):\x20*(?:[\w.-]+=[^\s;"']*(?:;\x20?)?)+"#);
+static URL_PASSWORD: Pattern = Pattern::new(r#"://[^\s:/@"']*:[^\s/@"']+(?:@[\w!*+=%-]*)*@"#);
 
 /// A token in the place of a user's name.
-static URL_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r"://\w{20,}:?@"));
+static URL_USER: Pattern = Pattern::new(r"://\w{20,}:?@");
 
 /// Where a program's flag has its secret.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,17 +56,17 @@ pub(super) fn is_secret_flag(word: &str) -> bool {
 }
 
 pub(super) fn find(text: &str) -> Vec<Span> {
-    let presented = word::values(text, matches(&SCHEME, text).map(|scheme| scheme.end));
+    let presented = word::values(text, SCHEME.spans(text).map(|scheme| scheme.end));
     let presented = presented.filter(|value| is_presented(text, value));
-    let stated = matches(&KEYWORD, text)
-        .map(|lead| lead.end - usize::from(text[lead].ends_with(['"', '\''])));
+    let stated =
+        KEYWORD.spans(text).map(|lead| lead.end - usize::from(text[lead].ends_with(['"', '\''])));
     let stated =
         word::values(text, stated).filter(|value| word::may_be_secret(&text[value.clone()]));
-    let cookies = matches(&COOKIES, text).flat_map(|header| {
+    let cookies = COOKIES.spans(text).flat_map(|header| {
         let signs = occurrences("=", &text[header.clone()]);
         word::values(text, signs.map(move |sign| header.start + sign.end))
     });
-    let users = matches(&URL_USER, text).map(|user| {
+    let users = URL_USER.spans(text).map(|user| {
         let start = user.start + "://".len();
         start..start + text[start..user.end].trim_end_matches([':', '@']).len()
     });
@@ -96,7 +86,7 @@ fn is_presented(text: &str, value: &Span) -> bool {
     }
     let before_scheme = lead.trim_end().trim_end_matches(char::is_alphabetic).trim_end();
     let is_header = has_scheme && before_scheme.ends_with([':', '=', '"', '\'']);
-    if token.contains(|character: char| character.is_ascii_digit()) || looks::is_random(token) {
+    if looks::has_digit(token) || looks::is_random(token) {
         return is_header || token.len() >= 6;
     }
     let is_name = names::is_upper_case(token) || names::words(token).count() == 1;
@@ -117,25 +107,19 @@ pub(super) fn flag_values(text: &str) -> Vec<Span> {
                 gap.strip_prefix("\\\n").map_or(gap, |line| line.trim_start_matches([' ', '\t']));
             text.len() - gap.len()
         };
+        let next_if = |test: fn(&str) -> bool| {
+            Some(word::extent(text, next())).filter(|value| test(&text[value.clone()]))
+        };
         // `set` is for the likes of `aws configure set aws_secret_access_key VALUE`.
         let is_marked = starts_line(text, start) && !word.starts_with("--");
-        if is_new
-            && ((is_secret_flag(word) && !is_marked)
-                || (previous == "set" && names::is_secret(word)))
-        {
-            found.extend(
-                Some(word::extent(text, next()))
-                    .filter(|value| word::may_be_secret(&text[value.clone()])),
-            );
-        } else if is_new
-            && word.starts_with("--")
-            && !word.contains('=')
-            && names::kind(word).is_some()
-        {
-            found.extend(
-                Some(word::extent(text, next()))
-                    .filter(|value| looks::is_random(&text[value.clone()])),
-            );
+        let is_named = || {
+            (is_secret_flag(word) && !is_marked) || (previous == "set" && names::is_secret(word))
+        };
+        let is_long_flag = word.starts_with("--") && !word.contains('=');
+        if is_new && is_named() {
+            found.extend(next_if(word::may_be_secret));
+        } else if is_new && is_long_flag && names::kind(word).is_some() {
+            found.extend(next_if(looks::is_random));
         } else if let Some(&(_, flags, place)) = program.filter(|_| is_new)
             && let Some(attached) = attachment(word, flags)
             && !(attached.is_empty() && place == Place::Attached)
@@ -184,7 +168,7 @@ fn attachment<'a>(word: &'a str, flags: &[&str]) -> Option<&'a str> {
 
 /// `#`, `?` and `\` stay, since a client ends the host there: `https://a.org:80#@b.org` is a.org.
 fn url_passwords(text: &str) -> impl Iterator<Item = Span> {
-    matches(&URL_PASSWORD, text).flat_map(move |found| {
+    URL_PASSWORD.spans(text).flat_map(move |found| {
         let mut start = found.start
             + occurrences(":", &text[found.clone()]).nth(1).map_or(1, |colon| colon.end);
         let password = &text[start..found.end - 1];

@@ -8,6 +8,7 @@ mod credentials;
 mod formats;
 mod looks;
 mod names;
+mod pattern;
 mod personal;
 mod stores;
 #[cfg(test)]
@@ -16,11 +17,10 @@ mod word;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use self::pattern::Pattern;
 use crate::Redaction;
 
 const SECRET: &str = "[REDACTED:secret]";
@@ -29,13 +29,11 @@ const PII: &str = "[REDACTED:pii]";
 const SECRET_LINE_BYTES: usize = 16;
 
 /// No pattern finds a secret or a contact in a text that has none of these. Most have none.
-static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i: pass(?:[^e]|\z) | pat(?:[^h]|\z) | pwd | secret | token | key | auth | cred | sig | salt
-            | bearer | cookie | identified | env | vault | variable | hook | xox | xapp | eyJ )
-        | [@=~] | (?:\A|\s)-\S | ----- | [\w-]{16} | [\w+/]{32} | \d{4} | \+\d",
-    )
-});
+static SIGNS: Pattern = Pattern::new(
+    r"(?i: pass(?:[^e]|\z) | pat(?:[^h]|\z) | pwd | secret | token | key | auth | cred | sig | salt
+        | bearer | cookie | identified | env | vault | variable | hook | xox | xapp | eyJ )
+    | [@=~] | (?:\A|\s)-\S | ----- | [\w-]{16} | [\w+/]{32} | \d{4} | \+\d",
+);
 
 type Span = Range<usize>;
 
@@ -67,7 +65,8 @@ impl Redactor {
 
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let text = self.without_secrets(text);
-        self.without_contacts(replace(text, |text| personal::homes(text, self.0.home.as_deref())))
+        let homes = personal::homes(&text, self.0.home.as_deref());
+        self.without_contacts(replace(text, homes))
     }
 
     pub(crate) fn value(&self, value: &mut Value) {
@@ -91,34 +90,28 @@ impl Redactor {
     fn has_signs(&self, value: &Value) -> bool {
         match value {
             Value::String(text) => {
-                SIGNS.is_match(text.as_bytes())
-                    || self.0.secrets.iter().any(|secret| text.contains(secret))
+                SIGNS.is_match(text) || self.0.secrets.iter().any(|secret| text.contains(secret))
             }
             Value::Array(items) => items.iter().any(|item| self.has_signs(item)),
-            Value::Object(members) => (members.iter())
-                .any(|(key, member)| SIGNS.is_match(key.as_bytes()) || self.has_signs(member)),
+            Value::Object(members) => {
+                (members.iter()).any(|(key, member)| SIGNS.is_match(key) || self.has_signs(member))
+            }
             _ => false,
         }
     }
 
-    fn without_secrets<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        replace(text.into(), |text| marked(self.secrets(text), SECRET))
-    }
-
     fn without_contacts<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
-        match self.0.pii {
-            true => replace(text, |text| marked(personal::contacts(text), PII)),
-            false => text,
-        }
+        let contacts = if self.0.pii { personal::contacts(&text) } else { Vec::new() };
+        hide(text, contacts, PII)
     }
 
     /// Patterns and configured values are both sought in the original, so neither breaks the other.
-    fn secrets(&self, text: &str) -> Vec<Span> {
+    fn without_secrets<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut spans = formats::find(text);
         let values = [assignments::find, credentials::find, stores::find].map(|find| find(text));
         spans.extend(values.into_iter().flatten().flat_map(|value| word::hidden(text, value)));
         spans.extend(self.0.secrets.iter().flat_map(|secret| occurrences(secret, text)));
-        spans
+        hide(text.into(), spans, SECRET)
     }
 }
 
@@ -163,24 +156,14 @@ fn redact_arguments(items: &mut [Value]) {
         let end = start + word.len();
         let within = std::iter::from_fn(|| values.next_if(|value| value.start <= end));
         let within = within.map(|value| value.start - start..value.end.min(end) - start);
-        let hidden: Vec<_> = within.flat_map(|value| word::hidden(word, value)).collect();
-        *word = replace(word.as_str().into(), |_| marked(hidden.clone(), SECRET)).into_owned();
+        let hidden = within.flat_map(|value| word::hidden(word, value)).collect();
+        *word = hide(word.as_str().into(), hidden, SECRET).into_owned();
         start = end + 1;
     }
 }
 
-fn pattern(source: &str) -> Regex {
-    let mut builder = RegexBuilder::new(source);
-    builder.unicode(false).ignore_whitespace(true).build().expect("the patterns are constants")
-}
-
 fn occurrences(needle: &str, text: &str) -> impl Iterator<Item = Span> {
     text.match_indices(needle).map(|(start, found)| start..start + found.len())
-}
-
-fn matches(pattern: &Regex, text: &str) -> impl Iterator<Item = Span> {
-    let found = pattern.find_iter(text.as_bytes());
-    found.map(|found| text.floor_char_boundary(found.start())..text.ceil_char_boundary(found.end()))
 }
 
 /// Whether a `+` or `-` here could be a diff's mark.
@@ -204,16 +187,12 @@ fn is_in_authority(text: &str, at: usize) -> bool {
     authority.is_some_and(|(_, start)| !start.contains(['/', '?', '#', ';', '&', '"', '\'', ',']))
 }
 
-fn marked(spans: Vec<Span>, marker: &'static str) -> Vec<(Span, &'static str)> {
-    spans.into_iter().map(|span| (span, marker)).collect()
+fn hide<'a>(text: Cow<'a, str>, spans: Vec<Span>, marker: &str) -> Cow<'a, str> {
+    replace(text, spans.into_iter().map(|span| (span, marker)).collect())
 }
 
-/// Puts its marker in place of each span that `find` gives. Spans that overlap become one.
-fn replace<'a>(
-    text: Cow<'a, str>,
-    find: impl Fn(&str) -> Vec<(Span, &'static str)>,
-) -> Cow<'a, str> {
-    let mut spans = find(&text);
+/// Puts its marker in place of each span. Spans that overlap become one.
+fn replace<'a>(text: Cow<'a, str>, mut spans: Vec<(Span, &str)>) -> Cow<'a, str> {
     spans.retain(|(span, _)| !span.is_empty());
     if spans.is_empty() {
         return text;

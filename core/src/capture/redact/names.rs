@@ -1,29 +1,23 @@
 //! What a name says of its value.
 
-use std::sync::LazyLock;
+use super::Pattern;
 
-use regex::bytes::Regex;
+/// Every name that has a [`Kind`], among others, and the names of environment variables.
+pub(super) static CANDIDATE: Pattern = Pattern::new(
+    r"[\w.-]* (?i: pass | pwd | secret | token | key | auth | cred | pat | sig | salt ) [\w.-]*
+    | \b[A-Z][A-Z0-9_]{2,}\b",
+);
 
-use super::pattern;
+static PASSWORD: Pattern = Pattern::new(
+    r"(?: (?i: password | passwd | passphrase | (?:[_.-]|\A(?:db|pg|ssh)?)pass | [_-]pwd )
+    | [a-z]P(?:ass|wd) ) \z",
+);
 
-/// Every name that has a [`Kind`] holds one of these.
-pub(super) const STEMS: &str =
-    r"(?i: pass | pwd | secret | token | key | auth | cred | pat | sig | salt )";
-
-static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?: (?i: password | passwd | passphrase | (?:[_.-]|\A(?:db|pg|ssh)?)pass | [_-]pwd )
-        | [a-z]P(?:ass|wd) ) \z",
-    )
-});
-
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?: (?i: (?:secret|token)(?:[_-]?(?:access[_-]?)?key(?:_base)?)? | _auth
-        | (?:api|access|private|signing|encryption|master|account|service(?:[_-]?role)?)[_.-]?key )
-        | _PAT ) \z",
-    )
-});
+static SECRET: Pattern = Pattern::new(
+    r"(?: (?i: (?:secret|token)(?:[_-]?(?:access[_-]?)?key(?:_base)?)? | _auth
+    | (?:api|access|private|signing|encryption|master|account|service(?:[_-]?role)?)[_.-]?key )
+    | _PAT ) \z",
+);
 
 const CREDENTIAL_WORDS: &str = "password passwd passphrase pass pwd secret secrets token tokens \
     key keys apikey auth authorization credential credentials creds pat sig signature salt";
@@ -44,10 +38,10 @@ pub(super) enum Kind {
 }
 
 pub(super) fn kind(name: &str) -> Option<Kind> {
-    if PASSWORD.is_match(name.as_bytes()) {
+    if PASSWORD.is_match(name) {
         return Some(Kind::Password);
     }
-    if SECRET.is_match(name.as_bytes()) {
+    if SECRET.is_match(name) {
         return Some(Kind::Secret);
     }
     (speaks_of_credential(name) && !is_harmless(name)).then_some(Kind::Possible)

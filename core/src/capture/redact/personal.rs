@@ -2,13 +2,8 @@
 
 use std::cell::LazyCell;
 use std::net::Ipv4Addr;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
-
-use super::{
-    Span, before, is_in_authority, matches, occurrences, pattern, starts_line, word_before,
-};
+use super::{Pattern, Span, before, is_in_authority, occurrences, starts_line, word_before};
 
 /// AEP's corpus wants a tilde for every home. Alone, it would read as the user's own.
 const OTHER_HOME: &str = "[REDACTED:pii]~";
@@ -17,40 +12,33 @@ const LOGINS: &str =
     "root git deploy ubuntu ec2-user runner github node app vscode linuxbrew Shared";
 
 /// A name cannot start with a dot: `/home/../etc` is no home.
-static HOMES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"/(?:home|Users)/[\w\x80-\xff][\w\x80-\xff.@+-]*"));
+static HOMES: Pattern = Pattern::new(r"/(?:home|Users)/[\w\x80-\xff][\w\x80-\xff.@+-]*");
 
-static ADDRESS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\w[\w.%+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}"));
+static ADDRESS: Pattern =
+    Pattern::new(r"\w[\w.%+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}");
 
-static PHONE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\+\d{1,3}[\x20.-]?\(?\d{1,4}\)?(?:[\x20.-]?\d{2,4}){3,4}
-        | \(\d{3}\)\x20?\d{3}[\x20.-]\d{4}\b
-        | \b\d{3}[.-]\d{3}[.-]\d{4}\b",
-    )
-});
+static PHONE: Pattern = Pattern::new(
+    r"\+\d{1,3}[\x20.-]?\(?\d{1,4}\)?(?:[\x20.-]?\d{2,4}){3,4}
+    | \(\d{3}\)\x20?\d{3}[\x20.-]\d{4}\b
+    | \b\d{3}[.-]\d{3}[.-]\d{4}\b",
+);
 
 /// After one of these, `name@host` is where a command connects.
-static REMOTE_PROGRAMS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\b(?:(?:auto)?ssh|sshfs|ssh-copy-id|scp|[sl]?ftp|rsync|mosh|telnet|curl)[\x20\t]")
-});
+static REMOTE_PROGRAMS: Pattern = Pattern::new(
+    r"\b(?:(?:auto)?ssh|sshfs|ssh-copy-id|scp|[sl]?ftp|rsync|mosh|telnet|curl)[\x20\t]",
+);
 
 /// Senders that take no mail, such as the one in the trailer of an agent's commit.
-static NOBODY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\A(?i:no|do[_.-]?not)[_.-]?(?i:reply)@"));
+static NOBODY: Pattern = Pattern::new(r"\A(?i:no|do[_.-]?not)[_.-]?(?i:reply)@");
 
 /// The domains that RFC 2606 keeps for examples.
-static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i: [@.]example\.(?:com|org|net) | \.(?:example|test|invalid|localhost) )\z")
-});
+static RESERVED: Pattern =
+    Pattern::new(r"(?i: [@.]example\.(?:com|org|net) | \.(?:example|test|invalid|localhost) )\z");
 /// Such as `user@acme.com`, whose two halves both stand for any.
-static SAMPLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\A(?:new[._]?)?(?:user|test|admin|info|example|e?mail|name|you|me|foo|bar|from|to)\d*
-        @(?:example|test|acme|domain|e?mail|company|bar)\.(?:com|org|net)\z",
-    )
-});
+static SAMPLE: Pattern = Pattern::new(
+    r"(?i)\A(?:new[._]?)?(?:user|test|admin|info|example|e?mail|name|you|me|foo|bar|from|to)\d*
+    @(?:example|test|acme|domain|e?mail|company|bar)\.(?:com|org|net)\z",
+);
 
 /// Each home, with what stands for it.
 pub(super) fn homes(text: &str, own: Option<&str>) -> Vec<(Span, &'static str)> {
@@ -68,7 +56,7 @@ pub(super) fn homes(text: &str, own: Option<&str>) -> Vec<(Span, &'static str)> 
             || text[home.end..].starts_with(['*', '?', '[', '{', '$', '@', '+']);
         (home, if is_elsewhere { OTHER_HOME } else { "~" })
     });
-    let others = matches(&HOMES, text).filter(|home| {
+    let others = HOMES.spans(text).filter(|home| {
         is_whole(home) && !is_login(text[home.clone()].rsplit('/').next().unwrap_or_default())
     });
     // Of two spans with one start, the first gives the marker.
@@ -76,19 +64,19 @@ pub(super) fn homes(text: &str, own: Option<&str>) -> Vec<(Span, &'static str)> 
 }
 
 pub(super) fn contacts(text: &str) -> Vec<Span> {
-    let phones = matches(&PHONE, text).filter_map(|phone| {
+    let phones = PHONE.spans(text).filter_map(|phone| {
         let number = text[phone.clone()].strip_prefix('+');
         let is_mark = number.is_some() && starts_line(text, phone.start);
         let is_host = number.is_some_and(|number| number.parse::<Ipv4Addr>().is_ok());
         (!is_host).then_some(phone.start + usize::from(is_mark)..phone.end)
     });
-    let programs = LazyCell::new(|| matches(&REMOTE_PROGRAMS, text).collect::<Vec<_>>());
+    let programs = LazyCell::new(|| REMOTE_PROGRAMS.spans(text).collect::<Vec<_>>());
     let is_personal = |address: &Span| {
         let earlier = &programs[..programs.partition_point(|program| program.end <= address.start)];
         is_mailbox(text, address)
             && !earlier.last().is_some_and(|program| is_destination(text, program, address.start))
     };
-    matches(&ADDRESS, text).filter(is_personal).chain(phones).collect()
+    ADDRESS.spans(text).filter(is_personal).chain(phones).collect()
 }
 
 /// As against a login at a host, or a file such as `logo@2x.png`.
@@ -112,9 +100,9 @@ fn is_login(name: &str) -> bool {
 
 /// An address that a program or its tests make up. In a sentence, an example may be about someone.
 fn is_made_up(text: &str, address: &Span) -> bool {
-    let bytes = text[address.clone()].as_bytes();
+    let whole = &text[address.clone()];
     let is_literal = text[..address.start].trim_end_matches("mailto:").ends_with(['"', '\'']);
-    NOBODY.is_match(bytes) || SAMPLE.is_match(bytes) || (is_literal && RESERVED.is_match(bytes))
+    NOBODY.is_match(whole) || SAMPLE.is_match(whole) || (is_literal && RESERVED.is_match(whole))
 }
 
 /// Whether the address at `at` is where the program before it connects.

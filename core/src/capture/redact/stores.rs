@@ -1,39 +1,32 @@
 //! Secrets that are known by where they go: into a secret store, or to a program that reads a password.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use super::{Span, before, looks, matches, occurrences, pattern, word};
+use super::{Pattern, Span, before, looks, occurrences, word};
 
 /// Commands that take a secret on standard input, after one of [`VALUE_FLAGS`], or as `NAME=VALUE`.
-static STORE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b(?: secrets?[\x20:](?:set|put|create|add|update|import|bulk|versions\x20add)
-        | create\x20secret | (?:create|update|put)-secret(?:-value)? | put-parameter
-        | env[\x20:](?:add|set|update|create) | variable\x20(?:set|update) | config\x20set\x20--secret
-        | vault\x20(?:kv\x20(?:put|patch)|write) | secret-tool\x20store | pass\x20insert
-        | add-(?:generic|internet)-password | chpasswd | sudo\x20+-S )\b
-        | --(?:password-stdin|with-token|with-api-key|passphrase-fd)\b",
-    )
-});
+static STORE: Pattern = Pattern::new(
+    r"\b(?: secrets?[\x20:](?:set|put|create|add|update|import|bulk|versions\x20add)
+    | create\x20secret | (?:create|update|put)-secret(?:-value)? | put-parameter
+    | env[\x20:](?:add|set|update|create) | variable\x20(?:set|update) | config\x20set\x20--secret
+    | vault\x20(?:kv\x20(?:put|patch)|write) | secret-tool\x20store | pass\x20insert
+    | add-(?:generic|internet)-password | chpasswd | sudo\x20+-S )\b
+    | --(?:password-stdin|with-token|with-api-key|passphrase-fd)\b",
+);
 const VALUE_FLAGS: [&str; 7] =
     ["-b", "-w", "--body", "--value", "--secret-string", "--string-value", "<<<"];
 /// These also take `NAME VALUE`. The others' second word says where the secret goes.
 const BY_POSITION: [&str; 6] =
     ["secrets set", "env set", "env:set", "variable set", "variable update", "config set --secret"];
 
-static SOURCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:echo|printf)\x20"));
-static HERE_DOCUMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?:\A|[^<])<<-?\x20*['"]?[A-Za-z_]+"#));
+static SOURCE: Pattern = Pattern::new(r"\b(?:echo|printf)\x20");
+static HERE_DOCUMENT: Pattern = Pattern::new(r#"(?:\A|[^<])<<-?\x20*['"]?[A-Za-z_]+"#);
 /// The entries of a Kubernetes secret, which have any names.
-static MANIFEST_DATA: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?m)^[+\x20-]?(?:data|stringData):(?:\r?\n[+\x20-]?\x20{2,}[\w.-]+:\x20[^\n]*)+")
-});
+static MANIFEST_DATA: Pattern = Pattern::new(
+    r"(?m)^[+\x20-]?(?:data|stringData):(?:\r?\n[+\x20-]?\x20{2,}[\w.-]+:\x20[^\n]*)+",
+);
 
 pub(super) fn find(text: &str) -> Vec<Span> {
     let (mut found, mut read_to) = (Vec::new(), 0);
-    for store in matches(&STORE, text) {
+    for store in STORE.spans(text) {
         if store.start < read_to {
             continue;
         }
@@ -44,7 +37,7 @@ pub(super) fn find(text: &str) -> Vec<Span> {
         found.extend(here_document(text, store.start, read_to));
     }
     if text.contains("kind: Secret") {
-        let entries = matches(&MANIFEST_DATA, text).flat_map(|data| {
+        let entries = MANIFEST_DATA.spans(text).flat_map(|data| {
             let colons = occurrences(": ", &text[data.clone()]);
             colons.map(move |colon| data.start + colon.end)
         });
@@ -94,12 +87,12 @@ fn passed(text: &str, store: &str, arguments: &[Span]) -> Vec<Span> {
 /// What an `echo` or a `printf` sends down the pipeline that reaches `store`.
 fn piped(text: &str, store: usize) -> Vec<Span> {
     let earlier = before(text, store);
-    let line = earlier.rfind('|').map(|pipe| earlier[..pipe].trim_end_matches([' ', '\\', '\n']));
-    let Some(line) = line.map(|line| line.len()) else { return Vec::new() };
+    let Some(pipe) = earlier.rfind('|') else { return Vec::new() };
+    let line = earlier[..pipe].trim_end_matches([' ', '\\', '\n']).len();
     // A key can be far longer than a command.
     let from =
         text.ceil_char_boundary((store - earlier.len()).saturating_sub(word::LONGEST_SEARCHED));
-    let Some(source) = matches(&SOURCE, &text[from..store - earlier.len() + line]).last() else {
+    let Some(source) = SOURCE.spans(&text[from..store - earlier.len() + line]).last() else {
         return Vec::new();
     };
     let arguments: Vec<_> = word::arguments(text, from + source.end).collect();
@@ -123,7 +116,7 @@ fn here_document(text: &str, store: usize, end: usize) -> Vec<Span> {
     let start = store - before(text, store).rsplit('\n').next().unwrap_or_default().len();
     let near = &text[end..text.floor_char_boundary(end + word::LONGEST_SEARCHED)];
     let Some(body) = near.find('\n').map(|at| end + at + 1) else { return Vec::new() };
-    let Some(opening) = matches(&HERE_DOCUMENT, &text[start..body]).next() else {
+    let Some(opening) = HERE_DOCUMENT.spans(&text[start..body]).next() else {
         return Vec::new();
     };
     let last = text[start..][opening].rsplit(['<', '-', ' ', '\'', '"']).next().unwrap_or_default();

@@ -1,10 +1,6 @@
 //! Where a secret's value ends, and which of it may be hidden.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-
-use super::{Span, before, looks, matches, pattern};
+use super::{Pattern, Span, before, looks};
 
 /// A shell ends a bare word at any of these.
 const OPERATORS: &str = ";&|<>()`";
@@ -13,15 +9,13 @@ const OPERATORS: &str = ";&|<>()`";
 pub(super) const LONGEST_SEARCHED: usize = 4096;
 
 /// One word of a shell's command, after the blanks before it. A redirection's signs count as one.
-static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"\A(?:[\x20\t]|\\\r?\n)* (?:<<<)?
-        (?: '[^'\n]*' | "(?:[^"\\\n]|\\.)*" | \\[^\r\n] | [^\s;&|<>()`'"\\] )*"#,
-    )
-});
+static ARGUMENT: Pattern = Pattern::new(
+    r#"\A(?:[\x20\t]|\\\r?\n)* (?:<<<)?
+    (?: '[^'\n]*' | "(?:[^"\\\n]|\\.)*" | \\[^\r\n] | [^\s;&|<>()`'"\\] )*"#,
+);
 
 /// What stays in view within a value: quotes are no proof that `eval` or `ssh` will not run it.
-static SYNTAX: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\?[;&|<>`'"]+\x20* | /(?:\.\./)+"#));
+static SYNTAX: Pattern = Pattern::new(r#"\\?[;&|<>`'"]+\x20* | /(?:\.\./)+"#);
 
 /// Whether the word after a flag could be its secret, and not the next flag or a reference.
 pub(super) fn may_be_secret(word: &str) -> bool {
@@ -62,7 +56,7 @@ pub(super) fn values(
 /// The words from `start` to the end of their command, with their quotes.
 pub(super) fn arguments(text: &str, mut start: usize) -> impl Iterator<Item = Span> {
     std::iter::from_fn(move || {
-        let found = &text[start..][matches(&ARGUMENT, &text[start..]).next()?];
+        let found = &text[start..][ARGUMENT.spans(&text[start..]).next()?];
         let word = found.trim_start_matches([' ', '\t', '\\', '\r', '\n']);
         start += found.len();
         (!word.is_empty()).then_some(start - word.len()..start)
@@ -89,7 +83,7 @@ pub(super) fn hidden(text: &str, value: Span) -> Vec<Span> {
         return Vec::new();
     }
     let mut from = 0;
-    let gaps = matches(&SYNTAX, literal).chain(std::iter::once(literal.len()..literal.len()));
+    let gaps = SYNTAX.spans(literal).chain(std::iter::once(literal.len()..literal.len()));
     gaps.map(|gap| value.start + std::mem::replace(&mut from, gap.end)..value.start + gap.start)
         .collect()
 }
