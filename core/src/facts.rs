@@ -5,7 +5,7 @@ use serde_json::Value;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Facts {
-    pub(crate) kind: Kind,
+    pub(crate) kind: Act,
     pub(crate) tool: Option<String>,
     /// The agent asks because a path is outside the project.
     pub(crate) is_outside: bool,
@@ -26,38 +26,43 @@ pub(crate) struct Facts {
     pub(crate) lacks_arguments: bool,
 }
 
+/// The kinds of request.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Command,
-    Edit,
+#[non_exhaustive]
+pub enum Act {
+    /// Run a shell line.
+    Shell,
+    /// Read or search files.
     Read,
+    /// Create, change, move or delete files.
+    Edit,
+    /// Fetch a URL.
     Fetch,
+    /// Start a subagent.
     Subagent,
+    /// Approve a plan.
     Plan,
+    /// Any other tool.
     #[default]
-    Tool,
+    Other,
 }
 
-impl Kind {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Command,
-        Self::Edit,
-        Self::Read,
-        Self::Fetch,
-        Self::Subagent,
-        Self::Plan,
-        Self::Tool,
-    ];
+impl Act {
+    /// The one that has this name in events.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        use Act::{Edit, Fetch, Other, Plan, Read, Shell, Subagent};
+        [Shell, Read, Edit, Fetch, Subagent, Plan, Other].into_iter().find(|it| it.as_str() == name)
+    }
 
     pub(crate) fn as_str(self) -> &'static str {
         match self {
-            Self::Command => "command",
+            Self::Shell => "command",
             Self::Edit => "edit",
             Self::Read => "read",
             Self::Fetch => "fetch",
             Self::Subagent => "subagent",
             Self::Plan => "plan",
-            Self::Tool => "tool",
+            Self::Other => "tool",
         }
     }
 }
@@ -71,6 +76,12 @@ pub(crate) struct File {
     pub(crate) content: Option<String>,
     /// What `diff` is made of, while it has not been compared with the file.
     pub(crate) replacements: Vec<Replacement>,
+}
+
+impl File {
+    pub(crate) fn new(path: impl Into<String>, change: Change) -> Self {
+        Self { path: path.into(), change, ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -97,22 +108,22 @@ impl Facts {
         };
         self.arguments.is_some()
             || match self.kind {
-                Kind::Command => self.command.is_some() && !self.lacks_arguments,
-                Kind::Edit => !self.files.is_empty() && self.files.iter().all(is_told),
-                Kind::Read => !self.paths.is_empty(),
-                Kind::Fetch => self.url.is_some(),
-                Kind::Subagent => self.subagent.is_some(),
-                Kind::Plan => self.plan.is_some(),
-                Kind::Tool => false,
+                Act::Shell => self.command.is_some() && !self.lacks_arguments,
+                Act::Edit => !self.files.is_empty() && self.files.iter().all(is_told),
+                Act::Read => !self.paths.is_empty(),
+                Act::Fetch => self.url.is_some(),
+                Act::Subagent => self.subagent.is_some(),
+                Act::Plan => self.plan.is_some(),
+                Act::Other => false,
             }
     }
 
     pub(crate) fn access(&self) -> Option<&'static str> {
         match self.kind {
             _ if !self.is_outside => None,
-            Kind::Read => Some("read"),
-            Kind::Edit => Some("write"),
-            Kind::Command => Some("run"),
+            Act::Read => Some("read"),
+            Act::Edit => Some("write"),
+            Act::Shell => Some("run"),
             _ => None,
         }
     }

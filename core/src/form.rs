@@ -38,11 +38,17 @@ pub(crate) struct Choice {
     pub(crate) label: String,
     /// What the vendor gets, which redaction never touches.
     pub(crate) value: String,
-    pub(crate) description: Option<String>,
+    /// It may be empty.
+    pub(crate) description: String,
 }
 
-pub(crate) fn position_id(index: usize) -> String {
-    (index + 1).to_string()
+/// From each one's label, value and description.
+pub(crate) fn choices(options: impl Iterator<Item = [impl Into<String>; 3]>) -> Vec<Choice> {
+    let numbered = options.zip(1_usize..).map(|(option, position)| {
+        let [label, value, description] = option.map(Into::into);
+        Choice { id: position.to_string(), label, value, description }
+    });
+    numbered.collect()
 }
 
 pub(crate) fn label(heading: &str, text: &str) -> String {
@@ -50,6 +56,15 @@ pub(crate) fn label(heading: &str, text: &str) -> String {
 }
 
 impl Form {
+    pub(crate) fn new(title: Option<String>) -> Self {
+        Self { title, fields: Vec::new(), answerable: true }
+    }
+
+    pub(crate) fn add(&mut self, key: Option<&str>, label: String, required: bool, kind: Kind) {
+        let id = (self.fields.len() + 1).to_string();
+        self.fields.push(Field { id, key: key.map(str::to_owned), label, required, kind });
+    }
+
     /// The answers as the vendor takes them, or what is wrong with `values`.
     pub(crate) fn reply(&self, values: &Map<String, Value>) -> Result<Value, String> {
         if values.keys().any(|id| self.field(id).is_none()) {

@@ -69,6 +69,13 @@ impl Object {
         self
     }
 
+    pub(crate) fn maybe_object(self, key: &str, inner: Option<Self>) -> Self {
+        match inner {
+            Some(inner) => self.object(key, &inner),
+            None => self,
+        }
+    }
+
     pub(crate) fn list(mut self, key: &str, items: impl Iterator<Item = Self>) -> Self {
         let out = self.key(key);
         out.push('[');

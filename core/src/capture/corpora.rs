@@ -58,11 +58,8 @@ fn the_redaction_corpus_passes() {
 fn the_capture_gating_corpus_passes() {
     let redactor = Redactor::new(Redaction::default());
     for case in cases(&shared_json("fixtures/capture-gating/cases.json")["cases"]) {
-        let form = Form {
-            title: None,
-            fields: cases(&case["fields"]).iter().map(field).collect(),
-            answerable: true,
-        };
+        let fields = cases(&case["fields"]).iter().map(field).collect();
+        let form = Form { fields, ..Form::new(None) };
         let gate = Gate::new(case["ceiling"].as_str().unwrap().parse().unwrap(), &redactor);
         let gated: Map<_, _> = form.gate(case["values"].as_object().unwrap(), &gate);
         assert_eq!(Value::from(gated), case["expect"], "{}", case["name"]);
@@ -75,7 +72,7 @@ fn field(spec: &Value) -> Field {
         id: text(&choice["id"]),
         label: text(&choice["label"]),
         value: text(&choice["label"]),
-        description: None,
+        description: String::new(),
     };
     let kind = match spec["type"].as_str().unwrap() {
         "string" => Kind::Text,

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{calls, leniently};
-use crate::form::{self, Choice, Field, Form, Kind, position_id};
+use crate::form::{self, Choice, Form, Kind};
 use crate::moment::{Ask, Moment, ONCE_ALWAYS_REJECT, Permission, Text, Wants};
 
 #[derive(Deserialize)]
@@ -53,15 +53,11 @@ impl<'a> AskWire<'a> {
     pub(super) fn read(mut self) -> (Text<'a>, Box<Ask>) {
         let metadata: Value = leniently(self.metadata);
         let wants = if let Some(questions) = self.questions.take() {
-            let fields = questions.into_iter().enumerate().map(QuestionWire::read).collect();
-            Wants::Answers(Form { title: None, fields, answerable: true })
+            Wants::Answers(read_questions(questions))
         } else if let Some(fields) = self.fields.take() {
             let is_question = metadata["kind"] == "question";
-            Wants::Answers(read_form(
-                self.title.take().filter(|_| !is_question),
-                fields,
-                is_question,
-            ))
+            let title = self.title.take().filter(|_| !is_question);
+            Wants::Answers(read_form(title, fields, is_question))
         } else if let Some(actions) = self.actions.take() {
             Wants::Suggestion(suggestion(self.text.take(), actions))
         } else {
@@ -107,25 +103,13 @@ impl<'a> AskWire<'a> {
 
 /// Kilo's offer of a next step. The person is shown the prompt that each action would send.
 fn suggestion(text: Option<String>, actions: Vec<ChoiceWire>) -> Form {
-    let numbered = actions.into_iter().enumerate();
-    let actions = numbered.map(|(index, action)| ChoiceWire {
-        value: Some(index.to_string()),
-        description: Some(label(action.description.clone(), action.prompt.clone())),
-        ..action
-    });
-    let kind = Kind::Select { choices: choices(actions.collect()), multi: false, other: false };
-    let field = Field {
-        id: position_id(0),
-        key: None,
-        label: text.unwrap_or_default(),
-        required: true,
-        kind,
-    };
-    Form {
-        title: Some("A suggestion for what to do next".into()),
-        fields: vec![field],
-        answerable: true,
-    }
+    let choices = form::choices(actions.into_iter().enumerate().map(|(index, action)| {
+        [action.label, index.to_string(), label(action.description, action.prompt)]
+    }));
+    let kind = Kind::Select { choices, multi: false, other: false };
+    let mut form = Form::new(Some("A suggestion for what to do next".into()));
+    form.add(None, text.unwrap_or_default(), true, kind);
+    form
 }
 
 #[derive(Deserialize)]
@@ -143,11 +127,9 @@ pub(super) struct ReplyWire<'a> {
 impl<'a> ReplyWire<'a> {
     pub(super) fn read(self, name: &str) -> (Option<Text<'a>>, Moment<'a>) {
         let reply = self.reply.or(self.index.map(|index| json!([[index.to_string()]])));
-        let moment = match name.ends_with(".replied") || name.ends_with(".accepted") {
-            true => Moment::Replied { request: self.request, reply: reply.unwrap_or_default() },
-            false => Moment::Declined { request: self.request },
-        };
-        (Some(self.session), moment)
+        let is_answered = name.ends_with(".replied") || name.ends_with(".accepted");
+        let reply = is_answered.then(|| reply.unwrap_or_default());
+        (Some(self.session), Moment::settled(self.request, reply))
     }
 }
 
@@ -161,20 +143,14 @@ struct QuestionWire {
     custom: Option<bool>,
 }
 
-impl QuestionWire {
-    fn read((index, question): (usize, Self)) -> Field {
-        Field {
-            id: position_id(index),
-            key: None,
-            label: label(question.header, question.question),
-            required: true,
-            kind: Kind::Select {
-                choices: choices(question.options),
-                multi: question.multiple.unwrap_or(false),
-                other: question.custom.unwrap_or(true),
-            },
-        }
+fn read_questions(questions: Vec<QuestionWire>) -> Form {
+    let mut form = Form::new(None);
+    for QuestionWire { question, header, options, multiple, custom } in questions {
+        let (multi, other) = (multiple.unwrap_or(false), custom.unwrap_or(true));
+        let kind = Kind::Select { choices: choices(options), multi, other };
+        form.add(None, label(header, question), true, kind);
     }
+    form
 }
 
 #[derive(Deserialize)]
@@ -197,8 +173,8 @@ struct FieldWire {
 }
 
 fn read_form(title: Option<String>, wire: Vec<FieldWire>, is_question: bool) -> Form {
-    let mut form = Form { title, fields: Vec::new(), answerable: true };
-    for (index, field) in wire.into_iter().enumerate() {
+    let mut form = Form::new(title);
+    for field in wire {
         let kind = match (field.kind.as_str(), field.options) {
             (kind @ ("string" | "multiselect"), Some(options)) => Kind::Select {
                 choices: choices(options),
@@ -218,13 +194,9 @@ fn read_form(title: Option<String>, wire: Vec<FieldWire>, is_question: bool) -> 
             }
         };
         let is_conditional = field.when.is_some_and(|conditions| !conditions.is_empty());
-        form.fields.push(Field {
-            id: position_id(index),
-            label: label(field.title.or_else(|| Some(field.key.clone())), field.description),
-            key: Some(field.key),
-            required: field.required.unwrap_or(is_question) && !is_conditional,
-            kind,
-        });
+        let required = field.required.unwrap_or(is_question) && !is_conditional;
+        let label = label(field.title.or_else(|| Some(field.key.clone())), field.description);
+        form.add(Some(&field.key), label, required, kind);
     }
     form
 }
@@ -238,12 +210,9 @@ struct ChoiceWire {
 }
 
 fn choices(options: Vec<ChoiceWire>) -> Vec<Choice> {
-    let choices = options.into_iter().enumerate().map(|(index, choice)| {
-        let ChoiceWire { label, value, description, .. } = choice;
-        let value = value.unwrap_or_else(|| label.clone());
-        Choice { id: position_id(index), value, label, description }
-    });
-    choices.collect()
+    form::choices(options.into_iter().map(|ChoiceWire { label, value, description, .. }| {
+        [label.clone(), value.unwrap_or(label), description.unwrap_or_default()]
+    }))
 }
 
 fn label(heading: Option<String>, text: Option<String>) -> String {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::values::member;
-use crate::facts::{Change, Facts, File, Kind, hunks, replacement, starts_empty};
+use crate::facts::{Act, Change, Facts, File, hunks, replacement, starts_empty};
 
 /// What an ask tells by itself.
 pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Facts {
@@ -19,10 +19,10 @@ pub(super) fn of_ask(action: &str, resources: &[String], metadata: &Value) -> Fa
         facts.command = Some(Vec::from_iter(commands.iter().filter_map(Value::as_str)).join("\n"));
     }
     match (facts.kind, metadata["files"].as_array()) {
-        (Kind::Edit, Some(files)) => facts.files = files.iter().map(file).collect(),
-        (Kind::Edit, None) => facts.files.extend(path.map(|_| file(metadata))),
-        (Kind::Fetch, _) => facts.url = member(metadata, &["url"]),
-        (kind, _) if kind == Kind::Read || facts.is_outside => {
+        (Act::Edit, Some(files)) => facts.files = files.iter().map(file).collect(),
+        (Act::Edit, None) => facts.files.extend(path.map(|_| file(metadata))),
+        (Act::Fetch, _) => facts.url = member(metadata, &["url"]),
+        (kind, _) if kind == Act::Read || facts.is_outside => {
             facts.paths = path.map_or_else(|| resources.to_vec(), |path| vec![path]);
         }
         _ => {}
@@ -39,15 +39,15 @@ pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
     let mut says_all = kind(tool) == facts.kind;
     match facts.kind {
         _ if !says_all => {}
-        Kind::Command => {
+        Act::Shell => {
             facts.command = facts.command.take().or(argument(&["command"]));
             facts.folder = argument(&["workdir", "cwd"]);
             facts.description = argument(&["description"]);
         }
-        Kind::Edit => {
+        Act::Edit => {
             let replaced = argument(&["oldString"]).zip(argument(&["newString"]));
             if facts.files.is_empty() {
-                facts.files.extend(path.map(|path| File { path, ..File::default() }));
+                facts.files.extend(path.map(|path| File::new(path, Change::Edit)));
             }
             if let [file] = &mut facts.files[..] {
                 match argument(&["content"]) {
@@ -62,15 +62,15 @@ pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
                 }
             }
         }
-        Kind::Read if tool == "read" => {
+        Act::Read if tool == "read" => {
             facts.paths = path.map_or(facts.paths.clone(), |path| vec![path])
         }
-        Kind::Fetch => facts.url = facts.url.take().or(argument(&["url"])),
-        Kind::Subagent => {
+        Act::Fetch => facts.url = facts.url.take().or(argument(&["url"])),
+        Act::Subagent => {
             facts.description = argument(&["description"]);
             facts.subagent = argument(&["subagent_type", "agent"]).zip(argument(&["prompt"]));
         }
-        Kind::Read | Kind::Plan | Kind::Tool => says_all = false,
+        Act::Read | Act::Plan | Act::Other => says_all = false,
     }
     if !says_all || !facts.tell_enough() {
         facts.arguments = Some(arguments);
@@ -78,14 +78,14 @@ pub(super) fn add_call(facts: &mut Facts, tool: &str, arguments: Value) {
 }
 
 /// Of a tool, or of the permission that has its name.
-pub(super) fn kind(name: &str) -> Kind {
+pub(super) fn kind(name: &str) -> Act {
     match name {
-        "bash" | "shell" | "background_process" => Kind::Command,
-        "edit" | "write" | "patch" | "apply_patch" | "multiedit" => Kind::Edit,
-        "read" | "list" | "glob" | "grep" => Kind::Read,
-        "webfetch" => Kind::Fetch,
-        "task" | "subagent" => Kind::Subagent,
-        _ => Kind::Tool,
+        "bash" | "shell" | "background_process" => Act::Shell,
+        "edit" | "write" | "patch" | "apply_patch" | "multiedit" => Act::Edit,
+        "read" | "list" | "glob" | "grep" => Act::Read,
+        "webfetch" => Act::Fetch,
+        "task" | "subagent" => Act::Subagent,
+        _ => Act::Other,
     }
 }
 

@@ -65,11 +65,8 @@ pub(crate) fn recent(json: &str) -> Result<Vec<Recent>> {
 
 pub(crate) fn busy(json: &str) -> Result<BTreeSet<String>> {
     let statuses: BTreeMap<String, Status<'_>> = unwrap(json)?;
-    Ok(statuses
-        .into_iter()
-        .filter(|(_, status)| &*status.kind != "idle")
-        .map(|(session, _)| session)
-        .collect())
+    let busy = statuses.into_iter().filter(|(_, status)| &*status.kind != "idle");
+    Ok(busy.map(|(session, _)| session).collect())
 }
 
 /// Each ask with its session.

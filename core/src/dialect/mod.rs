@@ -47,7 +47,7 @@ pub(crate) use routes::{
     Action, Address, Listing, Read, STREAM_ROUTES, error_message, refusal_in_success,
 };
 
-use crate::moment::{Exit, Fault, Frame, Text, Todo, Usage};
+use crate::moment::{Exit, Fault, Frame, Todo, Usage};
 use values::leniently;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -141,17 +141,12 @@ pub(crate) fn text(bytes: &[u8]) -> Result<Cow<'_, str>, std::str::Utf8Error> {
     Ok(text)
 }
 
-fn fault(kind: Option<&Text<'_>>, message: Option<&Text<'_>>, status: Option<u64>) -> Fault {
+fn fault(kind: Option<&str>, message: Option<&str>, status: Option<u64>) -> Fault {
     let refusals = ["The user rejected permission", "The user declined", "The user dismissed"];
-    let words = message.map_or("", |message| message.trim_start_matches("Error: "));
-    let is_refusal = kind.is_some_and(|kind| &**kind == "permission.rejected")
-        || refusals.iter().any(|start| words.starts_with(start));
-    Fault {
-        kind: kind.map(|kind| Text::owned(kind)),
-        message: message.map(|message| Text::owned(message)),
-        status,
-        is_refusal,
-    }
+    let words = message.unwrap_or_default().trim_start_matches("Error: ");
+    let is_refusal =
+        kind == Some("permission.rejected") || refusals.iter().any(|it| words.starts_with(it));
+    Fault { status, is_refusal, ..Fault::new(kind, message) }
 }
 
 #[derive(Default, Deserialize)]
@@ -191,10 +186,9 @@ struct ToolMetadata<'a> {
 
 impl ToolMetadata<'_> {
     fn exit(&self) -> Exit {
-        match self.exit.map(|exit| (exit.get(), exit.get().parse())) {
-            Some(("null", _)) => Exit::Killed,
-            Some((_, Ok(code))) if code != 0 => Exit::Code(code),
-            _ => Exit::Clean,
+        match self.exit.map(RawValue::get) {
+            Some("null") => Exit::Killed,
+            code => Exit::with(code.and_then(|code| code.parse().ok())),
         }
     }
 }
@@ -206,7 +200,7 @@ fn even_if_null<'a, D: serde::Deserializer<'a>>(
 }
 
 /// What a tool of this name is to each family of agents.
-pub(crate) fn kinds_of_tool(name: &str) -> [crate::facts::Kind; 2] {
+pub(crate) fn kinds_of_tool(name: &str) -> [crate::facts::Act; 2] {
     [calls::kind(name), hooks::kind(name)]
 }
 

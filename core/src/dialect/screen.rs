@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::hooks::{self, Event};
 use super::{calls, text};
 use crate::Profile;
-use crate::facts::{Facts, Kind};
+use crate::facts::{Act, Facts};
 use crate::moment::Permission;
 use crate::policy::Screen;
 use crate::profile::Hooked;
@@ -87,22 +87,18 @@ impl Call {
     pub(crate) fn permission(&self, profile: &Profile) -> Option<Box<Permission>> {
         let Self { folder, tool_name: tool, tool_input: input, .. } = self;
         if let Some(agent) = profile.hooked() {
-            // Some versions of Copilot give the arguments as a string, of JSON or of a patch.
-            let quoted =
-                input.as_str().map(|text| text.parse().unwrap_or(json!({ "input": text })));
-            let input = quoted.as_ref().unwrap_or(input);
-            return hooks::permission(agent, tool, input, folder.as_deref());
+            let input = hooks::unquoted(input.clone());
+            return hooks::permission(agent, tool, &input, folder.as_deref());
         }
         let mut facts =
             Facts { kind: calls::kind(tool), tool: Some(tool.clone()), ..Facts::default() };
-        if let Some(patch) = input["patchText"].as_str().filter(|_| facts.kind == Kind::Edit) {
+        if let Some(patch) = input["patchText"].as_str().filter(|_| facts.kind == Act::Edit) {
             // Its patches have Codex's form.
             facts.files = hooks::patch(patch);
         }
         calls::add_call(&mut facts, tool, input.clone());
         let summary = facts.files.first().map(|file| &file.path).or(facts.paths.first()).cloned();
-        let asked =
-            Permission { summary, ..Permission::allow_or_deny(tool.clone(), facts, Vec::new()) };
+        let asked = Permission { summary, ..Permission::allow_or_deny(tool, facts) };
         (tool != "question").then(|| Box::new(asked))
     }
 }

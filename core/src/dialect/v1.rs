@@ -45,21 +45,36 @@ pub(super) fn decode<'a, D: Deserializer<'a>>(
         | "question.rejected"
         | "suggestion.accepted"
         | "suggestion.dismissed") => ReplyWire::deserialize(body)?.read(name),
-        name @ ("session.status"
-        | "session.idle"
-        | "session.error"
-        | "session.compacted"
-        | "todo.updated"
-        | "file.edited"
-        | "command.executed"
-        | "server.instance.disposed") => {
-            let mut small = Small::deserialize(body)?;
-            frame.directory = small.directory.take();
-            (small.session.take(), small.read(name))
-        }
-        name => (Other::deserialize(body)?.session(name), Moment::Other),
+        name => match reader(name) {
+            Some(read) => {
+                let mut small = Small::deserialize(body)?;
+                frame.directory = small.directory.take();
+                (small.session.take(), read(small))
+            }
+            None => (Other::deserialize(body)?.session(name), Moment::Other),
+        },
     };
     Ok(())
+}
+
+/// How to read each event whose body is a field or two.
+fn reader(name: &str) -> Option<for<'a> fn(Small<'a>) -> Moment<'a>> {
+    Some(match name {
+        "session.status" => |body| body.status.map_or(Moment::Other, Status::read),
+        "session.idle" => |_| Moment::Idle { as_status: false, outcome: None },
+        "session.error" => |body| {
+            let fault = body.error.unwrap_or_default().fault();
+            Moment::Error { aborted: fault.kind.as_deref() == Some(ABORTED), fault }
+        },
+        "session.compacted" => |_| Moment::Compacted { trigger: None, usage: Default::default() },
+        "todo.updated" => |body| Moment::Todos(body.todos.unwrap_or_default()),
+        "file.edited" => |body| Moment::FileEdited { path: body.file },
+        "command.executed" => {
+            |Small { name, arguments, .. }| Moment::CommandExecuted { name, arguments }
+        }
+        "server.instance.disposed" => |_| Moment::Disposed,
+        _ => return None,
+    })
 }
 
 pub(super) fn ask(wire: AskWire<'_>) -> (Option<Text<'_>>, Moment<'_>) {
@@ -142,7 +157,7 @@ struct ErrorData<'a> {
 impl ErrorWire<'_> {
     pub(super) fn fault(&self) -> Fault {
         let ErrorData { message, status } = leniently(self.data);
-        fault(self.name.as_ref(), message.as_ref(), status)
+        fault(self.name.as_deref(), message.as_deref(), status)
     }
 }
 
@@ -226,9 +241,11 @@ impl<'a> Part<'a> {
                     exit: leniently::<ToolMetadata<'_>>(state.metadata).exit(),
                     todos: None,
                 },
-                "error" => {
-                    Stage::Failed(fault(None, leniently::<Option<_>>(state.error).as_ref(), None))
-                }
+                "error" => Stage::Failed(fault(
+                    None,
+                    leniently::<Option<Text<'_>>>(state.error).as_deref(),
+                    None,
+                )),
                 _ => return None,
             };
             let millis = time.end.zip(time.start).map(|(end, start)| (end - start) as u64);
@@ -239,7 +256,6 @@ impl<'a> Part<'a> {
     }
 }
 
-/// The events whose bodies are a field or two.
 #[derive(Deserialize)]
 struct Small<'a> {
     #[serde(borrow, rename = "sessionID")]
@@ -261,29 +277,13 @@ pub(super) struct Status<'a> {
     message: Option<Text<'a>>,
 }
 
-impl<'a> Small<'a> {
-    fn read(self, name: &str) -> Moment<'a> {
-        match (name, self.status) {
-            ("session.status", Some(Status { kind, attempt, message })) => match &*kind {
-                "busy" => Moment::Busy,
-                "retry" => Moment::Retry { attempt: attempt.unwrap_or_default(), message },
-                "idle" => Moment::Idle { as_status: true, outcome: None },
-                _ => Moment::Other,
-            },
-            ("session.idle", _) => Moment::Idle { as_status: false, outcome: None },
-            ("session.error", _) => {
-                let fault = self.error.unwrap_or_default().fault();
-                Moment::Error { aborted: fault.kind.as_deref() == Some(ABORTED), fault }
-            }
-            ("session.compacted", _) => {
-                Moment::Compacted { trigger: None, usage: Default::default() }
-            }
-            ("todo.updated", _) => Moment::Todos(self.todos.unwrap_or_default()),
-            ("file.edited", _) => Moment::FileEdited { path: self.file },
-            ("command.executed", _) => {
-                Moment::CommandExecuted { name: self.name, arguments: self.arguments }
-            }
-            ("server.instance.disposed", _) => Moment::Disposed,
+impl<'a> Status<'a> {
+    fn read(self) -> Moment<'a> {
+        let Self { kind, attempt, message } = self;
+        match &*kind {
+            "busy" => Moment::Busy,
+            "retry" => Moment::Retry { attempt: attempt.unwrap_or_default(), message },
+            "idle" => Moment::Idle { as_status: true, outcome: None },
             _ => Moment::Other,
         }
     }

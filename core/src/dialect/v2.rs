@@ -75,12 +75,9 @@ fn reader(name: &str) -> Option<for<'a> fn(Data<'a>) -> Moment<'a>> {
             attempt: data.attempt.unwrap_or_default().saturating_sub(1),
             message: data.fault().message,
         },
-        "step.ended" | "step.failed" => |data| Moment::Answer {
-            id: data.message.unwrap_or_default(),
-            usage: usage(data.tokens, data.cost),
-            aborted: false,
-            is_summary: false,
-        },
+        "step.ended" | "step.failed" => {
+            |data| Moment::tokens(data.message.unwrap_or_default(), usage(data.tokens, data.cost))
+        }
         "compaction.ended" => {
             |data| Moment::Compacted { trigger: data.reason, usage: usage(data.tokens, data.cost) }
         }
@@ -171,7 +168,7 @@ pub(super) struct ErrorWire<'a> {
 
 impl ErrorWire<'_> {
     pub(super) fn fault(&self) -> Fault {
-        fault(self.kind.as_ref(), self.message.as_ref(), self.status)
+        fault(self.kind.as_deref(), self.message.as_deref(), self.status)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::facts::{Change, Facts, File};
 use crate::form::{Form, Kind};
 use crate::json::Object;
 use crate::limits;
-use crate::moment::{Ask, AskKind, Permission};
+use crate::moment::{Ask, AskKind, Permission, Wants};
 
 pub(crate) const DETAIL: &str = "x.tapline.attention.detail";
 /// A title or a project's name is a line, however long the agent made it.
@@ -63,20 +63,20 @@ impl Mapper {
             .maybe_text("folder", names.text(setting.directory.filter(|_| names_no_folder)))
             .maybe_text("call_id", ask.call.as_deref().map(capture::name))
             .maybe_text("remedy", setting.remedy.filter(|_| !setting.is_answerable));
-        let (data, lacks) = match (ask.permission(), ask.form()) {
-            (Some(asked), _) => {
+        let (data, lacks) = match &ask.wants {
+            Wants::Permission(asked) => {
                 let lacks = match asked.facts.files.len() > limits::FILES_PER_REQUEST {
                     true => Some("cut"),
                     false => (!asked.facts.tell_enough()).then_some("arguments"),
                 };
                 (self.permission_detail(data, asked, setting, &gate), lacks)
             }
-            (_, form) => {
+            Wants::Answers(form) | Wants::Suggestion(form) => {
                 let data = data
                     .text("kind", "question")
                     .flag("declinable", setting.is_answerable)
                     .flag("optional", ask.kind() == AskKind::Suggestion);
-                (form.into_iter().fold(data, |data, form| with_choices(data, form, &gate)), None)
+                (with_choices(data, form, &gate), None)
             }
         };
         let mut omissions = gate.omissions();
@@ -97,8 +97,12 @@ impl Mapper {
         let always = asked.offers_always().then(|| self.always(asked));
         let paths = paths.iter().take(limits::FILES_PER_REQUEST);
         let command = command.as_deref().or(asked.summary.as_deref().filter(|_| kind == "command"));
+        let subagent = |(kind, task): &(String, String)| {
+            let data = Object::new().text("type", &gate.text(Some(kind))?);
+            Some(data.text("prompt", &gate.text(Some(task))?))
+        };
         // The short texts go first, so that a long one cannot leave them no room.
-        let mut data = data
+        let data = data
             .text("kind", kind)
             .text("tool", capture::name(tool.as_ref().unwrap_or(&asked.action)))
             .text("action", capture::name(&asked.action))
@@ -110,17 +114,10 @@ impl Mapper {
             .maybe_text("url", gate.text(url.as_deref()))
             .any("paths", &Vec::from_iter(paths.filter_map(|path| gate.text(Some(path)))))
             .maybe_text("command", gate.text(command))
-            .maybe_text("description", gate.text(description.as_deref()));
-        if !asked.takes_reason {
-            data = data.value("reasons", &false);
-        }
-        if let Some((kind, task)) = &facts.subagent
-            && let Some((kind, task)) = gate.text(Some(kind)).zip(gate.text(Some(task)))
-        {
-            data =
-                data.object("subagent", &Object::new().text("type", &kind).text("prompt", &task));
-        }
-        data = data.maybe_text("plan", gate.text(facts.plan.as_deref()));
+            .maybe_text("description", gate.text(description.as_deref()))
+            .maybe_value("reasons", (!asked.takes_reason).then_some(false))
+            .maybe_object("subagent", facts.subagent.as_ref().and_then(subagent))
+            .maybe_text("plan", gate.text(facts.plan.as_deref()));
         with_files(data, &facts.files, gate)
             .maybe_value("arguments", facts.arguments.clone().and_then(|all| gate.value(all)))
     }
@@ -168,10 +165,8 @@ fn with_choices(data: Object, form: &Form, gate: &Gate<'_>) -> Object {
     let mut described = BTreeMap::<_, BTreeMap<_, _>>::new();
     for field in &form.fields {
         let Kind::Select { choices, .. } = &field.kind else { continue };
-        for choice in choices {
-            if let Some(text) =
-                gate.text(choice.description.as_deref().filter(|text| !text.is_empty()))
-            {
+        for choice in choices.iter().filter(|choice| !choice.description.is_empty()) {
+            if let Some(text) = gate.text(Some(&choice.description)) {
                 described.entry(&field.id).or_default().insert(&choice.id, text);
             }
         }

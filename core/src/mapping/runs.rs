@@ -35,11 +35,8 @@ impl Mapper {
 
     /// `usage` with its cost, which is the agent's own or else an estimate for its model or the session's.
     pub(crate) fn priced(&self, usage: Usage, model: Option<Model>) -> Usage {
-        if self.profile.tells_prices {
-            usage
-        } else {
-            self.prices.estimate(usage, usage.model.or(model))
-        }
+        let model = usage.model.or(model);
+        if self.profile.tells_prices { usage } else { self.prices.estimate(usage, model) }
     }
 
     fn with_usage(&self, data: Object, usage: Usage) -> Object {
@@ -55,7 +52,7 @@ impl Mapper {
         }
         let context =
             usage.context.map(|(used, size)| Object::new().count("used", used).count("size", size));
-        context.iter().fold(data, |data, context| data.object("context", context))
+        data.maybe_object("context", context)
     }
 
     /// Endings are `notice` or above, so that pressure never leaves a consumer with an open run.

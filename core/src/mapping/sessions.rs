@@ -17,11 +17,10 @@ impl Mapper {
         let client = Object::new()
             .text("name", self.profile.name)
             .maybe_text("version", info.version.as_deref().map(capture::name));
-        let mut data = Object::new().object("client", &client);
-        if let Some(parent) = &info.parent {
-            data = data.object("parent", &Object::new().text("session", capture::name(parent)));
-        }
-        data = (info.settings.iter())
+        let parent =
+            info.parent.as_ref().map(|it| Object::new().text("session", capture::name(it)));
+        let data = Object::new().object("client", &client).maybe_object("parent", parent);
+        let data = (info.settings.iter())
             .fold(data, |data, (key, word)| data.text(key, capture::name(word)))
             .maybe_text("label", gate.text(info.title.as_deref()))
             .maybe_text("cwd", gate.text(directory));

@@ -42,10 +42,9 @@ impl Mapper {
     }
 
     pub(crate) fn task<'a>(&self, id: &'a str, title: &str, is_completed: bool) -> Draft<'a> {
-        let (gate, mut data) = (self.gate(), Object::new());
-        if let Some(title) = gate.text(Some(title)) {
-            data = data.object("task", &Object::new().text("id", id).text("title", &title));
-        }
+        let gate = self.gate();
+        let task = gate.text(Some(title)).map(|it| Object::new().text("id", id).text("title", &it));
+        let data = Object::new().maybe_object("task", task);
         let kind = if is_completed { "progress.task.completed" } else { "progress.task.planned" };
         Draft::new(kind, Severity::Info, data, &gate).about(id)
     }

@@ -47,7 +47,7 @@ impl Mapper {
         input: Option<&RawValue>,
     ) -> Draft<'a> {
         let gate = self.gate();
-        let data = with_content(call.data(), ARGUMENTS, input, &gate);
+        let data = ARGUMENTS.add_to(call.data(), input, &gate);
         Draft::new("tool.requested", Severity::Info, data, &gate).about(capture::name(&call.name))
     }
 
@@ -63,7 +63,7 @@ impl Mapper {
             Exit::Code(code) => call.data().text("status", &format!("exit {code}")),
             Exit::Killed => call.data().text("status", "killed"),
         };
-        let data = with_content(data, RESULT, output, &gate);
+        let data = RESULT.add_to(data, output, &gate);
         Draft::new("tool.completed", Severity::Info, data, &gate).about(capture::name(&call.name))
     }
 
@@ -74,20 +74,18 @@ impl Mapper {
     }
 }
 
-fn with_content(
-    data: Object,
-    kind: Content,
-    content: Option<&RawValue>,
-    gate: &Gate<'_>,
-) -> Object {
-    let Content { keys: [digest_key, redacted_key, full_key], shape } = kind;
-    let Some(content) = content else { return data };
-    let data = data.maybe_text(digest_key, gate.digest(content.get()));
-    if gate.ceiling() < Capture::Redacted {
-        return data;
+impl Content {
+    fn add_to(&self, data: Object, content: Option<&RawValue>, gate: &Gate<'_>) -> Object {
+        let Some(content) = content else { return data };
+        let [digest_key, redacted_key, full_key] = self.keys;
+        let data = data.maybe_text(digest_key, gate.digest(content.get()));
+        let key = match gate.ceiling() {
+            Capture::None | Capture::Metadata => return data,
+            Capture::Redacted => redacted_key,
+            Capture::Full => full_key,
+        };
+        let value = serde_json::from_str(content.get())
+            .unwrap_or_else(|_| "[CUT: nested past the limit of 128 levels]".into());
+        data.maybe_value(key, gate.value(value).map(self.shape))
     }
-    let value = serde_json::from_str(content.get())
-        .unwrap_or_else(|_| "[CUT: nested past the limit of 128 levels]".into());
-    let key = if gate.ceiling() == Capture::Full { full_key } else { redacted_key };
-    data.maybe_value(key, gate.value(value).map(shape))
 }

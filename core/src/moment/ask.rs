@@ -41,10 +41,6 @@ impl Ask {
         }
     }
 
-    pub(crate) fn for_terminal(self, remedy: Option<&'static str>) -> Self {
-        Self { terminal_only: Some(remedy), ..self }
-    }
-
     pub(crate) fn is_held(&self) -> bool {
         self.permission().is_some_and(|asked| asked.is_held)
     }
@@ -91,14 +87,14 @@ pub(crate) struct Permission {
 }
 
 impl Permission {
-    /// One of an agent that says all in the request. `grants` are clauses, for an "always".
-    pub(crate) fn allow_or_deny(action: String, facts: Facts, grants: Vec<String>) -> Self {
+    /// One of an agent that says all in the request.
+    pub(crate) fn allow_or_deny(action: &str, facts: Facts) -> Self {
         Self {
-            action,
+            action: action.to_owned(),
             summary: None,
             resources: Vec::new(),
-            options: if grants.is_empty() { ALLOW_DENY } else { ALLOW_ALWAYS_DENY },
-            grants,
+            options: ALLOW_DENY,
+            grants: Vec::new(),
             grants_last: None,
             settles: &[],
             is_held: false,
@@ -106,6 +102,13 @@ impl Permission {
             needs_person: false,
             facts,
             read_call: |_, _, _| {},
+        }
+    }
+
+    /// Offers an "always" that does what these clauses say, if there are any.
+    pub(crate) fn grant(&mut self, clauses: Vec<String>) {
+        if !clauses.is_empty() {
+            (self.grants, self.options) = (clauses, ALLOW_ALWAYS_DENY);
         }
     }
 

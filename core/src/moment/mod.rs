@@ -166,6 +166,14 @@ impl<'a> Moment<'a> {
         Self::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
     }
 
+    /// The end of an ask. Without a `reply`, it was declined.
+    pub(crate) fn settled(request: Text<'a>, reply: Option<Value>) -> Self {
+        match reply {
+            Some(reply) => Self::Replied { request, reply },
+            None => Self::Declined { request },
+        }
+    }
+
     /// The end of a run, from an agent that says how it ended.
     pub(crate) fn ended(outcome: Outcome) -> Self {
         Self::Idle { as_status: true, outcome: Some(outcome) }
@@ -260,6 +268,12 @@ pub(crate) struct Fault {
     pub(crate) is_refusal: bool,
 }
 
+impl Fault {
+    pub(crate) fn new(kind: Option<&str>, message: Option<&str>) -> Self {
+        Self { kind: kind.map(Text::owned), message: message.map(Text::owned), ..Self::default() }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Tool<'a> {
     pub(crate) call: Text<'a>,
@@ -312,6 +326,12 @@ pub(crate) enum Exit {
     Clean,
     Code(i64),
     Killed,
+}
+
+impl Exit {
+    pub(crate) fn with(code: Option<i64>) -> Self {
+        code.filter(|code| *code != 0).map_or(Self::Clean, Self::Code)
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::dialect;
-use crate::facts::{Change, Facts, File, Kind};
+use crate::dialect::values::{list, string, word};
+use crate::facts::{Act, Change, Facts, File};
 use crate::moment::Permission;
 
 /// Parts of the names of the arguments that are taken for paths.
@@ -39,76 +40,38 @@ pub struct Case {
     pub doubt: Option<&'static str>,
 }
 
-/// The kinds of request.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Act {
-    /// Run a shell line.
-    Shell,
-    /// Read or search files.
-    Read,
-    /// Create, change, move or delete files.
-    Edit,
-    /// Fetch a URL.
-    Fetch,
-    /// Start a subagent.
-    Subagent,
-    /// Approve a plan.
-    Plan,
-    /// Any other tool.
-    #[default]
-    Other,
-}
-
 impl Act {
     /// The kind of the tool that some agent calls so, or that is called as its kind is.
     pub fn of_tool(name: &str) -> Self {
-        let own = Kind::ALL.into_iter().find(|kind| kind.as_str() == name);
-        let mut kinds = own.into_iter().chain(dialect::kinds_of_tool(name));
-        Self::of(kinds.find(|kind| *kind != Kind::Tool).unwrap_or_default())
-    }
-
-    fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::Command => Self::Shell,
-            Kind::Read => Self::Read,
-            Kind::Edit => Self::Edit,
-            Kind::Fetch => Self::Fetch,
-            Kind::Subagent => Self::Subagent,
-            Kind::Plan => Self::Plan,
-            Kind::Tool => Self::Other,
-        }
+        let mut kinds = Self::named(name).into_iter().chain(dialect::kinds_of_tool(name));
+        kinds.find(|kind| *kind != Self::Other).unwrap_or_default()
     }
 }
 
 impl Case {
     /// A past request, from the data of its `x.tapline.attention.detail`. `None` for a question.
     pub fn recorded(agent: &str, project: Option<&str>, detail: &Value) -> Option<Self> {
-        let text = |value: &Value| value.as_str().map(str::to_owned);
-        let list = |name: &str| detail[name].as_array().into_iter().flatten();
-        let file = |file: &Value| File {
-            path: text(&file["path"]).unwrap_or_default(),
-            change: text(&file["to"]).map_or(Change::Edit, Change::Move),
-            ..File::default()
+        let file = |file: &Value| {
+            File::new(word(&file["path"]), string(&file["to"]).map_or(Change::Edit, Change::Move))
         };
+        let lacks = |part: &str| list(&detail["incomplete"]).any(|lack| lack == part);
         let facts = Facts {
-            kind: Kind::ALL.into_iter().find(|kind| detail["kind"] == kind.as_str())?,
-            tool: text(&detail["tool"]),
-            folder: text(&detail["folder"]),
-            command: text(&detail["command"]),
-            url: text(&detail["url"]),
-            paths: list("paths").filter_map(text).collect(),
-            files: list("files").map(file).collect(),
+            kind: Act::named(word(&detail["kind"]))?,
+            tool: string(&detail["tool"]),
+            folder: string(&detail["folder"]),
+            command: string(&detail["command"]),
+            url: string(&detail["url"]),
+            paths: list(&detail["paths"]).filter_map(string).collect(),
+            files: list(&detail["files"]).map(file).collect(),
             arguments: detail.get("arguments").cloned(),
-            lacks_arguments: list("incomplete").any(|lack| lack == "arguments"),
+            lacks_arguments: lacks("arguments"),
             ..Facts::default()
         };
-        let action = text(&detail["action"]).unwrap_or_default();
-        let mut asked = Permission::allow_or_deny(action, facts, Vec::new());
+        let mut asked = Permission::allow_or_deny(word(&detail["action"]), facts);
         asked.needs_person = detail["person_only"] == true;
         let case = Self::of(agent, project, &asked);
         let mut named = case.command.iter().chain(&case.url).chain(&case.paths);
-        let is_hidden = list("incomplete").any(|lack| lack == "capture")
+        let is_hidden = lacks("capture")
             || named.any(|text| text.contains("[REDACTED:") || text.contains("[CUT:"));
         let hidden = is_hidden.then_some("the journal does not have all of it");
         Some(Self { doubt: hidden.or(case.doubt), ..case })
@@ -116,7 +79,7 @@ impl Case {
 
     pub(crate) fn of(agent: &str, project: Option<&str>, asked: &Permission) -> Self {
         let Permission { action, facts, needs_person, .. } = asked;
-        let act = Act::of(facts.kind);
+        let act = facts.kind;
         // OpenCode's `doom_loop` names the tool that loops, and is no call of it.
         let tool = facts.tool.iter().filter(|tool| act != Act::Other && *tool != action);
         let tools: Vec<_> = [action.clone()].into_iter().chain(tool.cloned()).collect();

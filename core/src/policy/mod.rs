@@ -9,11 +9,11 @@ mod screen;
 mod state;
 
 use std::fmt::Debug;
-
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use case::{Act, Case};
+pub use crate::facts::Act;
+pub use case::Case;
 pub use limit::{Limit, Measure};
 pub use screen::{Denial, Objection, Screen, Stop};
 pub(crate) use state::{CHANGED, InForce, Ruling};

@@ -4,21 +4,22 @@ use std::borrow::Cow;
 
 use agent_client_protocol_schema::{
     ContentBlock, Diff, PermissionOption, PermissionOptionId, PermissionOptionKind as OptionKind,
-    ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+    ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolKind,
 };
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::dialect::hooks::resolve;
 use crate::dialect::values::{list, member, word};
-use crate::facts::{Change, Facts, File, Kind, hunks};
+use crate::facts::{Act, Change, Facts, File, hunks};
 use crate::moment::{DENY, Exit, Fault, Permission, Stage, Text, Tool};
 
 #[derive(Debug)]
 pub(crate) struct Call {
     pub(crate) id: String,
     name: Option<String>,
-    fields: ToolCallUpdateFields,
+    title: Option<String>,
+    fields: ToolCall,
     /// Gemini gives no arguments. Its title for a command is that command, where others describe it.
     is_geminis: bool,
     pub(crate) is_refused: bool,
@@ -27,21 +28,16 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) fn new(id: String, is_geminis: bool) -> Self {
         let name = id.rsplit_once("__").filter(|_| is_geminis).map(|(name, _)| name.to_owned());
-        Self { id, name, fields: ToolCallUpdateFields::default(), is_geminis, is_refused: false }
+        let fields = ToolCall::new(id.clone(), "");
+        Self { id, name, title: None, fields, is_geminis, is_refused: false }
     }
 
     /// What an update leaves out stays as it was.
-    pub(crate) fn update(&mut self, ToolCallUpdate { fields: new, meta, .. }: ToolCallUpdate) {
+    pub(crate) fn update(&mut self, ToolCallUpdate { mut fields, meta, .. }: ToolCallUpdate) {
         let named = meta.and_then(|meta| Some(meta.get("toolName")?.as_str()?.to_owned()));
-        let old = std::mem::replace(&mut self.fields, new);
-        let now = &mut self.fields;
-        (now.kind, now.status) = (now.kind.or(old.kind), now.status.or(old.status));
-        now.title = now.title.take().or(old.title);
         self.name = named.or(self.name.take());
-        now.content = now.content.take().or(old.content);
-        now.locations = now.locations.take().or(old.locations);
-        now.raw_input = now.raw_input.take().or(old.raw_input);
-        now.raw_output = now.raw_output.take().or(old.raw_output);
+        self.title = fields.title.take().or(self.title.take());
+        self.fields.update(fields);
     }
 
     /// A call that a cancel has cut off is `completed` to some agents.
@@ -49,28 +45,24 @@ impl Call {
         let raw = |value: &Value| to_raw_value(value).ok().map(Cow::Owned);
         let output = self.fields.raw_output.clone().unwrap_or_else(|| self.words().into());
         let is_whole = is_asking || self.input().is_some() || self.is_geminis;
-        let stage = match self.fields.status.unwrap_or_default() {
+        let stage = match self.fields.status {
             ToolCallStatus::Completed => {
                 let codes = [&output["exitCode"], &output["contents"][0]["exitCode"]];
-                let exit = match codes.into_iter().find_map(Value::as_i64) {
-                    _ if is_cut_off => Exit::Killed,
-                    None | Some(0) => Exit::Clean,
-                    Some(code) => Exit::Code(code),
-                };
+                let code = codes.into_iter().find_map(Value::as_i64);
+                let exit = if is_cut_off { Exit::Killed } else { Exit::with(code) };
                 Stage::Completed { output: raw(&output), exit, todos: None }
             }
-            ToolCallStatus::Failed => Stage::Failed(Fault {
-                kind: is_cut_off.then(|| "interrupted".into()),
-                message: Some(Text(member(&output, &["message"]).unwrap_or(self.words()).into())),
-                status: None,
-                is_refusal: self.is_refused,
-            }),
+            ToolCallStatus::Failed => {
+                let message = member(&output, &["message"]).unwrap_or(self.words());
+                let fault = Fault::new(is_cut_off.then_some("interrupted"), Some(&message));
+                Stage::Failed(Fault { is_refusal: self.is_refused, ..fault })
+            }
             ToolCallStatus::Pending if !is_whole => Stage::Named,
             _ => Stage::Running,
         };
         let told = || match self.command() {
             Some(command) => json!({ "command": command }),
-            None => json!({ "title": self.fields.title }),
+            None => json!({ "title": self.title }),
         };
         Tool {
             call: Text::owned(&self.id),
@@ -86,32 +78,32 @@ impl Call {
     pub(crate) fn permission(&self, folder: &str, options: &[PermissionOption]) -> Permission {
         let facts = self.facts(folder);
         // After a plan, an agent's "always" chooses a mode, which may be one that never asks.
-        let always = options
-            .iter()
-            .find(|it| it.kind == OptionKind::AllowAlways && facts.kind != Kind::Plan);
+        let always =
+            options.iter().find(|it| it.kind == OptionKind::AllowAlways && facts.kind != Act::Plan);
         let grants = always.map(|option| format!("what the agent calls \"{}\"", option.name));
-        let path = facts.paths.first().filter(|_| facts.kind != Kind::Tool);
+        let path = facts.paths.first().filter(|_| facts.kind != Act::Other);
+        let title = self.title.as_deref().unwrap_or_default();
         let summary = match facts.tell_enough() {
             true => facts.command.as_ref().or(path).cloned(),
-            false => Some(format!("{} {}", self.title(), self.words()).trim().to_owned()),
+            false => Some(format!("{} {}", title, self.words()).trim().to_owned()),
         };
-        let asked =
-            Permission::allow_or_deny(self.name().to_owned(), facts, Vec::from_iter(grants));
+        let mut asked = Permission::allow_or_deny(self.name(), facts);
+        asked.grant(Vec::from_iter(grants));
         let options = option(options, "allow").map_or(DENY, |_| asked.options);
         Permission { summary, options, takes_reason: false, ..asked }
     }
 
     fn facts(&self, folder: &str) -> Facts {
         let input = self.input().unwrap_or(&Value::Null);
-        let locations = self.fields.locations.iter().flatten();
+        let locations = self.fields.locations.iter();
         let mut facts = Facts {
             paths: locations.map(|it| it.path.to_string_lossy().into_owned()).collect(),
             description: member(input, &["description"]),
             ..Facts::default()
         };
-        match self.fields.kind.unwrap_or_default() {
+        match self.fields.kind {
             ToolKind::Execute => {
-                (facts.kind, facts.command) = (Kind::Command, self.command());
+                (facts.kind, facts.command) = (Act::Shell, self.command());
                 facts.paths.clear();
                 facts.folder = member(input, &["directory", "dir_path", "workdir", "cwd"]);
                 if self.is_geminis {
@@ -121,22 +113,18 @@ impl Call {
                     facts.folder.filter(|it| !it.is_empty()).map(|it| resolve(&it, Some(folder)));
             }
             ToolKind::Edit | ToolKind::Move => {
-                (facts.kind, facts.files) = (Kind::Edit, self.files(input, facts.paths.first()))
+                (facts.kind, facts.files) = (Act::Edit, self.files(input, facts.paths.first()))
             }
             ToolKind::Delete => {
-                let deleted = |path: &String| File {
-                    path: path.clone(),
-                    change: Change::Delete,
-                    ..File::default()
-                };
-                (facts.kind, facts.files) = (Kind::Edit, facts.paths.iter().map(deleted).collect());
+                let deleted = facts.paths.iter().map(|path| File::new(path, Change::Delete));
+                (facts.kind, facts.files) = (Act::Edit, deleted.collect());
             }
-            ToolKind::Read => facts.kind = Kind::Read,
-            ToolKind::Fetch => (facts.kind, facts.url) = (Kind::Fetch, member(input, &["url"])),
+            ToolKind::Read => facts.kind = Act::Read,
+            ToolKind::Fetch => (facts.kind, facts.url) = (Act::Fetch, member(input, &["url"])),
             ToolKind::SwitchMode => {
                 let said = Some(self.words()).filter(|words| !words.is_empty());
                 (facts.kind, facts.plan) =
-                    (Kind::Plan, member(input, &["plan", "summary"]).or(said));
+                    (Act::Plan, member(input, &["plan", "summary"]).or(said));
             }
             _ => {}
         }
@@ -155,23 +143,23 @@ impl Call {
             let ToolCallContent::Diff(Diff { path, old_text, new_text, .. }) = content else {
                 return None;
             };
-            let path = path.to_string_lossy().into_owned();
-            let mut file = File { path, content: Some(new_text.clone()), ..File::default() };
+            let mut file = File::new(path.to_string_lossy(), Change::Edit);
+            file.content = Some(new_text.clone());
             match old_text.as_deref().filter(|text| !text.is_empty()) {
                 Some(old) => drop(file.compare(old.as_bytes())),
                 None => file.change = Change::Add,
             }
             Some(file)
         };
-        self.fields.content.iter().flatten().filter_map(compared).collect()
+        self.fields.content.iter().filter_map(compared).collect()
     }
 
     fn command(&self) -> Option<String> {
         let input = self.input().unwrap_or(&Value::Null);
         match &input["command"] {
-            _ if self.fields.kind != Some(ToolKind::Execute) => None,
+            _ if self.fields.kind != ToolKind::Execute => None,
             words @ Value::Array(_) => shlex::try_join(list(words).map(word)).ok(),
-            _ if self.is_geminis => self.fields.title.clone(),
+            _ if self.is_geminis => self.title.clone(),
             _ => member(input, &["command", "cmd"]).or_else(|| {
                 let lines = input["commands"].as_array()?.iter().map(Value::as_str);
                 Some(lines.collect::<Option<Vec<_>>>()?.join("\n"))
@@ -181,7 +169,7 @@ impl Call {
 
     /// A name is metadata, which a title is not.
     fn name(&self) -> &str {
-        self.name.as_deref().unwrap_or(match self.fields.kind.unwrap_or_default() {
+        self.name.as_deref().unwrap_or(match self.fields.kind {
             ToolKind::Execute => "shell",
             ToolKind::Edit | ToolKind::Move | ToolKind::Delete => "edit",
             ToolKind::Read => "read",
@@ -192,16 +180,12 @@ impl Call {
         })
     }
 
-    fn title(&self) -> &str {
-        self.fields.title.as_deref().unwrap_or_default()
-    }
-
     fn input(&self) -> Option<&Value> {
         self.fields.raw_input.as_ref().filter(|it| !it.is_null() && **it != json!({}))
     }
 
     fn words(&self) -> String {
-        let texts = self.fields.content.iter().flatten().filter_map(|content| match content {
+        let texts = self.fields.content.iter().filter_map(|content| match content {
             ToolCallContent::Content(inner) => match &inner.content {
                 ContentBlock::Text(text) => Some(&*text.text),
                 _ => None,

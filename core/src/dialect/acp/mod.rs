@@ -71,7 +71,7 @@ pub(crate) fn outcome(result: &Value) -> Outcome {
     match read::<PromptResponse>(result).map(|response| response.stop_reason) {
         Some(StopReason::EndTurn) => Outcome::Finished,
         Some(StopReason::Cancelled) => Outcome::Cancelled(Canceller::User),
-        _ => Outcome::Failed(Fault { kind: text(&result["stopReason"]), ..Fault::default() }),
+        _ => Outcome::Failed(Fault::new(result["stopReason"].as_str(), None)),
     }
 }
 
@@ -86,5 +86,5 @@ pub(crate) fn fault(error: &Value) -> Fault {
         None => word(&error["message"]).to_owned(),
     };
     let kind = if is_signed_out { SIGNED_OUT } else { "agent-error" };
-    Fault { kind: Some(kind.into()), message: Some(Text(message.into())), ..Fault::default() }
+    Fault::new(Some(kind), Some(&message))
 }

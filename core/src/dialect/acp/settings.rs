@@ -45,10 +45,10 @@ pub(crate) fn mode(
     let named = |name: &&str| setting.values.iter().find(|(id, _)| plain(id) == *name);
     let asks = !UNASKING.iter().any(|part| plain(&setting.current).contains(part));
     match names.iter().find_map(named) {
-        Some((id, _)) => Ok(setting.change(session, id).or_else(|| {
-            let request = SetSessionModeRequest::new(session.to_owned(), id.clone());
-            (*id != setting.current).then(|| Request(METHODS.session_set_mode, json!(request)))
-        })),
+        Some((id, _)) => {
+            let own = SetSessionModeRequest::new(session.to_owned(), id.clone());
+            Ok(setting.change(session, id, Request(METHODS.session_set_mode, json!(own))))
+        }
         None if mode == TaskMode::Ask && asks => Ok(None),
         None => Err(setting.offers()),
     }
@@ -62,16 +62,17 @@ pub(crate) fn model(session: &str, opened: &Value, model: &str) -> Result<Option
     let found = values.find(|(_, (id, name))| id == model || name == model);
     let offered = || settings.last().map_or("it offers no choice".to_owned(), Setting::offers);
     let (setting, (id, _)) = found.ok_or_else(offered)?;
-    Ok(setting.change(session, id).or_else(|| {
-        let params = json!({ "sessionId": session, "modelId": id });
-        (*id != setting.current).then_some(Request("session/set_model", params))
-    }))
+    let own = Request("session/set_model", json!({ "sessionId": session, "modelId": id }));
+    Ok(setting.change(session, id, own))
 }
 
 impl Setting {
-    /// `None` unless it is an option, and has another value.
-    fn change(&self, session: &str, value: &str) -> Option<Request> {
-        let option = self.option.clone().filter(|_| self.current != value)?;
+    /// `None` if it has this value already. `own` is the request for one that is no option.
+    fn change(&self, session: &str, value: &str, own: Request) -> Option<Request> {
+        if self.current == value {
+            return None;
+        }
+        let Some(option) = self.option.clone() else { return Some(own) };
         let value = SessionConfigValueId::new(value);
         let request = SetSessionConfigOptionRequest::new(session.to_owned(), option, value);
         Some(Request(METHODS.session_set_config_option, json!(request)))

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::items::{mcp_name, script};
-use crate::dialect::values::{list, string, word};
-use crate::facts::{self, Change, Facts, File};
-use crate::form::{Choice, Field, Form, Kind, label, position_id};
+use crate::dialect::values::{choices, list, string, word};
+use crate::facts::{self, Act, Change, Facts, File};
+use crate::form::{self, Form, Kind, label};
 use crate::moment::{Ask, Permission, Wants};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,14 +65,14 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
     let mut facts = Facts { description: string(&asked["reason"]), ..Facts::default() };
     let action = match subject {
         Subject::Command => {
-            facts.kind = facts::Kind::Command;
+            facts.kind = Act::Shell;
             facts.command = asked["command"].as_str().map(script);
             facts.folder = string(&asked["cwd"]);
             facts.arguments = members(asked, &["networkApprovalContext", "additionalPermissions"]);
             if asked["kind"] == "writeStdin" { "write_stdin" } else { "Bash" }.to_owned()
         }
         Subject::Patch => {
-            facts.kind = facts::Kind::Edit;
+            facts.kind = Act::Edit;
             facts.files = list(&item["changes"]).map(file).collect();
             facts.paths = facts.files.iter().map(|file| file.path.clone()).collect();
             facts.arguments = members(asked, &["grantRoot"]).filter(|_| !facts.files.is_empty());
@@ -92,10 +92,9 @@ pub(super) fn ask(request: &Value) -> Option<Ask> {
             return Some(Ask::new(id(request), None, Wants::Answers(form)));
         }
     };
-    let grants = Vec::from_iter(always(subject, asked).map(|(words, _)| words));
-    let takes_reason = asked["turnId"].is_string();
-    let permission =
-        Permission { takes_reason, ..Permission::allow_or_deny(action, facts, grants) };
+    let mut permission = Permission::allow_or_deny(&action, facts);
+    permission.grant(Vec::from_iter(always(subject, asked).map(|(words, _)| words)));
+    permission.takes_reason = asked["turnId"].is_string();
     let call = string(&item["id"]).or(string(&asked["itemId"]));
     Some(Ask::new(id(request), call, Wants::Permission(permission.into())))
 }
@@ -130,7 +129,7 @@ pub(crate) fn answers(request: &Value, answers: Option<&Value>) -> Option<Value>
             let each = named.map(|(id, answer)| (id.clone(), json!({ "answers": [answer] })));
             Some(json!({ "answers": Map::from_iter(each) }))
         }
-        _ => None,
+        Subject::Command | Subject::Patch | Subject::Reach | Subject::McpCall => None,
     }
 }
 
@@ -177,10 +176,8 @@ fn always(subject: Subject, asked: &Value) -> Option<(String, Value)> {
             let tool = mcp_name(&asked["serverName"], &meta["tool_name"]);
             let what = format!("every call of `{tool}`, whatever its arguments");
             let words = if span == "session" { session(&what) } else { for_good(&what) };
-            Some((
-                words,
-                json!({ "action": "accept", "content": null, "_meta": { "persist": span } }),
-            ))
+            let meta = json!({ "persist": span });
+            Some((words, json!({ "action": "accept", "content": null, "_meta": meta })))
         }
         Subject::McpForm | Subject::Questions => None,
     }
@@ -194,54 +191,45 @@ fn members(object: &Value, names: &[&str]) -> Option<Value> {
 
 /// `diff` is the whole text of a file that is added or deleted.
 fn file(change: &Value) -> File {
-    let (path, text) = (word(&change["path"]).to_owned(), word(&change["diff"]));
+    let (path, text) = (word(&change["path"]), word(&change["diff"]));
     match (word(&change["kind"]["type"]), string(&change["kind"]["move_path"])) {
-        ("add", _) => {
-            File { path, change: Change::Add, content: Some(text.to_owned()), ..File::default() }
-        }
-        ("delete", _) => File { path, change: Change::Delete, ..File::default() },
-        (_, None) => File { path, diff: facts::hunks(text), ..File::default() },
+        ("add", _) => File { content: Some(text.to_owned()), ..File::new(path, Change::Add) },
+        ("delete", _) => File::new(path, Change::Delete),
+        (_, None) => File { diff: facts::hunks(text), ..File::new(path, Change::Edit) },
         (_, Some(to)) => {
             let text = text.strip_suffix(&format!("\n\nMoved to: {to}")).unwrap_or(text);
-            File { path, change: Change::Move(to), diff: Some(text.to_owned()), ..File::default() }
+            File { diff: Some(text.to_owned()), ..File::new(path, Change::Move(to)) }
         }
     }
 }
 
 fn questions(asked: &Value) -> Form {
-    let fields = list(&asked["questions"]).enumerate().map(|(index, question)| {
-        let options = list(&question["options"]);
-        let choices = choices(options.map(|it| (&it["label"], &it["label"], &it["description"])));
-        let other = question["isOther"] == true;
-        Field {
-            id: position_id(index),
-            key: Some(word(&question["id"]).to_owned()),
-            label: label(word(&question["header"]), word(&question["question"])),
-            required: true,
-            kind: if choices.is_empty() {
-                Kind::Text
-            } else {
-                Kind::Select { choices, multi: false, other }
-            },
-        }
-    });
-    // An answer from elsewhere is journalled, which a secret must not be.
-    let answerable = !list(&asked["questions"]).any(|question| question["isSecret"] == true);
-    Form { title: None, fields: fields.collect(), answerable }
+    let mut form = Form::new(None);
+    for question in list(&asked["questions"]) {
+        let kind = match choices(question) {
+            choices if choices.is_empty() => Kind::Text,
+            choices => Kind::Select { choices, multi: false, other: question["isOther"] == true },
+        };
+        let label = label(word(&question["header"]), word(&question["question"]));
+        form.add(Some(word(&question["id"])), label, true, kind);
+        // An answer from elsewhere is journalled, which a secret must not be.
+        form.answerable &= question["isSecret"] != true;
+    }
+    form
 }
 
 /// An MCP server's own form. Its other modes, such as a sign-in, are for the terminal.
 fn mcp_form(asked: &Value) -> Form {
     let schema = &asked["requestedSchema"];
     let title = Some(label(word(&asked["serverName"]), word(&asked["message"])));
-    let mut form = Form { title, fields: Vec::new(), answerable: asked["mode"] == "form" };
-    for (index, (key, field)) in schema["properties"].as_object().into_iter().flatten().enumerate()
-    {
+    let mut form = Form { answerable: asked["mode"] == "form", ..Form::new(title) };
+    for (key, field) in schema["properties"].as_object().into_iter().flatten() {
         let multi = field["type"] == "array";
         let one = if multi { &field["items"] } else { field };
         let titled = list(&one["oneOf"]).chain(list(&one["anyOf"]));
-        let titled = titled.map(|it| (&it["title"], &it["const"], &Value::Null));
-        let choices = choices(titled.chain(list(&one["enum"]).map(|it| (it, it, &Value::Null))));
+        let titled = titled.map(|it| [word(&it["title"]), word(&it["const"]), ""]);
+        let plain = list(&one["enum"]).map(|it| [word(it), word(it), ""]);
+        let choices = form::choices(titled.chain(plain));
         let (min, max) = (field["minimum"].as_f64(), field["maximum"].as_f64());
         let kind = match word(&field["type"]) {
             _ if !choices.is_empty() => Kind::Select { choices, multi, other: false },
@@ -252,29 +240,12 @@ fn mcp_form(asked: &Value) -> Form {
                 Kind::Text
             }
         };
-        form.fields.push(Field {
-            id: position_id(index),
-            key: Some(key.clone()),
-            label: label(field["title"].as_str().unwrap_or(key), word(&field["description"])),
-            required: list(&schema["required"]).any(|name| name == key),
-            kind,
-        });
+        let label = label(field["title"].as_str().unwrap_or(key), word(&field["description"]));
+        form.add(Some(key), label, list(&schema["required"]).any(|name| name == key), kind);
     }
     if form.fields.is_empty() {
         form.answerable = false;
-        let (id, label) = (position_id(0), "Continue".to_owned());
-        form.fields.push(Field { id, key: None, label, required: true, kind: Kind::Boolean });
+        form.add(None, "Continue".to_owned(), true, Kind::Boolean);
     }
     form
-}
-
-/// From each one's label, value and description.
-fn choices<'a>(options: impl Iterator<Item = (&'a Value, &'a Value, &'a Value)>) -> Vec<Choice> {
-    let choices = options.enumerate().map(|(index, (label, value, description))| Choice {
-        id: position_id(index),
-        label: word(label).to_owned(),
-        value: word(value).to_owned(),
-        description: string(description),
-    });
-    choices.collect()
 }

@@ -15,14 +15,10 @@ const SHELL_FOLDERS: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/ho
 pub(crate) fn note(thread: &str, turn: &str, item: &Value, is_over: bool) -> Option<Note> {
     let (name, arguments, output) = match word(&item["type"]) {
         "userMessage" => {
-            let parts: Vec<_> =
-                list(&item["content"]).filter_map(|it| it["text"].as_str()).collect();
+            let parts = list(&item["content"]).filter_map(|it| it["text"].as_str());
             let id = item["clientId"].as_str().or(item["id"].as_str());
-            return Some(Note::new(
-                thread,
-                Topic::Prompt,
-                json!({ "id": id, "text": parts.join("\n") }),
-            ));
+            let body = json!({ "id": id, "text": Vec::from_iter(parts).join("\n") });
+            return Some(Note::new(thread, Topic::Prompt, body));
         }
         "agentMessage" | "plan" if is_over => {
             let note = Note::new(thread, Topic::Said, json!({ "id": item["id"] }));
@@ -76,25 +72,19 @@ pub(super) fn tool<'a>(
     arguments: Option<&'a RawValue>,
     output: Option<&'a RawValue>,
 ) -> Option<Tool<'a>> {
-    let [arguments, output] = [arguments, output].map(|json| json.map(Cow::Borrowed));
+    let completed =
+        |exit| Stage::Completed { output: output.map(Cow::Borrowed), exit, todos: None };
     let stage = match (word(&call["status"]), call["exit"].as_i64()) {
         ("inProgress", _) => Stage::Running,
-        ("completed", None | Some(0)) => {
-            Stage::Completed { output, exit: Exit::Clean, todos: None }
+        ("completed", code) => completed(Exit::with(code)),
+        ("failed", Some(code)) => completed(Exit::Code(code)),
+        (status, _) => {
+            let fault = Fault::new(call["status"].as_str(), call["error"].as_str());
+            Stage::Failed(Fault { is_refusal: status == "declined", ..fault })
         }
-        ("completed" | "failed", Some(code)) => {
-            Stage::Completed { output, exit: Exit::Code(code), todos: None }
-        }
-        (status, _) => Stage::Failed(Fault {
-            kind: text(&call["status"]),
-            message: text(&call["error"]),
-            status: None,
-            is_refusal: status == "declined",
-        }),
     };
-    let (message, name, millis) =
-        (text(&call["turn"]), text(&call["name"]), call["millis"].as_u64());
-    Some(Tool { call: text(&call["id"])?, message, subagent: None, name, arguments, stage, millis })
+    let tool = Tool::new(text(&call["id"])?, text(&call["name"]), arguments, stage);
+    Some(Tool { message: text(&call["turn"]), millis: call["millis"].as_u64(), ..tool })
 }
 
 pub(super) fn mcp_name(server: &Value, tool: &Value) -> String {

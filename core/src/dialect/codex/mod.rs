@@ -12,7 +12,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::error_message;
-use super::values::{count, list, text, word};
+use super::values::{count, counts, list, text, word};
 use crate::moment::{
     Canceller, Fault, Frame, Moment, Outcome, Reach, Said, SessionInfo, Text, Todo, Usage,
 };
@@ -117,12 +117,9 @@ fn fault(error: &Value) -> Fault {
         let inner = body["error"]["message"].as_str();
         inner.map_or_else(|| error_message(message.as_bytes()), str::to_owned)
     });
-    Fault {
-        kind: text(info).or(keyed.map(|(kind, _)| Text::owned(kind))),
-        message: message.map(|message| Text(message.into())),
-        status: keyed.and_then(|(_, detail)| detail["httpStatusCode"].as_u64()),
-        is_refusal: false,
-    }
+    let kind = info.as_str().or(keyed.map(|(kind, _)| kind.as_str()));
+    let status = keyed.and_then(|(_, detail)| detail["httpStatusCode"].as_u64());
+    Fault { status, ..Fault::new(kind, message.as_deref()) }
 }
 
 fn session(thread: &Value) -> Box<SessionInfo<'static>> {
@@ -140,13 +137,12 @@ fn session(thread: &Value) -> Box<SessionInfo<'static>> {
 }
 
 /// The thread's total names the answer, so that a repeated count adds nothing.
-fn tokens(counts: &Value) -> Moment<'static> {
-    let (id, last) = (Text(counts["total"]["totalTokens"].to_string().into()), &counts["last"]);
-    let names = ["inputTokens", "cachedInputTokens", "outputTokens"];
+fn tokens(told: &Value) -> Moment<'static> {
+    let (id, last) = (Text(told["total"]["totalTokens"].to_string().into()), &told["last"]);
     let usage = Usage {
         written_tokens: count(&last["cacheWriteInputTokens"]),
-        context: last["totalTokens"].as_u64().zip(counts["modelContextWindow"].as_u64()),
-        ..Usage::of_tokens(names.map(|name| count(&last[name])))
+        context: last["totalTokens"].as_u64().zip(told["modelContextWindow"].as_u64()),
+        ..Usage::of_tokens(counts(last, ["inputTokens", "cachedInputTokens", "outputTokens"]))
     };
     Moment::tokens(id, usage)
 }

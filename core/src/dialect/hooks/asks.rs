@@ -7,9 +7,7 @@ use super::terminal::{Held, Setting, Terminal};
 use super::tools::OpenCall;
 use super::waits::Source;
 use super::{Event, Line, calls};
-use crate::moment::{
-    ALLOW_ALWAYS_DENY, Ask, Canceller, Moment, Outcome, Text, Wants, plan_options,
-};
+use crate::moment::{Ask, Canceller, Moment, Outcome, Text, Wants, plan_options};
 use crate::policy::Denial;
 use crate::profile::Hooked;
 use crate::{Id, limits};
@@ -54,20 +52,9 @@ impl OpenAsk {
         }
     }
 
-    /// Offers "always", if these updates of Claude Code's allow it. A plan keeps its own options.
-    fn suggest(&mut self, suggestions: &Value) {
-        self.suggestions = suggestions.clone();
-        if let Wants::Permission(asked) = &mut self.ask.wants {
-            asked.grants = calls::grants(suggestions);
-            if !asked.grants.is_empty() && !calls::is_plan(&self.tool) {
-                asked.options = ALLOW_ALWAYS_DENY;
-            }
-        }
-    }
-
     pub(super) fn leave_to_terminal(&mut self, remedy: Option<&'static str>) -> Moment<'static> {
         (self.hook, self.is_prompt_live) = (None, true);
-        Moment::Ask(Box::new(self.ask.clone().for_terminal(remedy)))
+        Moment::Ask(Box::new(Ask { terminal_only: Some(remedy), ..self.ask.clone() }))
     }
 }
 
@@ -87,7 +74,13 @@ impl Terminal {
         }
         let mut ask = self.new_ask(&payload.tool_name, input(line), setting);
         if agent == Hooked::Claude {
-            ask.suggest(&payload.permission_suggestions);
+            ask.suggestions = payload.permission_suggestions.clone();
+            // A plan keeps its own options.
+            if let Wants::Permission(asked) = &mut ask.ask.wants
+                && !calls::is_plan(&ask.tool)
+            {
+                asked.grant(calls::grants(&ask.suggestions));
+            }
         }
         ask.is_prompt_live = line.leaves_prompt_live(agent);
         ask.is_subagents = line.is_subagents();
@@ -216,13 +209,11 @@ impl Terminal {
     /// The terminal has answered these asks.
     pub(super) fn settle(&mut self, is_it: impl Fn(&OpenAsk) -> bool, is_yes: bool) {
         for OpenAsk { ask, .. } in self.asks.extract_if(.., |ask| is_it(ask)).collect::<Vec<_>>() {
-            let request = Text::owned(&ask.id);
-            self.moments.push(match (ask.form(), is_yes) {
-                (Some(_), true) => Moment::Replied { request, reply: Value::Null },
-                (Some(_), false) => Moment::Declined { request },
-                (None, true) => Moment::Replied { request, reply: "allowed".into() },
-                (None, false) => Moment::Replied { request, reply: "deny".into() },
-            });
+            let reply = match ask.form() {
+                Some(_) => is_yes.then_some(Value::Null),
+                None => Some(if is_yes { "allowed" } else { "deny" }.into()),
+            };
+            self.moments.push(Moment::settled(Text::owned(&ask.id), reply));
             self.refuse_call(ask.call.filter(|_| !is_yes));
         }
     }

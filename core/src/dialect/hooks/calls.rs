@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::dialect::values::{list, member, word};
-use crate::facts::{Change, Facts, File, Kind, Replacement, hunks, replacement};
-use crate::form::{self, Choice, Field, Form, position_id};
+use crate::dialect::values::{choices, list, member, word};
+use crate::facts::{Act, Change, Facts, File, Replacement, hunks, replacement};
+use crate::form::{Form, Kind, label};
 use crate::moment::{Permission, Wants};
 use crate::profile::Hooked;
 
@@ -16,7 +16,7 @@ pub(super) fn is_question(tool: &str) -> bool {
 }
 
 pub(super) fn is_plan(tool: &str) -> bool {
-    kind(tool) == Kind::Plan
+    kind(tool) == Act::Plan
 }
 
 /// What tells a call from another that is open beside it, where hooks give it no id.
@@ -26,16 +26,29 @@ pub(super) fn key(input: &Value) -> String {
         .unwrap_or_else(|| input.to_string())
 }
 
+/// Some versions of Copilot give the arguments as a string, of JSON or of a patch.
+pub(crate) fn unquoted(input: Value) -> Value {
+    let Value::String(text) = input else { return input };
+    text.parse().unwrap_or_else(|_| json!({ "input": text }))
+}
+
 /// `folder` is the one that the call's hook names, which an earlier `cd` may have changed.
 pub(super) fn wants(agent: Hooked, tool: &str, input: &Value, folder: Option<&str>) -> Wants {
-    if is_question(tool) {
-        return Wants::Answers(questions(input));
-    }
-    let facts = facts(agent, tool, input, folder);
+    let asked = permission(agent, tool, input, folder);
+    asked.map_or_else(|| Wants::Answers(questions(input)), Wants::Permission)
+}
+
+/// What a call would ask, if it asked. `None` for a question.
+pub(crate) fn permission(
+    agent: Hooked,
+    tool: &str,
+    input: &Value,
+    folder: Option<&str>,
+) -> Option<Box<Permission>> {
+    let facts = (!is_question(tool)).then(|| facts(agent, tool, input, folder))?;
     let summary =
-        facts.command.clone().or(member(input, &PATHS).filter(|_| facts.kind != Kind::Tool));
-    let permission = Permission::allow_or_deny(tool.to_owned(), facts, Vec::new());
-    Wants::Permission(Box::new(Permission { summary, ..permission }))
+        facts.command.clone().or(member(input, &PATHS).filter(|_| facts.kind != Act::Other));
+    Some(Box::new(Permission { summary, ..Permission::allow_or_deny(tool, facts) }))
 }
 
 /// `suggestions` are what Claude Code would save on "always", which is offered only if all that it
@@ -49,7 +62,7 @@ fn facts(agent: Hooked, tool: &str, input: &Value, folder: Option<&str>) -> Fact
     let mut facts = Facts { kind: kind(tool), tool: Some(tool.to_owned()), ..Facts::default() };
     facts.folder = folder.map(str::to_owned);
     match facts.kind {
-        Kind::Command => {
+        Act::Shell => {
             facts.command = argument(&["command"]);
             if let Some(own) = argument(&FOLDERS).filter(|own| !own.is_empty()) {
                 facts.folder = Some(resolve(&own, folder));
@@ -59,19 +72,19 @@ fn facts(agent: Hooked, tool: &str, input: &Value, folder: Option<&str>) -> Fact
                 note_network_access(&mut facts);
             }
         }
-        Kind::Edit if tool == "apply_patch" => {
+        Act::Edit if tool == "apply_patch" => {
             facts.files = patch(&argument(&["command", "input"]).unwrap_or_default());
         }
-        Kind::Edit => facts.files.extend(argument(&PATHS).map(|path| file(path, input))),
-        Kind::Read => facts.paths.extend(argument(&PATHS)),
-        Kind::Fetch => facts.url = argument(&["url"]),
-        Kind::Subagent => {
+        Act::Edit => facts.files.extend(argument(&PATHS).map(|path| file(path, input))),
+        Act::Read => facts.paths.extend(argument(&PATHS)),
+        Act::Fetch => facts.url = argument(&["url"]),
+        Act::Subagent => {
             facts.description = argument(&["description"]);
             let kind = argument(&["subagent_type", "agent_type", "agent_name"]).unwrap_or_default();
             facts.subagent = argument(&["prompt", "message"]).map(|task| (kind, task));
         }
-        Kind::Plan => facts.plan = argument(&["plan", "summary"]),
-        Kind::Tool => {}
+        Act::Plan => facts.plan = argument(&["plan", "summary"]),
+        Act::Other => {}
     }
     let changes_its_reach = ["replace_all", "allow_multiple", "dangerouslyDisableSandbox"];
     if !facts.tell_enough() || changes_its_reach.iter().any(|flag| input[flag] == true) {
@@ -100,17 +113,17 @@ fn note_network_access(facts: &mut Facts) {
     }
 }
 
-pub(crate) fn kind(tool: &str) -> Kind {
+pub(crate) fn kind(tool: &str) -> Act {
     match tool.to_ascii_lowercase().replace('_', "").as_str() {
-        "bash" | "shell" | "powershell" | "monitor" | "runshellcommand" => Kind::Command,
+        "bash" | "shell" | "powershell" | "monitor" | "runshellcommand" => Act::Shell,
         "write" | "writefile" | "create" | "edit" | "multiedit" | "replace" | "applypatch" => {
-            Kind::Edit
+            Act::Edit
         }
-        "read" | "readfile" | "view" => Kind::Read,
-        "webfetch" => Kind::Fetch,
-        "agent" | "task" | "invokeagent" | "spawnagent" => Kind::Subagent,
-        "exitplanmode" => Kind::Plan,
-        _ => Kind::Tool,
+        "read" | "readfile" | "view" => Act::Read,
+        "webfetch" => Act::Fetch,
+        "agent" | "task" | "invokeagent" | "spawnagent" => Act::Subagent,
+        "exitplanmode" => Act::Plan,
+        _ => Act::Other,
     }
 }
 
@@ -141,11 +154,10 @@ pub(crate) fn patch(text: &str) -> Vec<File> {
     let mut files: Vec<File> = Vec::new();
     for line in text.lines() {
         let header = line.trim().strip_prefix("*** ").filter(|_| !line.starts_with(['+', '-']));
-        let new = |path: &str, change| File { path: path.to_owned(), change, ..File::default() };
         match (header.map(|it| it.split_once(": ").unwrap_or((it, ""))), files.last_mut()) {
-            (Some(("Add File", path)), _) => files.push(new(path, Change::Add)),
-            (Some(("Delete File", path)), _) => files.push(new(path, Change::Delete)),
-            (Some(("Update File", path)), _) => files.push(new(path, Change::Edit)),
+            (Some(("Add File", path)), _) => files.push(File::new(path, Change::Add)),
+            (Some(("Delete File", path)), _) => files.push(File::new(path, Change::Delete)),
+            (Some(("Update File", path)), _) => files.push(File::new(path, Change::Edit)),
             (Some(("Begin Patch" | "End Patch" | "End of File", _)), _) | (_, None) => {}
             (Some(("Move to", to)), Some(file)) => file.change = Change::Move(to.to_owned()),
             (_, Some(file)) => {
@@ -158,25 +170,13 @@ pub(crate) fn patch(text: &str) -> Vec<File> {
 }
 
 fn questions(input: &Value) -> Form {
-    let field = |(index, asked): (usize, &Value)| {
-        let choice = |(index, option): (usize, &Value)| {
-            let label = member(option, &["label"]).unwrap_or_default();
-            let description = member(option, &["description"]);
-            Choice { id: position_id(index), value: label.clone(), label, description }
-        };
-        let choices = list(&asked["options"]).enumerate().map(choice).collect();
-        let question = word(&asked["question"]);
-        let kind = form::Kind::Select { choices, multi: asked["multiSelect"] == true, other: true };
-        Field {
-            id: position_id(index),
-            key: Some(question.to_owned()),
-            label: form::label(word(&asked["header"]), question),
-            required: true,
-            kind,
-        }
-    };
-    let fields = list(&input["questions"]).enumerate().map(field).collect();
-    Form { title: member(input, &["message", "question"]), fields, answerable: true }
+    let mut form = Form::new(member(input, &["message", "question"]));
+    for asked in list(&input["questions"]) {
+        let (question, multi) = (word(&asked["question"]), asked["multiSelect"] == true);
+        let kind = Kind::Select { choices: choices(asked), multi, other: true };
+        form.add(Some(question), label(word(&asked["header"]), question), true, kind);
+    }
+    form
 }
 
 /// One of Claude Code's permission updates, as a clause after "Allows".

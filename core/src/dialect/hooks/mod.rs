@@ -26,10 +26,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use calls::resolve;
-pub(super) use calls::{kind, patch};
+pub(super) use calls::{kind, patch, permission, unquoted};
 pub(crate) use replies::Output;
 pub(super) use replies::denial;
-pub(super) use rules::permission;
 pub(crate) use subagents::SubagentLog;
 pub(crate) use terminal::{Held, Setting, Terminal, Whereabouts};
 pub(crate) use waits::Adopted;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use super::{Line, Payload};
-use crate::dialect::values::{count, text};
+use super::{Line, Payload, calls};
+use crate::dialect::values::{counts, text};
 use crate::dialect::{ToolMetadata, leniently};
 use crate::moment::{Exit, Fault, Moment, Stage, Text, Todo, Tool, Usage};
 
@@ -17,12 +17,8 @@ struct ModelRequest {
     model: Option<String>,
 }
 
-/// Some versions of Copilot give the arguments as a string of JSON.
 pub(super) fn input(line: &Line<'_>) -> Value {
-    match leniently(line.payload.tool_input) {
-        Value::String(json) => json.parse().unwrap_or(json!({ "input": json })),
-        input => input,
-    }
+    calls::unquoted(leniently(line.payload.tool_input))
 }
 
 /// What a call that has succeeded does to the agent's list of tasks.
@@ -54,7 +50,7 @@ pub(super) fn tokens(payload: &Payload<'_>, run_began: u64) -> Moment<'static> {
     let ModelRequest { model } = leniently(payload.llm_request);
     let response: Value = leniently(payload.llm_response);
     let names = ["promptTokenCount", "candidatesTokenCount", "totalTokenCount"];
-    let [input, said, total] = names.map(|name| count(&response["usageMetadata"][name]));
+    let [input, said, total] = counts(&response["usageMetadata"], names);
     // Only the total has its reasoning.
     let usage = Usage::of_tokens([input, 0, said.max(total.saturating_sub(input))]);
     Moment::tokens(Text(format!("{run_began}-{input}").into()), usage.by(model.as_deref()))
@@ -67,17 +63,13 @@ pub(super) fn exit(response: &Value) -> Exit {
         let (_, rest) = words?.rsplit_once(lead)?;
         rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
     });
-    match response["exit_code"].as_i64().or(told) {
-        None | Some(0) => Exit::Clean,
-        Some(code) => Exit::Code(code),
-    }
+    Exit::with(response["exit_code"].as_i64().or(told))
 }
 
 /// `error` is a word, or an object with a type and a message.
 pub(super) fn fault(error: &Value, details: &Value) -> Fault {
     let kind = error.as_str().or(error["type"].as_str()).or(error["name"].as_str());
-    let message = error["message"].as_str().or(details.as_str());
-    Fault { kind: kind.map(Text::owned), message: message.map(Text::owned), ..Fault::default() }
+    Fault::new(kind, error["message"].as_str().or(details.as_str()))
 }
 
 /// A call as the hook that has its `payload` tells of it.

@@ -1,11 +1,9 @@
 //! Which hooks a rule can answer. It answers at once, so its hook is held even where that hides the
 //! terminal's prompt from a person who is there.
 
-use serde_json::Value;
-
 use super::payloads::input;
 use super::{Event, Line, calls};
-use crate::moment::{Permission, Wants};
+use crate::moment::Permission;
 use crate::profile::Hooked;
 
 /// Copilot runs these without asking.
@@ -26,21 +24,10 @@ const READERS: [&str; 14] = [
     "git log",
 ];
 
-/// What a call would ask, if it asked. `None` for a question.
-pub(crate) fn permission(
-    agent: Hooked,
-    tool: &str,
-    input: &Value,
-    folder: Option<&str>,
-) -> Option<Box<Permission>> {
-    let wants = calls::wants(agent, tool, input, folder);
-    if let Wants::Permission(asked) = wants { Some(asked) } else { None }
-}
-
 impl Line<'_> {
     /// What the call that it tells of would ask.
     pub(crate) fn permission(&self, agent: Hooked) -> Option<Box<Permission>> {
-        permission(agent, &self.payload.tool_name, &input(self), self.payload.cwd.as_deref())
+        calls::permission(agent, &self.payload.tool_name, &input(self), self.payload.cwd.as_deref())
     }
 
     /// Whether it can carry a rule's answer, and would not be held for a person who is there.

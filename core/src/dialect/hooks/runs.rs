@@ -1,14 +1,12 @@
 //! Where a terminal's runs begin and end.
 
-use serde_json::Value;
-
 use super::Line;
 use super::payloads::fault;
 use super::terminal::{Held, Setting, Terminal};
 use super::waits::Source;
 use crate::Id;
 use crate::dialect::values::leniently;
-use crate::moment::{Canceller, Moment, Outcome, Text, Usage};
+use crate::moment::{Canceller, Fault, Moment, Outcome, Text, Usage};
 use crate::profile::Hooked;
 
 impl Terminal {
@@ -70,7 +68,7 @@ impl Terminal {
                 return Held::No;
             }
         }
-        let no_reply = || Outcome::Failed(fault(&"no_response".into(), &Value::Null));
+        let no_reply = || Outcome::Failed(Fault::new(Some("no_response"), None));
         self.end_run(if has_failed { no_reply() } else { Outcome::Finished });
         let is_listening = setting.is_away && !matches!(self.agent, Hooked::Claude | Hooked::Qwen);
         self.wait_for_follow_up(hook, is_listening, setting)

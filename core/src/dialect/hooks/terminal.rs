@@ -201,7 +201,13 @@ impl Terminal {
                 self.moments.push(Moment::Todos(todos.iter().map(Todo::owned).collect()))
             }
             Event::AfterModel => self.moments.push(payloads::tokens(payload, self.run_began)),
-            _ => self.moments.push(Moment::Other),
+            Event::Start
+            | Event::Permission
+            | Event::Stop
+            | Event::Failure
+            | Event::Todos
+            | Event::Writing
+            | Event::Other => self.moments.push(Moment::Other),
         }
         // A hook of a run that goes on shows that its end was not among those that were lost.
         self.may_have_missed &= !(is_work || event == Event::Prompt);

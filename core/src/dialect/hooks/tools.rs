@@ -120,9 +120,8 @@ impl Terminal {
         let response: Value = leniently(payload.tool_response);
         let stage = match (line.event(), &response["error"]) {
             (Event::ToolFailed, _) => {
-                let kind =
-                    Value::from(if payload.is_interrupt { "interrupt" } else { "tool_error" });
-                Stage::Failed(fault(&kind, &payload.error))
+                let kind = if payload.is_interrupt { "interrupt" } else { "tool_error" };
+                Stage::Failed(Fault::new(Some(kind), payload.error.as_str()))
             }
             (_, error @ Value::Object(_)) => Stage::Failed(fault(error, &Value::Null)),
             _ => {
@@ -145,7 +144,7 @@ impl Terminal {
 
     pub(super) fn refuse_call(&mut self, call: Option<String>) {
         for call in self.calls.extract_if(.., |open| Some(&open.id) == call.as_ref()) {
-            let fault = Fault { kind: Some("denied".into()), is_refusal: true, ..Fault::default() };
+            let fault = Fault { is_refusal: true, ..Fault::new(Some("denied"), None) };
             self.moments.push(tool(&call.id, None, Stage::Failed(fault), None));
         }
     }

@@ -48,11 +48,7 @@ impl Terminal {
         for Adopted { id, kind, call, was_held } in asks {
             let wants = match kind {
                 AskKind::Permission => unknown(UNKNOWN),
-                _ => Wants::Answers(Form {
-                    title: Some(UNKNOWN.into()),
-                    fields: Vec::new(),
-                    answerable: false,
-                }),
+                _ => Wants::Answers(Form { answerable: false, ..Form::new(Some(UNKNOWN.into())) }),
             };
             let source =
                 if was_held { Source::Held(unix_millis + RETURN_MILLIS) } else { Source::Record };
@@ -109,6 +105,6 @@ impl Terminal {
 }
 
 fn unknown(words: &str) -> Wants {
-    let asked = Permission::allow_or_deny("terminal".to_owned(), Facts::default(), Vec::new());
+    let asked = Permission::allow_or_deny("terminal", Facts::default());
     Wants::Permission(Box::new(Permission { summary: Some(words.to_owned()), ..asked }))
 }

@@ -86,10 +86,7 @@ impl Terminal {
         ask.is_denied = is_no && ask.is_prompt_live && self.has_status;
         if !ask.is_denied {
             let (request, call) = (Text::owned(id), self.asks.remove(index).ask.call);
-            self.moments.push(match reply {
-                Some(reply) => Moment::Replied { request, reply },
-                None => Moment::Declined { request },
-            });
+            self.moments.push(Moment::settled(request, reply));
             self.refuse_call(call.filter(|_| is_no));
         }
         way

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Entry, key};
-use crate::dialect::values::{count, list, string, text, word};
+use crate::dialect::values::{count, counts, list, string, word};
 use crate::moment::{Fault, Usage};
 use crate::profile::Hooked;
 
@@ -34,9 +34,9 @@ fn claude_answer(line: &Value) -> Vec<Option<Entry>> {
     if message["model"] == "<synthetic>" {
         return Vec::new();
     }
-    let [fresh, written, cached, output] =
-        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"]
-            .map(|name| count(&message["usage"][name]));
+    let names =
+        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+    let [fresh, written, cached, output] = counts(&message["usage"], names);
     let input = fresh.saturating_add(written).saturating_add(cached);
     let id = if line["uuid"].is_string() { &line["uuid"] } else { &message["id"] };
     let calls = list(&message["content"]).filter(|block| block["type"] == "tool_use");
@@ -46,11 +46,8 @@ fn claude_answer(line: &Value) -> Vec<Option<Entry>> {
         [string(&call["id"]).map(Entry::Call), command]
     });
     let usage = Usage { written_tokens: written, ..Usage::of_tokens([input, cached, output]) };
-    let said = [
-        answer(&message["id"], usage.by(message["model"].as_str())),
-        words(id, &message["content"]),
-    ];
-    said.into_iter().chain(calls).collect()
+    let spent = answer(&message["id"], usage.by(message["model"].as_str()));
+    [spent, words(id, &message["content"])].into_iter().chain(calls).collect()
 }
 
 fn claude_other(line: &Value) -> Option<Entry> {
@@ -71,18 +68,18 @@ fn claude_other(line: &Value) -> Option<Entry> {
 
 fn codex(line: &Value) -> Option<Entry> {
     let (payload, item) = (&line["payload"], &line["payload"]["item"]);
+    let error = &payload["error"];
     match word(&payload["type"]) {
         "item_completed" if item["type"] == "AgentMessage" => words(&item["id"], &item["content"]),
         "item_completed" if item["type"] == "UserMessage" => prompt(&item["id"], &item["content"]),
         "function_call" | "custom_tool_call" => string(&payload["call_id"]).map(Entry::Call),
-        "task_complete" if payload["error"].is_object() => Some(Entry::Failed(Fault {
-            kind: text(&payload["error"]["codex_error_info"]),
-            message: text(&payload["error"]["message"]),
-            ..Fault::default()
-        })),
+        "task_complete" if error.is_object() => Some(Entry::Failed(Fault::new(
+            error["codex_error_info"].as_str(),
+            error["message"].as_str(),
+        ))),
         _ if line["type"] == "token_usage_record" => {
             let names = ["input_tokens", "cached_input_tokens", "output_tokens"];
-            spent(names.map(|name| count(&payload["usage"][name])), &payload["model"])
+            spent(counts(&payload["usage"], names), &payload["model"])
         }
         _ => None,
     }
@@ -100,7 +97,7 @@ fn qwen(line: &Value) -> Vec<Option<Entry>> {
         // Unlike an answer's own line, this is there for a subagent's answers too.
         _ if event["event.name"] == "qwen-code.api_response" => {
             let names = ["input_token_count", "cached_content_token_count", "total_token_count"];
-            let [input, cached, total] = names.map(|name| count(&event[name]));
+            let [input, cached, total] = counts(event, names);
             let output = count(&event["output_token_count"]).max(total.saturating_sub(input));
             vec![spent([input, cached, output], &event["model"])]
         }
@@ -120,15 +117,13 @@ fn copilot(line: &Value) -> Vec<Option<Entry>> {
         "session.usage_record" => {
             let names = ["inputTokens", "cacheReadTokens", "outputTokens"];
             spent(
-                names.map(|name| count(&data["usage"][name])),
+                counts(&data["usage"], names),
                 data.get("model").unwrap_or(&data["usage"]["model"]),
             )
         }
         "session.error" => Some(Entry::Failed(Fault {
-            kind: text(&data["errorType"]),
-            message: text(&data["message"]),
             status: data["statusCode"].as_u64(),
-            ..Fault::default()
+            ..Fault::new(data["errorType"].as_str(), data["message"].as_str())
         })),
         "permission.completed" => Some(Entry::Answered {
             is_allowed: word(&data["result"]["kind"]).starts_with("approved"),
