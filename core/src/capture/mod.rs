@@ -82,6 +82,15 @@ impl<'a> Gate<'a> {
         Some(self.fit(text, unsearched))
     }
 
+    /// The name of the project in `directory`, which may be part of a secret that only the whole shows.
+    pub(crate) fn project(&self, directory: Option<&str>) -> Option<String> {
+        let directory = match self.ceiling {
+            Capture::Redacted => self.redactor.before_splitting(directory?),
+            Capture::None | Capture::Metadata | Capture::Full => directory?.into(),
+        };
+        self.text(crate::project_name(&directory)).map(String::from)
+    }
+
     /// A value that is too large becomes the start of its own JSON, as a string.
     pub(crate) fn value(&self, mut value: Value) -> Option<Value> {
         let mut unsearched = 0;
@@ -154,6 +163,17 @@ pub(crate) fn name(word: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_projects_name_shows_no_part_of_a_secret_that_has_a_slash() {
+        let secrets = vec!["first/second".to_owned(), r"third\".to_owned()];
+        let redactor = Redactor::new(crate::Redaction { secrets, ..crate::Redaction::default() });
+        let name = |ceiling, folder| Gate::new(ceiling, &redactor).project(Some(folder)).unwrap();
+        assert_eq!(name(Capture::Redacted, "/srv/first/second"), "[REDACTED:secret]");
+        assert_eq!(name(Capture::Redacted, r"/srv/third\"), "[REDACTED:secret]");
+        assert_eq!(name(Capture::Redacted, "/srv/first/second/shop"), "shop");
+        assert_eq!(name(Capture::Full, "/srv/first/second"), "second");
+    }
 
     #[test]
     fn a_secret_at_the_end_of_the_search_is_hidden_where_redaction_brings_it_into_view() {

@@ -40,11 +40,13 @@ impl Setting<'_> {
 
     /// Lines for the end of a prompt.
     pub(super) fn in_words(&self, gate: &Gate<'_>) -> String {
-        let line = |(name, text)| {
-            let text = gate.text(text)?.replace(char::is_control, " ");
+        let line = |(name, text): (&str, Option<String>)| {
+            let text = text?.replace(char::is_control, " ");
             Some(format!("\n{name}: {}", &text[..text.floor_char_boundary(NAME_BYTES)]))
         };
-        [("Project", self.project()), ("Task", self.title)].into_iter().filter_map(line).collect()
+        let (project, task) =
+            (gate.project(self.directory), gate.text(self.title).map(String::from));
+        [("Project", project), ("Task", task)].into_iter().filter_map(line).collect()
     }
 }
 
@@ -58,7 +60,7 @@ impl Mapper {
         });
         let data = Object::new()
             .text("host", capture::name(&self.host))
-            .maybe_text("project", names.text(setting.project()))
+            .maybe_text("project", names.project(setting.directory))
             .maybe_text("task", names.text(setting.title))
             .maybe_text("folder", names.text(setting.directory.filter(|_| names_no_folder)))
             .maybe_text("call_id", ask.call.as_deref().map(capture::name))

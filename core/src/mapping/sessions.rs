@@ -38,7 +38,7 @@ impl Mapper {
         let gate = self.gate();
         let data = Object::new()
             .maybe_text("title", gate.text(setting.title))
-            .maybe_text("project", gate.text(setting.project()))
+            .maybe_text("project", gate.project(setting.directory))
             .maybe_text("cwd", gate.text(setting.directory))
             .maybe_text("parent", parent.map(capture::name))
             .maybe_text("predecessor", predecessor.map(capture::name))

@@ -78,6 +78,12 @@ impl Redactor {
         self.without_contacts(self.without_secrets(text))
     }
 
+    /// The path without those configured values that would be cut in two with it.
+    pub(super) fn before_splitting<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        let secrets = self.0.secrets.iter().filter(|secret| secret.contains(['/', '\\']));
+        hide(path.into(), secrets.flat_map(|secret| occurrences(secret, path)).collect(), SECRET)
+    }
+
     /// Whether [`conceal`](Self::conceal) would change any of it. It is quick for most values.
     pub(crate) fn finds_any(&self, value: &Value) -> bool {
         self.has_signs(value) && {
