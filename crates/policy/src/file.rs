@@ -144,10 +144,9 @@ fn rule(table: &dyn TableLike, span: &Span, around: &Surroundings) -> Parsed<Rul
 
 /// An agent's name in events, from that or its program's name.
 pub fn agent_named(name: &str) -> Result<&'static str, String> {
-    let all = || Profile::ALL.iter().chain(Profile::HOOKED);
-    let found = all().find(|profile| [profile.name, profile.program].contains(&name));
-    let known = || Vec::from_iter(all().map(|profile| profile.name)).join(", ");
-    found.map(|profile| profile.name).ok_or_else(|| format!("the agents are {}", known()))
+    let all = Profile::ALL.iter().chain(Profile::HOOKED).map(|profile| profile.name);
+    let known = || format!("the agents are {}", Vec::from_iter(all).join(", "));
+    Profile::known_as(name).map(|profile| profile.name).ok_or_else(known)
 }
 
 fn reject_after(item: &Item) -> Parsed<Option<Duration>> {

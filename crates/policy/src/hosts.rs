@@ -15,13 +15,10 @@ pub(crate) fn host_of(url: &str) -> (String, bool) {
 }
 
 pub(crate) fn parse(pattern: &str) -> Result<String, String> {
-    match pattern == "*" || is_name(pattern.strip_prefix("*.").unwrap_or(pattern)) {
-        true => Ok(pattern.trim_end_matches('.').to_ascii_lowercase()),
-        false => {
-            Err("a host is a name such as example.com or *.example.com, with no scheme or port"
-                .into())
-        }
+    if pattern == "*" || is_name(pattern.strip_prefix("*.").unwrap_or(pattern)) {
+        return Ok(pattern.trim_end_matches('.').to_ascii_lowercase());
     }
+    Err("a host is a name such as example.com or *.example.com, with no scheme or port".into())
 }
 
 pub(crate) fn matches(pattern: &str, host: &str) -> bool {

@@ -15,6 +15,7 @@ const WRITES: [&str; 8] = [">", "1>", "2>", ">>", "1>>", "2>>", "&>", "&>>"];
 /// Of the tests in `[[ ]]`, those that evaluate nothing.
 const PLAIN_TESTS: [&str; 10] = ["-d", "-e", "-f", "-L", "-n", "-r", "-s", "-w", "-x", "-z"];
 
+#[derive(Default)]
 pub(super) struct Reader<'a> {
     line: &'a str,
     literals: &'a [Literal],
@@ -39,17 +40,7 @@ impl<'a> Reader<'a> {
         shown: &'a str,
         literals: &'a [Literal],
     ) -> Option<(Script, bool)> {
-        let mut reader = Self {
-            line,
-            literals,
-            placed: 0,
-            is_misplaced: false,
-            script: Script::default(),
-            seams: Seams::new(shown),
-            commands: 0,
-            last: None,
-            loops: Vec::new(),
-        };
+        let mut reader = Self { line, literals, seams: Seams::new(shown), ..Self::default() };
         let (mut cursor, mut parents) = (tree.walk(), vec![""]);
         'nodes: while reader.commands <= MAX_COMMANDS {
             reader.enter(cursor.node(), parents.last().unwrap_or(&""));

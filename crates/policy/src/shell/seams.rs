@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Piece {
     /// An operator after which a command begins.
+    #[default]
     Opener,
     Closer,
     /// A reserved word after which a command begins, such as `then`.
@@ -18,6 +19,7 @@ pub(super) enum Piece {
     Comment,
 }
 
+#[derive(Default)]
 pub(super) struct Seams<'a> {
     line: &'a str,
     last: (Piece, Range<usize>),
