@@ -5,8 +5,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use tapline_hooks::Dispatch;
 
-use super::print_quietly;
-
 const DETAILS: &str = "\
 Arguments:
   COMMAND       A spec-kit command, such as speckit.git.status
@@ -39,8 +37,7 @@ impl Arguments {
         let Some(dispatch) = Dispatch::from_arguments(&self.words) else {
             return Ok(ExitCode::SUCCESS);
         };
-        let done = dispatch.run_on_stdin(&std::env::current_dir().context("no current folder")?);
-        print_quietly(&done.stdout, &done.stderr);
-        Ok(done.status.into())
+        let directory = std::env::current_dir().context("no current folder")?;
+        Ok(dispatch.run_on_stdin(&directory).into())
     }
 }

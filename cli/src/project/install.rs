@@ -66,11 +66,7 @@ struct Selection {
 
 impl Install {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let installer = self.selection.installer()?;
-        let job = self.selection.job(match self.plugin_shape {
-            Some(shape) => installer.with_plugin_shape(shape),
-            None => installer,
-        });
+        let job = self.selection.job(self.plugin_shape)?;
         let lines = if self.check { job.check() } else { job.install() };
         let is_said = |line: &Line| matches!(line, Line::Said(_));
         if !self.check && !self.selection.dry_run && lines.iter().any(is_said) {
@@ -82,8 +78,7 @@ impl Install {
 
 impl Uninstall {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let job = self.selection.job(self.selection.installer()?);
-        let lines = job.uninstall();
+        let lines = self.selection.job(None)?.uninstall();
         if !self.selection.dry_run {
             crate::program::unlink_if_unused();
         }
@@ -92,16 +87,13 @@ impl Uninstall {
 }
 
 impl Selection {
-    fn installer(&self) -> anyhow::Result<Installer> {
-        if self.user {
-            return Ok(Installer::user()?);
-        }
-        let directory = std::env::current_dir().context("no current folder")?;
-        Ok(Installer::project(project_root(&directory)))
-    }
-
-    fn job(&self, installer: Installer) -> Job {
-        Job::new(installer, &self.agents).dry_run(self.dry_run)
+    fn job(&self, shape: Option<PluginShape>) -> anyhow::Result<Job> {
+        let installer = if self.user {
+            Installer::user()?
+        } else {
+            Installer::project(project_root(&std::env::current_dir().context("no current folder")?))
+        };
+        Ok(Job::new(installer.with_plugin_shape(shape), &self.agents, self.dry_run))
     }
 
     fn print(&self, lines: Vec<Line>) -> ExitCode {

@@ -1,6 +1,5 @@
 //! The commands that put hooks in place, and that agents call.
 
-mod courier;
 mod dispatch;
 mod explain;
 mod hook;
@@ -14,7 +13,7 @@ pub(crate) enum Command {
     Install(install::Install),
     Uninstall(install::Uninstall),
     Hook(hook::Arguments),
-    Courier(courier::Arguments),
+    Courier(tapline_hooks::Courier),
     Dispatch(dispatch::Arguments),
 }
 
@@ -24,7 +23,7 @@ impl Command {
             Self::Install(arguments) => arguments.run(),
             Self::Uninstall(arguments) => arguments.run(),
             Self::Hook(arguments) => arguments.run(),
-            Self::Courier(arguments) => Ok(arguments.run()),
+            Self::Courier(courier) => Ok(courier.run()),
             Self::Dispatch(arguments) => arguments.run(),
         }
     }

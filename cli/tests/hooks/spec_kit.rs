@@ -34,6 +34,24 @@ fn a_matcher_in_claudes_names_holds_on_every_agent() {
 }
 
 #[test]
+fn a_matcher_is_whole_names_in_any_case_or_else_a_regular_expression() {
+    let project = Project::with_spec_kit();
+    for (matcher, tool, runs) in [
+        ("deploy|ship", "Ship", true),
+        ("deploy|ship", "deployer", false),
+        ("deploy|ship", "airship", false),
+        ("ship.*", "airship", true),
+        ("ship.*", "Ship", false),
+    ] {
+        let handler = format!("{{command: speckit.demo.hello, matcher: '{matcher}'}}");
+        let events = format!("{{post_tool_use: {handler}}}");
+        project.write(OVERRIDES, &format!("integrations:\n  claude:\n    events: {events}\n"));
+        let ran = project.hook("claude post_tool_use", json!({ "tool_name": tool }).to_string());
+        assert_eq!(ran.stdout.contains("hello"), runs, "{matcher} {tool}");
+    }
+}
+
+#[test]
 fn a_handler_that_spec_kit_runs_itself_is_left_to_it() {
     let project = Project::with_spec_kit();
     let command =

@@ -4,6 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tapline_core::Profile;
+
 use crate::envelope::{Envelope, Limit, Refusal};
 use crate::error::UnknownWord;
 use crate::event::Event;
@@ -176,7 +178,7 @@ impl Agent {
 
     /// Its name in events, such as `claude-code`, if `tapline up` can watch it.
     pub fn profile(&self) -> Option<&'static str> {
-        self.watch.map(|watch| watch.profile).or(self.uses_plugin().then_some(self.name))
+        Profile::known_as(self.name).map(|profile| profile.name)
     }
 
     /// Its own name for `event`, if it has that event.

@@ -25,14 +25,9 @@ pub enum Envelope {
 }
 
 impl Envelope {
-    /// The envelope's name, which is its top-level key if it has one.
+    /// The envelope's name, which is its top-level key if it has one. It parses from that.
     pub fn name(self) -> &'static str {
         self.into()
-    }
-
-    /// The envelope with this [name](Self::name).
-    pub fn named(name: &str) -> Option<Self> {
-        name.parse().ok()
     }
 
     /// What to print for `text`. Empty text prints nothing, and JSON is one line.

@@ -45,4 +45,4 @@ pub use hook::Hook;
 pub use install::{Change, Installer, Job, Line, PluginShape, Registration, installed_projects};
 pub use release::Release;
 pub use report::{Outcome, Report, Step};
-pub use speckit::{Dispatch, Dispatched};
+pub use speckit::Dispatch;

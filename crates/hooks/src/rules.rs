@@ -23,7 +23,7 @@ pub(crate) fn denial(
     }
     let objections = Objections::read(&Home::from_env().ok()?)?;
     let project = root.to_string_lossy();
-    if let Some(profile) = agent.profile().and_then(Profile::named) {
+    if let Some(profile) = Profile::known_as(agent.name) {
         let screen = Screen::of(profile, "PreToolUse")?;
         let stop = screen.judge(Some(&project), native, |case| objections.to(case))?;
         return if let Stop::Denied(_, denial) = stop { denial } else { None };

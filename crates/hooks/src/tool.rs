@@ -1,5 +1,7 @@
 //! Tools under their portable kinds, and which of them a handler asks for.
 
+use regex::bytes::{Regex, RegexBuilder};
+
 use crate::agent::Agent;
 use crate::table::CLAUDE;
 
@@ -71,8 +73,8 @@ pub(crate) enum ToolFilter {
     Any,
     /// Kinds or native names, in any case; a last `*` stands for any ending.
     Names(Vec<String>),
-    /// A spec-kit matcher: `A|B` exactly, or else a regular expression, over Claude's names.
-    Matcher(String),
+    /// A spec-kit matcher, which is also tried on Claude's names.
+    Matcher(Regex),
 }
 
 impl ToolFilter {
@@ -86,23 +88,20 @@ impl ToolFilter {
             }
             (Self::Matcher(matcher), Some(tool)) => {
                 let mut names = tool.claude_names().chain(tool.native_names());
-                if is_word_list(matcher) {
-                    return names.any(|name| matcher.split('|').any(|word| is_wanted(word, name)));
-                }
-                compile(matcher)
-                    .is_ok_and(|regex| names.any(|name| regex.is_match(name.as_bytes())))
+                names.any(|name| matcher.is_match(name.as_bytes()))
             }
         }
     }
 
+    /// `A|B` is whole names in any case, and anything else a regular expression.
     pub(crate) fn from_matcher(matcher: &str) -> Result<Self, regex::Error> {
-        if matches!(matcher, "" | "*") {
-            return Ok(Self::Any);
-        }
-        if !is_word_list(matcher) {
-            compile(matcher)?;
-        }
-        Ok(Self::Matcher(matcher.to_owned()))
+        let is_in_list = |byte: u8| byte.is_ascii_alphanumeric() || b"_-|".contains(&byte);
+        let pattern = match matcher {
+            "" | "*" => return Ok(Self::Any),
+            _ if matcher.bytes().all(is_in_list) => &format!("(?i)^(?:{matcher})$"),
+            _ => matcher,
+        };
+        RegexBuilder::new(pattern).unicode(false).build().map(Self::Matcher)
     }
 }
 
@@ -111,12 +110,4 @@ fn is_wanted(wanted: &str, name: &str) -> bool {
         Some(start) => name.get(..start.len()).is_some_and(|name| name.eq_ignore_ascii_case(start)),
         None => name.eq_ignore_ascii_case(wanted),
     }
-}
-
-fn is_word_list(matcher: &str) -> bool {
-    matcher.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-|".contains(&byte))
-}
-
-fn compile(matcher: &str) -> Result<regex::bytes::Regex, regex::Error> {
-    regex::bytes::RegexBuilder::new(matcher).unicode(false).build()
 }

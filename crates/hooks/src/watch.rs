@@ -10,8 +10,6 @@ const LONGEST: Duration = Duration::from_secs(2_147_483);
 
 #[derive(Debug)]
 pub(crate) struct Watch {
-    /// The agent's name in events, and its socket's.
-    pub(crate) profile: &'static str,
     /// Its folder where a `$VARIABLE` has moved it, and under `~`.
     folders: [&'static str; 2],
     /// Where hooks go in that folder.
@@ -61,7 +59,6 @@ pub(crate) const WRITING: &str = "MessageDisplay";
 const RESTART: &str = "sessions that start from now on are watched";
 
 pub(crate) const CLAUDE: Watch = Watch {
-    profile: "claude-code",
     folders: ["$CLAUDE_CONFIG_DIR", "~/.claude"],
     files: &["settings.json"],
     // Only the reply's text is `async`: a cancel goes out as a hook's answer, and the dialect needs
@@ -92,7 +89,6 @@ pub(crate) const CLAUDE: Watch = Watch {
 };
 
 pub(crate) const CODEX: Watch = Watch {
-    profile: "codex",
     folders: ["$CODEX_HOME", "~/.codex"],
     files: &["hooks.json", "config.toml"],
     calls: &[
@@ -113,7 +109,6 @@ pub(crate) const CODEX: Watch = Watch {
 };
 
 pub(crate) const QWEN: Watch = Watch {
-    profile: "qwen-code",
     folders: ["$QWEN_HOME", "~/.qwen"],
     files: &["settings.json"],
     calls: &[
@@ -137,7 +132,6 @@ pub(crate) const QWEN: Watch = Watch {
 };
 
 pub(crate) const COPILOT: Watch = Watch {
-    profile: "copilot-cli",
     folders: ["$COPILOT_HOME", "~/.copilot"],
     files: &["hooks/tapline.json"],
     calls: &[
@@ -158,7 +152,6 @@ pub(crate) const COPILOT: Watch = Watch {
 };
 
 pub(crate) const GEMINI: Watch = Watch {
-    profile: "gemini-cli",
     folders: ["$GEMINI_CLI_HOME/.gemini", "~/.gemini"],
     files: &["settings.json"],
     // Its PreCompress fires before every call of the model, whether or not anything is compressed.

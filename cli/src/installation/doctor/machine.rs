@@ -1,4 +1,4 @@
-//! The checks of the user's own set-up: the settings, the sockets, the export and the service.
+//! The checks of the user's own set-up: the settings, the sockets, the alerts and the service.
 
 use tapline_host::{Preferences, check_plugin_socket};
 use tapline_journal::Home;
@@ -6,47 +6,35 @@ use tapline_journal::Home;
 use crate::installation::finding::Findings;
 use crate::installation::service::Manager;
 
-/// Returns whether the settings can be read.
-pub(super) fn check_config(findings: &mut Findings) -> bool {
-    if let Err(error) = Preferences::load() {
-        findings.error("config.toml", error, "correct that line");
-        return false;
+/// Returns the settings, if they can be read.
+pub(super) fn check_config(home: &Home, findings: &mut Findings) -> Option<Preferences> {
+    let (preferences, path) = (Preferences::load(), home.config_path());
+    match &preferences {
+        Err(error) => findings.error("config.toml", error, "correct that line"),
+        Ok(_) if path.exists() => findings.ok("config.toml", path.display()),
+        Ok(_) => {}
     }
-    if let Some(path) =
-        Home::from_env().ok().map(|home| home.config_path()).filter(|path| path.exists())
-    {
-        findings.ok("config.toml", path.display());
-    }
-    true
+    preferences.ok()
 }
 
-pub(super) fn check_sockets(with_plugin: &[&str], findings: &mut Findings) {
-    let Ok(home) = Home::from_env() else { return };
-    for agent in with_plugin {
-        if let Err(error) = check_plugin_socket(&home, agent) {
+pub(super) fn check_sockets(home: &Home, agents: &[&str], findings: &mut Findings) {
+    for agent in agents {
+        if let Err(error) = check_plugin_socket(home, agent) {
             findings.error(&format!("{agent} socket"), error, "set AEP_HOME to a shorter path");
         }
     }
 }
 
-pub(super) fn check_alerts(findings: &mut Findings) {
-    let (Ok(home), Ok(preferences)) = (Home::from_env(), Preferences::load()) else { return };
+pub(super) fn check_alerts(home: &Home, preferences: &Preferences, findings: &mut Findings) {
     let token = std::env::var("AEP_TOKEN").ok().or_else(|| home.token().ok()?).unwrap_or_default();
-    for trouble in tapline_alerts::route_troubles(&preferences, token.trim()).unwrap_or_default() {
+    for trouble in tapline_alerts::route_troubles(preferences, token.trim()).unwrap_or_default() {
         let tapline_alerts::Trouble { route, fault, since, .. } = &trouble;
         let detail = format!("those by {route} have failed since {since:.0}: {fault}");
-        match trouble.is_unsubscribed {
-            true => {
-                findings.warn("alerts", detail, "open the inbox in that browser, which renews it")
-            }
-            false => findings.fail("alerts", detail, "mend that, and run `tapline alerts test`"),
+        if trouble.is_unsubscribed {
+            findings.warn("alerts", detail, "open the inbox in that browser, which renews it");
+        } else {
+            findings.fail("alerts", detail, "mend that, and run `tapline alerts test`");
         }
-    }
-}
-
-pub(super) fn check_export(findings: &mut Findings) {
-    for trouble in Home::from_env().iter().flat_map(tapline_record::export_troubles) {
-        findings.error("export", trouble, "see the log of `tapline up`");
     }
 }
 
@@ -56,11 +44,8 @@ pub(super) fn check_service(findings: &mut Findings) {
     if manager.is_active() {
         findings.ok("service", format!("running under {}", manager.name()));
     } else {
-        findings.warn(
-            "service",
-            "installed, but not running",
-            format!("see why in {}", manager.log()),
-        );
+        let remedy = format!("see why in {}", manager.log());
+        findings.warn("service", "installed, but not running", remedy);
     }
     if manager.stops_at_logout() {
         let detail = "it stops when you log out, and does not start with the machine";

@@ -32,32 +32,25 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
         findings.fail("PATH", "agents cannot find tapline, so no handler runs", program::REMEDY);
     }
 
+    let (project, user) = (Installer::project(root), Installer::user());
     let mut with_plugin = Vec::new();
     for agent in Agent::all().filter(|agent| agent.is_on_path() || agent.is_in_project(root)) {
         let name = agent.name();
-        let mut is_registered = check_registration(&Installer::project(root), agent, "", findings);
+        let mut is_registered = check_registration(&project, agent, findings);
         if has_handlers && !is_registered {
-            let remedy = format!("tapline install {name}");
-            findings.warn(
-                &format!("{name} hooks"),
-                "not registered, so it runs no handler",
-                remedy,
-            );
+            let detail = "not registered, so it runs no handler";
+            findings.warn(&format!("{name} hooks"), detail, project.command(agent));
         }
         if !agent.uses_plugin() {
             continue;
         }
-        is_registered |= Installer::user()
-            .is_ok_and(|user| check_registration(&user, agent, " --user", findings));
+        is_registered |= user.as_ref().is_ok_and(|user| check_registration(user, agent, findings));
         if is_registered {
             with_plugin.push(name);
         } else {
+            let detail = "not installed, so only a bridge can watch it";
             let remedy = format!("tapline install {name} --user");
-            findings.warn(
-                &format!("{name} plugin"),
-                "not installed, so only a bridge can watch it",
-                remedy,
-            );
+            findings.warn(&format!("{name} plugin"), detail, remedy);
         }
         check_version(agent, findings);
     }
@@ -68,18 +61,14 @@ pub(super) fn check(start: &Path, findings: &mut Findings) -> Vec<&'static str> 
 pub(super) fn check_registration(
     installer: &Installer,
     agent: &Agent,
-    flag: &str,
     findings: &mut Findings,
 ) -> bool {
     let check =
         format!("{} {}", agent.name(), if agent.uses_plugin() { "plugin" } else { "hooks" });
-    let remedy = format!("tapline install {}{flag}", agent.name());
+    let remedy = installer.command(agent);
     match installer.path(agent).and_then(|path| Ok((installer.registration(agent)?, path))) {
         Ok((Registration::Missing, _)) => return false,
-        Ok(_)
-            if let Some(warning) =
-                installer.install(agent).ok().as_ref().and_then(Change::warning) =>
-        {
+        Ok(_) if let Ok(Some(warning)) = installer.install(agent).as_ref().map(Change::warning) => {
             findings.error(&check, warning, "mend that file");
         }
         Ok((Registration::Current, path)) => findings.ok(&check, path.display()),
@@ -109,11 +98,8 @@ fn check_version(agent: &Agent, findings: &mut Findings) {
             format!("if events are missing, try {}.{}", TESTED_KILO.0, TESTED_KILO.1),
         ),
         None if agent.is_on_path() => {
-            findings.warn(
-                &check,
-                "its --version gives no release number",
-                "install a released version",
-            );
+            let detail = "its --version gives no release number";
+            findings.warn(&check, detail, "install a released version");
         }
         None => {}
     }

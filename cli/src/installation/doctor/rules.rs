@@ -2,27 +2,26 @@
 
 use std::path::Path;
 
-use tapline_hooks::{Agent, Installer, Registration, project_root};
+use tapline_hooks::Registration::{Current, Missing};
+use tapline_hooks::{Agent, Installer, project_root};
 use tapline_host::{Objections, policy_path, read_rules};
 use tapline_journal::Home;
 
 use crate::installation::finding::Findings;
 use crate::program;
 
-/// A place where a rule does not hold, and the command that mends that.
-struct Loophole(String, String);
-
 /// Where on this machine a deny, or else an ask, does not hold before every call. `folder` is in
 /// the project whose own hooks count.
 pub(crate) fn rule_gaps(folder: &Path, is_ask: bool) -> Vec<String> {
-    let gaps = gaps(folder).into_iter().map(|Loophole(gap, remedy)| format!("{gap}: {remedy}"));
+    let mut findings = Findings::default();
+    check_denies(folder, &mut findings);
+    let gaps = findings.0.into_iter().filter_map(|it| Some(it.detail + ": " + &it.remedy?));
     gaps.chain(cannot_ask().filter(|_| is_ask)).collect()
 }
 
-pub(super) fn check(folder: &Path, findings: &mut Findings) {
-    let Ok(home) = Home::from_env() else { return };
-    let path = policy_path(&home);
-    match read_rules(&path, &home) {
+pub(super) fn check(home: &Home, folder: &Path, findings: &mut Findings) {
+    let path = policy_path(home);
+    match read_rules(&path, home) {
         Ok(None) => {}
         Ok(Some(rules)) => {
             let count = rules.into_policy().count;
@@ -37,42 +36,33 @@ pub(super) fn check(folder: &Path, findings: &mut Findings) {
             findings.fail("policy.toml", error, remedy);
         }
     }
-    if Objections::read(&home).is_some() {
-        for Loophole(gap, remedy) in gaps(folder) {
-            findings.fail("deny rules", gap, remedy);
-        }
+    if Objections::read(home).is_some() {
+        check_denies(folder, findings);
         cannot_ask().into_iter().for_each(|limit| findings.ok("ask rules", limit));
     }
 }
 
-fn gaps(folder: &Path) -> Vec<Loophole> {
+fn check_denies(folder: &Path, findings: &mut Findings) {
     let (user, project) = (Installer::user().ok(), Installer::project(project_root(folder)));
-    let gap_of = |agent: &Agent| {
-        let name = agent.name();
-        let everywhere = user.as_ref().filter(|_| agent.profile().is_some());
-        let everywhere = everywhere.and_then(|user| user.registration(agent).ok());
-        let here = project.registration(agent).ok();
-        let flag = if agent.profile().is_some() { " --user" } else { "" };
-        let gap = match (everywhere, here) {
-            (Some(Registration::Current), _) => return None,
-            (_, Some(Registration::Current)) if flag.is_empty() => return None,
-            (_, Some(Registration::Current)) => "denies hold in this project only",
-            (Some(Registration::Missing) | None, Some(Registration::Missing) | None) => {
-                match agent.uses_plugin() {
-                    true => "rules hold only for what it asks about, while a bridge watches it",
-                    false => "no rule holds",
-                }
+    for agent in Agent::all().filter(|agent| agent.is_on_path()) {
+        let user = user.as_ref().filter(|_| agent.profile().is_some());
+        let state = |it: &Installer| it.registration(agent).unwrap_or(Missing);
+        let gap = match (user.map(state), state(&project)) {
+            (Some(Current), _) | (None, Current) => continue,
+            (_, Current) => "denies hold in this project only",
+            (Some(Missing) | None, Missing) if agent.uses_plugin() => {
+                "rules hold only for what it asks about, while a bridge watches it"
             }
+            (Some(Missing) | None, Missing) => "no rule holds",
             _ => "what is installed is out of date, and may not apply rules",
         };
-        Some(Loophole(format!("for {name}, {gap}"), format!("tapline install {name}{flag}")))
-    };
-    let mut gaps: Vec<_> = Agent::all().filter(|it| it.is_on_path()).filter_map(gap_of).collect();
+        let remedy = user.unwrap_or(&project).command(agent);
+        findings.fail("deny rules", format!("for {}, {gap}", agent.name()), remedy);
+    }
     if !program::is_found_by_hooks() {
         let gap = "agents cannot find tapline, so no rule holds before their calls";
-        gaps.push(Loophole(gap.to_owned(), program::REMEDY.to_owned()));
+        findings.fail("deny rules", gap, program::REMEDY);
     }
-    gaps
 }
 
 fn cannot_ask() -> Option<String> {

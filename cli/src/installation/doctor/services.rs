@@ -8,7 +8,7 @@ use tapline_client::Socket;
 use tapline_core::{Config, Mode, Profile};
 use tapline_host::{Endpoint, Error, Preferences, RelayOptions, Settings};
 
-use crate::installation::finding::{Finding, Findings, Status};
+use crate::installation::finding::Findings;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const ONE_OWNER: &str =
@@ -59,23 +59,25 @@ pub(super) fn check_relay(options: &RelayOptions, findings: &mut Findings) -> Op
 }
 
 /// A daemon is missed only for an agent in `with_plugin`, and a bridge never.
-pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> Result<(), Error> {
+pub(super) fn check_adapters(
+    preferences: &Preferences,
+    with_plugin: &[&str],
+    findings: &mut Findings,
+) -> Result<(), Error> {
     for profile in Profile::ALL {
         let mut config = Config::new(*profile);
         (config.plugins, config.bridge) = (true, Some(Mode::Primary));
-        let settings = Settings::from_preferences(config, &Preferences::load()?)?;
+        let settings = Settings::from_preferences(config, preferences)?;
         let is_own = |health: &Value| health["agent"] == profile.name;
         let [daemon, bridge] = [settings.daemon_port, settings.bridge_port]
             .map(|port| port.and_then(health).filter(is_own));
 
         let check = format!("{} daemon", profile.name);
         match &daemon {
-            Some(health) => report(
-                &check,
-                health,
-                format!("running, with {} plugins connected", health["plugins"]),
-                findings,
-            ),
+            Some(health) => {
+                let detail = format!("running, with {} plugins connected", health["plugins"]);
+                report(&check, health, detail, findings);
+            }
             None if with_plugin.contains(&profile.name) => {
                 let detail = format!(
                     "nothing answers on port {}, so the plugin reports to nobody",
@@ -104,26 +106,12 @@ pub(super) fn check_adapters(with_plugin: &[&str], findings: &mut Findings) -> R
     Ok(())
 }
 
-/// Whether the daemons answer, and have reached their relay.
-pub(crate) fn are_daemons_linked() -> bool {
-    let mut findings = Findings::default();
-    let is_well =
-        |finding: &Finding| finding.status == Status::Ok || !finding.check.ends_with("daemon");
-    check_adapters(&[Profile::OPENCODE.name], &mut findings).is_ok()
-        && findings.0.iter().all(is_well)
-        && check_relay(&RelayOptions::default(), &mut findings)
-            .is_none_or(|claims| super::watched::are_served(&claims))
-}
-
 fn report(check: &str, health: &Value, when_well: String, findings: &mut Findings) {
     if let Some(cause) = health["journal_error"].as_str() {
         findings.fail(check, cause, "free the disk or mend the permissions; it recovers by itself");
     } else if health["relay"] != true {
-        findings.fail(
-            check,
-            "running, but has no relay",
-            "start the relay, and give both the same AEP_RELAY and token",
-        );
+        let remedy = "start the relay, and give both the same AEP_RELAY and token";
+        findings.fail(check, "running, but has no relay", remedy);
     } else {
         findings.ok(check, when_well);
     }
@@ -141,14 +129,6 @@ fn claims(mut socket: Socket) -> Result<Claims, tapline_client::Error> {
 fn health(port: u16) -> Option<Value> {
     let server = Endpoint::new(&format!("http://127.0.0.1:{port}")).ok()?;
     let agent = tapline_common::http::agent(&server).ok()?.timeout_global(Some(TIMEOUT)).build();
-    agent
-        .new_agent()
-        .get(server.url("/healthz"))
-        .call()
-        .ok()?
-        .body_mut()
-        .read_to_string()
-        .ok()?
-        .parse()
-        .ok()
+    let mut response = agent.new_agent().get(server.url("/healthz")).call().ok()?;
+    response.body_mut().read_to_string().ok()?.parse().ok()
 }

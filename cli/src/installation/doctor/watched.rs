@@ -13,18 +13,19 @@ use crate::installation::finding::Findings;
 use crate::program;
 
 /// Returns the profiles of the agents that have the hooks. `claims` are the relay's, if it answers.
-pub(super) fn check(claims: Option<&Claims>, findings: &mut Findings) -> Vec<&'static str> {
-    let (Ok(installer), Ok(home)) = (Installer::user(), Home::from_env()) else {
-        return Vec::new();
-    };
+pub(super) fn check(
+    home: &Home,
+    claims: Option<&Claims>,
+    findings: &mut Findings,
+) -> Vec<&'static str> {
+    let Ok(installer) = Installer::user() else { return Vec::new() };
     let mut watched = Vec::new();
     for agent in Agent::all().filter(|agent| !agent.uses_plugin()) {
         let (name, Some(profile)) = (agent.name(), agent.profile()) else { continue };
-        if !check_registration(&installer, agent, " --user", findings) {
+        if !check_registration(&installer, agent, findings) {
             if agent.is_on_path() {
                 let detail = "not installed for every project, so its sessions are not seen";
-                let remedy = format!("tapline install {name} --user");
-                findings.warn(&format!("{name} hooks"), detail, remedy);
+                findings.warn(&format!("{name} hooks"), detail, installer.command(agent));
             }
             continue;
         }
@@ -35,7 +36,7 @@ pub(super) fn check(claims: Option<&Claims>, findings: &mut Findings) -> Vec<&'s
             findings.warn(&format!("{name} daemon"), detail, "start `tapline up`");
         }
         let check = format!("{name} events");
-        match last_event(&home, profile) {
+        match last_event(home, profile) {
             Some(time) => {
                 let age = text::duration(time.elapsed().unwrap_or_default());
                 findings.ok(&check, format!("the last arrived {age} ago"));
@@ -52,13 +53,6 @@ pub(super) fn check(claims: Option<&Claims>, findings: &mut Findings) -> Vec<&'s
         findings.fail("PATH", detail, program::REMEDY);
     }
     watched
-}
-
-/// Whether `tapline up` has taken up every agent that has the hooks.
-pub(super) fn are_served(claims: &Claims) -> bool {
-    let mut findings = Findings::default();
-    check(Some(claims), &mut findings);
-    findings.0.iter().all(|finding| !finding.check.ends_with("daemon"))
 }
 
 fn last_event(home: &Home, profile: &str) -> Option<SystemTime> {

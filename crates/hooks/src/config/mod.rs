@@ -64,17 +64,12 @@ impl Config {
     }
 
     /// A line for each handler that `agent` will not wait for as long as its `timeout` says.
-    pub(crate) fn cut_short_by<'a>(
-        &'a self,
-        agent: &'a Agent,
-    ) -> impl Iterator<Item = String> + 'a {
-        self.handlers.iter().filter(|handler| handler.timeout != DEFAULT_TIMEOUT).filter_map(
-            |handler| {
-                let hook =
-                    agent.hook(handler.event).filter(|hook| hook.timeout < handler.timeout)?;
-                Some(format!("{}: {}", handler.origin, agent.patience(hook)))
-            },
-        )
+    pub(crate) fn cut_short_by(&self, agent: &Agent) -> impl Iterator<Item = String> {
+        let timed = self.handlers.iter().filter(|handler| handler.timeout != DEFAULT_TIMEOUT);
+        timed.filter_map(|handler| {
+            let hook = agent.hook(handler.event).filter(|hook| hook.timeout < handler.timeout)?;
+            Some(format!("{}: {}", handler.origin, agent.patience(hook)))
+        })
     }
 
     /// `text` is the part of the file that follows `lines_before` lines.

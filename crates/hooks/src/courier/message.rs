@@ -54,7 +54,7 @@ impl Message {
         let Courier { agent, event, is_waiter, .. } = courier;
         let (shell, time) = (getppid(), SystemTime::now());
         let input = process::read_stdin(Instant::now() + STDIN_TIMEOUT).unwrap_or_default();
-        let (home, profile) = (Home::from_env().ok()?, Profile::named(agent.profile()?)?);
+        let (home, profile) = (Home::from_env().ok()?, Profile::known_as(agent.name)?);
         let text = String::from_utf8_lossy(&input);
         let text = text.trim_start_matches(BOM).trim();
         let parsed = Payload::parse(text).ok().filter(|_| text.starts_with('{'));

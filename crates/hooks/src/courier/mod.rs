@@ -35,23 +35,29 @@ use crate::agent::Agent;
 /// would wake it after every turn.
 pub(crate) const EXIT_WAKE: u8 = 75;
 
-/// One event of one agent, about to be carried. It is meant for a process that does nothing else.
+/// Carry an agent's event to `tapline up`, and print its answer.
+///
+/// Agents call this, with their payload on stdin, once `tapline install --user` has registered it.
+/// It applies the denies and asks of policy.toml, and runs nothing of a project's. If `tapline up`
+/// does not answer in time, it leaves a trace for it, and the agent carries on.
 #[derive(Debug)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct Courier {
-    agent: &'static Agent,
-    event: String,
-    pid: Option<i32>,
-    is_waiter: bool,
+    /// claude, codex, qwen, copilot, gemini, opencode or kilocode
+    #[cfg_attr(feature = "clap", arg(value_parser = Agent::named))]
+    pub agent: &'static Agent,
+    /// The agent's own name for the event, such as PermissionRequest
+    pub event: String,
+    /// The agent's process, which the courier does not outlive [default: its own parent]
+    pub pid: Option<i32>,
+    /// Wait in the background for a prompt with which to wake Claude Code
+    #[cfg_attr(feature = "clap", arg(long = "waiter"))]
+    pub is_waiter: bool,
 }
 
 impl Courier {
-    /// `event` is the agent's own name for it, and `pid` the agent's process. A waiter is the hook
-    /// that Claude Code runs in the background, to be woken by.
-    pub fn new(agent: &'static Agent, event: String, pid: Option<i32>, is_waiter: bool) -> Self {
-        Self { agent, event, pid, is_waiter }
-    }
-
     /// Reads the payload from stdin, prints the answer, if any, and gives the code to exit with.
+    /// It is meant for a process that does nothing else.
     pub fn run(self) -> ExitCode {
         if let Some(code) = message::Message::read(&self).and_then(trip::make) {
             return if self.is_waiter && code == 2 { EXIT_WAKE } else { code }.into();

@@ -33,14 +33,10 @@ pub enum Line {
 }
 
 impl Job {
-    /// For `agents`, or with none, for those that are found.
-    pub fn new(installer: Installer, agents: &[&'static Agent]) -> Self {
-        Self { installer, named: agents.to_vec(), is_dry_run: false, lines: Vec::new() }
-    }
-
-    /// Writes nothing, and gives each change as a [`Line::Diff`].
-    pub fn dry_run(self, is_dry_run: bool) -> Self {
-        Self { is_dry_run, ..self }
+    /// For `agents`, or with none, for those that are found. A dry run writes nothing, and gives
+    /// each change as a [`Line::Diff`].
+    pub fn new(installer: Installer, agents: &[&'static Agent], is_dry_run: bool) -> Self {
+        Self { installer, named: agents.to_vec(), is_dry_run, lines: Vec::new() }
     }
 
     /// Registers the agents, writes a starter `tapline.toml`, and notes the project for
@@ -118,7 +114,7 @@ impl Job {
 
     fn check_one(&mut self, agent: &Agent) -> Result<(), Error> {
         let (name, path) = (agent.name, self.installer.path(agent)?);
-        let (path, flag) = (path.display(), if self.is_project() { "" } else { " --user" });
+        let (path, command) = (path.display(), self.installer.command(agent));
         let state = match self.installer.registration(agent)? {
             Registration::Current => {
                 if let Some(warning) = self.installer.install(agent)?.warning {
@@ -130,7 +126,7 @@ impl Job {
             Registration::Missing => "missing from",
             Registration::Outdated => "outdated in",
         };
-        Err(Error::Refused(format!("{name}: {state} {path}; run `tapline install {name}{flag}`")))
+        Err(Error::Refused(format!("{name}: {state} {path}; run `{command}`")))
     }
 
     fn check_config(mut self, agents: &[&Agent]) -> Vec<Line> {
@@ -185,11 +181,8 @@ impl Job {
     }
 
     fn say(&mut self, name: &str, text: String) {
-        self.lines.push(Line::Said(if name.is_empty() {
-            text
-        } else {
-            format!("{name:<9} {text}")
-        }));
+        let text = if name.is_empty() { text } else { format!("{name:<9} {text}") };
+        self.lines.push(Line::Said(text));
     }
 
     fn has_failed(&self) -> bool {

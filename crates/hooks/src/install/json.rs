@@ -7,13 +7,11 @@
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
-use super::Placed;
 use super::entry::{Hook, Wanted};
 use super::jsonc::{Document, enclose, members, property};
 use super::splice::{line_ending, replace_all};
 use crate::agent::JsonLayout;
 use crate::error::Mistake;
-use crate::table::GROUPED_JSON;
 
 const FOUND_KEY: &str = "tapline_found";
 const BLANK_FILE: &str = "blank-file";
@@ -73,7 +71,7 @@ impl Editor<'_> {
             let file = reparse(&text)?;
             let Some(entry) = self.ours(&file).pop() else { break };
             let containers = [
-                (entry.group.map(|(group, _)| group), false),
+                (entry.group, false),
                 (Some(entry.list), entry.found(EMPTY_LIST)),
                 (events(&file, self.layout), was_found(EMPTY_HOOKS)),
             ];
@@ -177,9 +175,21 @@ impl Editor<'_> {
         Ok(file.add(list.or(events).unwrap_or(&file.root), &member))
     }
 
+    /// In the order of the file.
     fn ours<'a>(&self, file: &'a Document<'a>) -> Vec<Entry<'a>> {
-        let all = entries(file, self.layout).into_iter();
-        all.filter(|entry| self.wanted.owns(entry.command)).collect()
+        let mut entries = Vec::new();
+        for (event, list) in events(file, self.layout).into_iter().flat_map(properties) {
+            for member in elements(list) {
+                let group = properties(member).find(|it| it.0 == "hooks").map(|it| it.1);
+                let grouped = group.into_iter().flat_map(elements).map(|value| (value, group));
+                for (value, group) in [(member, None)].into_iter().chain(grouped) {
+                    let command = text_of(value, self.layout.command_key);
+                    entries.push(Entry { event, command, value, list, group });
+                }
+            }
+        }
+        entries.retain(|entry| self.wanted.owns(entry.command));
+        entries
     }
 
     /// Whether the top object says nothing.
@@ -192,33 +202,19 @@ impl Editor<'_> {
     }
 }
 
-/// Each grouped hook, with its position.
-pub(super) fn placed(text: &str) -> Vec<Placed> {
-    let Ok(Some(file)) = Document::parse(text) else { return Vec::new() };
-    let place =
-        |it: Entry<'_>| Some((it.event.to_owned(), it.index, it.group?.1, it.command.to_owned()));
-    entries(&file, GROUPED_JSON).into_iter().filter_map(place).collect()
-}
-
-pub(super) fn has_comments(text: &str) -> bool {
-    let text = text.trim_start_matches(crate::files::BOM);
-    Document::parse(text).is_ok_and(|file| file.is_some_and(|file| file.has_comments()))
-}
-
 fn reparse(text: &str) -> Result<Document<'_>, Mistake> {
     Document::parse(text)?.ok_or_else(|| Mistake::at(0, "expected an object"))
 }
 
-/// An object that may be a hook, whoever's it is.
+/// One of tapline's hooks in a file.
 struct Entry<'a> {
     event: &'a str,
     command: &'a str,
     value: &'a Value<'a>,
-    /// The event's list, and which member of that it is or lies in.
+    /// The event's list.
     list: &'a Value<'a>,
-    index: usize,
-    /// If it lies in one: that member's own list of hooks, and its place there.
-    group: Option<(&'a Value<'a>, usize)>,
+    /// If it lies in a member of that: the member's own list of hooks.
+    group: Option<&'a Value<'a>>,
 }
 
 impl Entry<'_> {
@@ -231,24 +227,6 @@ impl Entry<'_> {
     }
 }
 
-/// In the order of the file.
-fn entries<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Vec<Entry<'a>> {
-    let mut entries = Vec::new();
-    for (event, list) in events(file, layout).into_iter().flat_map(properties) {
-        for (index, member) in objects(list) {
-            let mut add = |value, group| {
-                let command = text_of(value, layout.command_key);
-                entries.push(Entry { event, command, value, list, index, group });
-            };
-            add(member, None);
-            if let Some((_, group)) = properties(member).find(|(name, _)| *name == "hooks") {
-                objects(group).for_each(|(place, value)| add(value, Some((group, place))));
-            }
-        }
-    }
-    entries
-}
-
 fn events<'a>(file: &'a Document<'a>, layout: JsonLayout) -> Option<&'a Value<'a>> {
     if layout.wrapped { property(&file.root, "hooks") } else { Some(&file.root) }
 }
@@ -258,9 +236,8 @@ fn properties<'a>(object: &'a Value<'a>) -> impl Iterator<Item = (&'a str, &'a V
     all.map(|property| (property.name.as_str(), &property.value))
 }
 
-fn objects<'a>(list: &'a Value<'a>) -> impl Iterator<Item = (usize, &'a Value<'a>)> {
-    let elements = list.as_array().into_iter().flat_map(|list| &list.elements).enumerate();
-    elements.filter(|(_, element)| element.as_object().is_some())
+fn elements<'a>(list: &'a Value<'a>) -> impl Iterator<Item = &'a Value<'a>> {
+    list.as_array().into_iter().flat_map(|list| &list.elements)
 }
 
 fn text_of<'a>(object: &'a Value<'a>, key: &str) -> &'a str {

@@ -12,7 +12,7 @@ use crate::error::Mistake;
 const WHITESPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 /// JSON with comments. No agent reads anything looser, and one resets a file that is.
-const STRICT: ParseOptions = ParseOptions {
+pub(super) const STRICT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_loose_object_property_names: false,
     allow_trailing_commas: false,

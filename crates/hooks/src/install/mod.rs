@@ -20,6 +20,7 @@ pub use change::Change;
 pub use job::{Job, Line};
 pub use plugin::PluginShape;
 pub use projects::installed_projects;
+use serde_json::Value;
 
 use self::change::Target;
 use self::entry::Wanted;
@@ -35,9 +36,6 @@ use crate::watch::Watch;
 use crate::worktree::Checkout;
 
 const STARTER: &str = include_str!("starter.toml");
-
-/// A hook in a file: its event, its group, its place in that group, and its command.
-type Placed = (String, usize, usize, String);
 
 /// Plans changes for one project, or for every project of the user's.
 #[derive(Debug, Clone)]
@@ -87,8 +85,8 @@ impl Installer {
     }
 
     /// Writes the plugin in this shape, rather than asking the installed OpenCode for its version.
-    pub fn with_plugin_shape(self, shape: PluginShape) -> Self {
-        Self { shape: Some(shape), ..self }
+    pub fn with_plugin_shape(self, shape: impl Into<Option<PluginShape>>) -> Self {
+        Self { shape: shape.into(), ..self }
     }
 
     /// The file in which `agent` is registered.
@@ -96,7 +94,13 @@ impl Installer {
         Ok(self.targets(agent)?.swap_remove(0).path)
     }
 
-    /// That file, and then where it would be without the agent's own variable.
+    /// The command that registers `agent` here, for a person to run.
+    pub fn command(&self, agent: &Agent) -> String {
+        let flag = if self.scope == Scope::User { " --user" } else { "" };
+        format!("tapline install {}{flag}", agent.name)
+    }
+
+    /// The agent's file, and then where it would be without the agent's own variable.
     fn targets(&self, agent: &Agent) -> Result<Vec<Target>, Error> {
         match (self.scope, agent.layout) {
             (Scope::Project, _) => Ok(vec![self.target(agent.file)]),
@@ -171,8 +175,8 @@ impl Installer {
             Scope::Project => Wanted::handlers(agent),
             Scope::User => Wanted::couriers(agent),
         };
-        match (self.scope, agent.watch) {
-            (Scope::User, Some(watch)) => change.mark = Mark::plan(watch.profile, is_wanted)?,
+        match (self.scope, agent.watch.and(agent.profile())) {
+            (Scope::User, Some(profile)) => change.mark = Mark::plan(profile, is_wanted)?,
             (Scope::Project, _) if is_wanted => self.refuse_if_user_wide(agent, change.path())?,
             _ => {}
         }
@@ -185,15 +189,13 @@ impl Installer {
         match (layout, is_wanted) {
             (_, false) if change.before.is_none() => {}
             (Layout::Json(layout), true) => {
-                change.edit(|text| json::Editor { wanted, layout }.install(text).map(Some))?;
-                change.warning = self.unread_for_comments(agent, &change);
+                change.edit(|text| json::Editor { wanted, layout }.install(text).map(Some))?
             }
             (Layout::Json(layout), false) => {
                 change.edit(|text| json::Editor { wanted, layout }.uninstall(text.unwrap_or("")))?
             }
             (Layout::TomlGroups | Layout::TomlList, true) => {
-                change.edit(|text| toml::install(text, wanted, layout).map(Some))?;
-                change.warning = self.unread_in_worktree(agent);
+                change.edit(|text| toml::install(text, wanted, layout).map(Some))?
             }
             (Layout::TomlGroups | Layout::TomlList, false) => {
                 change.edit(|text| toml::uninstall(text.unwrap_or(""), wanted))?
@@ -201,36 +203,10 @@ impl Installer {
             (Layout::Plugin { .. }, true) => plugin::install(&mut change, agent, self)?,
             (Layout::Plugin { .. }, false) => _ = change.after.take_if(|it| plugin::is_ours(it)),
         }
-        change.warning = self.moved_hooks(agent, &change, wanted).or(change.warning.take());
+        let unread = || unread_for_comments(agent, &change).or(self.unread_in_worktree(agent));
+        let warning = moved_hooks(agent, &change, wanted).or_else(|| is_wanted.then(unread)?);
+        change.warning = warning.or(change.warning);
         self.confined(change)
-    }
-
-    fn unread_for_comments(&self, agent: &Agent, change: &Change) -> Option<String> {
-        let text = change.after.as_deref().filter(|_| agent.has(Quirk::RejectsComments))?;
-        let (name, file) = (agent.name, self.file_name(agent, change));
-        json::has_comments(text).then(|| format!("{name} runs no hooks while {file} has comments"))
-    }
-
-    fn file_name(&self, agent: &Agent, change: &Change) -> String {
-        match self.scope {
-            Scope::Project => agent.file.to_owned(),
-            Scope::User => change.path().display().to_string(),
-        }
-    }
-
-    fn moved_hooks(&self, agent: &Agent, change: &Change, wanted: &Wanted) -> Option<String> {
-        let placed = |text: &Option<String>| {
-            let text = text.as_deref().filter(|_| agent.has(Quirk::TrustsByPosition))?;
-            Some(placed(text.trim_start_matches(BOM)))
-        };
-        let (before, after) = (placed(&change.before)?, placed(&change.after)?);
-        let moved = before.iter().filter(|hook| !wanted.owns(&hook.3) && !after.contains(hook));
-        let moved: Vec<_> =
-            moved.map(|(event, .., command)| format!("{event} {command:?}")).collect();
-        (!moved.is_empty()).then(|| format!(
-            "{} trusts a hook by its position in {}, and will skip these of yours until you review them again in /hooks: {}",
-            agent.name, self.file_name(agent, change), moved.join(", ")
-        ))
     }
 
     fn release(&self, agent: &Agent) -> Option<&Release> {
@@ -273,6 +249,27 @@ impl Installer {
     }
 }
 
+fn unread_for_comments(agent: &Agent, change: &Change) -> Option<String> {
+    let text = change.after.as_deref().filter(|_| agent.has(Quirk::RejectsComments))?;
+    let file = jsonc::Document::parse(text.trim_start_matches(BOM)).ok()??;
+    let (name, path) = (agent.name, change.path().display());
+    file.has_comments().then(|| format!("{name} runs no hooks while {path} has comments"))
+}
+
+fn moved_hooks(agent: &Agent, change: &Change, wanted: &Wanted) -> Option<String> {
+    let placed = |text: &Option<String>| {
+        let text = text.as_deref().filter(|_| agent.has(Quirk::TrustsByPosition))?;
+        Some(placed(text.trim_start_matches(BOM)))
+    };
+    let (before, after) = (placed(&change.before)?, placed(&change.after)?);
+    let moved = before.iter().filter(|hook| !wanted.owns(&hook.3) && !after.contains(hook));
+    let moved: Vec<_> = moved.map(|(event, .., command)| format!("{event} {command:?}")).collect();
+    (!moved.is_empty()).then(|| format!(
+        "{} trusts a hook by its position in {}, and will skip these of yours until you review them again in /hooks: {}",
+        agent.name, change.path().display(), moved.join(", ")
+    ))
+}
+
 /// Every file in which the courier may be, and first the one in which it should be. Codex warns of
 /// hooks in both of its files, so that is the one that has it, or else the one that has others.
 fn user_targets(watch: &Watch) -> Vec<Target> {
@@ -289,9 +286,20 @@ fn user_targets(watch: &Watch) -> Vec<Target> {
     targets
 }
 
-/// No text has hooks both as JSON and as TOML.
-fn placed(text: &str) -> Vec<Placed> {
-    [json::placed(text), toml::placed(text)].concat()
+/// Each hook in Codex's JSON or TOML: its event, its group, its place in that, and its command.
+fn placed(text: &str) -> Vec<(String, usize, usize, String)> {
+    let json = jsonc_parser::parse_to_serde_value(text, &jsonc::STRICT).ok();
+    let file: Value = json.or_else(|| toml_edit::de::from_str(text).ok()).unwrap_or_default();
+    let mut placed = Vec::new();
+    for (event, groups) in file["hooks"].as_object().into_iter().flatten() {
+        for (outer, group) in groups.as_array().into_iter().flatten().enumerate() {
+            for (inner, hook) in group["hooks"].as_array().into_iter().flatten().enumerate() {
+                let command = hook["command"].as_str().unwrap_or_default();
+                placed.push((event.clone(), outer, inner, command.to_owned()));
+            }
+        }
+    }
+    placed
 }
 
 fn is_home(folder: &Path) -> bool {

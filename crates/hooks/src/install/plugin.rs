@@ -42,8 +42,8 @@ pub(super) fn install(
     if let Some(release) = release.filter(|release| !release.loads(shape)) {
         let (major, minor) = release.version;
         change.warning = Some(format!(
-            "the installed OpenCode {major}.{minor} cannot load this shape of the plugin, so it is neither watched nor guarded; run `tapline install opencode{} --plugin-shape {}`",
-            if scope == Scope::User { " --user" } else { "" },
+            "the installed OpenCode {major}.{minor} cannot load this shape of the plugin, so it is neither watched nor guarded; run `{} --plugin-shape {}`",
+            installer.command(agent),
             release.shape(),
         ));
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use toml_edit::{Array, Document, Item, Table, TableLike};
 
-use super::Placed;
 use super::entry::{Hook, Wanted};
 use super::splice::{line_ending, replace_all, strip_line_end};
 use crate::agent::Layout;
@@ -43,21 +42,6 @@ pub(super) fn uninstall(original: &str, wanted: &Wanted) -> Result<Option<String
     remove_entries(&mut text, wanted, |_, _| true)?;
     // In a file that was there before, even an empty one, a blank line comes first.
     Ok(Some(text).filter(|text| !text.is_empty() || !original.starts_with('[')))
-}
-
-/// Each grouped hook, with its position.
-pub(super) fn placed(text: &str) -> Vec<Placed> {
-    let document = Document::parse(text).ok();
-    let events = document.as_ref().and_then(|document| document.get("hooks")?.as_table_like());
-    let mut placed = Vec::new();
-    for (event, groups) in events.into_iter().flat_map(TableLike::iter) {
-        for (outer, group) in members(groups).iter().enumerate() {
-            for (inner, hook) in group.hooks().iter().enumerate() {
-                placed.push((event.to_owned(), outer, inner, hook.text("command").to_owned()));
-            }
-        }
-    }
-    placed
 }
 
 /// Removes each of our entries whose index is `unwanted`, the last first.
@@ -158,7 +142,7 @@ fn our_entries<'a>(root: &'a Table, wanted: &Wanted) -> Vec<Entry<'a>> {
         listed.map(|own| Entry { event: own.text("type"), own, group: None }).collect();
     for (event, groups) in hooks.as_table_like().into_iter().flat_map(TableLike::iter) {
         for group in members(groups) {
-            let grouped = group.hooks();
+            let grouped = group.table.get("hooks").map(members).unwrap_or_default();
             let group = (grouped.len() == 1).then_some(group);
             entries.extend(grouped.into_iter().map(|own| Entry {
                 event,
@@ -196,10 +180,6 @@ fn members(list: &Item) -> Vec<Member<'_>> {
 impl<'a> Member<'a> {
     fn text(&self, key: &str) -> &'a str {
         self.table.get(key).and_then(Item::as_str).unwrap_or_default()
-    }
-
-    fn hooks(&self) -> Vec<Member<'a>> {
-        self.table.get("hooks").map(members).unwrap_or_default()
     }
 
     /// `text` with this entry's command and timeout as they should be.

@@ -19,6 +19,7 @@
 //! | The registry of extensions is damaged | Runs disabled extensions | Runs none |
 //! | A command is only in the Python package | Finds it | Does not know it |
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -40,18 +41,6 @@ pub struct Dispatch {
     native_event: String,
 }
 
-/// What a [`Dispatch`] prints and exits with.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Dispatched {
-    /// The script's output in its envelope.
-    pub stdout: String,
-    /// A failed script's stderr, or a line that starts with `tapline:`.
-    pub stderr: String,
-    /// The exit status.
-    pub status: u8,
-}
-
 impl Dispatch {
     /// Reads `COMMAND EVENT [TIMEOUT [ENVELOPE [NATIVE_EVENT]]]` as loosely as spec-kit does. With
     /// fewer than two arguments there is nothing to do.
@@ -62,36 +51,37 @@ impl Dispatch {
         Some(Self {
             command: command.clone(),
             timeout: Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs()),
-            envelope: Envelope::named(optional(1)).unwrap_or(Envelope::Plain),
+            envelope: optional(1).parse().unwrap_or(Envelope::Plain),
             native_event: optional(2).to_owned(),
         })
     }
 
     /// Runs the command of the nearest `.specify` at or above `directory`, on this process's stdin.
-    pub fn run_on_stdin(&self, directory: &Path) -> Dispatched {
+    /// Prints the script's output in its envelope, and gives the status to exit with.
+    pub fn run_on_stdin(&self, directory: &Path) -> u8 {
         let deadline = Instant::now() + self.timeout;
         let input = process::read_stdin(deadline);
         let Some(root) = directory.ancestors().find(|folder| folder.join(".specify").is_dir())
         else {
-            return complaint(0, format!("no .specify folder at or above {}", directory.display()));
+            return complain(0, format!("no .specify folder at or above {}", directory.display()));
         };
         let mut command = match resolve(root, &self.command) {
             Ok(command) => command,
-            Err(error) => return complaint(0, error.to_string()),
+            Err(error) => return complain(0, error.to_string()),
         };
         command.current_dir(root);
         let name = &self.command;
         match input.and_then(|input| Runner::default().run(command, &input, deadline)) {
             Ok(finished) => self.conclude(finished),
-            Err(error) => complaint(FAILED, format!("{name} could not start: {error}")),
+            Err(error) => complain(FAILED, format!("{name} could not start: {error}")),
         }
     }
 
-    fn conclude(&self, Finished { ending, stdout, stderr }: Finished) -> Dispatched {
+    fn conclude(&self, Finished { ending, stdout, stderr }: Finished) -> u8 {
         let status = match ending {
             Ending::Exited(status) => status as u8,
             Ending::Signalled(signal) => (128 + signal) as u8,
-            Ending::TimedOut => return complaint(FAILED, format!("{} timed out", self.command)),
+            Ending::TimedOut => return complain(FAILED, format!("{} timed out", self.command)),
         };
         let stdout = match self.envelope.json(&stdout, &self.native_event) {
             Some(mut object)
@@ -102,10 +92,14 @@ impl Dispatch {
             }
             _ => self.envelope.render(&stdout, &self.native_event),
         };
-        Dispatched { stdout, stderr: if status == 0 { String::new() } else { stderr }, status }
+        // A reader that has gone away is no failure of ours.
+        let _ = io::stderr().write_all(if status == 0 { b"" } else { stderr.as_bytes() });
+        let _ = io::stdout().write_all(stdout.as_bytes()).and_then(|()| io::stdout().flush());
+        status
     }
 }
 
-fn complaint(status: u8, message: String) -> Dispatched {
-    Dispatched { stdout: String::new(), stderr: format!("tapline: {message}\n"), status }
+fn complain(status: u8, message: String) -> u8 {
+    let _ = writeln!(io::stderr(), "tapline: {message}");
+    status
 }

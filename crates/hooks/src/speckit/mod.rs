@@ -8,5 +8,5 @@ mod formats;
 mod script;
 
 pub(crate) use declared::handlers;
-pub use dispatch::{Dispatch, Dispatched};
+pub use dispatch::Dispatch;
 pub(crate) use script::resolve;

@@ -91,10 +91,10 @@ fn each_agent_is_refused_a_tool_in_its_own_words() {
 
 #[test]
 fn an_envelope_renders_without_an_agent() {
-    let envelope = Envelope::named("hook_specific_output").unwrap();
+    let envelope = "hook_specific_output".parse::<Envelope>().unwrap();
     assert_eq!(
         envelope.render("a\n", ""),
         "{\"hook_specific_output\":{\"additional_context\":\"a\\n\"}}\n"
     );
-    assert_eq!(Envelope::named("Plain"), None);
+    assert_eq!("Plain".parse::<Envelope>().ok(), None);
 }

@@ -1,3 +1,5 @@
+//! Reading stdin and running a child, each within a deadline and a size limit.
+//!
 //! One `poll` loop moves a child's input and output and wakes for its exit: no thread, no sleep.
 
 use std::fs::File;
@@ -6,7 +8,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
@@ -17,15 +21,30 @@ use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use signal_hook::low_level::emulate_default_handler;
 
-use super::{Ending, Finished};
-
 /// A larger payload is refused.
 const MAX_INPUT_BYTES: usize = 64 << 20;
 /// Of each of a child's streams. The rest is read and dropped, so that the child can finish.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// More than the longest command line of macOS, which `ps` is asked for.
+const MAX_PRINTED_BYTES: u64 = 4 << 20;
 
 /// Its socket becomes readable when a child exits or this process is asked to end.
 type Signals = SignalDelivery<UnixStream, SignalOnly>;
+
+/// How a child ended, and what it had written by then.
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub(crate) ending: Ending,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+}
 
 /// Reads until the end, the deadline, or a pause after a whole JSON object, since some agents
 /// never close a hook's stdin. A terminal reads as `{}`.
@@ -56,6 +75,20 @@ pub(crate) fn read_stdin(deadline: Instant) -> io::Result<Vec<u8>> {
         }
     }
     Ok(input)
+}
+
+/// What `command` prints, if it exits in time. Unlike a [`Runner`], this leaves signals alone, so
+/// any program may call it.
+pub(crate) fn printed_by(mut command: Command, timeout: Duration) -> Option<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().ok()?;
+    let stdout = child.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(io::read_to_string(stdout.take(MAX_PRINTED_BYTES))));
+    let printed = receiver.recv_timeout(timeout);
+    let _ = child.kill();
+    let _ = child.wait();
+    printed.ok()?.ok()
 }
 
 /// Runs children one at a time, each in a process group of its own.
@@ -192,5 +225,18 @@ impl Output {
             self.kept.splice(MAX_OUTPUT_BYTES.., *b"\n[tapline cut this output at 1 MiB]\n");
         }
         String::from_utf8_lossy(&self.kept).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_long_command_line_is_read() {
+        let mut command = Command::new("echo");
+        command.args([&"prompt ".repeat(2000), "--deny-tool"]);
+        let printed = printed_by(command, Duration::from_secs(600)).unwrap();
+        assert!(printed.ends_with(" --deny-tool\n"));
     }
 }
