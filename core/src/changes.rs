@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::Errand;
 use crate::aep::Capture;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::json::Object;
 use crate::session::Need;
-use crate::{Effect, Errand};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -22,7 +22,7 @@ struct Totals {
 }
 
 /// Takes the needs that are for this.
-pub(crate) fn ask(cx: &mut Context<'_>) {
+pub(crate) fn ask(cx: &mut Context) {
     // The host's tally names files, as a request does.
     let is_wanted = cx.config.tallies
         && cx.config.capture.max(cx.config.attention_capture) >= Capture::Redacted;
@@ -34,24 +34,17 @@ pub(crate) fn ask(cx: &mut Context<'_>) {
             && is_wanted
             && !session.about.is_child()
         {
-            let id = cx.effects.expect(Purpose::Tally(session.name.clone()), TIMEOUT);
             let (session, directory) = (session.name.clone(), directory.clone());
-            cx.effects.push(Effect::Local {
-                id,
-                errand: Errand::Tally { session, directory, run_started },
-            });
+            let errand = Errand::Tally { session: session.clone(), directory, run_started };
+            cx.effects.errand(errand, Purpose::Tally(session), TIMEOUT);
         }
     }
 }
 
-pub(crate) fn tell(session: &str, reply: &Reply, cx: &mut Context<'_>) {
-    let (Some(slot), Ok(totals)) = (cx.sessions.find(session), serde_json::from_slice(&reply.body))
-    else {
-        return;
-    };
-    let Totals { files, added, removed } = totals;
+pub(crate) fn tell(session: &str, reply: &Reply, cx: &mut Context) {
+    let Ok(Totals { files, added, removed }) = serde_json::from_slice(&reply.body) else { return };
     let data = Object::new().count("files", files).count("added", added).count("removed", removed);
-    cx.change(slot, |_, writer| {
+    cx.change_named(session, |_, writer| {
         writer.emit(writer.mapper.notice("x.tapline.session.changes", data))
     });
 }

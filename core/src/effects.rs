@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::aep::Severity;
 use crate::exchange::{Exchanges, Purpose};
 use crate::identity::{Random, Ulid, WallClock};
-use crate::{Effect, Id, Notice, Peer, Record, Request, Start};
+use crate::{Effect, Errand, Groundwork, Id, Notice, Peer, Record, Request, Start};
 
 const NOTICE_CHARACTERS: usize = 400;
 /// After this many faults of a kind, only each doubling of the count is reported.
@@ -74,6 +74,13 @@ impl Effects {
         self.queue.push_back(effect);
     }
 
+    /// Queues the effect that it makes of a new id, and expects no answer.
+    pub(crate) fn begin(&mut self, effect: impl FnOnce(Id) -> Effect) -> Id {
+        let id = self.next_id();
+        self.push(effect(id));
+        id
+    }
+
     /// Expects one answer under the id that it returns.
     pub(crate) fn expect(&mut self, purpose: Purpose, timeout: Duration) -> Id {
         let id = self.next_id();
@@ -95,6 +102,14 @@ impl Effects {
 
     pub(crate) fn request(&mut self, request: Request, purpose: Purpose, timeout: Duration) -> Id {
         self.ask(purpose, timeout, |id| Effect::Http { id, request })
+    }
+
+    pub(crate) fn errand(&mut self, errand: Errand, purpose: Purpose, timeout: Duration) -> Id {
+        self.ask(purpose, timeout, |id| Effect::Local { id, errand })
+    }
+
+    pub(crate) fn prepare(&mut self, work: Groundwork, timeout: Duration) -> Id {
+        self.ask(Purpose::Groundwork, timeout, |id| Effect::Prepare { id, work })
     }
 
     pub(crate) fn send(&mut self, id: Id, text: impl Into<Arc<str>>) {

@@ -27,8 +27,10 @@ pub(crate) enum Purpose {
     Groundwork,
     /// The search in the journal for the session of this prompt.
     Recall(Event),
-    /// An errand of the feed that works while nobody watches.
+    /// A look at a terminal, or keeping the computer awake.
     Unattended,
+    /// Storing the prompts that wait for their time.
+    Schedule,
     /// A look at the repository of this session.
     Tally(Arc<str>),
     Post,
@@ -102,8 +104,10 @@ impl Exchanges {
         self.0.entry(id).and_modify(|exchange| exchange.deadline = deadline);
     }
 
-    pub(crate) fn refuse(&mut self, id: Id, refusal: Refusal) {
-        self.0.entry(id).and_modify(|exchange| exchange.reply.refusal = Some(refusal));
+    pub(crate) fn decide(&mut self, id: Id, result: Result<(), Refusal>) {
+        if let Some(Exchange { reply, .. }) = self.0.get_mut(&id) {
+            (reply.status, reply.refusal) = (result.is_ok().then_some(200), result.err());
+        }
     }
 
     /// False when the body has passed its limit.

@@ -113,12 +113,12 @@ impl Replay {
     }
 
     fn read(&mut self, frame: Result<&[u8], TooLarge>) {
-        self.frames_read += u64::from(self.machine.recorded_frame(frame));
+        self.frames_read += u64::from(self.machine.cx.any_feed(|feed, cx| feed.replay(frame, cx)));
     }
 
     /// Stops at each timer on the way, so that what it emits has its own time.
     fn advance(&mut self, to: Duration) {
-        while let Some(timer) = self.machine.next_session_timer().filter(|timer| *timer <= to) {
+        while let Some((timer, _)) = self.machine.cx.sessions.earliest().filter(|it| it.0 <= to) {
             self.machine.handle(timer, Input::Tick);
         }
         if to < Duration::MAX {

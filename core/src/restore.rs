@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::aep::Event;
-use crate::feed::{ADOPTION, Context, Feeds};
+use crate::feed::{ADOPTION, Context};
 use crate::refusal::Refusal;
 use crate::session::commands::{Fate, SENDER, Verdict, WILL_WRITE, audit};
 use crate::session::{Journalled, Session};
@@ -26,9 +26,8 @@ impl Restoration {
         &mut self,
         channel: Channel,
         line: &str,
-        feeds: &mut Feeds,
         uplink: Option<&mut Uplink>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         if is_debug(line) || line.trim_ascii().is_empty() {
             return;
@@ -49,7 +48,7 @@ impl Restoration {
             self.unacked.retain(|(_, command)| (command.source(), command.id()) != (source, id));
             cx.sessions.ledger.decide(source, id, record.clone());
         }
-        feeds.each(cx, |feed, _| feed.restore(&event, &record));
+        cx.each_feed(|feed, _| feed.restore(&event, &record));
         let Context { config, sessions, effects, .. } = cx;
         sessions.policy.restore(&event, &record);
         let unix_millis = event.unix_millis();
@@ -70,33 +69,22 @@ impl Restoration {
         if let Some(uplink) =
             uplink.filter(|_| effects.unix_millis().saturating_sub(time) < RESEND_MILLIS)
         {
-            uplink.remember(record, time);
+            uplink.outbox.keep(record, time);
         }
     }
 
-    pub(crate) fn directory(session: &str, place: &str, feeds: &mut Feeds, cx: &mut Context<'_>) {
-        let (directory, whereabouts) = place.split_once('\0').unwrap_or((place, ""));
-        let known = cx.sessions.find(session);
-        let Some(slot) = known.filter(|_| directory.len() <= limits::DIRECTORY_BYTES) else {
-            return;
-        };
-        cx.sessions[slot].about.directory = Some(directory.into());
-        feeds.each(cx, |feed, cx| feed.adopt(&cx.sessions[slot], whereabouts, cx.effects));
-    }
-
-    pub(crate) fn finish(self, feeds: &mut Feeds, cx: &mut Context<'_>) {
-        feeds.each(cx, |feed, cx| feed.resume(cx));
-        let Context { sessions, effects, .. } = cx;
-        for slot in sessions.select(Session::has_loose_ends) {
-            sessions.change(slot, effects, Session::resume);
+    pub(crate) fn finish(self, cx: &mut Context) {
+        cx.each_feed(|feed, cx| feed.resume(cx));
+        for slot in cx.sessions.select(Session::has_loose_ends) {
+            cx.change(slot, Session::resume);
         }
         // A command that the last start journalled and did not ack is never written again.
         for (channel, command) in self.unacked {
             let name = command.session().unwrap_or_default();
-            if sessions.ledger.find(command.source(), command.id()).is_none()
-                && let Some(slot) = sessions.admit(name, channel, effects)
+            if cx.sessions.ledger.find(command.source(), command.id()).is_none()
+                && let Some(slot) = cx.admit(name, channel)
             {
-                sessions.change(slot, effects, |_, writer| {
+                cx.change(slot, |_, writer| {
                     if command.attribute(WILL_WRITE).is_none() {
                         return audit::refused(&command, Refusal::RESTARTED, writer);
                     }
@@ -106,4 +94,12 @@ impl Restoration {
             }
         }
     }
+}
+
+pub(crate) fn directory(session: &str, place: &str, cx: &mut Context) {
+    let (directory, whereabouts) = place.split_once('\0').unwrap_or((place, ""));
+    let known = cx.sessions.find(session);
+    let Some(slot) = known.filter(|_| directory.len() <= limits::DIRECTORY_BYTES) else { return };
+    cx.sessions[slot].about.directory = Some(directory.into());
+    cx.each_feed(|feed, cx| feed.adopt(&cx.sessions[slot], whereabouts, &cx.effects));
 }

@@ -1,5 +1,6 @@
 //! What starting work needs of the host, and what a sender may choose of a task.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -152,9 +153,11 @@ pub(crate) enum TaskMode {
 }
 
 /// What a feed is to start.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Task {
-    /// It exists, and is one that the user has allowed.
+    /// The one that it continues, unless it is new.
+    pub(crate) session: Option<Arc<str>>,
+    /// That of a new one exists, and is one that the user has allowed.
     pub(crate) folder: String,
     pub(crate) prompt: Prompt,
     pub(crate) mode: TaskMode,

@@ -12,6 +12,6 @@ mod judge;
 pub(crate) mod query;
 mod rulings;
 
-pub(crate) use dispatcher::Dispatcher;
+pub(crate) use dispatcher::{command, meet_needs, recalled, stop, synced};
 pub(crate) use judge::accepted_kinds;
 pub(crate) use rulings::enforce;

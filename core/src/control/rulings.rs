@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::Dispatcher;
+use super::dispatcher::begin;
 use super::judge::{Judged, judge};
 use crate::aep::{Event, Severity, VERSION};
 use crate::command::{CANCEL, RESPOND};
@@ -13,7 +13,7 @@ use crate::policy::{CHANGED, Limit, Measure, Policy, RULES, Ruling};
 use crate::session::{Offer, Session, Slot};
 
 /// Its rules judge the requests to come. Its `reject_after` also counts for those that wait.
-pub(crate) fn enforce(policy: &Policy, cx: &mut Context<'_>) {
+pub(crate) fn enforce(policy: &Policy, cx: &mut Context) {
     let Context { config, sessions, effects, .. } = cx;
     let has_file = policy.rules.is_some() || policy.problem.is_some();
     if !config.takes_answers() {
@@ -35,59 +35,55 @@ pub(crate) fn enforce(policy: &Policy, cx: &mut Context<'_>) {
     let data = sessions.policy.data();
     let value = data.finish().parse().unwrap_or_default();
     if sessions.policy.told.as_ref().map_or(has_file, |(_, told)| *told != value) {
-        let record = sessions.emit_own(CHANGED, data, None, effects);
-        sessions.policy.told = record.map(|record| (record, value));
+        cx.sessions.policy.told = cx.emit_own(CHANGED, data, None).map(|record| (record, value));
     }
 }
 
-impl Dispatcher<'_> {
-    pub(super) fn carry_out_ruling(&mut self, slot: Slot, request: &str, ruling: &Ruling) {
-        // It may have ended meanwhile.
-        let Some(open) = self.cx.sessions[slot].requests.find(request) else { return };
-        let answer = match open.offer {
-            _ if ruling.allows => json!({ "option": "once" }),
-            Offer::Options { takes_reason: true, .. } => {
-                json!({ "option": "reject", "text": ruling.reason })
-            }
-            _ => json!({ "option": "reject" }),
-        };
-        let data = json!({ "answer": answer });
-        self.issue(slot, json!({ "type": RESPOND.name, "subject": request, "data": data }), ruling);
-    }
-
-    pub(super) fn cancel_at_limit(&mut self, slot: Slot, measure: Measure) {
-        let Some(run) = &self.cx.sessions[slot].runs.open else { return };
-        let command = json!({ "type": CANCEL.name, "run": *run.id, "data": { "scope": "run" } });
-        self.issue(slot, command, &self.cx.sessions.policy.ruling_on_limit(measure));
-    }
-
-    /// Makes it a command of the policy's to this session, and begins it.
-    fn issue(&mut self, slot: Slot, mut command: Value, ruling: &Ruling) {
-        let Context { config, sessions, effects, .. } = &mut self.cx;
-        let (id, source) =
-            (effects.new_ulid(), format!("aep://{}/policy", host_in_uri(&config.host)));
-        for (name, text) in [
-            ("aep", VERSION),
-            ("id", id.as_str()),
-            ("time", effects.clock.text(effects.now)),
-            ("source", &source),
-            ("agent", RULES),
-            ("session", &sessions[slot].name),
-        ] {
-            command[name] = text.into();
+pub(super) fn carry_out_ruling(slot: Slot, request: &str, ruling: &Ruling, cx: &mut Context) {
+    // It may have ended meanwhile.
+    let Some(open) = cx.sessions[slot].requests.find(request) else { return };
+    let answer = match open.offer {
+        _ if ruling.allows => json!({ "option": "once" }),
+        Offer::Options { takes_reason: true, .. } => {
+            json!({ "option": "reject", "text": ruling.reason })
         }
-        if let Ok(command) = Event::parse(&command.to_string())
-            && (!ruling.is_for_silence() || self.can_go_out(slot, &command))
-        {
-            self.cx.sessions.turn += 1;
-            self.begin(slot, command, Some(ruling.clone()));
-        }
-    }
+        _ => json!({ "option": "reject" }),
+    };
+    let data = json!({ "answer": answer });
+    issue(slot, json!({ "type": RESPOND.name, "subject": request, "data": data }), ruling, cx);
+}
 
-    /// Silence is tried again and again, and must not fill the journal with refusals.
-    fn can_go_out(&self, slot: Slot, command: &Event) -> bool {
-        let session = &self.cx.sessions[slot];
-        matches!(judge(command, session, self.feeds, self.cx.config), Ok(Judged::Write(action))
-            if self.feeds.readiness(session, &action) == Readiness::Now)
+pub(super) fn cancel_at_limit(slot: Slot, measure: Measure, cx: &mut Context) {
+    let Some(run) = &cx.sessions[slot].runs.open else { return };
+    let command = json!({ "type": CANCEL.name, "run": *run.id, "data": { "scope": "run" } });
+    issue(slot, command, &cx.sessions.policy.ruling_on_limit(measure), cx);
+}
+
+/// Makes it a command of the policy's to this session, and begins it.
+fn issue(slot: Slot, mut command: Value, ruling: &Ruling, cx: &mut Context) {
+    let Context { config, sessions, effects, .. } = cx;
+    let (id, source) = (effects.new_ulid(), format!("aep://{}/policy", host_in_uri(&config.host)));
+    for (name, text) in [
+        ("aep", VERSION),
+        ("id", id.as_str()),
+        ("time", effects.clock.text(effects.now)),
+        ("source", &source),
+        ("agent", RULES),
+        ("session", &sessions[slot].name),
+    ] {
+        command[name] = text.into();
     }
+    if let Ok(command) = Event::parse(&command.to_string())
+        && (!ruling.is_for_silence() || can_go_out(slot, &command, cx))
+    {
+        cx.sessions.turn += 1;
+        begin(slot, command, Some(ruling.clone()), cx);
+    }
+}
+
+/// Silence is tried again and again, and must not fill the journal with refusals.
+fn can_go_out(slot: Slot, command: &Event, cx: &Context) -> bool {
+    let session = &cx.sessions[slot];
+    matches!(judge(command, session, &cx.feeds, &cx.config), Ok(Judged::Write(action))
+        if cx.feeds.readiness(session, &action) == Readiness::Now)
 }

@@ -1,64 +1,72 @@
-//! What a feed can reach: the sessions, the outside, and the other feeds.
+//! What a feed or a command can reach: the sessions, the outside, and the feeds.
 
 use std::time::{Duration, SystemTime};
 
-use super::Feed;
+use super::{Feed, Feeds};
+use crate::aep::Event;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
+use crate::json::Object;
 use crate::moment::{Frame, Moment, Outcome};
 use crate::refusal::Refusal;
 use crate::session::{Arrival, Session, SessionWriter, Sessions, Slot};
-use crate::tasks::Task;
-use crate::{Channel, Config, Failure, Id, limits};
+use crate::{Channel, Config, Failure, Id, Record, limits};
 
-pub(crate) struct Context<'a> {
-    pub(crate) config: &'a Config,
-    pub(crate) sessions: &'a mut Sessions,
-    pub(crate) effects: &'a mut Effects,
-    others: [&'a mut [Box<dyn Feed>]; 2],
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) config: Config,
+    pub(crate) sessions: Sessions,
+    pub(crate) effects: Effects,
+    /// A feed that is being called finds only the others here.
+    pub(crate) feeds: Feeds,
 }
 
-impl<'a> Context<'a> {
-    pub(crate) fn new(
-        config: &'a Config,
-        sessions: &'a mut Sessions,
-        effects: &'a mut Effects,
-    ) -> Self {
-        Self { config, sessions, effects, others: Default::default() }
+impl Context {
+    /// Calls each feed in turn, until one returns true.
+    pub(crate) fn any_feed(
+        &mut self,
+        mut call: impl FnMut(&mut dyn Feed, &mut Self) -> bool,
+    ) -> bool {
+        (0..self.feeds.all.len()).any(|index| {
+            let mut feed = self.feeds.all.remove(index);
+            let is_done = call(&mut *feed, self);
+            self.feeds.all.insert(index, feed);
+            is_done
+        })
     }
 
-    pub(super) fn beside<'b>(&'b mut self, others: [&'b mut [Box<dyn Feed>]; 2]) -> Context<'b> {
-        Context { config: self.config, sessions: self.sessions, effects: self.effects, others }
+    pub(crate) fn each_feed(&mut self, mut call: impl FnMut(&mut dyn Feed, &mut Self)) {
+        self.any_feed(|feed, cx| {
+            call(feed, cx);
+            false
+        });
     }
 
     pub(super) fn is_run_elsewhere(&self, session: &str) -> bool {
-        self.others.iter().flat_map(|feeds| feeds.iter()).any(|feed| feed.runs(session))
+        self.feeds.iter().any(|feed| feed.runs(session))
     }
 
-    /// Has the other feeds tell what they keep of a session, and forget it.
-    pub(super) fn take_over(&mut self, session: &str) {
-        for feed in self.others.iter_mut().flat_map(|feeds| feeds.iter_mut()) {
-            feed.give_way(session, &mut Context::new(self.config, self.sessions, self.effects));
-        }
+    pub(crate) fn admit(&mut self, name: &str, channel: Channel) -> Option<Slot> {
+        self.sessions.admit(name, channel, &mut self.effects)
     }
 
-    /// Gives a task to the feed that starts the agent.
-    pub(super) fn start(&mut self, id: Id, task: &Task) {
-        let mut others = self.others.iter_mut().flat_map(|feeds| feeds.iter_mut());
-        if let Some(feed) = others.find(|feed| feed.route().is_some()) {
-            feed.start(id, task, &mut Context::new(self.config, self.sessions, self.effects));
-        }
+    /// The session of the events that are about the machine itself.
+    pub(super) fn own_slot(&mut self) -> Option<Slot> {
+        let channel = self.config.own_channel();
+        let name = format!("tapline-{}-{}", channel.name(&self.config.profile), self.config.host);
+        self.admit(&name, channel)
     }
 
-    /// Tells the session that a task has got, or why it has none.
-    pub(super) fn report_start(&mut self, id: Id, session: Result<String, Refusal>) {
-        self.sessions.starts.push((id, session));
-    }
-
-    /// Ends a write that did not happen, with a reason of the feed's own.
-    pub(super) fn fail_write(&mut self, id: Id, refusal: Refusal) {
-        self.effects.exchanges.refuse(id, refusal);
-        self.finish(id, Ok(()));
+    /// Emits an event about the machine itself, as the outcome of `command` if there is one.
+    pub(crate) fn emit_own(
+        &mut self,
+        kind: &'static str,
+        data: Object,
+        command: Option<&Event>,
+    ) -> Option<Record> {
+        let slot = self.own_slot()?;
+        let draft = self.sessions.mapper.notice(kind, data).caused_by(command.map(Event::id));
+        Some(self.change(slot, |_, writer| writer.insist(draft)))
     }
 
     pub(crate) fn change<T>(
@@ -66,7 +74,16 @@ impl<'a> Context<'a> {
         slot: Slot,
         change: impl FnOnce(&mut Session, &mut SessionWriter<'_>) -> T,
     ) -> T {
-        self.sessions.change(slot, self.effects, change)
+        self.sessions.change(slot, &mut self.effects, change)
+    }
+
+    /// Changes the session of this name, if there is one.
+    pub(crate) fn change_named<T>(
+        &mut self,
+        name: &str,
+        change: impl FnOnce(&mut Session, &mut SessionWriter<'_>) -> T,
+    ) -> Option<T> {
+        Some(self.change(self.sessions.find(name)?, change))
     }
 
     /// Gives a frame to the session of this name, which is begun if it is new.
@@ -75,8 +92,8 @@ impl<'a> Context<'a> {
             return;
         }
         self.sessions.turn += 1;
-        if let Some(slot) = self.sessions.admit(name, Channel::Plugin, self.effects) {
-            self.sessions.deliver(slot, frame, arrival, self.effects);
+        if let Some(slot) = self.admit(name, Channel::Plugin) {
+            self.sessions.deliver(slot, frame, arrival, &mut self.effects);
         }
     }
 
@@ -99,7 +116,7 @@ impl<'a> Context<'a> {
 
     /// Decides a session's commands now, and lets the frames go on that they held back.
     pub(crate) fn settle(&mut self, slot: Slot) {
-        self.sessions.settle(slot, Duration::MAX, self.effects);
+        self.sessions.settle(slot, Duration::MAX, &mut self.effects);
     }
 
     /// Closes a session's open work, once its commands are decided.
@@ -116,7 +133,7 @@ impl<'a> Context<'a> {
     ) -> Option<(Purpose, Reply)> {
         let (purpose, reply) = self.effects.exchanges.finish(id, result)?;
         if let Purpose::Sync(session) | Purpose::Command(session) = &purpose {
-            self.sessions.advance(session, id, &reply, self.effects);
+            self.sessions.advance(session, id, &reply, &mut self.effects);
         }
         Some((purpose, reply))
     }
@@ -128,14 +145,28 @@ impl<'a> Context<'a> {
         self.finish(id, Ok(()))
     }
 
+    /// Ends a write that went out, or did not for a reason of the feed's own.
+    pub(super) fn end_write(&mut self, id: Id, result: Result<(), Refusal>) {
+        self.effects.exchanges.decide(id, result);
+        self.finish(id, Ok(()));
+    }
+
+    /// Tells the start or the write behind a task which session has its prompt, or why none has.
+    pub(super) fn end_task(&mut self, id: Id, session: Result<String, Refusal>) {
+        match self.effects.exchanges.awaits_agent(id) {
+            true => self.end_write(id, session.map(drop)),
+            false => self.feeds.starts.push((id, session)),
+        }
+    }
+
     /// Does `work` with the clock at this Unix millisecond.
     pub(super) fn at_time(&mut self, time: u64, work: impl FnOnce(&mut Self)) {
         let set = |effects: &mut Effects, time| {
             effects.clock.set(effects.now, SystemTime::UNIX_EPOCH + Duration::from_millis(time))
         };
         let now = self.effects.unix_millis();
-        set(self.effects, time);
+        set(&mut self.effects, time);
         work(self);
-        set(self.effects, now);
+        set(&mut self.effects, now);
     }
 }

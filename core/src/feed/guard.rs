@@ -38,18 +38,18 @@ struct Call {
 }
 
 /// It says nothing of whether a session lives, so it neither begins one nor moves it to a link.
-pub(super) fn record(json: &str, cx: &mut Context<'_>) {
+pub(super) fn record(json: &str, cx: &mut Context) {
     let Ok(refusal) = serde_json::from_str::<Blocked>(json) else {
         return cx.effects.skip_malformed("hook", "not a known shape of refusal");
     };
-    let (profile, host) = (cx.config.profile.name, &cx.config.host);
+    let profile = cx.config.profile.name;
     let session = refusal.call.session.as_deref().filter(|_| refusal.agent == profile);
     let slot = session.and_then(|session| cx.sessions.find(session)).or_else(|| {
-        let own = format!("tapline-{profile}-guards-{host}");
-        cx.sessions.admit(&own, Channel::Plugin, cx.effects)
+        let own = format!("tapline-{profile}-guards-{}", cx.config.host);
+        cx.admit(&own, Channel::Plugin)
     });
     if let Some(slot) = slot {
-        let draft = refusal.draft(host, &cx.sessions.mapper);
+        let draft = refusal.draft(&cx.config.host, &cx.sessions.mapper);
         cx.change(slot, |_, writer| writer.insist(draft));
     }
 }

@@ -12,6 +12,7 @@ mod context;
 mod guard;
 mod hooks;
 mod opencode;
+mod schedule;
 mod tasks;
 mod traces;
 mod unattended;
@@ -28,9 +29,9 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::TooLarge;
 use crate::refusal::Refusal;
-use crate::session::commands::Fate;
+use crate::session::commands::audit;
 use crate::session::{Abilities, Link, Need, Session, Slot};
-use crate::tasks::Task;
+use crate::tasks::{Image, Prompt, Task};
 use crate::{Config, Health, Id, Input, Record};
 
 /// How long a plugin or a hook has to speak for what its session had open. A bridge asks the
@@ -40,22 +41,22 @@ pub(crate) const ADOPTION: Duration = Duration::from_secs(15);
 /// A way to reach an agent.
 pub(crate) trait Feed: Writes + Debug + Send {
     /// Returns whether the input was for one of its links. Those of exchanges are not.
-    fn input(&mut self, _input: Input<'_>, _cx: &mut Context<'_>) -> bool {
+    fn input(&mut self, _input: Input<'_>, _cx: &mut Context) -> bool {
         false
     }
     /// An exchange is over, which may be another feed's. A command has heard of it already.
-    fn answered(&mut self, _id: Id, _purpose: &Purpose, _reply: &Reply, _cx: &mut Context<'_>) {}
+    fn answered(&mut self, _id: Id, _purpose: &Purpose, _reply: &Reply, _cx: &mut Context) {}
     /// A session wants something of `link`, which may be another feed's.
-    fn meet(&mut self, _slot: Slot, _link: Link, _need: &Need, _cx: &mut Context<'_>) {}
+    fn meet(&mut self, _slot: Slot, _link: Link, _need: &Need, _cx: &mut Context) {}
 
     /// When it next needs a [`tick`](Self::tick).
     fn deadline(&self) -> Option<Duration>;
     /// Comes after every input, before the sessions' own timers.
-    fn tick(&mut self, _cx: &mut Context<'_>) {}
+    fn tick(&mut self, _cx: &mut Context) {}
     /// Comes after those timers and after every write, to pass on what they have left to tell.
-    fn tend(&mut self, _cx: &mut Context<'_>) {}
+    fn tend(&mut self, _cx: &mut Context) {}
     /// The machine is about to stop, so nothing more can be waited for.
-    fn flush(&mut self, _cx: &mut Context<'_>) {}
+    fn flush(&mut self, _cx: &mut Context) {}
     /// Closes its links. Open work stays open: the agent goes on, and the next start adopts it.
     fn stop(self: Box<Self>, _effects: &mut Effects) {}
 
@@ -64,21 +65,25 @@ pub(crate) trait Feed: Writes + Debug + Send {
         false
     }
     /// Another feed takes the session over.
-    fn give_way(&mut self, _session: &str, _cx: &mut Context<'_>) {}
+    fn give_way(&mut self, _session: &str, _cx: &mut Context) {}
 
     /// One event of an earlier start.
     fn restore(&mut self, _event: &Event, _record: &Record) {}
     /// A session of an earlier start, with what its feed had stored to find it again.
     fn adopt(&mut self, _session: &Session, _whereabouts: &str, _effects: &Effects) {}
     /// The journal has been read.
-    fn resume(&mut self, _cx: &mut Context<'_>) {}
+    fn resume(&mut self, _cx: &mut Context) {}
     /// The events of its own that every new relay is sent again.
     fn claims(&self) -> Vec<&Record> {
         Vec::new()
     }
+    /// The Unix milliseconds at which it will have work, for which the computer has to be awake.
+    fn appointments(&self) -> Vec<u64> {
+        Vec::new()
+    }
     fn report(&self, _health: &mut Health) {}
     /// Takes a frame of a recording. Returns whether it could be read.
-    fn replay(&mut self, _frame: Result<&[u8], TooLarge>, _cx: &mut Context<'_>) -> bool {
+    fn replay(&mut self, _frame: Result<&[u8], TooLarge>, _cx: &mut Context) -> bool {
         false
     }
 }
@@ -108,9 +113,9 @@ pub(crate) trait Writes {
     fn route(&self) -> Option<Route> {
         None
     }
-    /// The task is on disk, and its folder is ready. The feed owes a [`Context::report_start`].
-    fn start(&mut self, id: Id, _task: &Task, cx: &mut Context<'_>) {
-        cx.report_start(id, Err(Refusal::UNREACHABLE));
+    /// The task is on disk, and its folder is ready. The feed owes a [`Context::end_task`].
+    fn start(&mut self, id: Id, _task: Task, cx: &mut Context) {
+        cx.end_task(id, Err(Refusal::UNREACHABLE));
     }
     /// Whether it takes a prompt for this session, which has a directory, and which has ended or is
     /// out of its carrier's reach. The prompt then goes by `readiness` and `write` as any other.
@@ -127,9 +132,20 @@ pub(crate) trait Writes {
         Err(Refusal::UNKNOWN_KIND)
     }
     /// The command is on disk and acked. The feed owes its proof, or else its end.
-    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
-        if let Some(slot) = cx.sessions.find(command.session().unwrap_or_default()) {
-            cx.sessions.end(slot, command, Fate::Failed, cx.effects);
+    fn obey(&mut self, command: &Event, cx: &mut Context) {
+        let name = command.session().unwrap_or_default();
+        cx.change_named(name, |_, writer| audit::failed(command, writer));
+    }
+}
+
+impl Task {
+    /// A prompt for a session whose agent may have to be started first.
+    fn continuing(session: &Session, text: &str, images: &[Image]) -> Self {
+        Self {
+            session: Some(session.name.clone()),
+            folder: session.about.directory.as_deref().unwrap_or_default().to_owned(),
+            prompt: Prompt { text: text.to_owned(), images: images.to_vec() },
+            ..Self::default()
         }
     }
 }
@@ -163,6 +179,10 @@ pub(crate) enum Sent {
 #[derive(Debug)]
 pub(crate) struct Feeds {
     all: Vec<Box<dyn Feed>>,
+    /// What they have reported of the tasks that they were to start: each one's session.
+    starts: Vec<(Id, Result<String, Refusal>)>,
+    /// Whether the agent's hooks were installed when the host last looked.
+    has_hooks: bool,
     /// Of a link that is not there, and may come.
     expected: Abilities,
 }
@@ -176,40 +196,22 @@ impl Feeds {
             cfg!(feature = "hooks").then(|| codex::feed(config)).flatten(),
             cfg!(feature = "hooks").then(|| hooks::feed(config)).flatten(),
             opencode::feed(config, is_recorded),
+            schedule::feed(config).filter(|_| !is_recorded),
             unattended::feed(config).filter(|_| !is_recorded),
         ];
         let mut all = Vec::from_iter(all.into_iter().flatten());
         // It comes last, to hear at once what the others have started.
         all.extend(tasks::feed(config, all.iter().find_map(|feed| feed.route())));
-        Self { all, expected: Abilities::of_gate(config.plugins) }
+        Self {
+            all,
+            starts: Vec::new(),
+            has_hooks: false,
+            expected: Abilities::of_gate(config.plugins),
+        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &dyn Feed> {
         self.all.iter().map(|feed| &**feed)
-    }
-
-    /// Calls each feed in turn, until one returns true.
-    pub(crate) fn any(
-        &mut self,
-        cx: &mut Context<'_>,
-        mut call: impl FnMut(&mut dyn Feed, &mut Context<'_>) -> bool,
-    ) -> bool {
-        (0..self.all.len()).any(|index| {
-            let (before, rest) = self.all.split_at_mut(index);
-            let Some((feed, after)) = rest.split_first_mut() else { return false };
-            call(&mut **feed, &mut cx.beside([before, after]))
-        })
-    }
-
-    pub(crate) fn each(
-        &mut self,
-        cx: &mut Context<'_>,
-        mut call: impl FnMut(&mut dyn Feed, &mut Context<'_>),
-    ) {
-        self.any(cx, |feed, cx| {
-            call(feed, cx);
-            false
-        });
     }
 
     pub(crate) fn stop(&mut self, effects: &mut Effects) {
@@ -242,12 +244,6 @@ impl Feeds {
     pub(crate) fn check(&self, command: &Event) -> Result<(), Refusal> {
         let taker = self.iter().find(|feed| feed.takes(command.kind()));
         taker.ok_or(Refusal::UNKNOWN_KIND)?.check(command)
-    }
-
-    pub(crate) fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
-        self.any(cx, |feed, cx| {
-            feed.takes(command.kind()).then(|| feed.obey(command, cx)).is_some()
-        });
     }
 
     /// The place of the feed that a write goes by: the session's carrier, or one that reopens it.

@@ -17,8 +17,8 @@ const TRACES_LOST: &str = "x.tapline.traces.lost";
 pub(super) fn recover(
     traces: &[u8],
     is_gap: fn(&Line<'_>) -> bool,
-    mut hear: impl FnMut(&Line<'_>, Option<Gap>, &mut Context<'_>) -> bool,
-    cx: &mut Context<'_>,
+    mut hear: impl FnMut(&Line<'_>, Option<Gap>, &mut Context) -> bool,
+    cx: &mut Context,
 ) -> bool {
     let now = cx.effects.unix_millis();
     let started = now.saturating_sub(cx.effects.now.as_millis() as u64);
@@ -48,17 +48,17 @@ pub(super) fn recover(
     if !is_whole {
         let words = "some of what agents did while tapline could not be reached is not on record";
         cx.effects.notice(Severity::Warning, None, words);
-        cx.sessions.emit_own(TRACES_LOST, Object::new(), None, cx.effects);
+        cx.emit_own(TRACES_LOST, Object::new(), None);
     }
     is_whole
 }
 
 /// Records the gap and the denial, if any, in a session that another feed reports.
-pub(super) fn note_elsewhere(line: &Line<'_>, json: &str, gap: Option<Gap>, cx: &mut Context<'_>) {
+pub(super) fn note_elsewhere(line: &Line<'_>, json: &str, gap: Option<Gap>, cx: &mut Context) {
     if gap.is_none() && line.denied.is_none() {
         return;
     }
-    let Some(slot) = cx.sessions.admit(line.session(), Channel::Plugin, cx.effects) else {
+    let Some(slot) = cx.admit(line.session(), Channel::Plugin) else {
         return;
     };
     let is_fit = |path: &&str| path.len() <= limits::DIRECTORY_BYTES && !path.contains('\0');

@@ -8,6 +8,7 @@ use super::{Need, SessionWriter};
 use crate::Record;
 use crate::aep::{Capture, Event};
 use crate::capture::name;
+use crate::dialect::Read;
 use crate::json::Object;
 use crate::mapping::Draft;
 use crate::mapping::detail::Setting;
@@ -121,7 +122,7 @@ impl About {
         let was_started = std::mem::replace(&mut self.has_started, true);
         let was_met = std::mem::replace(&mut self.is_met, true);
         if !(was_met || (was_started && self.title.is_some() && !self.is_title_old)) {
-            writer.need(Need::Description);
+            writer.need(Need::Read(Read::Session));
         }
     }
 

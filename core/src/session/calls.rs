@@ -18,7 +18,7 @@ use crate::{capture, limits};
 const REPLY_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
-pub(super) struct Calls {
+pub(crate) struct Calls {
     open: Vec<Call>,
     finished: Recent<Maker>,
 }
@@ -72,7 +72,8 @@ impl Calls {
         self.find(call).is_some_and(|index| self.open[index].requested.is_none())
     }
 
-    pub(super) fn open(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The id and tool of each call that has not ended.
+    pub(crate) fn open(&self) -> impl Iterator<Item = (&str, &str)> {
         self.open.iter().map(|call| (call.label.id.as_str(), call.label.name.as_str()))
     }
 
@@ -182,7 +183,7 @@ impl Calls {
         }
     }
 
-    pub(super) fn mark_unseen(&mut self) {
+    pub(crate) fn mark_unseen(&mut self) {
         self.open.iter_mut().for_each(|call| call.is_unseen = true);
     }
 

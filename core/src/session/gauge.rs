@@ -31,14 +31,10 @@ pub(super) struct Gauge {
     reached: Vec<Measure>,
     /// When a cancel should have taken effect, and what it was for.
     stop_due: Option<(Duration, Limit)>,
-    review_at: Option<Duration>,
+    pub(super) review_at: Option<Duration>,
 }
 
 impl Gauge {
-    pub(super) fn deadline(&self) -> Option<Duration> {
-        self.review_at
-    }
-
     pub(super) fn note_life(&mut self, now: Duration) {
         self.count_time(now);
         self.silent = Duration::ZERO;

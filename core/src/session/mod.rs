@@ -28,7 +28,7 @@ pub(crate) use table::{Sessions, Slot};
 pub(crate) use writer::{Need, SessionWriter};
 
 use crate::aep::{Event, Severity};
-use crate::dialect::Address;
+use crate::dialect::{Address, Read};
 use crate::moment::{Canceller, Ending, Frame, History, Moment, Outcome, Stage, Tool};
 use crate::{Channel, Record};
 use about::About;
@@ -66,7 +66,7 @@ pub(crate) struct Session {
     pub(crate) requests: Requests,
     pub(crate) attempts: Attempts,
     pub(crate) past: Past,
-    calls: Calls,
+    pub(crate) calls: Calls,
     conversation: Conversation,
     gauge: Gauge,
     todos: Todos,
@@ -108,7 +108,7 @@ impl Session {
         }
         self.gauge.note_life(writer.now());
         if self.regain_sight(writer) {
-            writer.need(Need::History);
+            writer.need(Need::Read(Read::Messages));
         }
         if matches!(frame.moment, Moment::Resumed) {
             return self.about.resume();
@@ -261,16 +261,6 @@ impl Session {
         let ended_at = (!is_unknown).then(|| writer.unix_millis());
         self.runs.close(Some(outcome), ended_at, &mut self.attempts, writer);
         self.runs.forget_status();
-    }
-
-    /// Its calls can outlive their run, so no word of one does not mean that it was cut off.
-    pub(crate) fn doubt_calls(&mut self) {
-        self.calls.mark_unseen();
-    }
-
-    /// The id and tool of each call that has not ended.
-    pub(crate) fn open_calls(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.calls.open()
     }
 
     pub(crate) fn address(&self) -> Address<'_> {
@@ -429,12 +419,12 @@ impl Session {
 
     /// While an ack is awaited its guard is the only timer, so that no outcome can overtake it.
     fn deadline(&self) -> Option<Duration> {
-        if self.attempts.is_empty() && self.requests.is_empty() && self.calls.is_empty() {
-            return self.runs.deadline().into_iter().chain(self.gauge.deadline()).min();
+        if self.attempts.list.is_empty() && self.requests.is_empty() && self.calls.is_empty() {
+            return self.runs.deadline().into_iter().chain(self.gauge.review_at).min();
         }
         self.attempts.guard().or_else(|| {
             let work = [self.requests.deadline(), self.attempts.deadline(), self.calls.deadline()];
-            work.into_iter().chain([self.runs.deadline(), self.gauge.deadline()]).flatten().min()
+            work.into_iter().chain([self.runs.deadline(), self.gauge.review_at]).flatten().min()
         })
     }
 }

@@ -1,6 +1,7 @@
-//! How far the journal of an earlier start had got, for a feed that reads the agent's own log.
+//! How far the journal of an earlier start had got, for the feed that picks up from there.
 
 use super::Journalled;
+use super::sight::{LOST, RESTORED};
 
 /// Each is a time in Unix milliseconds.
 #[derive(Debug, Clone, Copy, Default)]
@@ -9,6 +10,8 @@ pub(crate) struct Past {
     pub(crate) last_run_end: u64,
     pub(crate) last_prompt: u64,
     pub(crate) last_reply: u64,
+    /// Of all the lines that are about the agent, and not about gaps.
+    pub(crate) last_heard: u64,
 }
 
 impl Past {
@@ -20,7 +23,9 @@ impl Past {
             "run.finished" | "run.failed" | "run.cancelled" => self.last_run_end = line.unix_millis,
             "run.started" | "message.user.submitted" => self.last_prompt = line.unix_millis,
             "message.agent.replied" => self.last_reply = line.unix_millis,
+            LOST | RESTORED => return,
             _ => {}
         }
+        self.last_heard = self.last_heard.max(line.unix_millis);
     }
 }

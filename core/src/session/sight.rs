@@ -8,8 +8,8 @@ use crate::Record;
 use crate::json::Object;
 use crate::moment::{Gap, History, Moment};
 
-const LOST: &str = "x.tapline.feed.lost";
-const RESTORED: &str = "x.tapline.feed.restored";
+pub(super) const LOST: &str = "x.tapline.feed.lost";
+pub(super) const RESTORED: &str = "x.tapline.feed.restored";
 
 #[derive(Debug, Default)]
 pub(super) struct Sight {
@@ -17,8 +17,6 @@ pub(super) struct Sight {
     lost: Option<(u64, Option<Record>)>,
     /// The time of the last line in the journal. After a crash the gap began there.
     last_journalled: Option<u64>,
-    /// The same, of the lines that are about the agent and not about gaps.
-    last_heard: u64,
 }
 
 impl Sight {
@@ -31,7 +29,7 @@ impl Sight {
         match line.event.kind() {
             LOST => self.lost = Some((line.unix_millis, Some(line.record.clone()))),
             RESTORED => self.lost = None,
-            _ => self.last_heard = self.last_heard.max(line.unix_millis),
+            _ => {}
         }
     }
 }
@@ -40,11 +38,6 @@ impl Session {
     /// Whether no feed has vouched for its open work since a gap.
     pub(crate) fn is_out_of_sight(&self) -> bool {
         self.sight.lost.is_some()
-    }
-
-    /// The Unix millisecond of the last that an earlier start heard of its agent.
-    pub(crate) fn last_heard(&self) -> u64 {
-        self.sight.last_heard
     }
 
     /// Its feed is down, and what is open may or may not go on.

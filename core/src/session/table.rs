@@ -10,14 +10,12 @@ use std::time::Duration;
 use super::commands::Ledger;
 use super::writer::{Log, Need};
 use super::{Link, Session};
-use crate::aep::{Event, Severity};
+use crate::aep::Severity;
 use crate::effects::Effects;
 use crate::emitter::Emitter;
-use crate::json::Object;
 use crate::mapping::Mapper;
 use crate::policy::InForce;
-use crate::refusal::Refusal;
-use crate::{Channel, Config, Id, Record, limits};
+use crate::{Channel, Config, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Slot(pub(super) usize);
@@ -39,12 +37,6 @@ pub(crate) struct Sessions {
     /// What sessions have asked of their feeds.
     pub(crate) needs: Vec<(Slot, Link, Need)>,
     pub(crate) ledger: Ledger,
-    /// What feeds have reported of the tasks that they were to start: each one's session.
-    pub(crate) starts: Vec<(Id, Result<String, Refusal>)>,
-    /// Whether the agent's hooks were installed when the host last looked.
-    pub(crate) has_hooks: bool,
-    /// The session of the events that are about the machine itself, and its channel.
-    own: (Arc<str>, Channel),
     pub(super) emitter: Emitter,
     pub(super) entries: Vec<Entry>,
     slots: BTreeMap<Arc<str>, Slot>,
@@ -55,16 +47,9 @@ pub(crate) struct Sessions {
 
 impl Sessions {
     pub(crate) fn new(config: &Config, epoch: u64) -> Self {
-        let channel = config.own_channel();
         Self {
             turn: 0,
             ledger: Ledger::default(),
-            starts: Vec::new(),
-            has_hooks: false,
-            own: (
-                format!("tapline-{}-{}", channel.name(&config.profile), config.host).into(),
-                channel,
-            ),
             mapper: Mapper::new(config),
             policy: InForce::new(config),
             needs: Vec::new(),
@@ -88,6 +73,10 @@ impl Sessions {
         self.slots.get(name).copied()
     }
 
+    pub(crate) fn named(&self, name: &str) -> Option<&Session> {
+        Some(&self[self.find(name)?])
+    }
+
     /// The session of this name, begun on `channel` if it is new. `None` when it is refused.
     pub(crate) fn admit(
         &mut self,
@@ -98,11 +87,11 @@ impl Sessions {
         if let Some(slot) = self.find(name) {
             return Some(slot);
         }
-        let slot = self.vacancy();
-        if slot.is_none() {
+        let Some(slot) = self.vacancy() else {
             effects.refuse("a session", limits::SESSIONS, "sessions with open work");
-        }
-        let (slot, name) = (slot?, Arc::<str>::from(name));
+            return None;
+        };
+        let name = Arc::<str>::from(name);
         let log = Log::new(self.emitter.origin(name.clone(), channel, None, self.first_seq));
         let session = Session::new(name.clone(), channel);
         let entry = Entry { session, log, used_turn: self.turn, wake_at: None };
@@ -112,24 +101,6 @@ impl Sessions {
         }
         self.slots.insert(name, slot);
         Some(slot)
-    }
-
-    /// Emits an event about the machine itself, as the outcome of `command` if there is one.
-    pub(crate) fn emit_own(
-        &mut self,
-        kind: &'static str,
-        data: Object,
-        command: Option<&Event>,
-        effects: &mut Effects,
-    ) -> Option<Record> {
-        let slot = self.own_slot(effects)?;
-        let draft = self.mapper.notice(kind, data).caused_by(command.map(Event::id));
-        Some(self.change(slot, effects, |_, writer| writer.insist(draft)))
-    }
-
-    pub(crate) fn own_slot(&mut self, effects: &mut Effects) -> Option<Slot> {
-        let (name, channel) = self.own.clone();
-        self.admit(&name, channel, effects)
     }
 
     /// The one that was last used first.
@@ -148,11 +119,7 @@ impl Sessions {
     }
 
     pub(crate) fn select(&self, wanted: impl Fn(&Session) -> bool) -> Vec<Slot> {
-        self.iter()
-            .enumerate()
-            .filter(|(_, session)| wanted(session))
-            .map(|(index, _)| Slot(index))
-            .collect()
+        (0..self.entries.len()).map(Slot).filter(|slot| wanted(&self[*slot])).collect()
     }
 
     fn vacancy(&mut self) -> Option<Slot> {

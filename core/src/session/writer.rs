@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::commands::Ledger;
 use super::{Session, Sessions, Slot};
 use crate::aep::Severity;
+use crate::dialect::Read;
 use crate::effects::Effects;
 use crate::emitter::{Emitter, Origin};
 use crate::identity::Ulid;
@@ -19,10 +20,8 @@ use crate::{Channel, Effect, Id, Record};
 pub(crate) enum Need {
     /// Go on holding this ask's hook open, or let the agent's own prompt have it.
     Hold { ask: String, is_held: bool },
-    /// Its title and parent.
-    Description,
-    /// What happened while it was out of sight.
-    History,
+    /// Read its title and parent, or what happened while it was out of sight.
+    Read(Read),
     /// Give a rule's answer to the request with this id.
     Answer { request: String, ruling: Ruling },
     /// A rule's answer cannot be given, so the agent's own prompt must ask.

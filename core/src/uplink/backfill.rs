@@ -28,9 +28,9 @@ impl Backfill {
 
     pub(super) fn read_on(&mut self, effects: &mut Effects) {
         if !std::mem::replace(&mut self.is_reading, true) {
-            let id = effects.expect(Purpose::Backfill, READ_TIMEOUT);
-            let (channel, session) = self.log.clone();
-            effects.push(Effect::Read { id, channel, session, offset: self.offset });
+            let ((channel, session), offset) = (self.log.clone(), self.offset);
+            let read = |id| Effect::Read { id, channel, session, offset };
+            effects.ask(Purpose::Backfill, READ_TIMEOUT, read);
         }
     }
 
@@ -58,7 +58,7 @@ impl Backfill {
             if let Some(record) = record.filter(|record| {
                 record.severity >= Severity::Notice && self.wanted.contains(&record.position)
             }) {
-                outbox.push_again(record);
+                outbox.again.push_back(record);
             }
         }
         !reply.body.is_empty()

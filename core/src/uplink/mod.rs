@@ -38,7 +38,7 @@ enum Socket {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Heard {
     Nothing,
-    /// The link is new: call [`Uplink::rewind`].
+    /// The link is new: call [`Outbox::rewind`].
     Hello,
     Event,
     Query,
@@ -55,7 +55,7 @@ pub(crate) struct Uplink {
     pings: u64,
     /// The calendar time at which the hello or the latest ping was sent.
     asked_at: u64,
-    outbox: Outbox,
+    pub(crate) outbox: Outbox,
     backfill: Option<Backfill>,
     /// A relay takes a session on the socket as a claim to it, so a companion posts its events.
     poster: Option<Poster>,
@@ -66,15 +66,13 @@ pub(crate) struct Uplink {
 
 #[derive(Debug)]
 struct Poster {
-    is_posting: bool,
     paused_until: Option<Duration>,
     backoff: Backoff,
 }
 
 impl Uplink {
     pub(crate) fn new(config: &Config, accepts: &[&str]) -> Self {
-        let poster =
-            Poster { is_posting: false, paused_until: None, backoff: Backoff::new(Peer::Relay) };
+        let poster = Poster { paused_until: None, backoff: Backoff::new(Peer::Relay) };
         Self {
             socket: Socket::Down,
             deadline: Duration::ZERO,
@@ -99,10 +97,6 @@ impl Uplink {
         self.id() == Some(id)
     }
 
-    pub(crate) fn dropped(&self) -> u64 {
-        self.outbox.dropped
-    }
-
     pub(crate) fn is_delivered(&self) -> bool {
         self.outbox.is_delivered() && self.backfill.is_none()
     }
@@ -124,15 +118,6 @@ impl Uplink {
         }
     }
 
-    /// Keeps an event of an earlier start, which the relay may have missed.
-    pub(crate) fn remember(&mut self, record: Record, unix_millis: u64) {
-        self.outbox.keep(record, unix_millis);
-    }
-
-    pub(crate) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
-        self.outbox.rewind(claims);
-    }
-
     pub(crate) fn tick(&mut self, effects: &mut Effects) {
         if let Some(poster) = &mut self.poster {
             poster.paused_until.take_if(|until| *until <= effects.now);
@@ -140,8 +125,7 @@ impl Uplink {
         match self.socket {
             _ if effects.now < self.deadline => {}
             Socket::Down => {
-                let id = effects.next_id();
-                effects.push(Effect::Connect { id });
+                let id = effects.begin(|id| Effect::Connect { id });
                 (self.socket, self.deadline) = (Socket::Opening(id), effects.after(HANDSHAKE));
             }
             Socket::Ready(id) if self.ping_covers.is_none() => self.ping(id, effects),
@@ -229,7 +213,6 @@ impl Uplink {
 
     pub(crate) fn posted(&mut self, reply: &Reply, effects: &mut Effects) {
         let Some(poster) = &mut self.poster else { return };
-        poster.is_posting = false;
         match reply.status {
             Some(200..300) => {
                 poster.backoff.succeeded(effects.now);
@@ -267,7 +250,7 @@ impl Uplink {
                 }
             }
         }
-        if !self.outbox.has_resends() {
+        if self.outbox.again.is_empty() {
             if self.backfill.is_none() {
                 self.backfill = self.outbox.spilled.pop_first().map(Backfill::new);
             }
@@ -306,8 +289,10 @@ impl Uplink {
     }
 
     fn post(&mut self, effects: &mut Effects) {
-        let is_free = |poster: &&mut Poster| !poster.is_posting && poster.paused_until.is_none();
-        let Some(poster) = self.poster.as_mut().filter(is_free) else { return };
+        let is_paused = self.poster.as_ref().is_some_and(|poster| poster.paused_until.is_some());
+        if is_paused || self.outbox.in_flight() > 0 {
+            return;
+        }
         let mut body = String::new();
         while body.len() < POST_BYTES
             && let Some(json) = self.outbox.send_next(self.backfill.is_some())
@@ -316,7 +301,6 @@ impl Uplink {
             body.push('\n');
         }
         if !body.is_empty() {
-            poster.is_posting = true;
             let headers = vec![
                 ("content-type", "application/x-ndjson".into()),
                 ("aep-version", VERSION.into()),

@@ -63,8 +63,9 @@ impl Tail {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Outbox {
-    again: VecDeque<Record>,
+pub(crate) struct Outbox {
+    /// These go ahead of those waiting.
+    pub(super) again: VecDeque<Record>,
     /// What `waiting` had no room for: where it stands in the journal.
     pub(super) spilled: BTreeMap<Log, RangeInclusive<Position>>,
     waiting: Queue,
@@ -72,7 +73,7 @@ pub(super) struct Outbox {
     /// Apart, so that a flood of `info` cannot push out what matters more.
     info_tail: Tail,
     notice_tail: Tail,
-    pub(super) dropped: u64,
+    pub(crate) dropped: u64,
 }
 
 impl Outbox {
@@ -81,11 +82,6 @@ impl Outbox {
         if self.waiting.bytes > limits::OUTBOX_BYTES {
             self.shed(has_journal);
         }
-    }
-
-    /// Puts an event that was read back from the journal ahead of those waiting.
-    pub(super) fn push_again(&mut self, record: Record) {
-        self.again.push_back(record);
     }
 
     /// The next event to send, if the window has room. Spilled events go before waiting ones.
@@ -107,10 +103,6 @@ impl Outbox {
 
     pub(super) fn in_flight_bytes(&self) -> usize {
         self.in_flight.bytes
-    }
-
-    pub(super) fn has_resends(&self) -> bool {
-        !self.again.is_empty()
     }
 
     pub(super) fn is_delivered(&self) -> bool {
@@ -140,8 +132,9 @@ impl Outbox {
         self.again = again;
     }
 
+    /// Keeps an event that a new relay may lack.
     /// `unix_millis` is `u64::MAX` for an event just delivered, which outlasts all that was restored.
-    pub(super) fn keep(&mut self, record: Record, unix_millis: u64) {
+    pub(crate) fn keep(&mut self, record: Record, unix_millis: u64) {
         match record.severity {
             Severity::Debug => {}
             Severity::Info => self.info_tail.push(record, unix_millis),
@@ -150,7 +143,7 @@ impl Outbox {
     }
 
     /// Assumes that the relay knows nothing: `claims` and the tails go first, each once.
-    pub(super) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
+    pub(crate) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
         let queued = self.again.iter().chain(&self.waiting.records);
         let mut queued: BTreeSet<_> = queued.map(|record| record.serial).collect();
         let tails = self.info_tail.take().chain(self.notice_tail.take());

@@ -24,7 +24,7 @@ use crate::framing::{Lines, TooLarge};
 use crate::moment::{Canceller, Fault, Moment, Outcome, Text};
 use crate::profile::Hooked;
 use crate::refusal::Refusal;
-use crate::tasks::{Image, Prompt};
+use crate::tasks::{Image, Prompt, Task};
 use crate::{Failure, Id, limits};
 
 const OPENING_TIMEOUT: Duration = Duration::from_secs(100);
@@ -80,29 +80,32 @@ struct Queued {
 }
 
 impl Agent {
+    /// `order` is the start of a new task, or the write of a prompt for a session that exists.
     pub(super) fn new(
         link: Id,
         known: Option<Hooked>,
-        purpose: Result<Id, Arc<str>>,
-        folder: &str,
+        order: Id,
+        Task { session, folder, prompt, .. }: Task,
         choices: Choices,
         effects: &mut Effects,
     ) -> Self {
+        let is_new = session.is_none();
+        let first = Queued { prompt, write: (!is_new).then_some(order), is_told: false };
         let mut agent = Self {
             link,
             known,
             lines: Lines::default(),
-            folder: folder.to_owned(),
+            folder,
             choices,
-            task: purpose.clone().ok(),
-            totals: Totals::new(known, purpose.is_ok()),
-            session: purpose.err(),
+            task: is_new.then_some(order),
+            totals: Totals::new(known, is_new),
+            session,
             version: None,
             takes_images: true,
             step: Step::Greeting,
             due: Some(effects.after(OPENING_TIMEOUT)),
             last_request: 0,
-            queue: VecDeque::new(),
+            queue: [first].into(),
             turn: Turn::default(),
             news: Vec::new(),
         };

@@ -90,12 +90,12 @@ pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
 }
 
 impl Feed for Acp {
-    fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
+    fn input(&mut self, input: Input<'_>, cx: &mut Context) -> bool {
         let (Input::Data { id, .. } | Input::Done { id, .. }) = input else { return false };
         let Some(agent) = self.agents.get_mut(&id) else { return false };
         match input {
-            Input::Data { bytes, .. } => agent.read(bytes, cx.effects),
-            Input::Done { result, .. } => agent.exited(result, cx.effects),
+            Input::Data { bytes, .. } => agent.read(bytes, &mut cx.effects),
+            Input::Done { result, .. } => agent.exited(result, &mut cx.effects),
             _ => {}
         }
         self.tell_news(cx);
@@ -106,20 +106,19 @@ impl Feed for Acp {
         self.agents.values().filter_map(|agent| agent.due).min()
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
+    fn tend(&mut self, cx: &mut Context) {
         self.tell_news(cx);
         for agent in self.agents.values_mut() {
             // Its hooks report only from a terminal, which has opened the session itself.
-            let slot = agent.session().and_then(|name| cx.sessions.find(name));
-            let is_taken =
-                agent.is_resting() && slot.is_some_and(|it| cx.sessions[it].link != LINK);
-            if is_taken { agent.dismiss(cx.effects) } else { agent.expire(cx.effects) }
+            let session = agent.session().and_then(|name| cx.sessions.named(name));
+            let is_taken = agent.is_resting() && session.is_some_and(|it| it.link != LINK);
+            if is_taken { agent.dismiss(&mut cx.effects) } else { agent.expire(&mut cx.effects) }
         }
         self.tell_news(cx);
     }
 
-    fn flush(&mut self, cx: &mut Context<'_>) {
-        self.agents.values_mut().for_each(|agent| agent.dismiss(cx.effects));
+    fn flush(&mut self, cx: &mut Context) {
+        self.agents.values_mut().for_each(|agent| agent.dismiss(&mut cx.effects));
         self.tell_news(cx);
     }
 
@@ -134,7 +133,7 @@ impl Feed for Acp {
         self.interrupted.extend(session.has_open_work().then(|| session.name.clone()));
     }
 
-    fn resume(&mut self, cx: &mut Context<'_>) {
+    fn resume(&mut self, cx: &mut Context) {
         for session in self.interrupted.drain(..) {
             cut_off(&session, Outcome::Cancelled(Canceller::Shutdown), cx);
         }
@@ -153,7 +152,7 @@ impl Acp {
         self.choices.insert(session, choices);
     }
 
-    fn tell_news(&mut self, cx: &mut Context<'_>) {
+    fn tell_news(&mut self, cx: &mut Context) {
         let mut opened = Vec::new();
         for agent in self.agents.values_mut().filter(|agent| !agent.news.is_empty()) {
             let session = agent.session.clone().unwrap_or_default();
@@ -165,9 +164,8 @@ impl Acp {
                     }
                     News::Moment(moment) => deliver(&session, None, moment, cx),
                     News::CutOff(outcome) => cut_off(&session, outcome, cx),
-                    News::Written(write, Ok(())) => drop(cx.respond(write, 200, "")),
-                    News::Written(write, Err(refusal)) => cx.fail_write(write, refusal),
-                    News::Started(task, result) => cx.report_start(task, result),
+                    News::Written(write, result) => cx.end_write(write, result),
+                    News::Started(task, result) => cx.end_task(task, result),
                 }
             }
         }
@@ -176,30 +174,28 @@ impl Acp {
     }
 }
 
-fn tell_opened(session: &str, agent: &Agent, is_new: bool, route: &Route, cx: &mut Context<'_>) {
-    cx.take_over(session);
+fn tell_opened(session: &str, agent: &Agent, is_new: bool, route: &Route, cx: &mut Context) {
+    cx.each_feed(|feed, cx| feed.give_way(session, cx));
     let info = Box::new(SessionInfo {
         version: agent.version.as_deref().map(Text::from),
         reach: Some(Reach::default()),
-        unenforced: Some(route.unenforced(cx.sessions.has_hooks)),
+        unenforced: Some(route.unenforced(cx.feeds.has_hooks)),
         ..SessionInfo::default()
     });
     let told = if is_new { Moment::SessionStarted(info) } else { Moment::Described(info) };
     deliver(session, Some(&agent.folder), Moment::Resumed, cx);
     deliver(session, None, told, cx);
     let place = format!("{}\0{STORED}{}", agent.folder, serde_json::json!(agent.choices));
-    if let Some(slot) = cx.sessions.find(session) {
-        cx.change(slot, |_, writer| writer.store_place(place.into()));
-    }
+    cx.change_named(session, |_, writer| writer.store_place(place.into()));
 }
 
-fn cut_off(session: &str, outcome: Outcome, cx: &mut Context<'_>) {
+fn cut_off(session: &str, outcome: Outcome, cx: &mut Context) {
     if let Some(slot) = cx.sessions.find(session) {
         cx.give_up(slot, outcome);
     }
 }
 
-fn deliver(session: &str, folder: Option<&str>, moment: Moment<'_>, cx: &mut Context<'_>) {
+fn deliver(session: &str, folder: Option<&str>, moment: Moment<'_>, cx: &mut Context) {
     let (name, directory) = ("session.update".into(), folder.map(Text::from));
     let frame = Frame { name, session: Some(session.into()), directory, moment };
     cx.deliver(session, &frame, Arrival { link: LINK, abilities: ABILITIES, text: None });

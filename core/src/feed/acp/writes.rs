@@ -1,7 +1,5 @@
 //! Starts, prompts, answers and cancels. A write is done once it is in the agent's pipe.
 
-use std::sync::Arc;
-
 use super::agent::Agent;
 use super::{ABILITIES, Acp, Choices, News};
 use crate::aep::Event;
@@ -46,28 +44,26 @@ impl Writes for Acp {
     }
 
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
-        let folder = session.about.directory.as_deref().unwrap_or_default();
-        if self.agent(&session.name).is_none() {
-            let choices = self.choices.get(&session.name).cloned().unwrap_or_default();
-            self.spawn(Err(session.name.clone()), folder, choices, effects);
-        }
         let is_its = |agent: &&mut Agent| agent.session() == Some(&session.name);
-        let Some(agent) = self.agents.values_mut().find(is_its) else { return Sent::Never };
-        match action {
-            Action::Prompt { text, images, .. } => {
-                let sent = if agent.is_opening() { Sent::Starting } else { Sent::Now };
-                agent.take(
-                    Prompt { text: text.clone(), images: images.clone() },
-                    Some(id),
-                    effects,
-                );
-                return sent;
+        match (self.agents.values_mut().find(is_its), action) {
+            (None, Action::Prompt { text, images, .. }) => {
+                let choices = self.choices.get(&session.name).cloned().unwrap_or_default();
+                self.spawn(id, Task::continuing(session, text, images), choices, effects);
+                return Sent::Starting;
             }
-            Action::Abort => agent.cancel(id, effects),
-            Action::Decide { request, decision, .. } => {
+            (None, _) => return Sent::Never,
+            (Some(agent), Action::Prompt { text, images, .. }) => {
+                let prompt = Prompt { text: text.clone(), images: images.clone() };
+                agent.take(prompt, Some(id), effects);
+                return if agent.is_opening() { Sent::Starting } else { Sent::Now };
+            }
+            (Some(agent), Action::Abort) => agent.cancel(id, effects),
+            (Some(agent), Action::Decide { request, decision, .. }) => {
                 agent.decide(id, request, decision, effects)
             }
-            Action::Answer { .. } => agent.news.push(News::Written(id, Err(Refusal::STALE))),
+            (Some(agent), Action::Answer { .. }) => {
+                agent.news.push(News::Written(id, Err(Refusal::STALE)))
+            }
         }
         Sent::Now
     }
@@ -76,13 +72,12 @@ impl Writes for Acp {
         Some(self.route)
     }
 
-    fn start(&mut self, id: Id, task: &Task, cx: &mut Context<'_>) {
+    fn start(&mut self, id: Id, task: Task, cx: &mut Context) {
         if self.agents.len() >= AGENTS {
-            return cx.report_start(id, Err(Refusal::OVERLOADED));
+            return cx.end_task(id, Err(Refusal::OVERLOADED));
         }
         let choices = Choices { mode: task.mode, model: task.model.clone() };
-        let agent = self.spawn(Ok(id), &task.folder, choices, cx.effects);
-        agent.take(task.prompt.clone(), None, cx.effects);
+        self.spawn(id, task, choices, &mut cx.effects);
     }
 
     fn takes(&self, kind: &str) -> bool {
@@ -94,25 +89,18 @@ impl Writes for Acp {
         if agent.is_none_or(Agent::is_resting) { Ok(()) } else { Err(AT_WORK) }
     }
 
-    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
+    fn obey(&mut self, command: &Event, cx: &mut Context) {
         let data = command.data();
         let session = word(&data["session"]);
         let agents = self.agents.values_mut().filter(|agent| agent.session() == Some(session));
-        agents.for_each(|agent| agent.dismiss(cx.effects));
+        agents.for_each(|agent| agent.dismiss(&mut cx.effects));
         let data = Object::new().text("session", capture::name(session));
-        cx.sessions.emit_own(RELEASE.proof, data, Some(command), cx.effects);
+        cx.emit_own(RELEASE.proof, data, Some(command));
     }
 }
 
 impl Acp {
-    /// For the task with this id, or else for a session that exists.
-    fn spawn(
-        &mut self,
-        purpose: Result<Id, Arc<str>>,
-        folder: &str,
-        choices: Choices,
-        effects: &mut Effects,
-    ) -> &mut Agent {
+    fn spawn(&mut self, id: Id, task: Task, choices: Choices, effects: &mut Effects) {
         let mut resting = Vec::from_iter(self.agents.values_mut().filter(|it| it.is_resting()));
         resting.sort_by_key(|agent| std::cmp::Reverse(agent.due));
         resting.into_iter().skip(RESTING_AGENTS).for_each(|agent| agent.dismiss(effects));
@@ -121,11 +109,9 @@ impl Acp {
         // They offer only some of their models as a setting, or none.
         let flag = choices.model.as_ref().filter(|_| self.known.is_some());
         program.command.extend(flag.map(|model| format!("--model={model}")));
-        program.folder = Some(folder.to_owned());
+        program.folder = Some(task.folder.clone());
         program.variables.push((HOSTED_BY_CLIENT, Some(self.name.to_owned())));
-        let link = effects.next_id();
-        effects.push(Effect::Spawn { id: link, program });
-        let agent = Agent::new(link, self.known, purpose, folder, choices, effects);
-        self.agents.entry(link).or_insert(agent)
+        let link = effects.begin(|id| Effect::Spawn { id, program });
+        self.agents.insert(link, Agent::new(link, self.known, id, task, choices, effects));
     }
 }

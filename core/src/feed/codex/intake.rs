@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::thread::{Standing, Thread};
-use super::{ABILITIES, AppServer, JOIN_TRIES, LINGER, LINK};
-use crate::dialect::codex::{self, Note, Topic, items};
+use super::{ABILITIES, AppServer, Awaited, JOIN_TRIES, LINGER, LINK};
+use crate::dialect::codex::{self, Note, Topic, calls, items};
 use crate::dialect::values::{list, word};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
@@ -20,10 +20,13 @@ use crate::{Id, Input, limits};
 const RECALLED_ITEMS: usize = limits::RECENT_IDS / 2;
 
 impl Feed for AppServer {
-    fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
+    fn input(&mut self, input: Input<'_>, cx: &mut Context) -> bool {
         let link = self.link;
         match input {
-            Input::Opened { id, status, .. } if link == Some(id) => self.opened(status, cx),
+            Input::Opened { id, status, .. } if link == Some(id) => match status {
+                101 => self.call(calls::initialize(), Awaited::Initialize, &mut cx.effects),
+                _ => self.give_up(&format!("it answered HTTP {status}"), cx),
+            },
             Input::Done { id, result } if link == Some(id) => self.closed(result, cx),
             Input::Data { id, bytes } if link == Some(id) => match bytes.len() {
                 ..=limits::FRAME_BYTES => match serde_json::from_slice(bytes) {
@@ -37,7 +40,7 @@ impl Feed for AppServer {
         true
     }
 
-    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context) {
         if self.server_start.take_if(|own| *own == id).is_some() {
             self.server_started(reply, cx);
         }
@@ -48,7 +51,7 @@ impl Feed for AppServer {
         self.threads.values().filter_map(Thread::deadline).chain(launches).chain(self.due).min()
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
+    fn tend(&mut self, cx: &mut Context) {
         for (write, status, words) in self.unsent.drain(..) {
             cx.respond(write, status, words);
         }
@@ -56,7 +59,7 @@ impl Feed for AppServer {
         self.tend_launches(cx);
     }
 
-    fn flush(&mut self, cx: &mut Context<'_>) {
+    fn flush(&mut self, cx: &mut Context) {
         self.fail_launches(|_| true, Refusal::RESTARTED, cx);
     }
 
@@ -73,7 +76,7 @@ impl Feed for AppServer {
 
 impl AppServer {
     /// What ran in a server that is gone has ended with it, nobody knows how.
-    pub(super) fn give_up_on_the_rest(&self, cx: &mut Context<'_>) {
+    pub(super) fn give_up_on_the_rest(&self, cx: &mut Context) {
         for slot in cx.sessions.select(|it| it.link == LINK && !self.runs(&it.name)) {
             cx.give_up(slot, Outcome::Unknown);
             cx.sessions[slot].link = Link::None;
@@ -81,7 +84,7 @@ impl AppServer {
     }
 
     /// Brings a session into line with its latest turn, after a gap or a time with hooks alone.
-    pub(super) fn joined(&mut self, name: &str, result: &Value, cx: &mut Context<'_>) {
+    pub(super) fn joined(&mut self, name: &str, result: &Value, cx: &mut Context) {
         let Some(thread) = self.threads.get_mut(name) else { return };
         (thread.standing, thread.failed_joins) = (Standing::Joined, 0);
         thread.due = Some(cx.effects.after(LINGER));
@@ -97,8 +100,8 @@ impl AppServer {
         let opening = thread.begin_turn(turn);
         thread.turn.take_if(|_| !is_open);
 
-        cx.take_over(name);
-        let link = cx.sessions.find(name).map(|slot| cx.sessions[slot].link);
+        cx.each_feed(|feed, cx| feed.give_way(name, cx));
+        let link = cx.sessions.named(name).map(|session| session.link);
         let was_hooked = !matches!(link, None | Some(Link::None | LINK));
         let topic = if page["nextCursor"].is_null() { Topic::Started } else { Topic::Described };
         thread.tell(Topic::Resumed, Value::Null, cx);
@@ -141,14 +144,12 @@ impl AppServer {
 }
 
 /// The requests that are still open in this thread are about to be asked again.
-pub(super) fn expect_requests_again(name: &str, cx: &mut Context<'_>) {
-    if let Some(slot) = cx.sessions.find(name) {
-        cx.change(slot, |session, writer| session.requests.close_soon(|_| true, writer));
-    }
+pub(super) fn expect_requests_again(name: &str, cx: &mut Context) {
+    cx.change_named(name, |session, writer| session.requests.close_soon(|_| true, writer));
     cx.sessions.wake_commands();
 }
 
-pub(super) fn deliver(note: &Note, cx: &mut Context<'_>) {
+pub(super) fn deliver(note: &Note, cx: &mut Context) {
     let json = serde_json::to_string(note).unwrap_or_default();
     let Some(frame) = codex::decode(&json) else {
         return cx.effects.skip_malformed("message", "not a known shape");

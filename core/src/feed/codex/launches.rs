@@ -5,7 +5,6 @@
 //!                └▶ thread joined ─▶ prompt taken
 //! ```
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,7 +17,7 @@ use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Route};
 use crate::refusal::Refusal;
-use crate::tasks::{Prompt, Task};
+use crate::tasks::Task;
 use crate::{Effect, Id, Lifetime, Program};
 
 pub(super) const ROUTE: Route =
@@ -31,14 +30,8 @@ const SERVER_TIMEOUT: Duration = Duration::from_secs(80);
 #[derive(Debug)]
 pub(super) struct Launch {
     order: Id,
-    work: Work,
+    task: Task,
     pub(super) due: Duration,
-}
-
-#[derive(Debug)]
-pub(super) enum Work {
-    Start(Task),
-    Continue(Arc<str>, Prompt),
 }
 
 /// What the server is being asked for a task. The later ones know whether tapline's hooks run there.
@@ -52,24 +45,24 @@ pub(super) enum Stage {
 
 impl Launch {
     pub(super) fn is_of(&self, name: &str) -> bool {
-        matches!(&self.work, Work::Continue(thread, _) if **thread == *name)
+        self.task.session.as_deref() == Some(name)
     }
 }
 
 impl AppServer {
-    pub(super) fn launch(&mut self, order: Id, work: Work, effects: &mut Effects) {
-        self.launches.push(Launch { order, work, due: effects.after(SERVER_TIMEOUT) });
+    pub(super) fn launch(&mut self, order: Id, task: Task, effects: &mut Effects) {
+        self.launches.push(Launch { order, task, due: effects.after(SERVER_TIMEOUT) });
         if !self.is_attached() && self.server_start.is_none() {
-            let id = *self.server_start.insert(effects.expect(Purpose::Groundwork, SERVER_TIMEOUT));
             let mut program =
                 Program::new(&calls::START_SERVER, Lifetime::Brief { input: String::new() });
             // The server outlives any project's folder.
             program.folder = Some("/".to_owned());
-            effects.push(Effect::Spawn { id, program });
+            let spawn = |id| Effect::Spawn { id, program };
+            self.server_start = Some(effects.ask(Purpose::Groundwork, SERVER_TIMEOUT, spawn));
         }
     }
 
-    pub(super) fn server_started(&mut self, reply: &Reply, cx: &mut Context<'_>) {
+    pub(super) fn server_started(&mut self, reply: &Reply, cx: &mut Context) {
         match &reply.failure {
             Some(cause) if !self.is_attached() => {
                 self.fail_launches(|_| true, Refusal::AGENT_ERROR.because(cause), cx)
@@ -83,17 +76,14 @@ impl AppServer {
         &mut self,
         which: impl Fn(&Launch) -> bool,
         refusal: Refusal,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
-        for Launch { order, work, .. } in self.launches.extract_if(.., |launch| which(launch)) {
-            match work {
-                Work::Start(_) => cx.report_start(order, Err(refusal.clone())),
-                Work::Continue(..) => cx.fail_write(order, refusal.clone()),
-            }
+        for launch in self.launches.extract_if(.., |launch| which(launch)) {
+            cx.end_task(launch.order, Err(refusal.clone()));
         }
     }
 
-    pub(super) fn tend_launches(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn tend_launches(&mut self, cx: &mut Context) {
         let now = cx.effects.now;
         self.fail_launches(|launch| launch.due <= now, Refusal::UNREACHABLE, cx);
         if !self.is_attached() {
@@ -101,17 +91,17 @@ impl AppServer {
         }
         let is_joined = |thread: &Thread| thread.standing == Standing::Joined;
         for launch in std::mem::take(&mut self.launches) {
-            match launch.work {
-                Work::Start(task) => {
-                    let awaited = Awaited::Start(launch.order, Stage::Account(task));
-                    self.call(calls::account(), awaited, cx.effects);
+            match &launch.task.session {
+                None => {
+                    let awaited = Awaited::Start(launch.order, Stage::Account(launch.task));
+                    self.call(calls::account(), awaited, &mut cx.effects);
                 }
-                Work::Continue(name, prompt) if self.threads.get(&*name).is_some_and(is_joined) => {
-                    self.prompt(&name, launch.order, &prompt, cx.effects)
+                Some(name) if self.threads.get(&**name).is_some_and(is_joined) => {
+                    self.prompt(name, launch.order, &launch.task.prompt, &mut cx.effects)
                 }
-                Work::Continue(ref name, _) => {
-                    self.admit(name, cx.effects);
-                    self.join(name, cx.effects);
+                Some(name) => {
+                    self.admit(name, &mut cx.effects);
+                    self.join(name, &mut cx.effects);
                     self.launches.push(launch);
                 }
             }
@@ -123,11 +113,11 @@ impl AppServer {
         order: Id,
         stage: Stage,
         answer: Result<&Value, &str>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let (call, next) = match (stage, answer) {
             (Stage::Account(_), Ok(account)) if calls::is_signed_out(account) => {
-                return cx.report_start(order, Err(Refusal::SIGNED_OUT));
+                return cx.end_task(order, Err(Refusal::SIGNED_OUT));
             }
             (Stage::Account(task), _) => (calls::hooks(&task.folder), Stage::Hooks(task)),
             (Stage::Hooks(task), hooks) => {
@@ -135,21 +125,21 @@ impl AppServer {
                 (calls::open(&task), Stage::Opening { task, has_hooks })
             }
             (_, Err(error)) => {
-                return cx.report_start(order, Err(Refusal::AGENT_REFUSED.because(error)));
+                return cx.end_task(order, Err(Refusal::AGENT_REFUSED.because(error)));
             }
             (Stage::Opening { task, has_hooks }, Ok(opened)) => {
                 let name = word(&opened["thread"]["id"]);
-                self.admit(name, cx.effects);
+                self.admit(name, &mut cx.effects);
                 let call = calls::first_prompt(&task, cx.effects.new_ulid().as_str(), opened);
                 let next = Stage::Prompting { thread: name.to_owned(), has_hooks };
-                self.call(call, Awaited::Start(order, next), cx.effects);
+                self.call(call, Awaited::Start(order, next), &mut cx.effects);
                 return self.joined(name, opened, cx);
             }
             (Stage::Prompting { thread, has_hooks }, Ok(_)) => {
-                cx.sessions.has_hooks = has_hooks;
-                return cx.report_start(order, Ok(thread));
+                cx.feeds.has_hooks = has_hooks;
+                return cx.end_task(order, Ok(thread));
             }
         };
-        self.call(call, Awaited::Start(order, next), cx.effects);
+        self.call(call, Awaited::Start(order, next), &mut cx.effects);
     }
 }

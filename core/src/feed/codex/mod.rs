@@ -98,17 +98,10 @@ impl AppServer {
         self.due.is_none()
     }
 
-    fn opened(&mut self, status: u16, cx: &mut Context<'_>) {
-        match status {
-            101 => self.call(calls::initialize(), Awaited::Initialize, cx.effects),
-            _ => self.give_up(&format!("it answered HTTP {status}"), cx),
-        }
-    }
-
-    fn closed(&mut self, result: Result<(), Failure<'_>>, cx: &mut Context<'_>) {
+    fn closed(&mut self, result: Result<(), Failure<'_>>, cx: &mut Context) {
         let was_attached = self.is_attached();
         if let (Err(Failure::Broken(cause)), false) = (result, was_attached) {
-            self.report(&format!("cannot join its app server: {cause}"), cx.effects);
+            self.report(&format!("cannot join its app server: {cause}"), &mut cx.effects);
         }
         let mut writes = Vec::new();
         for awaited in std::mem::take(&mut self.awaited).into_values() {
@@ -118,7 +111,7 @@ impl AppServer {
                 | Awaited::Explain(_, Answer { write, .. }) => writes.push(write),
                 // A prompt that was sent may be at work.
                 Awaited::Start(_, Stage::Prompting { .. }) => {}
-                Awaited::Start(order, _) => cx.report_start(order, Err(Refusal::UNREACHABLE)),
+                Awaited::Start(order, _) => cx.end_task(order, Err(Refusal::UNREACHABLE)),
                 Awaited::Initialize | Awaited::List | Awaited::Join(_) => {}
                 Awaited::Tidy | Awaited::FindCommands { .. } => {}
             }
@@ -143,16 +136,15 @@ impl AppServer {
         self.link.take().into_iter().for_each(|link| effects.close(link));
     }
 
-    fn do_what_is_due(&mut self, cx: &mut Context<'_>) {
+    fn do_what_is_due(&mut self, cx: &mut Context) {
         let now = cx.effects.now;
         let is_due = |due: Option<Duration>| due.is_some_and(|due| due <= now);
         match self.link {
             _ if !is_due(self.due) && self.awaited.len() <= UNANSWERED => {}
             Some(_) => self.give_up("it does not answer", cx),
             None => {
-                let id = cx.effects.next_id();
-                (self.link, self.due) = (Some(id), Some(cx.effects.after(GREETING)));
-                cx.effects.push(Effect::ConnectAppServer { id });
+                self.link = Some(cx.effects.begin(|id| Effect::ConnectAppServer { id }));
+                self.due = Some(cx.effects.after(GREETING));
             }
         }
         let due = self.threads.iter().filter(|(_, thread)| is_due(thread.deadline()));
@@ -163,15 +155,15 @@ impl AppServer {
                 _ if thread.due.take_if(|due| *due <= now).is_none() => {}
                 Standing::Joined if thread.is_at_rest() => {
                     thread.standing = Standing::Apart;
-                    self.call(calls::leave(&name), Awaited::Tidy, cx.effects);
+                    self.call(calls::leave(&name), Awaited::Tidy, &mut cx.effects);
                 }
                 Standing::Joined => thread.due = Some(cx.effects.after(LINGER)),
-                _ => self.join(&name, cx.effects),
+                _ => self.join(&name, &mut cx.effects),
             }
         }
     }
 
-    fn hear(&mut self, message: &Value, cx: &mut Context<'_>) {
+    fn hear(&mut self, message: &Value, cx: &mut Context) {
         let Some(method) = message["method"].as_str() else { return self.answered(message, cx) };
         let params = &message["params"];
         let Some(name) = params["threadId"].as_str().or(params["thread"]["id"].as_str()) else {
@@ -183,7 +175,7 @@ impl AppServer {
             return met.iter().for_each(|thread| thread.tell(Topic::Closed, Value::Null, cx));
         }
         if matches!(method, "thread/started" | "thread/status/changed") {
-            self.admit(name, cx.effects);
+            self.admit(name, &mut cx.effects);
         }
         let Some(thread) = self.threads.get_mut(name) else { return };
         match (method, thread.standing) {
@@ -204,28 +196,28 @@ impl AppServer {
             }
             ("thread/status/changed", _) if params["status"]["type"] == "active" => {
                 thread.has_stirred = true;
-                self.join(name, cx.effects);
+                self.join(name, &mut cx.effects);
             }
             // What comes before the answer to a join is in that answer.
             _ => {}
         }
     }
 
-    fn answered(&mut self, answer: &Value, cx: &mut Context<'_>) {
+    fn answered(&mut self, answer: &Value, cx: &mut Context) {
         let awaited = answer["id"].as_u64().and_then(|id| self.awaited.remove(&id));
         let Some(awaited) = awaited else { return };
         let result = &answer["result"];
         match (awaited, answer.get("error").map(|error| word(&error["message"]))) {
             (Awaited::Initialize | Awaited::List, Some(error)) => self.give_up(error, cx),
             (Awaited::Initialize, None) => {
-                self.send(calls::INITIALIZED, cx.effects);
-                self.call(calls::loaded(), Awaited::List, cx.effects);
+                self.send(calls::INITIALIZED, &mut cx.effects);
+                self.call(calls::loaded(), Awaited::List, &mut cx.effects);
             }
             (Awaited::List, None) => {
                 (self.due, self.reported) = Default::default();
                 for name in list(&result["data"]).filter_map(Value::as_str) {
-                    self.admit(name, cx.effects);
-                    self.join(name, cx.effects);
+                    self.admit(name, &mut cx.effects);
+                    self.join(name, &mut cx.effects);
                 }
                 self.give_up_on_the_rest(cx);
             }
@@ -239,7 +231,7 @@ impl AppServer {
                 let running = list(&result["data"]).filter(|it| commands.contains(&it["itemId"]));
                 for command in running.take(limits::CALLS_PER_SESSION) {
                     let call = calls::terminate(&thread, &command["processId"]);
-                    self.call(call, Awaited::Tidy, cx.effects);
+                    self.call(call, Awaited::Tidy, &mut cx.effects);
                 }
             }
             (
@@ -251,19 +243,21 @@ impl AppServer {
             (Awaited::Interrupt { write, thread, commands }, None) => {
                 if !commands.is_empty() {
                     let call = calls::commands(&thread);
-                    self.call(call, Awaited::FindCommands { thread, commands }, cx.effects);
+                    self.call(call, Awaited::FindCommands { thread, commands }, &mut cx.effects);
                 }
-                cx.respond(write, 200, "");
+                cx.end_write(write, Ok(()));
             }
             (Awaited::Prompt { write, note }, None) => {
-                cx.respond(write, 200, "");
+                cx.end_write(write, Ok(()));
                 // A turn under way shows it only when the model is next called, which can take hours.
                 let turn = self.threads.get(&note.thread).and_then(|thread| thread.turn.as_deref());
                 if turn == Some(word(&result["turn"]["id"])) {
                     deliver(&note, cx);
                 }
             }
-            (Awaited::Explain(thread, answer), None) => self.respond(&thread, answer, cx.effects),
+            (Awaited::Explain(thread, answer), None) => {
+                self.respond(&thread, answer, &mut cx.effects)
+            }
         }
     }
 
@@ -285,7 +279,7 @@ impl AppServer {
         }
     }
 
-    fn not_joined(&mut self, name: &str, error: &str, cx: &mut Context<'_>) {
+    fn not_joined(&mut self, name: &str, error: &str, cx: &mut Context) {
         // Only a thread that was not loaded has a prompt waiting for its join.
         if self.launches.iter().any(|launch| launch.is_of(name)) {
             self.threads.remove(name);
@@ -306,7 +300,10 @@ impl AppServer {
         if thread.failed_joins < JOIN_TRIES {
             thread.due = Some(cx.effects.after(REJOIN * thread.failed_joins.into()));
         } else {
-            self.report(&format!("its app server keeps a session to itself: {error}"), cx.effects);
+            self.report(
+                &format!("its app server keeps a session to itself: {error}"),
+                &mut cx.effects,
+            );
         }
     }
 
@@ -321,8 +318,8 @@ impl AppServer {
         self.link.into_iter().for_each(|link| effects.send(link, text));
     }
 
-    fn give_up(&mut self, cause: &str, cx: &mut Context<'_>) {
-        self.hang_up(cx.effects);
+    fn give_up(&mut self, cause: &str, cx: &mut Context) {
+        self.hang_up(&mut cx.effects);
         self.closed(Err(Failure::Broken(cause)), cx);
     }
 

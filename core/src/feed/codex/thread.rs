@@ -11,6 +11,7 @@ use super::intake::deliver;
 use crate::dialect::codex::{Note, Topic, asks, items};
 use crate::dialect::values::{list, word};
 use crate::feed::Context;
+use crate::refusal::Refusal;
 use crate::{Id, limits};
 
 /// A refusal ends its call at once. This long without one, an answer of ours stands.
@@ -131,12 +132,12 @@ impl Thread {
         self.requests.iter().filter_map(|request| request.verdict_due).chain(self.due).min()
     }
 
-    pub(super) fn expire(&mut self, time: Duration, cx: &mut Context<'_>) {
+    pub(super) fn expire(&mut self, time: Duration, cx: &mut Context) {
         self.judge(Evidence::Nothing, |request| request.verdict_due <= Some(time), cx);
     }
 
     /// A notification or a request, once the thread is joined.
-    pub(super) fn hear(&mut self, message: &Value, cx: &mut Context<'_>) {
+    pub(super) fn hear(&mut self, message: &Value, cx: &mut Context) {
         let params = &message["params"];
         let is_of_this_turn = self.turn.as_deref() == Some(word(&params["turnId"]));
         match word(&message["method"]) {
@@ -183,7 +184,7 @@ impl Thread {
                 let Some(request) = self.requests.iter_mut().find(is_it) else { return };
                 let wait = if request.refuses() { OWN_REFUSAL_WAIT } else { REFUSAL_WAIT };
                 request.verdict_due = Some(cx.effects.after(wait));
-                request.sent.iter().for_each(|sent| drop(cx.respond(sent.write, 200, "")));
+                request.sent.iter().for_each(|sent| cx.end_write(sent.write, Ok(())));
             }
             _ if asks::is_for_a_person(message) => self.ask(message, cx),
             _ => {}
@@ -201,17 +202,17 @@ impl Thread {
         [prompt, Note::new(&self.name, Topic::Busy, Value::Null)]
     }
 
-    pub(super) fn tell(&self, topic: Topic, body: Value, cx: &mut Context<'_>) {
+    pub(super) fn tell(&self, topic: Topic, body: Value, cx: &mut Context) {
         deliver(&Note::new(&self.name, topic, body), cx);
     }
 
-    fn end_turn(&mut self, turn: &Value, cx: &mut Context<'_>) {
+    fn end_turn(&mut self, turn: &Value, cx: &mut Context) {
         let is_cut = turn["status"] == "interrupted";
         self.judge(if is_cut { Evidence::Interrupted } else { Evidence::Nothing }, |_| true, cx);
-        self.writes().for_each(|write| drop(cx.respond(write, 410, "the turn has ended")));
-        // Its commands may run on.
+        self.writes().for_each(|write| cx.end_write(write, Err(Refusal::STALE)));
+        // Its commands may run on, so no word of one does not mean that it was cut off.
         if let Some(slot) = self.commands().next().and(cx.sessions.find(&self.name)) {
-            cx.sessions[slot].doubt_calls();
+            cx.sessions[slot].calls.mark_unseen();
         }
         (self.turn, self.calls, self.requests, self.skips_prompt) = Default::default();
         let ending = json!({ "status": turn["status"], "error": turn["error"] });
@@ -232,7 +233,7 @@ impl Thread {
         }
     }
 
-    fn end_call(&mut self, item: &Value, cx: &mut Context<'_>) {
+    fn end_call(&mut self, item: &Value, cx: &mut Context) {
         let evidence = if items::was_refused(item) { Evidence::Refused } else { Evidence::Ran };
         self.judge(evidence, |request| request.call.as_ref() == Some(&item["id"]), cx);
         self.calls.retain(|(call, _)| call["id"] != item["id"]);
@@ -242,7 +243,7 @@ impl Thread {
         }
     }
 
-    fn ask(&mut self, message: &Value, cx: &mut Context<'_>) {
+    fn ask(&mut self, message: &Value, cx: &mut Context) {
         let id = asks::id(message);
         if self.requests.iter().any(|request| request.id == id) {
             return;
@@ -264,7 +265,7 @@ impl Thread {
     }
 
     /// Ends the resolved requests that `is_meant` picks.
-    fn judge(&mut self, by: Evidence, is_meant: impl Fn(&Request) -> bool, cx: &mut Context<'_>) {
+    fn judge(&mut self, by: Evidence, is_meant: impl Fn(&Request) -> bool, cx: &mut Context) {
         for request in self.requests.extract_if(.., |it| it.verdict_due.is_some() && is_meant(it)) {
             deliver(&request.verdict(&self.name, by), cx);
         }

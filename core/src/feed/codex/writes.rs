@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::launches::{ROUTE, Work};
+use super::launches::ROUTE;
 use super::thread::{Answer, Standing};
 use super::{ABILITIES, AppServer, Awaited, LINK};
 use crate::Id;
@@ -64,8 +64,8 @@ impl Writes for AppServer {
         self.can_start.then_some(ROUTE)
     }
 
-    fn start(&mut self, id: Id, task: &Task, cx: &mut Context<'_>) {
-        self.launch(id, Work::Start(task.clone()), cx.effects);
+    fn start(&mut self, id: Id, task: Task, cx: &mut Context) {
+        self.launch(id, task, &mut cx.effects);
     }
 
     fn reopens(&self, _: &Session) -> bool {
@@ -106,14 +106,14 @@ impl Writes for AppServer {
                 self.respond(name, Answer { write: id, request, reply, result }, effects);
             }
             Action::Prompt { text, images, .. } => {
-                let prompt = Prompt { text: text.clone(), images: images.clone() };
+                let task = Task::continuing(session, text, images);
                 let is_behind = self.launches.iter().any(|launch| launch.is_of(name));
                 if is_behind || !self.threads.contains_key(name) {
-                    self.launch(id, Work::Continue(session.name.clone(), prompt), effects);
+                    self.launch(id, task, effects);
                     return Sent::Starting;
                 }
                 self.join(name, effects);
-                self.prompt(name, id, &prompt, effects);
+                self.prompt(name, id, &task.prompt, effects);
             }
         }
         Sent::Now

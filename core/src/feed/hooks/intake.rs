@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::backlog::{LONGEST_WAIT, Waiting};
 use super::watch::Watched;
 use super::{ABILITIES, Hook, Hooks, LINK};
+use crate::aep::Capture;
 use crate::dialect::hooks::{Event, Line};
 use crate::feed::{Context, traces};
 use crate::framing::TooLarge;
@@ -15,7 +16,7 @@ use crate::session::Arrival;
 use crate::{Failure, Id, dialect, limits};
 
 impl Hooks {
-    pub(super) fn data(&mut self, id: Id, bytes: &[u8], cx: &mut Context<'_>) {
+    pub(super) fn data(&mut self, id: Id, bytes: &[u8], cx: &mut Context) {
         match self.early(id, cx.effects.now) {
             Some(early) if early.bytes.len() <= limits::FRAME_BYTES => early.bytes.extend(bytes),
             // Its line is too long already.
@@ -24,7 +25,7 @@ impl Hooks {
         }
     }
 
-    pub(super) fn gone(&mut self, id: Id, cx: &mut Context<'_>) {
+    pub(super) fn gone(&mut self, id: Id, cx: &mut Context) {
         match self.hooks.get_mut(&id).and_then(|hook| hook.early.as_mut()) {
             Some(early) => early.has_ended = true,
             None => self.ended(id, false, Err(Failure::Broken("the hook ended")), cx),
@@ -32,7 +33,7 @@ impl Hooks {
     }
 
     /// Hears the hooks whose turn has come, and tells sessions what is ready for them.
-    pub(super) fn tell_what_waits(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn tell_what_waits(&mut self, cx: &mut Context) {
         let now = cx.effects.now;
         while let Some((id, early)) = self.next_early(now) {
             self.read(id, &early.bytes, cx);
@@ -50,8 +51,8 @@ impl Hooks {
     }
 
     /// Hears the traces of hooks that missed the machine.
-    pub(super) fn recover(&mut self, lines: &[u8], cx: &mut Context<'_>) {
-        let hear = |line: &Line<'_>, gap, cx: &mut Context<'_>| {
+    pub(super) fn recover(&mut self, lines: &[u8], cx: &mut Context) {
+        let hear = |line: &Line<'_>, gap, cx: &mut Context| {
             (!cx.is_run_elsewhere(line.session())).then(|| self.hook(None, line, gap, cx)).is_some()
         };
         let is_whole = traces::recover(lines, |_| true, hear, cx);
@@ -66,14 +67,14 @@ impl Hooks {
         &mut self,
         session: &str,
         moments: impl IntoIterator<Item = Moment<'static>>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let (time, now) = (cx.effects.unix_millis(), cx.effects.now);
         let moments = moments.into_iter().map(|moment| Waiting::new(moment, time, now));
         self.queue(session, moments.collect(), false, cx);
     }
 
-    pub(super) fn flush_backlog(&mut self, session: &str, cx: &mut Context<'_>) {
+    pub(super) fn flush_backlog(&mut self, session: &str, cx: &mut Context) {
         while let Some(watched) = self.sessions.get_mut(session)
             && let Some(waiting) = watched.reader.pop_at_once()
         {
@@ -81,19 +82,19 @@ impl Hooks {
         }
     }
 
-    fn read(&mut self, id: Id, mut bytes: &[u8], cx: &mut Context<'_>) {
+    fn read(&mut self, id: Id, mut bytes: &[u8], cx: &mut Context) {
         let Some(hook) = self.hooks.get_mut(&id) else { return };
         let mut lines = std::mem::take(&mut hook.lines);
         while let Some(line) = lines.next(&mut bytes) {
             if !self.line(id, line, cx) {
-                self.finish(id, cx.effects);
+                self.finish(id, &mut cx.effects);
             }
         }
         self.hooks.entry(id).and_modify(|hook| hook.lines = lines);
     }
 
     /// Returns whether it could be read.
-    fn line(&mut self, id: Id, line: Result<&[u8], TooLarge>, cx: &mut Context<'_>) -> bool {
+    fn line(&mut self, id: Id, line: Result<&[u8], TooLarge>, cx: &mut Context) -> bool {
         let Ok(bytes) = line else {
             cx.effects.refuse("a hook's payload", limits::FRAME_BYTES, "bytes");
             return false;
@@ -106,7 +107,7 @@ impl Hooks {
         };
         match &*line.kind {
             "hook" if cx.is_run_elsewhere(line.session()) => {
-                self.finish(id, cx.effects);
+                self.finish(id, &mut cx.effects);
                 traces::note_elsewhere(&line, &json, None, cx);
             }
             "hook" if self.hooks.contains_key(&id) => self.hook(Some(id), &line, None, cx),
@@ -118,23 +119,22 @@ impl Hooks {
     }
 
     /// Without a `link` it is a trace, of which a session's first comes with its `gap`.
-    fn hook(&mut self, link: Option<Id>, line: &Line<'_>, gap: Option<Gap>, cx: &mut Context<'_>) {
+    fn hook(&mut self, link: Option<Id>, line: &Line<'_>, gap: Option<Gap>, cx: &mut Context) {
         let id = link.unwrap_or_else(|| cx.effects.next_id());
         let session = line.session();
         self.launches.iter_mut().for_each(|launch| launch.hear(line));
         if line.event() == Event::End && self.launches.iter().any(|it| it.has_closed(session)) {
-            return self.finish(id, cx.effects);
+            return self.finish(id, &mut cx.effects);
         }
         // The agent can change its directory, and the session stays in its project.
-        let known =
-            cx.sessions.find(session).and_then(|slot| cx.sessions[slot].about.directory.clone());
+        let known = cx.sessions.named(session).and_then(|it| it.about.directory.clone());
         let directory = known
             .as_deref()
             .or(line.project.as_deref())
             .or(line.payload.cwd.as_deref())
             .filter(|path| !path.contains('\0'));
         let is_ruled = self.is_ruled(line, directory, &cx.sessions.policy);
-        let mut moments = self.hear(id, line, is_ruled, cx.effects);
+        let mut moments = self.hear(id, line, is_ruled, &mut cx.effects);
         // Nothing may come before a session's start.
         let place = if line.event() == Event::Start { moments.len() } else { 0 };
         moments.splice(place..place, gap.map(Moment::Unseen));
@@ -159,7 +159,7 @@ impl Hooks {
         id: Id,
         has_spoken: bool,
         result: Result<(), Failure<'_>>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let Some(Hook { session, order, .. }) = self.hooks.remove(&id) else { return };
         cx.effects.close(id);
@@ -180,7 +180,7 @@ impl Hooks {
         session: &str,
         moments: Vec<Waiting>,
         is_subagents: bool,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let Some(Watched { reader, terminal, .. }) = self.sessions.get_mut(session) else {
             return moments.into_iter().for_each(|waiting| self.deliver(session, waiting, cx));
@@ -195,20 +195,19 @@ impl Hooks {
         }
     }
 
-    fn next_ready(&mut self, session: &str, cx: &mut Context<'_>) -> Option<Waiting> {
+    fn next_ready(&mut self, session: &str, cx: &mut Context) -> Option<Waiting> {
         let Watched { reader, terminal, .. } = self.sessions.get_mut(session)?;
-        let sessions = &*cx.sessions;
         // A rule may deny a change in order to keep the file to itself.
-        let is_not_denied = |asked: &Permission| {
-            let project =
-                sessions.find(session).and_then(|slot| sessions[slot].about.directory.as_deref());
-            let verdict = sessions.policy.judge(project, asked);
-            verdict.is_none_or(|verdict| verdict.decision != Decision::Deny)
+        let may_compare = |asked: &Permission| {
+            let project = cx.sessions.named(session).and_then(|it| it.about.directory.as_deref());
+            let verdict = || cx.sessions.policy.judge(project, asked);
+            cx.config.attention_capture >= Capture::Redacted
+                && verdict().is_none_or(|verdict| verdict.decision != Decision::Deny)
         };
-        reader.pop(terminal, cx.effects, is_not_denied)
+        reader.pop(terminal, &mut cx.effects, may_compare)
     }
 
-    fn deliver(&mut self, session: &str, waiting: Waiting, cx: &mut Context<'_>) {
+    fn deliver(&mut self, session: &str, waiting: Waiting, cx: &mut Context) {
         let Waiting { name, directory, moment, time, .. } = waiting;
         if matches!(moment, Moment::Silent) {
             return;

@@ -8,7 +8,6 @@
 //! copy, hence the steps between. The command exits with 0 whatever comes of the session, so only a
 //! hook proves it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::Hooks;
@@ -19,8 +18,7 @@ use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::moment::{Fault, Moment, Outcome, Text};
 use crate::refusal::Refusal;
-use crate::session::Session;
-use crate::tasks::{Prompt, Task};
+use crate::tasks::Task;
 use crate::{Effect, Errand, Groundwork, Id, Lifetime, Program, limits};
 
 /// For each step, and for the hook after the last.
@@ -43,11 +41,8 @@ const FORKED: Refusal = Refusal::new(
 pub(super) struct Launch {
     /// The start or the write, until it has been answered.
     order: Option<Id>,
-    /// `None` for a new task.
-    session: Option<Arc<str>>,
-    folder: String,
     /// Its pictures are taken as they are stored.
-    prompt: Prompt,
+    task: Task,
     /// Of the stored pictures, for the end of the prompt.
     mentions: String,
     /// For a session that has none saved.
@@ -86,26 +81,14 @@ enum Stage {
 }
 
 impl Launch {
-    pub(super) fn of_task(order: Id, Task { folder, prompt, mode, model }: Task) -> Self {
-        let options = background::options(background::mode_name(mode), model.as_deref());
-        Self { order: Some(order), folder, prompt, options, ..Self::default() }
-    }
-
-    pub(super) fn of_prompt(
-        id: Id,
-        to: &Session,
-        prompt: Prompt,
-        mode: &str,
-        is_move: bool,
-    ) -> Self {
-        let (order, session) = (Some(id), Some(to.name.clone()));
-        let folder = to.about.directory.as_deref().unwrap_or_default().to_owned();
-        let options = background::options(mode, None);
-        Self { order, session, folder, prompt, options, is_move, ..Self::default() }
+    /// `mode` has Claude Code's own name.
+    pub(super) fn new(order: Id, task: Task, mode: &str, is_move: bool) -> Self {
+        let options = background::options(mode, task.model.as_deref());
+        Self { order: Some(order), task, options, is_move, ..Self::default() }
     }
 
     pub(super) fn is_of(&self, session: &str) -> bool {
-        self.session.as_deref() == Some(session)
+        self.task.session.as_deref() == Some(session)
     }
 
     /// Whether the end of the session's process is its doing, and no end of the session.
@@ -125,24 +108,23 @@ impl Launch {
     }
 
     fn ask(&mut self, stage: Stage, errand: Errand, effects: &mut Effects) {
-        let id = effects.expect(Purpose::Groundwork, STEP_TIMEOUT);
-        effects.push(Effect::Local { id, errand });
-        (self.stage, self.awaited) = (stage, Some(id));
+        self.stage = stage;
+        self.awaited = Some(effects.errand(errand, Purpose::Groundwork, STEP_TIMEOUT));
     }
 
     fn run(&mut self, stage: Stage, arguments: &[&str], input: String, effects: &mut Effects) {
         (self.stage, self.awaited) =
-            (stage, Some(run(arguments, Some(&self.folder), input, effects)));
+            (stage, Some(run(arguments, Some(&self.task.folder), input, effects)));
     }
 
     /// Given any option, a background session would be copied and not resumed.
     fn start(&mut self, effects: &mut Effects) {
-        let resume = self.session.iter().map(|session| format!("--resume={session}"));
+        let resume = self.task.session.iter().map(|session| format!("--resume={session}"));
         let options = self.options.iter().filter(|_| self.listed.job.is_none()).cloned();
         let words = Vec::from_iter(resume.chain(options));
         let arguments =
             Vec::from_iter(["--bg"].into_iter().chain(words.iter().map(String::as_str)));
-        let input = self.prompt.as_plain_text() + &self.mentions;
+        let input = self.task.prompt.as_plain_text() + &self.mentions;
         self.run(Stage::Starting, &arguments, input, effects);
     }
 
@@ -157,7 +139,7 @@ impl Launch {
             (Stage::Leaving(_), _) => self.wake = Some(effects.after(PAUSE)),
             (Stage::Closing, _) => self.stage = Stage::Leaving(effects.after(STEP_TIMEOUT)),
             (_, Some(cause)) if cause.contains("not trusted") => {
-                return Err(Refusal::UNTRUSTED.because(&self.folder));
+                return Err(Refusal::UNTRUSTED.because(&self.task.folder));
             }
             (_, Some(cause)) => return Err(Refusal::AGENT_ERROR.because(cause)),
             (Stage::Storing, None) => {
@@ -170,7 +152,7 @@ impl Launch {
                 let job = background::printed_job(&reply.body);
                 let job =
                     job.ok_or_else(|| Refusal::AGENT_ERROR.because("`claude --bg` gave no id"))?;
-                let is_copy = self.session.as_ref().is_some_and(|session| {
+                let is_copy = self.task.session.as_ref().is_some_and(|session| {
                     !session.starts_with(&job) && self.listed.job.as_ref() != Some(&job)
                 });
                 let due = effects.after(STEP_TIMEOUT);
@@ -178,7 +160,7 @@ impl Launch {
                 return if is_copy { Err(FORKED) } else { Ok(None) };
             }
             (Stage::Messaging | Stage::Queued | Stage::Started { .. }, None) => {
-                return Ok(self.session.as_deref().map(str::to_owned));
+                return Ok(self.task.session.as_deref().map(str::to_owned));
             }
         }
         Ok(None)
@@ -186,7 +168,7 @@ impl Launch {
 
     /// Ends the session's process, if the list has one.
     fn close(&mut self, list: &[u8], effects: &mut Effects) -> Result<(), Refusal> {
-        let listed = Listed::find(list, self.session.as_deref().unwrap_or_default());
+        let listed = Listed::find(list, self.task.session.as_deref().unwrap_or_default());
         self.listed =
             listed.map_err(|_| Refusal::AGENT_ERROR.because("`claude agents` gave no list"))?;
         self.listings += 1;
@@ -208,20 +190,20 @@ impl Launch {
 }
 
 impl Hooks {
-    pub(super) fn launch_answered(&mut self, id: Id, reply: &Reply, cx: &mut Context<'_>) {
+    pub(super) fn launch_answered(&mut self, id: Id, reply: &Reply, cx: &mut Context) {
         let Some(index) = self.launches.iter().position(|it| it.awaited == Some(id)) else {
             return;
         };
         let launch = &mut self.launches[index];
         launch.awaited = None;
-        if let Some(result) = launch.advance(reply, cx.effects).transpose() {
+        if let Some(result) = launch.advance(reply, &mut cx.effects).transpose() {
             let launch = self.launches.remove(index);
             self.conclude(launch, result, cx);
         }
     }
 
     /// Takes each launch as far as it can go without an answer.
-    pub(super) fn tend_launches(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn tend_launches(&mut self, cx: &mut Context) {
         for mut launch in std::mem::take(&mut self.launches) {
             match self.step(&mut launch, cx).transpose() {
                 None => self.launches.push(launch),
@@ -232,25 +214,22 @@ impl Hooks {
 
     /// No later start takes up a prompt that waits. One whose sender has been told that it is queued
     /// goes to the session as a message, which is better than not at all.
-    pub(super) fn give_up_launches(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn give_up_launches(&mut self, cx: &mut Context) {
         let is_lost = |launch: &mut Launch| match launch.stage {
             Stage::Messaging | Stage::Starting | Stage::Started { .. } => false,
-            _ => launch.session.is_some(),
+            _ => launch.task.session.is_some(),
         };
         for launch in Vec::from_iter(self.launches.extract_if(.., is_lost)) {
             let is_promised = launch.order.is_none() && launch.stage == Stage::Queued;
-            match self.message(&launch, cx.effects).filter(|_| is_promised) {
-                Some(errand) => {
-                    let id = cx.effects.next_id();
-                    cx.effects.push(Effect::Local { id, errand })
-                }
+            match self.message(&launch, &mut cx.effects).filter(|_| is_promised) {
+                Some(errand) => drop(cx.effects.begin(|id| Effect::Local { id, errand })),
                 None => self.conclude(launch, Err(Refusal::RESTARTED), cx),
             }
         }
     }
 
     /// `self` has only the launches before this one.
-    fn step(&mut self, launch: &mut Launch, cx: &mut Context<'_>) -> Progress {
+    fn step(&mut self, launch: &mut Launch, cx: &mut Context) -> Progress {
         let is_paused = launch.wake.is_some_and(|wake| wake > cx.effects.now);
         launch.wake.take_if(|_| !is_paused);
         match (&launch.stage, launch.listed.process) {
@@ -268,20 +247,19 @@ impl Hooks {
             }
             _ if is_paused || launch.awaited.is_some() => {}
             (Stage::Leaving(_), Some(process)) => {
-                launch.ask(launch.stage.clone(), Errand::Probe { process }, cx.effects)
+                launch.ask(launch.stage.clone(), Errand::Probe { process }, &mut cx.effects)
             }
-            (Stage::Queued, _) if !launch.prompt.images.is_empty() => {
-                let image = launch.prompt.images.remove(0);
+            (Stage::Queued, _) if !launch.task.prompt.images.is_empty() => {
+                let image = launch.task.prompt.images.remove(0);
                 let kind = image.media_type.trim_start_matches("image/");
                 let name = format!("{}.{kind}", cx.effects.new_ulid().as_str());
-                let id = cx.effects.expect(Purpose::Groundwork, STEP_TIMEOUT);
                 let work = Groundwork::StorePicture { name, base64: image.base64 };
-                cx.effects.push(Effect::Prepare { id, work });
+                let id = cx.effects.prepare(work, STEP_TIMEOUT);
                 (launch.stage, launch.awaited) = (Stage::Storing, Some(id));
             }
-            (Stage::Queued, _) => match launch.session.clone() {
+            (Stage::Queued, _) => match launch.task.session.clone() {
                 Some(session) => self.take_turn(launch, &session, cx)?,
-                None => launch.start(cx.effects),
+                None => launch.start(&mut cx.effects),
             },
             _ => {}
         }
@@ -292,7 +270,7 @@ impl Hooks {
         &mut self,
         launch: &mut Launch,
         session: &str,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) -> Result<(), Refusal> {
         let mut earlier = self.launches.iter().filter(|it| it.is_of(session)).peekable();
         let is_first = earlier.peek().is_none();
@@ -302,19 +280,19 @@ impl Hooks {
         let watched = self.sessions.get_mut(session).filter(|it| it.is_vouched_for());
         match watched.map(|it| &mut it.terminal) {
             Some(terminal) if !launch.is_move && !terminal.is_resumed_for_prompts(true) => {
-                let errand = self.message(launch, cx.effects).ok_or(Refusal::NO_WAY_IN)?;
-                launch.ask(Stage::Messaging, errand, cx.effects);
+                let errand = self.message(launch, &mut cx.effects).ok_or(Refusal::NO_WAY_IN)?;
+                launch.ask(Stage::Messaging, errand, &mut cx.effects);
             }
             Some(terminal) if terminal.is_running && launch.is_move => return Err(NOT_IDLE),
             Some(terminal) if terminal.is_running => {
                 let Some(write) = launch.order.take() else { return Ok(()) };
                 let told =
-                    terminal.tell_queued(&launch.prompt.text, cx.effects.new_ulid().as_str());
-                cx.respond(write, 200, "");
+                    terminal.tell_queued(&launch.task.prompt.text, cx.effects.new_ulid().as_str());
+                cx.end_write(write, Ok(()));
                 self.tell_seen(session, [told], cx);
             }
             _ if is_first => {
-                launch.run(Stage::Listing, &background::LIST, String::new(), cx.effects)
+                launch.run(Stage::Listing, &background::LIST, String::new(), &mut cx.effects)
             }
             _ => {}
         }
@@ -322,28 +300,26 @@ impl Hooks {
     }
 
     fn message(&mut self, launch: &Launch, effects: &mut Effects) -> Option<Errand> {
-        let session = launch.session.as_ref()?;
+        let session = launch.task.session.as_ref()?;
         let setting = self.setting("", effects);
-        let text = format!("{}{}", launch.prompt.text, launch.mentions);
+        let text = format!("{}{}", launch.task.prompt.text, launch.mentions);
         self.sessions.get_mut(session)?.terminal.message(&text, &setting)
     }
 
-    fn conclude(&mut self, launch: Launch, result: Result<String, Refusal>, cx: &mut Context<'_>) {
+    fn conclude(&mut self, launch: Launch, result: Result<String, Refusal>, cx: &mut Context) {
         // Its supervisor would start it again and again.
         if let (Stage::Started { job, .. }, Err(_)) = (&launch.stage, &result) {
-            stop(job, cx.effects);
+            stop(job, &mut cx.effects);
         }
-        match (launch.order, launch.session, result) {
-            (Some(task), None, result) => cx.report_start(task, result),
-            (Some(write), Some(_), Ok(_)) => drop(cx.respond(write, 200, "")),
-            (Some(write), Some(_), Err(refusal)) => cx.fail_write(write, refusal),
+        match (launch.order, launch.task.session, result) {
+            (Some(order), _, result) => cx.end_task(order, result),
             (None, Some(session), Err(refusal)) => self.tell_dropped(&session, &refusal, cx),
             (None, Some(_), Ok(_)) | (None, None, _) => {}
         }
     }
 
     /// A prompt's sender was told that it is queued. A failed run is what brings them back.
-    fn tell_dropped(&mut self, session: &str, refusal: &Refusal, cx: &mut Context<'_>) {
+    fn tell_dropped(&mut self, session: &str, refusal: &Refusal, cx: &mut Context) {
         let words = format!("a queued prompt was not delivered: {}", refusal.detail);
         let (kind, message) = (Some("prompt-dropped".into()), Some(Text(words.into())));
         let fault = Fault { kind, message, ..Fault::default() };
@@ -365,7 +341,5 @@ pub(super) fn stop(job: &str, effects: &mut Effects) {
 fn run(arguments: &[&str], folder: Option<&str>, input: String, effects: &mut Effects) -> Id {
     let mut program = Program::new(&[&["claude"], arguments].concat(), Lifetime::Brief { input });
     program.folder = folder.map(str::to_owned);
-    let id = effects.expect(Purpose::Groundwork, STEP_TIMEOUT);
-    effects.push(Effect::Spawn { id, program });
-    id
+    effects.ask(Purpose::Groundwork, STEP_TIMEOUT, |id| Effect::Spawn { id, program })
 }

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::aep::Event;
+use crate::aep::{Capture, Event};
 use crate::command::SET_AWAY;
 use crate::dialect::hooks::{self, Adopted, Held, Line, Output, Setting, Terminal};
 use crate::effects::Effects;
@@ -31,7 +31,7 @@ use crate::profile::Hooked;
 use crate::session::{Abilities, Link, Need, Session, Slot};
 use crate::{ACK_WINDOW, Config, Id, Input, Record, capture, limits};
 use launches::Launch;
-use reader::{Ceilings, Reader};
+use reader::Reader;
 use watch::Watched;
 
 /// Hooks come and go, so they are one link, which lasts as long as the agent's process.
@@ -51,7 +51,7 @@ struct Hooks {
     /// It is Claude Code, and the host can run its command line.
     can_start: bool,
     launches: Vec<Launch>,
-    ceilings: Ceilings,
+    shows_words: bool,
     is_away: bool,
     away_record: Option<Record>,
     observes_presence: bool,
@@ -87,16 +87,16 @@ pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
         agent: config.profile.hooked().filter(|_| config.plugins)?,
         takes_prompts: config.accept_prompts,
         can_start: config.starting.is_some() && config.profile.hooked() == Some(Hooked::Claude),
-        ceilings: Ceilings::of(config),
+        shows_words: config.capture >= Capture::Redacted,
         observes_presence: config.quiet.is_some(),
         ..Hooks::default()
     }))
 }
 
 impl Feed for Hooks {
-    fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
+    fn input(&mut self, input: Input<'_>, cx: &mut Context) -> bool {
         match input {
-            Input::PluginConnected { id } => self.connect(id, cx.effects),
+            Input::PluginConnected { id } => self.connect(id, &mut cx.effects),
             Input::Data { id, bytes } if self.hooks.contains_key(&id) => self.data(id, bytes, cx),
             Input::Done { id, .. } if self.hooks.contains_key(&id) => self.gone(id, cx),
             Input::Missed(lines) => self.recover(lines, cx),
@@ -105,7 +105,7 @@ impl Feed for Hooks {
         true
     }
 
-    fn answered(&mut self, id: Id, purpose: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, purpose: &Purpose, reply: &Reply, cx: &mut Context) {
         match purpose {
             Purpose::Command(session) => self.written(session, id, reply.succeeded()),
             Purpose::Groundwork => self.launch_answered(id, reply, cx),
@@ -114,7 +114,7 @@ impl Feed for Hooks {
         }
     }
 
-    fn meet(&mut self, slot: Slot, _: Link, need: &Need, cx: &mut Context<'_>) {
+    fn meet(&mut self, slot: Slot, _: Link, need: &Need, cx: &mut Context) {
         let session = &cx.sessions[slot].name;
         let Some(watched) = self.sessions.get_mut(session) else { return };
         match need {
@@ -147,13 +147,13 @@ impl Feed for Hooks {
         self.sessions.values().flat_map(due).chain(launches).chain(own).flatten().min()
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
+    fn tend(&mut self, cx: &mut Context) {
         self.tell_what_waits(cx);
         self.tend_launches(cx);
-        self.let_go_and_look(cx.effects);
+        self.let_go_and_look(&mut cx.effects);
     }
 
-    fn flush(&mut self, cx: &mut Context<'_>) {
+    fn flush(&mut self, cx: &mut Context) {
         self.give_up_launches(cx);
         for session in Vec::from_iter(self.sessions.keys().cloned()) {
             self.flush_backlog(&session, cx);
@@ -165,7 +165,7 @@ impl Feed for Hooks {
         self.hooks.into_keys().for_each(|id| effects.close(id));
     }
 
-    fn give_way(&mut self, session: &str, cx: &mut Context<'_>) {
+    fn give_way(&mut self, session: &str, cx: &mut Context) {
         self.flush_backlog(session, cx);
         self.sessions.remove(session);
     }
@@ -192,14 +192,14 @@ impl Feed for Hooks {
                 call: request.call.as_deref(),
                 was_held: !request.offer.is_nothing(),
             });
-            terminal.adopt(session.open_calls(), asks, now);
-            let reader = Reader::resumed(self.agent, self.ceilings, session, now);
-            let watched = Watched::new(terminal, reader, Some(session.last_heard()));
+            terminal.adopt(session.calls.open(), asks, now);
+            let reader = Reader::resumed(self.agent, self.shows_words, session, now);
+            let watched = Watched::new(terminal, reader, Some(session.past.last_heard));
             self.sessions.insert(session.name.clone(), watched);
         }
     }
 
-    fn resume(&mut self, cx: &mut Context<'_>) {
+    fn resume(&mut self, cx: &mut Context) {
         if self.away_record.is_none() {
             self.set_away(false, None, cx);
         }
@@ -212,12 +212,12 @@ impl Feed for Hooks {
 }
 
 impl Hooks {
-    fn set_away(&mut self, is_away: bool, command: Option<&Event>, cx: &mut Context<'_>) {
+    fn set_away(&mut self, is_away: bool, command: Option<&Event>, cx: &mut Context) {
         self.is_away = is_away;
         self.back_at = if command.is_some() && !is_away { cx.effects.unix_millis() } else { 0 };
         let by = command.map(|command| capture::name(command.agent()));
         let data = Object::new().value("away", &is_away).maybe_text("by", by);
-        self.away_record = cx.sessions.emit_own(SET_AWAY.proof, data, command, cx.effects);
+        self.away_record = cx.emit_own(SET_AWAY.proof, data, command);
         for watched in self.sessions.values_mut().filter(|_| !is_away) {
             watched.is_absent = false;
             watched.terminal.come_back();
@@ -264,7 +264,7 @@ impl Hooks {
         let watched = self.sessions.entry(session.clone()).or_insert_with(|| {
             let is_mid_turn = !matches!(line.event(), hooks::Event::Start | hooks::Event::Prompt);
             let terminal = Terminal::new(agent, session.clone(), setting.unix_millis);
-            let reader = Reader::new(agent, self.ceilings, is_mid_turn, setting.unix_millis);
+            let reader = Reader::new(agent, self.shows_words, is_mid_turn, setting.unix_millis);
             Watched::new(terminal, reader, None)
         });
         let is_live = line.missed.is_none();

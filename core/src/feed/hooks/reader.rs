@@ -6,7 +6,7 @@ use super::aside::{Aside, Step};
 use super::backlog::{Backlog, Cue, LOG_LAG, LONGEST_WAIT, Waiting};
 use super::tail::{Progress, Tail};
 use super::watch::start;
-use crate::aep::Capture;
+use crate::Id;
 use crate::dialect::hooks::transcript::{self, Entry, Since, Transcript};
 use crate::dialect::hooks::{Terminal, ending_of};
 use crate::effects::Effects;
@@ -14,7 +14,6 @@ use crate::exchange::Reply;
 use crate::moment::{Fault, Moment, Outcome, Permission, Stage, Text, Usage};
 use crate::profile::Hooked;
 use crate::session::Session;
-use crate::{Config, Id};
 
 /// How soon a log that a moment waits for is read again.
 const READ_AGAIN: Duration = Duration::from_millis(30);
@@ -46,41 +45,27 @@ pub(super) struct Reader {
     title: Option<String>,
     /// The log counts the input of every answer, where Qwen's hook has only that of the last.
     has_counts: bool,
-    ceilings: Ceilings,
-}
-
-/// The ceilings that say what is worth waiting for.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Ceilings {
-    words: bool,
-    files: bool,
-}
-
-impl Ceilings {
-    pub(super) fn of(config: &Config) -> Self {
-        let [words, files] =
-            [config.capture, config.attention_capture].map(|it| it >= Capture::Redacted);
-        Self { words, files }
-    }
+    /// The ceiling lets words be shown, so they are worth waiting for.
+    shows_words: bool,
 }
 
 impl Reader {
     /// For a session that a hook has just told of. Its log's past is history.
     pub(super) fn new(
         agent: Hooked,
-        ceilings: Ceilings,
+        shows_words: bool,
         is_mid_turn: bool,
         unix_millis: u64,
     ) -> Self {
         let since = unix_millis.saturating_sub(if is_mid_turn { MID_TURN_MILLIS } else { 200 });
         let transcript = Transcript::new(agent, Since { tokens: since, words: since });
-        Self { transcript, unheard: since..u64::MAX, ceilings, ..Self::default() }
+        Self { transcript, unheard: since..u64::MAX, shows_words, ..Self::default() }
     }
 
     /// For a session of an earlier start, whose journal says how far its log had been told.
     pub(super) fn resumed(
         agent: Hooked,
-        ceilings: Ceilings,
+        shows_words: bool,
         session: &Session,
         unix_millis: u64,
     ) -> Self {
@@ -94,7 +79,7 @@ impl Reader {
         let since = Since { tokens, words: told.max(tokens) };
         let lag = if agent == Hooked::Claude { 0 } else { PROMPT_LAG_MILLIS };
         let unheard = past.last_prompt.saturating_add(lag + 1)..unix_millis;
-        Self { transcript: Transcript::new(agent, since), unheard, ceilings, ..Self::default() }
+        Self { transcript: Transcript::new(agent, since), unheard, shows_words, ..Self::default() }
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -112,7 +97,7 @@ impl Reader {
         waiting.cue = match &waiting.moment {
             _ if terminal.log_file().is_none() => None,
             Moment::Tool(call) if matches!(call.stage, Stage::Intercepted) => {
-                let is_due = self.ceilings.words && !is_subagents;
+                let is_due = self.shows_words && !is_subagents;
                 is_due.then(|| transcript::cue(agent, call).map_or(Cue::End, Cue::Call))
             }
             Moment::Words { text, .. } => Some(Cue::Reply(ending_of(text))),
@@ -169,7 +154,7 @@ impl Reader {
                     terminal.take_subagent_log(Some(id)).map(of_subagent)
                 }
                 Moment::Idle { .. } => terminal.take_subagent_log(None).map(of_subagent),
-                Moment::Ask(ask) if self.ceilings.files => ask.permission().and_then(|asked| {
+                Moment::Ask(ask) => ask.permission().and_then(|asked| {
                     Aside::of_request(&asked.facts).filter(|_| may_compare(asked))
                 }),
                 _ => None,
@@ -315,7 +300,7 @@ impl Reader {
 
     fn new_title(&mut self) -> Option<Moment<'static>> {
         let (title, _) =
-            self.transcript.title().filter(|(_, is_made_up)| self.ceilings.words || !is_made_up)?;
+            self.transcript.title().filter(|(_, is_made_up)| self.shows_words || !is_made_up)?;
         let is_new = self.title.replace(title.to_owned()).is_none_or(|told| told != title);
         is_new.then(|| Moment::titled(Some(Text::owned(title))))
     }

@@ -11,7 +11,7 @@ use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
 use crate::moment::{Canceller, Moment, Outcome};
 use crate::session::Session;
-use crate::{Effect, Errand, Id};
+use crate::{Errand, Id};
 
 /// How often a session is looked at while it asks, works and rests.
 pub(super) const LOOK_ASKING: Duration = Duration::from_millis(300);
@@ -108,9 +108,7 @@ impl Watched {
 }
 
 pub(super) fn start(errand: Errand, session: &Arc<str>, effects: &mut Effects) -> Id {
-    let id = effects.expect(Purpose::Errand(session.clone()), ERRAND_TIMEOUT);
-    effects.push(Effect::Local { id, errand });
-    id
+    effects.errand(errand, Purpose::Errand(session.clone()), ERRAND_TIMEOUT)
 }
 
 impl Hooks {
@@ -119,14 +117,14 @@ impl Hooks {
         id: Id,
         session: &Arc<str>,
         reply: &Reply,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let Some(watched) = self.sessions.get_mut(session) else { return };
         let Some((_, look)) = watched.looking.extract_if(.., |(other, _)| *other == id).next()
         else {
             let Watched { terminal, reader, .. } = watched;
             reader.aside_was_read(id, reply, cx.effects.now);
-            let title = reader.log_was_read(id, reply, terminal, cx.effects);
+            let title = reader.log_was_read(id, reply, terminal, &mut cx.effects);
             let moments = terminal.take_moments().into_iter().chain(title);
             return self.tell_seen(session, moments, cx);
         };
@@ -167,13 +165,16 @@ impl Hooks {
                     && std::mem::take(&mut watched.is_doubted)
                 {
                     watched.unverified = None;
-                    let slot = cx.sessions.find(session);
-                    slot.into_iter().for_each(|slot| cx.change(slot, Session::found_alive));
+                    cx.change_named(session, Session::found_alive);
                 }
             }
             Look::Children(_) => {
                 for process in watched.terminal.shells_to_end(&reply.body, now) {
-                    start(Errand::Terminate { process, with_group: true }, session, cx.effects);
+                    start(
+                        Errand::Terminate { process, with_group: true },
+                        session,
+                        &mut cx.effects,
+                    );
                 }
             }
             Look::Status => watched.terminal.read_status(&reply.body, now),

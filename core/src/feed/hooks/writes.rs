@@ -6,13 +6,13 @@ use super::{ABILITIES, Hooks, LINK};
 use crate::aep::Event;
 use crate::command::SET_AWAY;
 use crate::dialect::Action;
-use crate::dialect::hooks::{Terminal, Way};
+use crate::dialect::hooks::{Terminal, Way, background};
 use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::moment::Moment;
 use crate::refusal::Refusal;
 use crate::session::{Abilities, Link, Session};
-use crate::tasks::{Prompt, Task};
+use crate::tasks::Task;
 use crate::{Effect, Id, limits};
 
 const NO_STATE: Refusal = Refusal::new("invalid", "answer-shape", "away must be true or false");
@@ -30,8 +30,9 @@ impl Writes for Hooks {
         self.can_start.then_some(Route { needs_hooks: true, ..Route::USUAL })
     }
 
-    fn start(&mut self, id: Id, task: &Task, _: &mut Context<'_>) {
-        self.launches.push(Launch::of_task(id, task.clone()));
+    fn start(&mut self, id: Id, task: Task, _: &mut Context) {
+        let mode = background::mode_name(task.mode);
+        self.launches.push(Launch::new(id, task, mode, false));
     }
 
     fn reopens(&self, _: &Session) -> bool {
@@ -66,10 +67,10 @@ impl Writes for Hooks {
         if let Action::Prompt { text, images, is_move, .. } = action
             && self.needs_launch(session, action)
         {
-            let prompt = Prompt { text: text.clone(), images: images.clone() };
+            let task = Task::continuing(session, text, images);
             let terminal = self.sessions.get(&session.name).map(|watched| &watched.terminal);
             let mode = terminal.map_or("default", Terminal::mode_to_keep);
-            self.launches.push(Launch::of_prompt(id, session, prompt, mode, *is_move));
+            self.launches.push(Launch::new(id, task, mode, *is_move));
             return Sent::Starting;
         }
         let name = effects.new_ulid();
@@ -108,7 +109,7 @@ impl Writes for Hooks {
         command.data()["away"].as_bool().map(drop).ok_or(NO_STATE)
     }
 
-    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
+    fn obey(&mut self, command: &Event, cx: &mut Context) {
         self.set_away(command.data()["away"] == true, Some(command), cx);
     }
 }

@@ -15,8 +15,8 @@ use crate::{Channel, Id, dialect, limits};
 const SHUT_DOWN: Outcome = Outcome::Cancelled(Canceller::Shutdown);
 
 impl OpenCode {
-    pub(super) fn stream_data(&mut self, mut bytes: &[u8], cx: &mut Context<'_>) {
-        let Some(mut frames) = self.stream.as_mut().and_then(|it| it.heard(cx.effects)) else {
+    pub(super) fn stream_data(&mut self, mut bytes: &[u8], cx: &mut Context) {
+        let Some(mut frames) = self.stream.as_mut().and_then(|it| it.heard(&cx.effects)) else {
             return;
         };
         while let Some(frame) = frames.next(&mut bytes) {
@@ -27,7 +27,7 @@ impl OpenCode {
         }
     }
 
-    pub(super) fn plugin_data(&mut self, id: Id, mut bytes: &[u8], cx: &mut Context<'_>) {
+    pub(super) fn plugin_data(&mut self, id: Id, mut bytes: &[u8], cx: &mut Context) {
         let Some(plugin) = self.plugins.connected.get_mut(&id) else { return };
         let mut lines = std::mem::take(&mut plugin.lines);
         while let Some(line) = lines.next(&mut bytes) {
@@ -41,7 +41,7 @@ impl OpenCode {
     }
 
     /// Gives the stream the sessions that no plugin has reported by `time`.
-    pub(super) fn end_contests(&mut self, time: Duration, cx: &mut Context<'_>) {
+    pub(super) fn end_contests(&mut self, time: Duration, cx: &mut Context) {
         while let Some((_, session)) = self.contests.earliest().filter(|(until, _)| *until <= time)
         {
             let session = session.to_owned();
@@ -58,7 +58,7 @@ impl OpenCode {
         &mut self,
         from: Link,
         frame: Result<&[u8], TooLarge>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) -> bool {
         match frame.map(dialect::text) {
             Ok(Ok(json)) => match self.decode(from, &json, cx) {
@@ -79,7 +79,7 @@ impl OpenCode {
         false
     }
 
-    fn decode(&mut self, from: Link, json: &str, cx: &mut Context<'_>) -> serde_json::Result<()> {
+    fn decode(&mut self, from: Link, json: &str, cx: &mut Context) -> serde_json::Result<()> {
         if let Link::Connection(id) = from {
             return plugin::decode(json).map(|message| self.plugin_message(id, message, json, cx));
         }
@@ -93,10 +93,12 @@ impl OpenCode {
         Ok(())
     }
 
-    fn plugin_message(&mut self, link: Id, message: Message<'_>, json: &str, cx: &mut Context<'_>) {
+    fn plugin_message(&mut self, link: Id, message: Message<'_>, json: &str, cx: &mut Context) {
         let Some(plugin) = self.plugins.connected.get_mut(&link) else { return };
         match message {
-            Message::Serve { directory, routes } => plugin.serve(&directory, routes, cx.effects),
+            Message::Serve { directory, routes } => {
+                plugin.serve(&directory, routes, &mut cx.effects)
+            }
             Message::Release { directory } => {
                 plugin.directories.remove(&*directory);
                 self.abandon(Link::Connection(link), Some(&directory), &SHUT_DOWN, cx);
@@ -114,7 +116,7 @@ impl OpenCode {
         }
     }
 
-    fn route(&mut self, from: Link, frame: &Frame<'_>, json: &str, cx: &mut Context<'_>) {
+    fn route(&mut self, from: Link, frame: &Frame<'_>, json: &str, cx: &mut Context) {
         if !cx.fits(frame) {
             return unhold(from, frame, cx);
         }
@@ -142,7 +144,7 @@ impl OpenCode {
                             self.give(name, None, from, &frame, &json, cx)
                         }
                         Some(frame) => {
-                            let slot = cx.sessions.admit(name, Channel::Plugin, cx.effects);
+                            let slot = cx.admit(name, Channel::Plugin);
                             pass_by(STREAM, slot, &frame, cx);
                         }
                         None => {}
@@ -162,11 +164,10 @@ impl OpenCode {
         link: Link,
         frame: &Frame<'_>,
         json: &str,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         cx.sessions.turn += 1;
-        let Some(slot) = known.or_else(|| cx.sessions.admit(name, channel(link, cx), cx.effects))
-        else {
+        let Some(slot) = known.or_else(|| cx.admit(name, channel(link, cx))) else {
             return unhold(link, frame, cx);
         };
         if cx.sessions[slot].about.is_deserted() {
@@ -193,7 +194,7 @@ impl OpenCode {
         }
         let decode: Decode = if link == STREAM { decode_streamed } else { decode_forwarded };
         let arrival = Arrival { link, abilities, text: Some((json, decode)) };
-        cx.sessions.deliver(slot, frame, arrival, cx.effects);
+        cx.sessions.deliver(slot, frame, arrival, &mut cx.effects);
     }
 
     /// Closes the open work of a link, in one directory or in all.
@@ -202,7 +203,7 @@ impl OpenCode {
         link: Link,
         directory: Option<&str>,
         outcome: &Outcome,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let is_there = |session: &Session| {
             directory.is_none() || session.about.directory.as_deref() == directory
@@ -215,7 +216,7 @@ impl OpenCode {
     }
 
     /// Says so if a prompt for a plugin's session has no process of the agent left to go to.
-    pub(super) fn note_if_deserted(&self, slot: Slot, cx: &mut Context<'_>) {
+    pub(super) fn note_if_deserted(&self, slot: Slot, cx: &mut Context) {
         let Session { channel, about, .. } = &cx.sessions[slot];
         let is_served =
             self.is_attached() || self.plugins.serving(about.directory.as_deref()).is_some();
@@ -231,7 +232,7 @@ impl OpenCode {
 }
 
 /// A frame of a session that listens to another link.
-fn pass_by(from: Link, slot: Option<Slot>, frame: &Frame<'_>, cx: &mut Context<'_>) {
+fn pass_by(from: Link, slot: Option<Slot>, frame: &Frame<'_>, cx: &mut Context) {
     unhold(from, frame, cx);
     let Some(slot) = slot else { return };
     let is_mirrored = from == STREAM && cx.sessions.wants(Severity::Debug);
@@ -243,7 +244,7 @@ fn pass_by(from: Link, slot: Option<Slot>, frame: &Frame<'_>, cx: &mut Context<'
 }
 
 /// A hook that raises no request must not keep the agent's own prompt waiting.
-fn unhold(from: Link, frame: &Frame<'_>, cx: &mut Context<'_>) {
+fn unhold(from: Link, frame: &Frame<'_>, cx: &mut Context) {
     if let (Link::Connection(id), Moment::Ask(ask)) = (from, &frame.moment)
         && ask.is_held()
     {
@@ -252,18 +253,18 @@ fn unhold(from: Link, frame: &Frame<'_>, cx: &mut Context<'_>) {
 }
 
 /// The envelope needs a session on every `x.*` event, so these ride one of the channel's own.
-fn sessionless(from: Link, frame: &Frame<'_>, cx: &mut Context<'_>) {
+fn sessionless(from: Link, frame: &Frame<'_>, cx: &mut Context) {
     let (channel, draft) = (channel(from, cx), cx.sessions.mapper.vendor_event(frame));
     if cx.sessions.wants(draft.severity) {
         let name = format!("tapline-{}", channel.name(&cx.config.profile));
-        if let Some(slot) = cx.sessions.admit(&name, channel, cx.effects) {
+        if let Some(slot) = cx.admit(&name, channel) {
             cx.change(slot, |_, writer| writer.emit(draft));
         }
     }
 }
 
 /// The channel of a session that is first heard of on this link.
-fn channel(link: Link, cx: &Context<'_>) -> Channel {
+fn channel(link: Link, cx: &Context) -> Channel {
     if link == STREAM { cx.config.own_channel() } else { Channel::Plugin }
 }
 

@@ -13,11 +13,11 @@ use serde_json::Value;
 use super::plugins::Plugins;
 use crate::dialect::{Action, Address, Generation, Read, error_message, history, opening};
 use crate::effects::Effects;
-use crate::exchange::{Purpose, Reply};
+use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::refusal::Refusal;
 use crate::tasks::{Prompt, Task};
-use crate::{Effect, Groundwork, Id, Profile};
+use crate::{Effect, Groundwork, Id, Profile, Request};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 const PLUGIN_WAIT: Duration = Duration::from_secs(20);
@@ -35,10 +35,8 @@ pub(super) struct Launches {
 struct Launch {
     /// The start, or the write.
     order: Id,
+    /// A new one has its session once that has been opened.
     task: Task,
-    is_new: bool,
-    /// Empty until a new one has been opened.
-    session: String,
     generation: Generation,
     /// The members that the prompt has to name.
     settings: Value,
@@ -70,66 +68,56 @@ impl Launches {
         self.next_review = Some(effects.after(IDLE));
     }
 
-    pub(super) fn answered(&mut self, id: Id, reply: &Reply, cx: &mut Context<'_>) {
+    pub(super) fn answered(&mut self, id: Id, reply: &Reply, cx: &mut Context) {
         let Some(index) = self.list.iter().position(|it| it.awaited == Some(id)) else { return };
         let launch = &mut self.list[index];
-        match (&launch.stage, launch.take(reply)) {
+        let session = match (&launch.stage, launch.take(reply)) {
             // The prompt may have been taken, so nothing is said, and its outcome ends as unknown.
-            (Stage::Prompting, _) if reply.failure.is_some() => drop(self.list.remove(index)),
-            (Stage::Prompting, outcome) => self.list.remove(index).end(outcome.map(drop), cx),
-            (_, answer) => {
-                if let Err(refusal) = answer.and_then(|it| launch.advance(it, cx)) {
-                    self.list.remove(index).end(Err(refusal), cx);
-                }
+            (Stage::Prompting, _) if reply.failure.is_some() => {
+                return drop(self.list.remove(index));
             }
-        }
+            (Stage::Prompting, taken) => taken.map(|_| launch.address().session.to_owned()),
+            (_, answer) => match answer.and_then(|it| launch.advance(it, cx)) {
+                Ok(()) => return,
+                Err(refusal) => Err(refusal),
+            },
+        };
+        cx.end_task(self.list.remove(index).order, session);
     }
 
-    pub(super) fn tend(&mut self, plugins: &Plugins, cx: &mut Context<'_>) {
+    pub(super) fn tend(&mut self, plugins: &Plugins, cx: &mut Context) {
         for mut launch in std::mem::take(&mut self.list) {
             match launch.go_on_once_heard(plugins, cx) {
                 Ok(()) => self.list.push(launch),
-                Err(refusal) => launch.end(Err(refusal), cx),
+                Err(refusal) => cx.end_task(launch.order, Err(refusal)),
             }
         }
         if self.next_review.take_if(|at| *at <= cx.effects.now).is_some() {
             let since = cx.effects.unix_millis().saturating_sub(IDLE.as_secs() * 1000);
             let is_in_use = |it: &crate::session::Session| {
-                it.about.directory.is_some() && (it.has_open_work() || it.last_heard() > since)
+                it.about.directory.is_some() && (it.has_open_work() || it.past.last_heard > since)
             };
             if self.list.is_empty() && !cx.sessions.by_recency().any(is_in_use) {
-                let id = cx.effects.next_id();
-                cx.effects.push(Effect::Prepare { id, work: Groundwork::StopServer });
+                cx.effects.begin(|id| Effect::Prepare { id, work: Groundwork::StopServer });
             }
-            self.review_later(cx.effects);
+            self.review_later(&cx.effects);
         }
     }
 
-    pub(super) fn give_up(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn give_up(&mut self, cx: &mut Context) {
         let unsent = self.list.drain(..).filter(|it| !matches!(it.stage, Stage::Prompting));
-        unsent.for_each(|launch| launch.end(Err(Refusal::RESTARTED), cx));
+        unsent.for_each(|launch| cx.end_task(launch.order, Err(Refusal::RESTARTED)));
     }
 
-    /// Starts a task, or gives its prompt to a `session` that exists.
-    pub(super) fn begin(
-        &mut self,
-        order: Id,
-        task: Task,
-        session: Option<&str>,
-        effects: &mut Effects,
-    ) {
-        let mut launch = Launch {
+    pub(super) fn begin(&mut self, order: Id, task: Task, effects: &mut Effects) {
+        self.list.push(Launch {
             order,
             task,
-            is_new: session.is_none(),
-            session: session.unwrap_or_default().to_owned(),
             generation: Generation::One,
             settings: Value::Null,
             stage: Stage::Serving,
-            awaited: None,
-        };
-        launch.ask(Stage::Serving, Groundwork::StartServer, effects);
-        self.list.push(launch);
+            awaited: Some(effects.prepare(Groundwork::StartServer, STEP_TIMEOUT)),
+        });
         self.review_later(effects);
     }
 }
@@ -148,14 +136,14 @@ impl Launch {
         }
     }
 
-    fn advance(&mut self, answer: Value, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn advance(&mut self, answer: Value, cx: &mut Context) -> Result<(), Refusal> {
         let profile = &cx.config.profile;
         match self.stage {
             Stage::Serving => {
                 self.generation =
                     if answer["generation"] == 2 { Generation::Two } else { Generation::One };
                 let request = self.generation.agents(profile, &self.task.folder);
-                self.ask(Stage::Loading, Groundwork::AskServer(request), cx.effects);
+                self.ask(Stage::Loading, request, &mut cx.effects);
             }
             Stage::Loading => {
                 let due = cx.effects.after(PLUGIN_WAIT);
@@ -163,12 +151,12 @@ impl Launch {
             }
             Stage::Opening => {
                 let unnamed = || Refusal::AGENT_ERROR.because("it gave the session no id");
-                opening::session(&answer).ok_or_else(unnamed)?.clone_into(&mut self.session);
-                self.prompt(profile, cx.effects);
+                self.task.session = Some(opening::session(&answer).ok_or_else(unnamed)?.into());
+                self.prompt(profile, &mut cx.effects);
             }
             Stage::Reading => {
                 self.settings = history::settings(&answer.to_string()).unwrap_or_default();
-                self.prompt(profile, cx.effects);
+                self.prompt(profile, &mut cx.effects);
             }
             Stage::Unheard { .. } | Stage::Prompting => {}
         }
@@ -176,7 +164,7 @@ impl Launch {
     }
 
     /// Without the plugin, nothing would be heard of the work, and no rule would hold.
-    fn go_on_once_heard(&mut self, plugins: &Plugins, cx: &mut Context<'_>) -> Result<(), Refusal> {
+    fn go_on_once_heard(&mut self, plugins: &Plugins, cx: &mut Context) -> Result<(), Refusal> {
         let Stage::Unheard { agents, due } = &self.stage else { return Ok(()) };
         let profile = &cx.config.profile;
         match plugins.serving(Some(&self.task.folder)) {
@@ -185,15 +173,15 @@ impl Launch {
                 return Err(Refusal::AGENT_MISSING.because(cause));
             }
             None => {}
-            Some(_) if self.is_new => {
+            Some(_) if self.task.session.is_none() => {
                 let (request, settings) = self.generation.open(profile, &self.task, agents)?;
                 self.settings = settings;
-                self.ask(Stage::Opening, Groundwork::AskServer(request), cx.effects);
+                self.ask(Stage::Opening, request, &mut cx.effects);
             }
             // Of OpenCode 2 this only proves that it still has the session.
             Some(_) => {
                 let request = self.generation.read(profile, Read::Messages, self.address());
-                self.ask(Stage::Reading, Groundwork::AskServer(request), cx.effects);
+                self.ask(Stage::Reading, request, &mut cx.effects);
             }
         }
         Ok(())
@@ -204,23 +192,16 @@ impl Launch {
         let action =
             Action::Prompt { text, images, is_move: false, settings: self.settings.take() };
         let request = self.generation.write(profile, &action, self.address());
-        self.ask(Stage::Prompting, Groundwork::AskServer(request), effects);
+        self.ask(Stage::Prompting, request, effects);
     }
 
     fn address(&self) -> Address<'_> {
-        Address { session: &self.session, directory: Some(&self.task.folder) }
+        let session = self.task.session.as_deref().unwrap_or_default();
+        Address { session, directory: Some(&self.task.folder) }
     }
 
-    fn ask(&mut self, stage: Stage, work: Groundwork, effects: &mut Effects) {
-        let id = effects.ask(Purpose::Groundwork, STEP_TIMEOUT, |id| Effect::Prepare { id, work });
-        (self.stage, self.awaited) = (stage, Some(id));
-    }
-
-    fn end(self, outcome: Result<(), Refusal>, cx: &mut Context<'_>) {
-        match outcome {
-            _ if self.is_new => cx.report_start(self.order, outcome.map(|()| self.session)),
-            Ok(()) => drop(cx.respond(self.order, 200, "")),
-            Err(refusal) => cx.fail_write(self.order, refusal),
-        }
+    fn ask(&mut self, stage: Stage, request: Request, effects: &mut Effects) {
+        self.stage = stage;
+        self.awaited = Some(effects.prepare(Groundwork::AskServer(request), STEP_TIMEOUT));
     }
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use super::{ADOPTION, Context, Feed, traces};
 use crate::aep::Event;
-use crate::dialect::{Read, plugin};
+use crate::dialect::plugin;
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::framing::TooLarge;
@@ -66,18 +66,18 @@ pub(super) fn feed(config: &Config, is_recorded: bool) -> Option<Box<dyn Feed>> 
 }
 
 impl Feed for OpenCode {
-    fn input(&mut self, input: Input<'_>, cx: &mut Context<'_>) -> bool {
+    fn input(&mut self, input: Input<'_>, cx: &mut Context) -> bool {
         match (input, &mut self.stream) {
             (Input::Data { id, bytes }, Some(stream)) if stream.owns(id) => {
                 self.stream_data(bytes, cx)
             }
             (Input::Opened { id, status, content_type }, Some(stream)) if stream.owns(id) => {
-                stream.opened(status, content_type, cx.effects)
+                stream.opened(status, content_type, &mut cx.effects)
             }
             (Input::Done { id, result }, Some(stream)) if stream.owns(id) => {
-                stream.closed(result, cx.effects)
+                stream.closed(result, &mut cx.effects)
             }
-            (Input::PluginConnected { id }, _) => self.plugins.connect(id, cx.effects),
+            (Input::PluginConnected { id }, _) => self.plugins.connect(id, &mut cx.effects),
             (Input::Data { id, bytes }, _) if self.plugins.has(id) => {
                 self.plugin_data(id, bytes, cx)
             }
@@ -96,7 +96,7 @@ impl Feed for OpenCode {
         true
     }
 
-    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context) {
         self.launches.iter_mut().for_each(|launches| launches.answered(id, reply, cx));
         let of_stream =
             self.stream.as_mut().and_then(|stream| stream.lookups.in_flight.remove(&id));
@@ -111,13 +111,12 @@ impl Feed for OpenCode {
         self.reconciler(cx).looked_up(lookup, reply);
     }
 
-    fn meet(&mut self, slot: Slot, link: Link, need: &Need, cx: &mut Context<'_>) {
+    fn meet(&mut self, slot: Slot, link: Link, need: &Need, cx: &mut Context) {
         match (need, link) {
             (Need::Hold { ask, is_held }, Link::Connection(id)) if self.plugins.has(id) => {
                 cx.effects.send(id, plugin::hold(ask, *is_held));
             }
-            (Need::Description, _) => drop(self.reconciler(cx).look_up(slot, Read::Session, None)),
-            (Need::History, _) => drop(self.reconciler(cx).look_up(slot, Read::Messages, None)),
+            (Need::Read(read), _) => drop(self.reconciler(cx).look_up(slot, *read, None)),
             _ => {}
         }
     }
@@ -129,18 +128,16 @@ impl Feed for OpenCode {
         self.stream.iter().map(Stream::deadline).chain(own).min()
     }
 
-    fn tick(&mut self, cx: &mut Context<'_>) {
-        if !self.contests.is_empty() {
-            self.end_contests(cx.effects.now, cx);
-        }
+    fn tick(&mut self, cx: &mut Context) {
+        self.end_contests(cx.effects.now, cx);
         if self.roll_call.take_if(|at| *at <= cx.effects.now).is_some() {
             for slot in cx.sessions.select(|session| session.link == Link::None) {
                 // At its own time, or an old session would look active.
-                cx.at_time(cx.sessions[slot].last_heard(), |cx| self.note_if_deserted(slot, cx));
+                cx.at_time(cx.sessions[slot].past.last_heard, |cx| self.note_if_deserted(slot, cx));
             }
         }
         let Some(stream) = &mut self.stream else { return };
-        stream.tick(cx.effects);
+        stream.tick(&mut cx.effects);
         let has_settled = std::mem::take(&mut stream.has_settled);
         if std::mem::take(&mut stream.was_lost) {
             self.stream_lost(cx);
@@ -150,14 +147,14 @@ impl Feed for OpenCode {
         }
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
+    fn tend(&mut self, cx: &mut Context) {
         self.launches.iter_mut().for_each(|launches| launches.tend(&self.plugins, cx));
         if let Some(stream) = self.stream.as_mut().filter(|_| cx.sessions.needs.is_empty()) {
-            stream.pump(cx.sessions.turn, cx.effects);
+            stream.pump(cx.sessions.turn, &mut cx.effects);
         }
     }
 
-    fn flush(&mut self, cx: &mut Context<'_>) {
+    fn flush(&mut self, cx: &mut Context) {
         self.launches.iter_mut().for_each(|launches| launches.give_up(cx));
         self.end_contests(Duration::MAX, cx);
     }
@@ -173,8 +170,8 @@ impl Feed for OpenCode {
         }
     }
 
-    fn resume(&mut self, cx: &mut Context<'_>) {
-        self.launches.iter_mut().for_each(|launches| launches.review_later(cx.effects));
+    fn resume(&mut self, cx: &mut Context) {
+        self.launches.iter_mut().for_each(|launches| launches.review_later(&cx.effects));
         self.roll_call = self
             .last_heard
             .filter(|_| cx.config.accept_prompts)
@@ -185,7 +182,7 @@ impl Feed for OpenCode {
         (health.source, health.plugins) = (self.is_attached(), self.plugins.connected.len());
     }
 
-    fn replay(&mut self, frame: Result<&[u8], TooLarge>, cx: &mut Context<'_>) -> bool {
+    fn replay(&mut self, frame: Result<&[u8], TooLarge>, cx: &mut Context) -> bool {
         self.frame(STREAM, frame, cx)
     }
 }
@@ -195,12 +192,13 @@ impl OpenCode {
         self.stream.as_ref().is_some_and(|stream| stream.generation.is_some())
     }
 
-    fn reconciler<'a>(&'a mut self, cx: &'a mut Context<'_>) -> Reconciler<'a> {
-        Reconciler { feed: self, config: cx.config, sessions: cx.sessions, effects: cx.effects }
+    fn reconciler<'a>(&'a mut self, cx: &'a mut Context) -> Reconciler<'a> {
+        let Context { config, sessions, effects, .. } = cx;
+        Reconciler { feed: self, config, sessions, effects }
     }
 
     /// The server may well go on, and the next attach will tell.
-    fn stream_lost(&mut self, cx: &mut Context<'_>) {
+    fn stream_lost(&mut self, cx: &mut Context) {
         self.last_heard =
             self.attached_at.max(cx.effects.unix_millis().checked_sub(SILENCE_MILLIS));
         self.end_contests(Duration::MAX, cx);

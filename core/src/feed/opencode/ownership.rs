@@ -76,10 +76,6 @@ pub(crate) struct Contests {
 }
 
 impl Contests {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.sessions.is_empty()
-    }
-
     pub(crate) fn has(&self, session: &str) -> bool {
         self.sessions.contains_key(session)
     }

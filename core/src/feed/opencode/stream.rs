@@ -166,8 +166,8 @@ impl Stream {
     }
 
     fn open(&mut self, route: usize, effects: &mut Effects) {
-        let id = effects.next_id();
-        effects.push(Effect::Http { id, request: Request::stream(STREAM_ROUTES[route]) });
+        let id =
+            effects.begin(|id| Effect::Http { id, request: Request::stream(STREAM_ROUTES[route]) });
         (self.stream, self.route, self.deadline) = (Some(id), route, effects.after(ATTACH_TIMEOUT));
     }
 

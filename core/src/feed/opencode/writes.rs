@@ -8,7 +8,7 @@ use crate::effects::Effects;
 use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::refusal::Refusal;
 use crate::session::{Abilities, Link, Session};
-use crate::tasks::{Prompt, Task, TaskMode};
+use crate::tasks::Task;
 use crate::{Channel, Effect, Id};
 
 enum Carrier<'a> {
@@ -32,8 +32,8 @@ impl Writes for OpenCode {
         self.launches.as_ref().map(|_| Route::USUAL)
     }
 
-    fn start(&mut self, id: Id, task: &Task, cx: &mut Context<'_>) {
-        self.launches.iter_mut().for_each(|it| it.begin(id, task.clone(), None, cx.effects));
+    fn start(&mut self, id: Id, task: Task, cx: &mut Context) {
+        self.launches.iter_mut().for_each(|it| it.begin(id, task.clone(), &mut cx.effects));
     }
 
     /// A bridge's session may be on another machine, and one that has ended was deleted.
@@ -66,10 +66,7 @@ impl Writes for OpenCode {
             && self.needs_server(session)
             && let Some(launches) = &mut self.launches
         {
-            let prompt = Prompt { text: text.clone(), images: images.clone() };
-            let folder = session.about.directory.as_deref().unwrap_or_default().to_owned();
-            let task = Task { folder, prompt, mode: TaskMode::default(), model: None };
-            launches.begin(id, task, Some(&session.name), effects);
+            launches.begin(id, Task::continuing(session, text, images), effects);
             return Sent::Starting;
         }
         let to = session.address();

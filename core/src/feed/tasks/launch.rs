@@ -9,7 +9,7 @@ use super::{Route, Tasks, is_within};
 use crate::aep::{Event, Severity};
 use crate::command::START;
 use crate::dialect::values::{list, word};
-use crate::exchange::{Purpose, Reply};
+use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::json::Object;
 use crate::mapping::Draft;
@@ -75,11 +75,11 @@ pub(super) fn read(command: &Event, route: &Route) -> Result<Task, Refusal> {
         Value::String(model) if is_name(model) => Some(model.clone()),
         _ => return Err(Refusal::BAD_MODEL.because("that is not the name of one")),
     };
-    Ok(Task { folder, prompt, mode, model })
+    Ok(Task { session: None, folder, prompt, mode, model })
 }
 
 impl Tasks {
-    pub(super) fn begin(&mut self, command: &Event, cx: &mut Context<'_>) {
+    pub(super) fn begin(&mut self, command: &Event, cx: &mut Context) {
         let task = match read(command, &self.route) {
             Ok(_) if self.at_work(cx) >= self.starting.max_tasks => {
                 return end(command, Fate::Failed, Some(&TOO_MANY), cx);
@@ -88,7 +88,7 @@ impl Tasks {
             Err(refusal) => return end(command, Fate::Failed, Some(&refusal), cx),
         };
         let roots = self.starting.roots.clone();
-        let paths = self.offer.meant_by(&task.folder, &roots, cx.config.redaction.home.as_deref());
+        let paths = self.meant_by(&task.folder, cx.config.redaction.home.as_deref());
         let launch = Launch {
             command: command.clone(),
             task,
@@ -100,7 +100,7 @@ impl Tasks {
     }
 
     /// The host has answered.
-    pub(super) fn advance(&mut self, mut launch: Launch, reply: &Reply, cx: &mut Context<'_>) {
+    pub(super) fn advance(&mut self, mut launch: Launch, reply: &Reply, cx: &mut Context) {
         let found: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let is_allowed = |folder| list(&found["roots"]).any(|it| is_within(folder, word(it)));
         let refusal = match (&launch.stage, found["folder"].as_str()) {
@@ -129,7 +129,10 @@ impl Tasks {
                     worktree.lacks_handlers = found["lacks_handlers"] == true;
                 }
                 let id = cx.effects.next_id();
-                cx.start(id, &launch.task);
+                cx.any_feed(|feed, cx| {
+                    let can_start = feed.route().is_some();
+                    can_start.then(|| feed.start(id, launch.task.clone(), cx)).is_some()
+                });
                 return drop(self.launches.insert(id, launch));
             }
         };
@@ -141,28 +144,27 @@ impl Tasks {
         &mut self,
         launch: Launch,
         result: &Result<String, Refusal>,
-        cx: &mut Context<'_>,
+        cx: &mut Context,
     ) {
         let Launch { command, task, worktree, .. } = launch;
         let session = match result {
             Ok(session) => session,
             Err(refusal) => {
                 if let Some(Worktree { project, name, .. }) = worktree {
-                    let (id, work) =
-                        (cx.effects.next_id(), Groundwork::RemoveWorktree { project, name });
-                    cx.effects.push(Effect::Prepare { id, work });
+                    let work = Groundwork::RemoveWorktree { project, name };
+                    cx.effects.begin(|id| Effect::Prepare { id, work });
                 }
                 return end(&command, Fate::Failed, Some(refusal), cx);
             }
         };
         self.remember(session);
-        let mut unenforced = self.route.unenforced(cx.sessions.has_hooks).to_vec();
+        let mut unenforced = self.route.unenforced(cx.feeds.has_hooks).to_vec();
         if worktree.as_ref().is_some_and(|it| it.lacks_handlers) {
             unenforced.retain(|what| *what == "rules");
             unenforced.extend(["guards", "context"]);
         }
         let project = worktree.as_ref().map_or(&task.folder, |it| &it.project);
-        let Some(slot) = cx.sessions.own_slot(cx.effects) else { return };
+        let Some(slot) = cx.own_slot() else { return };
         cx.change(slot, |_, writer| {
             let gate = writer.mapper.attention_gate();
             let data = Object::new()
@@ -180,18 +182,16 @@ impl Tasks {
             writer.insist(draft.caused_by(Some(command.id())).marked(SENDER, command.source()));
         });
         self.offer.note_start(project);
-        self.offer.tell(&self.starting, &self.route, cx);
+        self.tell_offer(cx);
     }
 
-    fn ask(&mut self, launch: Launch, work: Groundwork, cx: &mut Context<'_>) {
-        let id = cx.effects.expect(Purpose::Groundwork, GROUNDWORK_TIMEOUT);
-        cx.effects.push(Effect::Prepare { id, work });
-        self.launches.insert(id, launch);
+    fn ask(&mut self, launch: Launch, work: Groundwork, cx: &mut Context) {
+        self.launches.insert(cx.effects.prepare(work, GROUNDWORK_TIMEOUT), launch);
     }
 }
 
 impl Launch {
-    pub(super) fn give_up(self, cx: &mut Context<'_>) {
+    pub(super) fn give_up(self, cx: &mut Context) {
         match self.stage {
             Stage::Starting => end(&self.command, Fate::Unknown, None, cx),
             _ => end(&self.command, Fate::Failed, Some(&Refusal::RESTARTED), cx),
@@ -199,8 +199,8 @@ impl Launch {
     }
 }
 
-fn end(command: &Event, fate: Fate, cause: Option<&Refusal>, cx: &mut Context<'_>) {
-    if let Some(slot) = cx.sessions.own_slot(cx.effects) {
+fn end(command: &Event, fate: Fate, cause: Option<&Refusal>, cx: &mut Context) {
+    if let Some(slot) = cx.own_slot() {
         cx.change(slot, |_, writer| {
             audit::ended(command.source(), command.id(), fate, cause, writer)
         });

@@ -68,11 +68,11 @@ pub(super) fn feed(config: &Config, route: Option<Route>) -> Option<Box<dyn Feed
 }
 
 impl Feed for Tasks {
-    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context) {
         if let Some(launch) = self.launches.remove(&id) {
             self.advance(launch, reply, cx);
-        } else if self.offer.listed(id, reply, cx) {
-            self.offer.tell(&self.starting, &self.route, cx);
+        } else if self.offer.listing == Some(id) {
+            self.listed(reply, cx);
         }
     }
 
@@ -80,16 +80,16 @@ impl Feed for Tasks {
         self.launches.values().map(|launch| launch.due).chain(self.offer.next_list).min()
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
-        for (id, result) in std::mem::take(&mut cx.sessions.starts) {
+    fn tend(&mut self, cx: &mut Context) {
+        for (id, result) in std::mem::take(&mut cx.feeds.starts) {
             self.launches.remove(&id).into_iter().for_each(|it| self.conclude(it, &result, cx));
         }
         let now = cx.effects.now;
         self.launches.extract_if(.., |_, it| it.due <= now).for_each(|(_, it)| it.give_up(cx));
-        self.offer.list_if_due(&self.starting, cx);
+        self.list_if_due(cx);
     }
 
-    fn flush(&mut self, cx: &mut Context<'_>) {
+    fn flush(&mut self, cx: &mut Context) {
         self.tend(cx);
         std::mem::take(&mut self.launches).into_values().for_each(|launch| launch.give_up(cx));
     }
@@ -101,8 +101,8 @@ impl Feed for Tasks {
         }
     }
 
-    fn resume(&mut self, cx: &mut Context<'_>) {
-        self.offer.resume(&self.starting, &self.route, cx);
+    fn resume(&mut self, cx: &mut Context) {
+        self.resume_offer(cx);
     }
 
     /// From this a relay learns where to send a start, and a prompt for a closed session.
@@ -117,11 +117,11 @@ impl Writes for Tasks {
     }
 
     fn check(&self, command: &Event) -> Result<(), Refusal> {
-        self.offer.obstacle(&self.starting, &self.route).map_or(Ok(()), Err)?;
+        self.obstacle().map_or(Ok(()), Err)?;
         launch::read(command, &self.route).map(drop)
     }
 
-    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
+    fn obey(&mut self, command: &Event, cx: &mut Context) {
         self.begin(command, cx);
     }
 }
@@ -132,9 +132,9 @@ impl Tasks {
         self.sessions.push_front(session.to_owned());
     }
 
-    fn at_work(&self, cx: &Context<'_>) -> usize {
-        let known = self.sessions.iter().filter_map(|name| cx.sessions.find(name));
-        self.launches.len() + known.filter(|slot| cx.sessions[*slot].has_open_work()).count()
+    fn at_work(&self, cx: &Context) -> usize {
+        let known = self.sessions.iter().filter_map(|name| cx.sessions.named(name));
+        self.launches.len() + known.filter(|session| session.has_open_work()).count()
     }
 }
 

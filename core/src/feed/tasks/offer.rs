@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Route, is_within};
+use super::{Tasks, is_within};
 use crate::aep::{Event, Severity};
 use crate::capture::{self, Gate};
 use crate::command::OFFERED;
-use crate::exchange::{Purpose, Reply};
+use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::json::Object;
 use crate::mapping::Draft;
 use crate::refusal::Refusal;
-use crate::{Effect, Groundwork, Id, Record, Starting};
+use crate::{Groundwork, Id, Record};
 
 const LIST_EVERY: Duration = Duration::from_secs(60);
 const RECENT_PROJECTS: usize = 10;
@@ -28,7 +28,7 @@ const START_OFF: Refusal =
 pub(super) struct Offer {
     pub(super) record: Option<Record>,
     pub(super) next_list: Option<Duration>,
-    listing: Option<Id>,
+    pub(super) listing: Option<Id>,
     found: Option<Found>,
     recent: Vec<String>,
     told: Object,
@@ -51,34 +51,37 @@ impl Offer {
         }
     }
 
-    pub(super) fn resume(&mut self, starting: &Starting, route: &Route, cx: &mut Context<'_>) {
+    pub(super) fn note_start(&mut self, project: &str) {
+        self.recent.retain(|other| other != project);
+        self.recent.truncate(RECENT_PROJECTS - 1);
+        self.recent.insert(0, project.to_owned());
+    }
+}
+
+impl Tasks {
+    pub(super) fn resume_offer(&mut self, cx: &mut Context) {
         match cx.config.takes_prompts() {
-            true => self.next_list = Some(Duration::ZERO),
-            false if self.is_outstanding => self.tell(starting, route, cx),
+            true => self.offer.next_list = Some(Duration::ZERO),
+            false if self.offer.is_outstanding => self.tell_offer(cx),
             false => {}
         }
     }
 
-    pub(super) fn list_if_due(&mut self, starting: &Starting, cx: &mut Context<'_>) {
-        if self.next_list.take_if(|at| *at <= cx.effects.now).is_some() {
-            let own = starting.command.iter().flatten().next();
+    pub(super) fn list_if_due(&mut self, cx: &mut Context) {
+        if self.offer.next_list.take_if(|at| *at <= cx.effects.now).is_some() {
+            let own = self.starting.command.iter().flatten().next();
             let program = own.map_or(cx.config.profile.program, String::as_str).to_owned();
-            let id = *self.listing.insert(cx.effects.expect(Purpose::Groundwork, LIST_EVERY));
-            let work = Groundwork::List { program, roots: starting.roots.clone() };
-            cx.effects.push(Effect::Prepare { id, work });
+            let work = Groundwork::List { program, roots: self.starting.roots.clone() };
+            self.offer.listing = Some(cx.effects.prepare(work, LIST_EVERY));
         }
     }
 
-    /// Returns whether this was the answer to a listing, and could be read.
-    pub(super) fn listed(&mut self, id: Id, reply: &Reply, cx: &mut Context<'_>) -> bool {
-        if self.listing.take_if(|own| *own == id).is_none() {
-            return false;
-        }
-        self.next_list = Some(cx.effects.after(LIST_EVERY));
-        let Ok(mut found) = serde_json::from_slice::<Found>(&reply.body) else { return false };
+    pub(super) fn listed(&mut self, reply: &Reply, cx: &mut Context) {
+        self.offer.next_list = Some(cx.effects.after(LIST_EVERY));
+        let Ok(mut found) = serde_json::from_slice::<Found>(&reply.body) else { return };
         found.projects.sort();
         found.projects.dedup();
-        cx.sessions.has_hooks = found.has_hooks;
+        cx.feeds.has_hooks = found.has_hooks;
         let directories = cx.sessions.by_recency().filter_map(|it| it.about.directory.as_deref());
         let mut recent = Vec::new();
         for directory in directories.map(crate::tasks::project_folder) {
@@ -91,63 +94,53 @@ impl Offer {
             }
         }
         // Two sessions at work would swap their places every time.
-        if recent.iter().any(|project| !self.recent.contains(project)) {
-            self.recent = recent;
+        if recent.iter().any(|project| !self.offer.recent.contains(project)) {
+            self.offer.recent = recent;
         }
-        self.found = Some(found);
-        true
-    }
-
-    pub(super) fn note_start(&mut self, project: &str) {
-        self.recent.retain(|other| other != project);
-        self.recent.truncate(RECENT_PROJECTS - 1);
-        self.recent.insert(0, project.to_owned());
+        self.offer.found = Some(found);
+        self.tell_offer(cx);
     }
 
     /// Why no task can be started, if none can.
-    pub(super) fn obstacle(&self, starting: &Starting, route: &Route) -> Option<Refusal> {
-        match &self.found {
+    pub(super) fn obstacle(&self) -> Option<Refusal> {
+        match &self.offer.found {
             Some(found) if !found.has_program => Some(Refusal::AGENT_MISSING),
-            Some(found) if route.needs_hooks && !found.has_hooks => {
+            Some(found) if self.route.needs_hooks && !found.has_hooks => {
                 Some(Refusal::AGENT_MISSING.because("its hooks are not installed"))
             }
-            _ => starting.roots.is_empty().then_some(START_OFF),
+            _ => self.starting.roots.is_empty().then_some(START_OFF),
         }
     }
 
     /// The paths that a sender's word for a project can stand for, the likeliest first.
-    pub(super) fn meant_by(
-        &self,
-        project: &str,
-        roots: &[String],
-        home: Option<&str>,
-    ) -> Vec<String> {
+    pub(super) fn meant_by(&self, project: &str, home: Option<&str>) -> Vec<String> {
         let below_home =
             project.strip_prefix('~').filter(|it| it.is_empty() || it.starts_with('/'));
         match below_home.zip(home) {
             Some((rest, home)) => vec![format!("{home}{rest}")],
             None if project.starts_with('/') => vec![project.to_owned()],
             None => {
-                let known = self.found.iter().flat_map(|found| &found.projects);
+                let known = self.offer.found.iter().flat_map(|found| &found.projects);
                 let named = known.filter(|path| path.ends_with(&format!("/{project}"))).cloned();
-                roots.iter().map(|root| format!("{root}/{project}")).chain(named).collect()
+                let roots = self.starting.roots.iter();
+                roots.map(|root| format!("{root}/{project}")).chain(named).collect()
             }
         }
     }
 
     /// Emits the offer, if it has changed.
-    pub(super) fn tell(&mut self, starting: &Starting, route: &Route, cx: &mut Context<'_>) {
-        let Some(slot) = cx.sessions.own_slot(cx.effects) else { return };
-        let config = cx.config;
+    pub(super) fn tell_offer(&mut self, cx: &mut Context) {
+        let Some(slot) = cx.own_slot() else { return };
+        let config = &cx.config;
         let obstacle = match config.takes_prompts() {
-            true => self.obstacle(starting, route),
+            true => self.obstacle(),
             false => Some(Refusal::PROMPTS_OFF),
         };
-        let usable = self.found.as_ref().filter(|_| obstacle.is_none());
+        let usable = self.offer.found.as_ref().filter(|_| obstacle.is_none());
         let lists = usable.into_iter().flat_map(|found| {
             let lists = [
                 ("folders", &found.roots),
-                ("recent", &self.recent),
+                ("recent", &self.offer.recent),
                 ("projects", &found.projects),
             ];
             lists.into_iter().zip(LIST_BYTES)
@@ -157,16 +150,16 @@ impl Offer {
             let data = Object::new()
                 .text("host", capture::name(&config.host))
                 .text("title", config.profile.title)
-                .value("modes", route.modes)
-                .maybe_text("resume", route.resume)
+                .value("modes", self.route.modes)
+                .maybe_text("resume", self.route.resume)
                 .maybe_text("unavailable", obstacle.map(|refusal| refusal.code));
             let data = lists
                 .fold(data, |data, ((key, paths), room)| data.any(key, &shown(paths, room, &gate)));
             Draft::new(OFFERED, Severity::Notice, data, &gate)
         };
-        if draft.data != self.told {
-            self.told = draft.data.clone();
-            self.record = Some(cx.change(slot, |_, writer| writer.insist(draft)));
+        if draft.data != self.offer.told {
+            self.offer.told = draft.data.clone();
+            self.offer.record = Some(cx.change(slot, |_, writer| writer.insist(draft)));
         }
     }
 }

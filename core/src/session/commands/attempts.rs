@@ -175,10 +175,6 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.list.is_empty()
-    }
-
     /// The list stays in the order in which commands came.
     pub(crate) fn keep(&mut self, attempt: Attempt) {
         self.list.insert(self.list.partition_point(|it| it.guard <= attempt.guard), attempt);

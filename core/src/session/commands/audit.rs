@@ -138,6 +138,10 @@ pub(crate) fn proof<'a>(command: &'a Event, draft: Draft<'a>) -> Draft<'a> {
     draft.caused_by(Some(command.id())).marked(SENDER, command.source())
 }
 
+pub(crate) fn failed(command: &Event, writer: &mut SessionWriter<'_>) {
+    ended(command.source(), command.id(), Fate::Failed, None, writer);
+}
+
 /// Tells an end that is no success.
 pub(crate) fn ended(
     sender: &str,

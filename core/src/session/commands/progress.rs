@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{Attempt, Attempts, Fate, Stage, Target, Verdict, audit};
-use crate::aep::Event;
 use crate::dialect::{Action, error_message, history, refusal_in_success};
 use crate::effects::Effects;
 use crate::exchange::Reply;
@@ -65,13 +64,6 @@ impl Sessions {
     pub(crate) fn settle(&mut self, slot: Slot, time: Duration, effects: &mut Effects) {
         self.change(slot, effects, |session, writer| session.attempts.decide_overdue(time, writer));
         self.release(slot, effects);
-    }
-
-    /// Tells the end of a command that was accepted, and of which no proof will come.
-    pub(crate) fn end(&mut self, slot: Slot, command: &Event, fate: Fate, effects: &mut Effects) {
-        self.change(slot, effects, |_, writer| {
-            audit::ended(command.source(), command.id(), fate, None, writer)
-        });
     }
 
     fn release(&mut self, slot: Slot, effects: &mut Effects) {

@@ -29,9 +29,9 @@ impl Reconciler<'_> {
                 self.look_at_directory(&directory);
             }
             // A plugin leaves its own trace, and open work has its gap marked already.
-            let is_covered = self.sessions.find(&id).map(|slot| &self.sessions[slot]);
+            let known = self.sessions.named(&id);
             let is_covered =
-                is_covered.is_some_and(|it| it.channel == Channel::Plugin || it.is_out_of_sight());
+                known.is_some_and(|it| it.channel == Channel::Plugin || it.is_out_of_sight());
             let fits = (1..=limits::ID_BYTES).contains(&id.len())
                 && directory.len() <= limits::DIRECTORY_BYTES;
             if fits && !is_covered && !unseen.is_empty() && updated >= Some(unseen.start) {
@@ -52,7 +52,7 @@ impl Reconciler<'_> {
         unseen: &Range<u64>,
         history: &History<'_>,
     ) {
-        let known = self.sessions.find(name).map(|slot| &self.sessions[slot]);
+        let known = self.sessions.named(name);
         if Session::has_missed(known, history, unseen)
             && let Some(slot) = self.take_listed(name, &Listing::Directory(directory.into()))
         {
@@ -84,7 +84,7 @@ impl Reconciler<'_> {
             let Some(slot) = self.take_listed(name, scope) else { continue };
             self.change(slot, |session, writer| {
                 if session.regain_sight(writer) {
-                    writer.need(Need::History);
+                    writer.need(Need::Read(Read::Messages));
                 }
                 if session.runs.idle_turn <= turn {
                     session.found_busy(writer);
@@ -95,7 +95,12 @@ impl Reconciler<'_> {
             }
         }
         // Titles and calls are read first, so that a request can name them.
-        self.read_what_sessions_need();
+        for (slot, link, need) in std::mem::take(&mut self.sessions.needs) {
+            match need {
+                Need::Read(read) => drop(self.look_up(slot, read, None)),
+                need => self.sessions.needs.push((slot, link, need)),
+            }
+        }
         for scope in &scopes {
             for kind in [AskKind::Permission, AskKind::Question, AskKind::Suggestion] {
                 self.ask(Question::Pending { scope: scope.clone(), kind });
@@ -160,18 +165,9 @@ impl Reconciler<'_> {
         });
     }
 
-    fn read_what_sessions_need(&mut self) {
-        let is_read =
-            |(.., need): &mut (_, _, Need)| matches!(need, Need::Description | Need::History);
-        for (slot, _, need) in Vec::from_iter(self.sessions.needs.extract_if(.., is_read)) {
-            let read = if matches!(need, Need::History) { Read::Messages } else { Read::Session };
-            self.look_up(slot, read, None);
-        }
-    }
-
     /// The server runs a session that it lists, so the stream has it unless a plugin has said so too.
     fn take_listed(&mut self, name: &str, scope: &Listing) -> Option<Slot> {
-        let known = self.sessions.find(name).map(|slot| &self.sessions[slot]);
+        let known = self.sessions.named(name);
         if !(1..=limits::ID_BYTES).contains(&name.len())
             || known.is_some_and(|session| is_plugged(session) && session.has_open_work())
         {

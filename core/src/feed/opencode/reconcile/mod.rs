@@ -240,7 +240,7 @@ impl Reconciler<'_> {
     fn ask(&mut self, question: Question) -> Option<()> {
         let stream = self.feed.stream.as_mut()?;
         let (generation, profile) = (stream.generation?, &stream.profile);
-        let address = |name| Some(self.sessions[self.sessions.find(name)?].address());
+        let address = |name| self.sessions.named(name).map(Session::address);
         let request = match &question {
             Question::Home => Request::home(),
             Question::Recent { before, .. } => {

@@ -1,7 +1,5 @@
-//! What the machine does by itself while nobody watches: it sees who is at a terminal, keeps the
-//! computer awake, and sends the prompts that were left for later. It reaches no agent.
-
-mod schedule;
+//! What the machine does by itself while nobody watches: it sees who is at a terminal, and keeps
+//! the computer awake. It reaches no agent.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,15 +7,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::aep::{Event, Severity};
-use crate::command::SCHEDULE_INPUT;
-use crate::effects::Effects;
+use crate::aep::Severity;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::{Context, Feed, Writes};
-use crate::refusal::Refusal;
 use crate::session::Need;
-use crate::{Config, Effect, Errand, Id, Record};
-use schedule::Schedule;
+use crate::{Config, Errand, Id};
 
 /// Between two rounds of the sessions with open work.
 const ROUND: Duration = Duration::from_millis(500);
@@ -34,28 +28,22 @@ struct Unattended {
     turn: u64,
     /// The sessions whose terminals are being looked at.
     looks: BTreeMap<Arc<str>, Id>,
-    lease: Option<Id>,
     next_lease: Duration,
     has_told_of_sleep: bool,
-    schedule: Option<Schedule>,
 }
 
 pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
-    let schedule = config.schedule.as_deref().filter(|_| config.journal && config.takes_prompts());
-    let schedule = schedule.map(|_| Schedule::default());
-    (config.quiet.is_some() || config.keep_awake.is_some() || schedule.is_some())
-        .then(|| Box::new(Unattended { schedule, ..Unattended::default() }) as _)
+    (config.quiet.is_some() || config.keep_awake.is_some())
+        .then(|| Box::<Unattended>::default() as _)
 }
 
 impl Feed for Unattended {
-    fn answered(&mut self, id: Id, purpose: &Purpose, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, purpose: &Purpose, reply: &Reply, cx: &mut Context) {
         if !matches!(purpose, Purpose::Unattended) {
             return;
         }
         if let Some((session, _)) = self.looks.extract_if(.., |_, look| *look == id).next() {
             note_presence(&session, reply, cx);
-        } else if self.lease != Some(id) {
-            self.schedule.iter_mut().for_each(|schedule| schedule.stored(id, reply, cx));
         } else if let Some(cause) = &reply.failure
             && !std::mem::replace(&mut self.has_told_of_sleep, true)
         {
@@ -66,11 +54,10 @@ impl Feed for Unattended {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        self.schedule.iter().filter_map(|schedule| schedule.wake_at).chain(self.next_round).min()
+        self.next_round
     }
 
-    fn tend(&mut self, cx: &mut Context<'_>) {
-        self.schedule.iter_mut().for_each(|schedule| schedule.tend(cx));
+    fn tend(&mut self, cx: &mut Context) {
         let is_news = self.turn != cx.sessions.turn;
         if self.next_round.map_or(is_news, |at| at <= cx.effects.now) {
             self.turn = cx.sessions.turn;
@@ -79,33 +66,16 @@ impl Feed for Unattended {
         }
     }
 
-    fn resume(&mut self, cx: &mut Context<'_>) {
-        self.schedule.iter_mut().for_each(|schedule| schedule.resume(cx));
+    fn resume(&mut self, cx: &mut Context) {
         self.next_round = Some(cx.effects.after(ROUND));
     }
-
-    fn claims(&self) -> Vec<&Record> {
-        self.schedule.iter().flat_map(Schedule::records).collect()
-    }
 }
 
-impl Writes for Unattended {
-    fn takes(&self, kind: &str) -> bool {
-        kind == SCHEDULE_INPUT.name && self.schedule.is_some()
-    }
-
-    fn check(&self, command: &Event) -> Result<(), Refusal> {
-        self.schedule.as_ref().map_or(Ok(()), |schedule| schedule.check(command))
-    }
-
-    fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
-        self.schedule.iter_mut().for_each(|schedule| schedule.obey(command, cx));
-    }
-}
+impl Writes for Unattended {}
 
 impl Unattended {
     /// Returns whether there are any to look at.
-    fn look_at_terminals(&mut self, cx: &mut Context<'_>) -> bool {
+    fn look_at_terminals(&mut self, cx: &mut Context) -> bool {
         let mut is_any = false;
         for session in
             cx.sessions.iter().filter(|it| cx.config.quiet.is_some() && it.has_open_work())
@@ -114,36 +84,32 @@ impl Unattended {
             if !self.looks.contains_key(&session.name) {
                 let folder = session.about.directory.as_deref().unwrap_or_default().to_owned();
                 let errand = Errand::Terminal { process: session.process, folder };
-                self.looks.insert(session.name.clone(), start(errand, cx.effects));
+                let look = cx.effects.errand(errand, Purpose::Unattended, ERRAND_TIMEOUT);
+                self.looks.insert(session.name.clone(), look);
             }
         }
         is_any
     }
 
     /// Returns whether there is a reason to.
-    fn keep_awake(&mut self, cx: &mut Context<'_>) -> bool {
+    fn keep_awake(&mut self, cx: &mut Context) -> bool {
         let Some(longest) = cx.config.keep_awake else { return false };
         let now = cx.effects.unix_millis();
         let in_sight = cx.sessions.iter().filter(|session| !session.is_out_of_sight());
         let starts = in_sight.filter_map(|session| Some(session.runs.open.as_ref()?.started_at));
-        let mut times = starts.chain(self.schedule.iter().flat_map(Schedule::times));
-        let is_needed = times.any(|time| Duration::from_millis(time.abs_diff(now)) < longest);
+        let is_near = |time: u64| Duration::from_millis(time.abs_diff(now)) < longest;
+        let is_needed = starts.chain(cx.feeds.iter().flat_map(Feed::appointments)).any(is_near);
         if is_needed && self.next_lease <= cx.effects.now {
             self.next_lease = cx.effects.after(RENEWAL);
-            self.lease = Some(start(Errand::StayAwake { seconds: LEASE_SECONDS }, cx.effects));
+            let errand = Errand::StayAwake { seconds: LEASE_SECONDS };
+            cx.effects.errand(errand, Purpose::Unattended, ERRAND_TIMEOUT);
         }
         is_needed
     }
 }
 
-fn start(errand: Errand, effects: &mut Effects) -> Id {
-    let id = effects.expect(Purpose::Unattended, ERRAND_TIMEOUT);
-    effects.push(Effect::Local { id, errand });
-    id
-}
-
 /// Of a session without a terminal, the person is neither present nor absent.
-fn note_presence(session: &str, reply: &Reply, cx: &mut Context<'_>) {
+fn note_presence(session: &str, reply: &Reply, cx: &mut Context) {
     // A look that was not taken changes nothing.
     let is_taken = reply.failure.is_none() || reply.unsent;
     let Some(slot) = cx.sessions.find(session).filter(|_| is_taken) else { return };

@@ -11,17 +11,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::start;
 use crate::aep::{Event, Severity, VERSION};
 use crate::command::{SCHEDULE_INPUT, SEND_INPUT};
-use crate::exchange::Reply;
-use crate::feed::Context;
+use crate::exchange::{Purpose, Reply};
+use crate::feed::{Context, Feed, Writes};
 use crate::identity::parse_unix_millis;
 use crate::json::Object;
 use crate::refusal::Refusal;
 use crate::session::Need;
-use crate::session::commands::{CLAIM, Fate, Remembered, SENDER};
-use crate::{Errand, Id, Record, capture};
+use crate::session::commands::{CLAIM, Remembered, SENDER, audit};
+use crate::{Config, Errand, Id, Record, capture};
 
 const MAX_PROMPTS: usize = 64;
 const MINUTE_MILLIS: u64 = 60 * 1000;
@@ -31,17 +30,18 @@ const LATEST_MILLIS: u64 = 12 * 60 * MINUTE_MILLIS;
 /// The wait doubles after each refusal. It is also what agents get to reconnect after a restart.
 const FIRST_WAIT: Duration = Duration::from_secs(5);
 const TRIES: u32 = 8;
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
 const BAD_TIME: Refusal =
     Refusal::new("invalid", "bad-time", "at must be a time within the next 32 days, or reset");
 const NOTHING: Refusal = Refusal::new("refused", "nothing-scheduled", "no prompt is scheduled");
 
 #[derive(Debug, Default)]
-pub(super) struct Schedule {
+struct Schedule {
     prompts: BTreeMap<String, Prompt>,
     /// The command whose change is being stored. Nothing else changes meanwhile.
     storing: Option<(Id, Event, Option<Prompt>)>,
-    pub(super) wake_at: Option<Duration>,
+    wake_at: Option<Duration>,
     unix_millis: u64,
 }
 
@@ -64,16 +64,25 @@ struct Prompt {
     record: Option<Record>,
 }
 
-impl Schedule {
-    pub(super) fn times(&self) -> impl Iterator<Item = u64> {
-        self.prompts.values().map(|prompt| prompt.at)
+pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
+    (config.schedule.is_some() && config.journal && config.takes_prompts())
+        .then(|| Box::<Schedule>::default() as _)
+}
+
+impl Feed for Schedule {
+    fn deadline(&self) -> Option<Duration> {
+        self.wake_at
     }
 
-    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
-        self.prompts.values().flat_map(|prompt| &prompt.record)
+    fn appointments(&self) -> Vec<u64> {
+        self.prompts.values().map(|prompt| prompt.at).collect()
     }
 
-    pub(super) fn resume(&mut self, cx: &mut Context<'_>) {
+    fn claims(&self) -> Vec<&Record> {
+        self.prompts.values().flat_map(|prompt| &prompt.record).collect()
+    }
+
+    fn resume(&mut self, cx: &mut Context) {
         let stored = cx.config.schedule.as_deref().filter(|text| !text.is_empty());
         self.prompts = serde_json::from_str(stored.unwrap_or("{}")).unwrap_or_else(|_| {
             let words = "the scheduled prompts cannot be read, so none of them will be sent";
@@ -87,48 +96,8 @@ impl Schedule {
         }
     }
 
-    pub(super) fn check(&self, command: &Event) -> Result<(), Refusal> {
-        let (data, now) = (command.data(), self.unix_millis);
-        let known = self.prompts.get(command.session().unwrap_or_default());
-        let is_near = |at| (now.saturating_sub(MINUTE_MILLIS)..now + FURTHEST_MILLIS).contains(&at);
-        let is_time = |at: &str| at == "reset" || parse_unix_millis(at).is_some_and(is_near);
-        match &data["at"] {
-            _ if self.storing.is_some() || known.is_some_and(|it| it.is_being_tried) => {
-                Err(Refusal::IN_FLIGHT)
-            }
-            at if at.is_null() => known.map(drop).ok_or(NOTHING),
-            at if !at.as_str().is_some_and(is_time) => Err(BAD_TIME),
-            _ if known.is_none() && self.prompts.len() >= MAX_PROMPTS => Err(Refusal::OVERLOADED),
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn obey(&mut self, command: &Event, cx: &mut Context<'_>) {
-        let (data, session) = (command.data(), command.session().unwrap_or_default());
-        let now = cx.effects.unix_millis();
-        // A reset is told to the minute.
-        let reset =
-            || Some(cx.sessions[cx.sessions.find(session)?].runs.resets_at()? + MINUTE_MILLIS);
-        let at = data["at"]
-            .as_str()
-            .map(|at| parse_unix_millis(at).or_else(reset).unwrap_or(now).max(now));
-        let prompt = at.map(|at| Prompt {
-            at,
-            text: data["text"].as_str().unwrap_or_default().to_owned(),
-            id: cx.effects.new_ulid().as_str().to_owned(),
-            source: command.source().to_owned(),
-            by: command.agent().to_owned(),
-            claim: command.text(CLAIM).map(str::to_owned),
-            ..Prompt::default()
-        });
-        let others =
-            self.prompts.iter().map(|(name, it)| (name.as_str(), it)).filter(|it| it.0 != session);
-        let all = BTreeMap::from_iter(others.chain(prompt.as_ref().map(|it| (session, it))));
-        let id = store(&all, cx);
-        self.storing = Some((id, command.clone(), prompt));
-    }
-
-    pub(super) fn stored(&mut self, id: Id, reply: &Reply, cx: &mut Context<'_>) {
+    fn answered(&mut self, id: Id, purpose: &Purpose, reply: &Reply, cx: &mut Context) {
+        let Purpose::Schedule = purpose else { return };
         let storing = self.storing.take_if(|(own, ..)| *own == id);
         if let Some(cause) = &reply.failure {
             let words = format!("could not store the scheduled prompts: {cause}");
@@ -140,9 +109,7 @@ impl Schedule {
             (_, Some(_)) => {
                 // A write that was only slow must not bring the change about after all.
                 store(&self.prompts, cx);
-                if let Some(slot) = cx.sessions.find(session) {
-                    cx.sessions.end(slot, &command, Fate::Failed, cx.effects);
-                }
+                cx.change_named(session, |_, writer| audit::failed(&command, writer));
             }
             (Some(prompt), None) => {
                 let record = tell(session, "set", prompt.data(), Some(&command), cx);
@@ -156,7 +123,7 @@ impl Schedule {
         }
     }
 
-    pub(super) fn tend(&mut self, cx: &mut Context<'_>) {
+    fn tend(&mut self, cx: &mut Context) {
         (self.unix_millis, self.wake_at) = (cx.effects.unix_millis(), None);
         if self.prompts.is_empty() || self.storing.is_some() {
             return;
@@ -176,14 +143,60 @@ impl Schedule {
     }
 }
 
+impl Writes for Schedule {
+    fn takes(&self, kind: &str) -> bool {
+        kind == SCHEDULE_INPUT.name
+    }
+
+    fn check(&self, command: &Event) -> Result<(), Refusal> {
+        let (data, now) = (command.data(), self.unix_millis);
+        let known = self.prompts.get(command.session().unwrap_or_default());
+        let is_near = |at| (now.saturating_sub(MINUTE_MILLIS)..now + FURTHEST_MILLIS).contains(&at);
+        let is_time = |at: &str| at == "reset" || parse_unix_millis(at).is_some_and(is_near);
+        match &data["at"] {
+            _ if self.storing.is_some() || known.is_some_and(|it| it.is_being_tried) => {
+                Err(Refusal::IN_FLIGHT)
+            }
+            at if at.is_null() => known.map(drop).ok_or(NOTHING),
+            at if !at.as_str().is_some_and(is_time) => Err(BAD_TIME),
+            _ if known.is_none() && self.prompts.len() >= MAX_PROMPTS => Err(Refusal::OVERLOADED),
+            _ => Ok(()),
+        }
+    }
+
+    fn obey(&mut self, command: &Event, cx: &mut Context) {
+        let (data, session) = (command.data(), command.session().unwrap_or_default());
+        let now = cx.effects.unix_millis();
+        // A reset is told to the minute.
+        let reset = || Some(cx.sessions.named(session)?.runs.resets_at()? + MINUTE_MILLIS);
+        let at = data["at"]
+            .as_str()
+            .map(|at| parse_unix_millis(at).or_else(reset).unwrap_or(now).max(now));
+        let prompt = at.map(|at| Prompt {
+            at,
+            text: data["text"].as_str().unwrap_or_default().to_owned(),
+            id: cx.effects.new_ulid().as_str().to_owned(),
+            source: command.source().to_owned(),
+            by: command.agent().to_owned(),
+            claim: command.text(CLAIM).map(str::to_owned),
+            ..Prompt::default()
+        });
+        let others =
+            self.prompts.iter().map(|(name, it)| (name.as_str(), it)).filter(|it| it.0 != session);
+        let all = BTreeMap::from_iter(others.chain(prompt.as_ref().map(|it| (session, it))));
+        let id = store(&all, cx);
+        self.storing = Some((id, command.clone(), prompt));
+    }
+}
+
 impl Prompt {
-    fn due(&self, cx: &Context<'_>) -> Duration {
+    fn due(&self, cx: &Context) -> Duration {
         let wait = Duration::from_millis(self.at.saturating_sub(cx.effects.unix_millis()));
         cx.effects.after(wait).max(self.not_before)
     }
 
     /// Tries it if it is due. Once that is over, gives the code of the last refusal, if it was one.
-    fn advance(&mut self, session: &str, cx: &mut Context<'_>) -> Option<Result<(), String>> {
+    fn advance(&mut self, session: &str, cx: &mut Context) -> Option<Result<(), String>> {
         while self.is_being_tried || self.due(cx) <= cx.effects.now {
             let id = format!("scheduled-{}-{}", self.id, self.refusals);
             let ack = match cx.sessions.ledger.find(&self.source, &id) {
@@ -194,10 +207,8 @@ impl Prompt {
                     return Some(Err("too-late".to_owned()));
                 }
                 None => {
-                    return self
-                        .send(session, &id, cx)
-                        .is_none()
-                        .then(|| Err("restarted".to_owned()));
+                    let is_sent = self.send(session, &id, cx).is_some();
+                    return (!is_sent).then(|| Err("restarted".to_owned()));
                 }
             };
             if ack.as_ref().is_some_and(|ack| ack.kind() == "control.accepted") {
@@ -215,13 +226,13 @@ impl Prompt {
         None
     }
 
-    fn send(&mut self, session: &str, id: &str, cx: &mut Context<'_>) -> Option<()> {
+    fn send(&mut self, session: &str, id: &str, cx: &mut Context) -> Option<()> {
         let mut command = json!({
             "aep": VERSION, "id": id, "type": SEND_INPUT.name, "time": cx.effects.clock.text(cx.effects.now),
             "source": self.source, "agent": self.by, "session": session, "data": { "text": self.text },
         });
         self.claim.iter().for_each(|claim| command[CLAIM] = claim.as_str().into());
-        let slot = cx.sessions.admit(session, cx.config.own_channel(), cx.effects)?;
+        let slot = cx.admit(session, cx.config.own_channel())?;
         cx.change(slot, |_, writer| writer.need(Need::Command(command.to_string())));
         self.is_being_tried = true;
         Some(())
@@ -233,8 +244,9 @@ impl Prompt {
     }
 }
 
-fn store(prompts: &impl Serialize, cx: &mut Context<'_>) -> Id {
-    start(Errand::StoreSchedule { text: json!(prompts).to_string() }, cx.effects)
+fn store(prompts: &impl Serialize, cx: &mut Context) -> Id {
+    let errand = Errand::StoreSchedule { text: json!(prompts).to_string() };
+    cx.effects.errand(errand, Purpose::Schedule, STORE_TIMEOUT)
 }
 
 fn tell(
@@ -242,9 +254,9 @@ fn tell(
     subject: &str,
     data: Object,
     command: Option<&Event>,
-    cx: &mut Context<'_>,
+    cx: &mut Context,
 ) -> Option<Record> {
-    let slot = cx.sessions.admit(session, cx.config.own_channel(), cx.effects)?;
+    let slot = cx.admit(session, cx.config.own_channel())?;
     let draft = cx.sessions.mapper.notice(SCHEDULE_INPUT.proof, data).about(subject);
     let draft = match command {
         Some(command) => draft.caused_by(Some(command.id())).marked(SENDER, command.source()),
