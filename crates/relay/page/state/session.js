@@ -22,6 +22,8 @@ const MAX_ASKS = 5000;
 const MAX_TASKS = 1000;
 const MAX_TITLE_CHARACTERS = 120;
 const LONG_TITLE = new RegExp(`^(.{${MAX_TITLE_CHARACTERS}}).+`, "su");
+/** Where in a project tapline and Claude Code make worktrees of it. */
+const WORKTREES = /\/\.(?:tapline|claude)\/worktrees\//;
 
 export const RUN_ENDINGS = ["run.finished", "run.failed", "run.cancelled"];
 const DETAIL = "x.tapline.attention.detail";
@@ -160,7 +162,7 @@ export class Session {
   }
 
   get project() {
-    return this.#text(SNAPSHOT, "project") || this.folder.split(/[/\\]/).findLast(Boolean) || this.#text(DETAIL, "project");
+    return this.#text(SNAPSHOT, "project") || projectName(this.folder) || this.#text(DETAIL, "project");
   }
 
   get model() {
@@ -275,3 +277,6 @@ export class Session {
     return ask;
   }
 }
+
+/** A project is known by its folder's name, also in a worktree that lies inside it. @param {string} folder */
+const projectName = (folder) => folder.split(WORKTREES)[0].split(/[/\\]/).findLast(Boolean);
