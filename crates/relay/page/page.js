@@ -5,6 +5,9 @@ import { Commands } from "./state/commands.js";
 import { Inbox } from "./state/inbox.js";
 import { guarded } from "./view/guard.js";
 
+/** @import { Order, Outcome } from "./state/commands.js" */
+/** @typedef {{ outcome?: Outcome }} Sent */
+
 /** Animation frames would stop in a hidden tab, and so would its title. */
 const DRAW_DELAY_MS = 50;
 
@@ -30,4 +33,14 @@ export function drawNow() {
   clearTimeout(drawTimer);
   drawTimer = 0;
   guarded(page.draw);
+}
+
+/** Sends a command. What this gives is kept up to date with its outcome. @param {Order} order */
+export function sendCommand(order) {
+  const sent = /** @type {Sent} */ ({});
+  commands.send(order, (outcome) => {
+    sent.outcome = outcome;
+    redraw();
+  });
+  return sent;
 }

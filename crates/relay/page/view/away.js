@@ -1,6 +1,6 @@
 // The switch with which a person says that they have left their terminals.
 
-import { commands, page, redraw } from "../page.js";
+import { commands, page, sendCommand } from "../page.js";
 import { SET_AWAY, isUnderWay } from "../state/commands.js";
 import { isNarrow, mayAnswer } from "../state/identity.js";
 import { AWAY } from "../state/session.js";
@@ -8,7 +8,7 @@ import { byId, refill, setText } from "./dom.js";
 import { progressNotice, progressOf } from "./progress.js";
 import { switchOf } from "./switch.js";
 
-/** @import { Outcome } from "../state/commands.js" */
+/** @import { Sent } from "../page.js" */
 
 /** The own session of each emitter that can be told, and what it was last told. */
 export const awayStates = () =>
@@ -17,13 +17,13 @@ export const awayStates = () =>
     .map((session) => ({ session, isAway: session.latest(AWAY)?.data?.away === true }));
 
 const drawSwitch = switchOf(byId("away-switch"), setAway);
-/** Of the last press, for each emitter. @type {Map<string, Outcome>} */
-let outcomes = new Map();
+/** Of the last press, one for each emitter. @type {Sent[]} */
+let sent = [];
 
 export function drawAway() {
   const states = awayStates();
   const away = states.filter(({ isAway }) => isAway).map(({ session }) => session.agent);
-  const unsettled = [...outcomes.values()].find(({ state }) => state !== "done");
+  const unsettled = sent.map(({ outcome }) => outcome).find((outcome) => outcome?.state !== "done");
   byId("away").hidden = states.length === 0 || isNarrow(commands.you);
   drawSwitch({ isOn: away.length > 0, isFree: mayAnswer(commands.you) && !isUnderWay(unsettled) });
   const who = away.length < states.length ? `Only ${away.join(", ")}` : "Agents";
@@ -33,11 +33,5 @@ export function drawAway() {
 
 /** @param {boolean} away */
 function setAway(away) {
-  const ofThisPress = (outcomes = new Map());
-  for (const { session } of awayStates()) {
-    commands.send({ type: SET_AWAY, session: session.name, data: { away } }, (outcome) => {
-      ofThisPress.set(session.key, outcome);
-      redraw();
-    });
-  }
+  sent = awayStates().map(({ session }) => sendCommand({ type: SET_AWAY, session: session.name, data: { away } }));
 }

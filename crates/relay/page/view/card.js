@@ -1,6 +1,6 @@
 // One request: what it asks, the answering of it, and what came of the answer.
 
-import { commands, drawNow, page, redraw } from "../page.js";
+import { commands, drawNow, page, redraw, sendCommand } from "../page.js";
 import { RESPOND, isUnderWay } from "../state/commands.js";
 import { asList, asText, timeOf } from "../state/event.js";
 import { mayAnswer } from "../state/identity.js";
@@ -210,13 +210,7 @@ export class Card {
     // What a person types has passed no redaction.
     const capture = answer.option && !answer.text ? "metadata" : "full";
     const order = { type: RESPOND, session: session.name, subject: event.id, cause: event.id, capture, data: { answer } };
-    /** @type {Attempt} */
-    const attempt = { label, option: answer.option };
-    this.#attempts.push(attempt);
-    commands.send(order, (outcome) => {
-      attempt.outcome = outcome;
-      redraw();
-    });
+    this.#attempts.push(Object.assign(sendCommand(order), { label, option: answer.option }));
     // The buttons of a long card float over it. What lies below them goes, so that the next card follows them.
     const [body, footer] = [this.#body, this.footer].map((part) => part.getBoundingClientRect());
     if (footer.top < body.bottom) this.#body.style.maxHeight = `${Math.max(0, footer.top - body.top)}px`;

@@ -3,7 +3,7 @@
 import { drawNow, page } from "../page.js";
 import { conversationOf } from "../state/conversation.js";
 import { asText, byPosition } from "../state/event.js";
-import { captureAdvice } from "./capture.js";
+import { captureAdvice } from "./advice.js";
 import { arrange, button, code, element, hint, refill, setText } from "./dom.js";
 import { earlierButton } from "./earlier.js";
 import { entryView } from "./entries.js";

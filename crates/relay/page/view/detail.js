@@ -1,15 +1,15 @@
 // The pane that shows one session.
 
 import { page } from "../page.js";
+import { offerFor } from "../state/offers.js";
 import { CHANGES } from "../state/session.js";
 import { cancelView } from "./cancel.js";
 import { changesView } from "./changes.js";
 import { Conversation } from "./conversation.js";
-import { byId, element, fill, hint, notice, refill, setText } from "./dom.js";
+import { byId, code, element, fill, hint, notice, refill, setText } from "./dom.js";
 import { changesText, contextText, joined, usageText } from "./format.js";
 import { drawOrigin } from "./origin.js";
 import { replyView } from "./reply.js";
-import { drawResume } from "./resume.js";
 import { addressOf, areChangesChosen, chosenAddress, sessionLink } from "./route.js";
 import { scheduleView } from "./schedule.js";
 import { WIDE, stayAt } from "./scrolling.js";
@@ -21,6 +21,8 @@ import { todosView } from "./todos.js";
 /** @import { Session } from "../state/session.js" */
 
 const LIST = new Intl.ListFormat("en");
+/** A name that is anything but a plain word to a shell is left out, since it would be pasted into one. */
+const PLAIN_WORD = /^\w[\w.:-]*$/;
 
 /** @type {ReturnType<typeof sessionView> | undefined} */
 let view;
@@ -45,7 +47,19 @@ export function revealEntry() {
 /** @param {Row[]} rows @param {number} now */
 export function drawDetail(rows, now) {
   document.body.classList.toggle("has-choice", chosenAddress() !== undefined);
-  show(choose(rows), now);
+  const shown = choose(rows);
+  pane.hidden = shown === undefined;
+  if (typeof shown !== "object") {
+    view = undefined;
+    refill(pane, shown ?? "", () => [element("header", {}, backLink(), element("h2", { tabindex: "-1" }, "Session")), hint(shown)]);
+    return;
+  }
+  if (shown !== view?.session) {
+    view = sessionView(shown);
+    refill(pane, null, () => []);
+    fill(pane, ...view.parts);
+  }
+  view.draw(page.inbox.rowOf(shown), now);
 }
 
 /** The session to show, or what to say in its place. @param {Row[]} rows @returns {Session | string | undefined} */
@@ -61,22 +75,6 @@ function choose(rows) {
   const pages = source === undefined ? history?.sessions : history?.eventsOf(source, name);
   if (!pages || pages.state === "loading") return "Looking for this session…";
   return pages.state === "failed" ? `The history could not be read, so session ${name} was not found.` : `The relay knows of no session ${name}.`;
-}
-
-/** @param {Session | string | undefined} shown @param {number} now */
-function show(shown, now) {
-  pane.hidden = shown === undefined;
-  if (typeof shown !== "object") {
-    view = undefined;
-    refill(pane, shown ?? "", () => [element("header", {}, backLink(), element("h2", { tabindex: "-1" }, "Session")), hint(shown)]);
-    return;
-  }
-  if (shown !== view?.session) {
-    view = sessionView(shown);
-    refill(pane, null, () => []);
-    fill(pane, ...view.parts);
-  }
-  view.draw(page.inbox.rowOf(shown), now);
 }
 
 const backLink = () => element("a", { class: "back", href: "#", "aria-label": "Back to the inbox" }, "←");
@@ -122,12 +120,19 @@ function sessionView(session) {
     refill(subagentsLine, subagents.map(({ key, label }) => [key, label]), () => [subagents.length > 0 && "Subagents:", ...subagents.map(sessionLink)]);
     const { unenforced } = session;
     refill(warning, unenforced, () => [unenforced.length > 0 && notice("warning", `Not everything holds in this task. It may go without your ${LIST.format(unenforced)}.`)]);
-    drawResume(resume, session, inbox);
+    drawResume();
     todos.draw(session.todos);
     cancel.draw(row);
     schedule.draw(now);
     reply.draw(row);
     conversation.draw(row, now);
+  }
+
+  /** The command that opens the session in its agent's own terminal interface. */
+  function drawResume() {
+    const way = PLAIN_WORD.test(session.name) && offerFor(session, page.inbox)?.resume;
+    const when = way === "afterwards" && session.openRun ? ", once this turn is over" : "";
+    refill(resume, [way, when], () => (way ? [`At the desk on ${session.host}${when}: `, code(`tapline resume ${session.name}`)] : []));
   }
 
   function drawTabs() {

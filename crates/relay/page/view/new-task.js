@@ -6,10 +6,10 @@ import { asText, lookUp } from "../state/event.js";
 import { mayAnswer, mayPrompt } from "../state/identity.js";
 import { offersIn, projectsIn } from "../state/offers.js";
 import { keptInBrowser } from "../storage.js";
+import { promptsAdvice, roleAdvice } from "./advice.js";
 import { Composer } from "./composer.js";
 import { byId, code, element, fill, hint, refill } from "./dom.js";
 import { progressNotice, progressOf } from "./progress.js";
-import { promptsAdvice, roleAdvice } from "./reply.js";
 import { addressOf, chosenScreen } from "./route.js";
 
 /** @import { Inbox } from "../state/inbox.js" */

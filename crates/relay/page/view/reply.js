@@ -5,6 +5,7 @@ import { SEND_INPUT } from "../state/commands.js";
 import { byPosition, lookUp } from "../state/event.js";
 import { mayPrompt } from "../state/identity.js";
 import { offerFor } from "../state/offers.js";
+import { promptsAdvice, roleAdvice } from "./advice.js";
 import { awayStates } from "./away.js";
 import { Composer } from "./composer.js";
 import { confirmed } from "./confirm.js";
@@ -15,19 +16,6 @@ import { followConversation } from "./scrolling.js";
 /** @import { Row } from "../state/inbox.js" */
 /** @import { Session } from "../state/session.js" */
 /** @import { Child } from "./dom.js" */
-
-/** Why a device sends no prompts. @param {string} what @param {string} [role] @returns {Child[]} */
-export const roleAdvice = (what, role) => [
-  `This device is ${role === "viewer" ? "a viewer" : "an approver"}, so it cannot ${what}. To do so from here, pair it again with `,
-  code("tapline pair --role operator"),
-  ".",
-];
-
-/** @param {string} what @returns {Child[]} */
-export const promptsAdvice = (what) => [
-  `To ${what} from here, start tapline with `,
-  ...[code("--accept-prompts"), ", or put ", code("accept_prompts = true"), " in its ", code("config.toml"), "."],
-];
 
 /** Why a session takes no reply from here. @satisfies {Record<string, (role?: string) => Child[]>} */
 const OBSTACLES = {

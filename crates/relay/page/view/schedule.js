@@ -1,6 +1,6 @@
 // Continuing a run that a provider's limit has stopped, at the time when that limit resets.
 
-import { commands, page, redraw } from "../page.js";
+import { commands, page, sendCommand } from "../page.js";
 import { SCHEDULE_INPUT, isUnderWay } from "../state/commands.js";
 import { mayPrompt } from "../state/identity.js";
 import { offerFor } from "../state/offers.js";
@@ -9,18 +9,19 @@ import { button, element, hint, notice, refill } from "./dom.js";
 import { clock } from "./format.js";
 import { progressNotice, progressOf } from "./progress.js";
 
-/** @import { Outcome } from "../state/commands.js" */
+/** @import { Sent } from "../page.js" */
 /** @import { Session } from "../state/session.js" */
 
 /** @param {Session} session */
 export function scheduleView(session) {
   const root = element("div", { class: "schedule", role: "status" });
-  /** @type {Outcome | undefined} */
-  let outcome;
+  /** @type {Sent} */
+  let sent = {};
 
   /** @param {number} now */
   function draw(now) {
     const { inbox } = page;
+    const { outcome } = sent;
     const [due, reset] = [session.scheduledFor, resetOf(session.latestRun)];
     const isTaken = [session, offerFor(session, inbox)?.session].some((each) => each && inbox.roster.accepts(each, SCHEDULE_INPUT));
     const isFree = isTaken && mayPrompt(commands.you) && !isUnderWay(outcome);
@@ -36,10 +37,7 @@ export function scheduleView(session) {
   /** @param {object} data */
   function send(data) {
     const taplinevia = offerFor(session, page.inbox)?.session.name;
-    commands.send({ type: SCHEDULE_INPUT, session: session.name, taplinevia, capture: "full", data }, (latest) => {
-      outcome = latest;
-      redraw();
-    });
+    sent = sendCommand({ type: SCHEDULE_INPUT, session: session.name, taplinevia, capture: "full", data });
   }
 
   return { root, draw };

@@ -2,7 +2,7 @@
 
 import { drawNow, page, redraw } from "../page.js";
 import { CHANGES } from "../state/session.js";
-import { captureAdvice } from "./capture.js";
+import { captureAdvice } from "./advice.js";
 import { arrange, byId, element, notice, refill, setText } from "./dom.js";
 import { earlierButton } from "./earlier.js";
 import { ago, changesText, joined, usageText } from "./format.js";
