@@ -34,8 +34,7 @@ impl Home {
             for (seal, inode, _) in &before {
                 // Retention has written it anew, so its copy cannot be added to.
                 if inodes.insert(seal.clone(), *inode).is_some_and(|copied| copied != *inode) {
-                    let path = copy.book_path(seal);
-                    if_present(fs::remove_file(&path)).at(&path)?;
+                    files::remove(&copy.book_path(seal))?;
                 }
             }
             for part in ["seals", "logs", "seal.pub"] {
@@ -71,7 +70,7 @@ fn mirror(original: &Path, copy: &Path) -> Result<(), Error> {
         return Ok(());
     }
     let Some(mut source) = if_present(File::open(original)).at(original)? else {
-        return if_present(fs::remove_file(copy)).map(drop).at(copy);
+        return files::remove(copy).map(drop);
     };
     // A file gets shorter when a torn line is cut.
     let start = held.filter(|_| held < length).unwrap_or(0);

@@ -187,14 +187,11 @@ impl Journal {
         let name = LogName::new(&self.channel, &names::encode(session));
         // Before the file is made, since that changes the folder which the index vouches for.
         let noted = self.index.note(name.stem());
-        let log = match self.seal.open_log(&name, self.closed.remove(session)) {
-            Ok(log) => log,
+        let log = self.seal.open_log(&name, self.closed.remove(session)).or_else(|_| {
             // Its folder may have been deleted.
-            Err(_) => {
-                files::create_folder(&self.home.log_folder(&self.channel))?;
-                self.seal.open_log(&name, None)?
-            }
-        };
+            files::create_folder(&self.home.log_folder(&self.channel))?;
+            self.seal.open_log(&name, None)
+        })?;
         let mut log = OpenLog { log, name, noted };
         log.append(line, &self.seal, &self.index, &self.sealer)?;
         self.open.insert(session.to_owned(), log);

@@ -52,10 +52,8 @@ pub(crate) fn prune(
     if !expired.is_empty() {
         seal.remove(&expired)?;
         for log in &expired {
-            for path in [home.directory_path(channel, log.stem()), home.changes_path(&log.session)]
-            {
-                if_present(fs::remove_file(&path)).at(&path)?;
-            }
+            files::remove(&home.directory_path(channel, log.stem()))?;
+            files::remove(&home.changes_path(&log.session))?;
         }
         index.refresh()?;
     }
@@ -107,7 +105,7 @@ impl Home {
             true => files::replace(&path, ""),
             // Another process exports them.
             false if lock.is_ok_and(|lock| lock.try_lock_shared().is_err()) => Ok(()),
-            false => if_present(fs::remove_file(&path)).map(drop).at(&path),
+            false => files::remove(&path).map(drop),
         }
     }
 }

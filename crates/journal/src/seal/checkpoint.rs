@@ -103,17 +103,13 @@ impl Checkpoint {
     pub(crate) fn parse(line: &[u8]) -> Option<(Self, &str)> {
         #[derive(Deserialize)]
         struct Stored<'a> {
-            seal: String,
-            number: u64,
-            time: String,
-            digest: String,
-            signature: String,
+            #[serde(flatten)]
+            checkpoint: Checkpoint,
             #[serde(borrow)]
             body: &'a RawValue,
         }
-        let Stored { seal, number, time, digest, signature, body } =
-            serde_json::from_slice(line).ok()?;
-        Some((Self { seal, number, time, digest, signature, key: None }, body.get()))
+        let Stored { checkpoint, body } = serde_json::from_slice(line).ok()?;
+        Some((checkpoint, body.get()))
     }
 
     pub(crate) fn is_signed_by(&self, key: &PublicKey) -> bool {

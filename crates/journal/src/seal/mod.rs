@@ -87,7 +87,6 @@ struct State {
     is_awake: bool,
     /// Whether there may be lines that are neither signed nor in `unsealed`.
     has_strays: bool,
-    is_in_round: bool,
     torn: BTreeMap<LogName, u64>,
     lost: u64,
     /// The lines that wait in memory for the disk. They are lost if the process ends.
@@ -109,7 +108,6 @@ impl Seal {
             unsealed: Unsealed::default(),
             is_awake: false,
             has_strays: !last.closed,
-            is_in_round: false,
             torn: BTreeMap::new(),
             lost,
             waiting: 0,
@@ -198,10 +196,10 @@ impl Seal {
         lock(&self.state).synced.clone()
     }
 
-    /// Whether a round would find nothing to seal.
+    /// Whether no round is under way, and one would find nothing to seal.
     pub(crate) fn is_complete(&self) -> bool {
         let state = lock(&self.state);
-        state.is_complete() && !state.is_in_round
+        state.is_complete() && self.turn.try_lock().is_ok()
     }
 
     pub(crate) fn is_resting(&self) -> bool {

@@ -19,15 +19,11 @@ const STRAY_BYTES_PER_CHECKPOINT: u64 = 16 << 20;
 impl Seal {
     /// The caller holds the turn.
     pub(super) fn run_round(&self, then_close: bool) -> Result<(), Error> {
-        lock(&self.state).is_in_round = true;
-        let outcome = self.seal_all(then_close);
-        let mut state = lock(&self.state);
-        state.is_in_round = false;
-        // If checkpoints cannot be written either, the next append fails, and that is reported.
-        if outcome.is_err() {
+        self.seal_all(then_close).inspect_err(|_| {
+            // If checkpoints cannot be written either, the next append fails, and that is reported.
+            let mut state = lock(&self.state);
             (state.has_strays, state.is_awake) = (true, false);
-        }
-        outcome
+        })
     }
 
     fn seal_all(&self, then_close: bool) -> Result<(), Error> {
