@@ -15,7 +15,8 @@ pub(crate) struct Trouble {
     pub(crate) refused: Option<Refused>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("the OTLP export has been failing since {since:.0}: {why}; {remedy}")]
 pub(crate) struct Failing {
     pub(crate) since: Timestamp,
     pub(crate) why: String,
@@ -23,7 +24,11 @@ pub(crate) struct Failing {
 }
 
 /// Events that the collector will not get again.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error(
+    "the OTLP collector refused {count} events, the last at {last:.0}: {why}; \
+     `tapline export --format otlp` still gives them"
+)]
 pub(crate) struct Refused {
     pub(crate) count: u64,
     pub(crate) last: Timestamp,
@@ -33,16 +38,7 @@ pub(crate) struct Refused {
 /// What is wrong with the export to a collector, each as "cause; remedy". They may quote it.
 pub fn export_troubles(home: &Home) -> Vec<String> {
     let Trouble { failing, refused } = Trouble::load(home);
-    let failing = failing.map(|Failing { since, why, remedy }| {
-        format!("the OTLP export has been failing since {since:.0}: {why}; {remedy}")
-    });
-    let refused = refused.map(|Refused { count, last, why }| {
-        format!(
-            "the OTLP collector refused {count} events, the last at {last:.0}: {why}; \
-             `tapline export --format otlp` still gives them"
-        )
-    });
-    failing.into_iter().chain(refused).collect()
+    failing.iter().map(Failing::to_string).chain(refused.iter().map(Refused::to_string)).collect()
 }
 
 impl Trouble {

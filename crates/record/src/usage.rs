@@ -84,12 +84,11 @@ impl Reader<'_> {
             // A log may name its project only near its end.
             let mut days = BTreeMap::<Option<Date>, Usage>::new();
             for event in events {
-                let event = &event;
-                place.learn(event);
-                if let Some(usage) =
-                    Usage::of(event, &mut waits).filter(|_| self.covers(time(event)))
+                place.learn(&event);
+                if let Some(usage) = Usage::of(&event, &mut waits)
+                    && self.covers(time(&event))
                 {
-                    let day = time(event).to_zoned_datetime(zone.clone()).date();
+                    let day = time(&event).to_zoned_datetime(zone.clone()).date();
                     group(&mut days, Some(day)).add(&usage);
                 }
             }

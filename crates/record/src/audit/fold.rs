@@ -30,7 +30,7 @@ pub(super) struct Fold {
     bytes: usize,
     /// The id and tool of each call that has not ended.
     calls: VecDeque<(String, String)>,
-    /// Who gave the last answer that can have settled other requests too.
+    /// The last answer that can have settled other requests too.
     last_answer: Row,
 }
 
@@ -39,6 +39,8 @@ struct Draft {
     row: Row,
     /// A command's source. A request has none.
     sender: Option<String>,
+    /// The request's or the command's. A guard's refusal has none.
+    id: Option<String>,
     call: Option<String>,
     always: Option<String>,
     fields: Value,
@@ -59,8 +61,8 @@ impl Fold {
         let subject = event.subject().unwrap_or_default();
         match event.kind() {
             _ if event.is_command() => self.command(event),
-            "x.tapline.attention.detail" => self.request(subject, event).detail(&event.data()),
-            "attention.requested" => self.request(event.id(), event).ask(event),
+            "x.tapline.attention.detail" => self.case(None, subject, event).detail(&event.data()),
+            "attention.requested" => self.case(None, event.id(), event).ask(event),
             "attention.answered" => self.answer(event),
             "attention.resolved" | "attention.timeout" => self.resolve(event),
             "control.accepted" | "control.rejected" | "x.tapline.command.ended" => self.ack(event),
@@ -95,18 +97,16 @@ impl Fold {
 
     fn command(&mut self, command: &Event) {
         let (data, is_hubs_copy) = (command.data(), self.place.device.is_some());
-        let asked = self.find_request(command.subject().unwrap_or_default());
+        let asked = self.find(None, command.subject().unwrap_or_default());
         let asked = asked.map(|index| &self.cases[index]);
         let (tool, what) = asked.map(|it| (it.row.tool.clone(), it.row.what.clone())).unzip();
         let answer = wording::answer(&data["answer"], asked.map_or(&Value::Null, |it| &it.fields));
 
-        let row = &mut self.sent(command.source(), command.id(), command).row;
+        let row = &mut self.case(Some(command.source()), command.id(), command).row;
         sender::name(row, command, is_hubs_copy);
         let (kind, what) = match command.kind() {
             "control.attention.respond" => {
-                row.option = owned(&data["answer"]["option"]);
-                row.decision =
-                    Some(row.option.as_deref().map_or("answered", values::decision).into());
+                row.choose(owned(&data["answer"]["option"]));
                 row.request = command.subject().map(str::to_owned);
                 (row.tool, row.answer) = (tool.flatten(), answer);
                 ("answer", what.flatten())
@@ -121,9 +121,8 @@ impl Fold {
                 (if kind == SEND_INPUT.name { "prompt" } else { "start" }, owned(&data["text"]))
             }
             "x.tapline.control.schedule_input" => {
-                row.answer = Some(
-                    data["at"].as_str().map_or("withdrawn".to_owned(), |at| format!("at {at}")),
-                );
+                let time = data["at"].as_str().map(|at| format!("at {at}"));
+                row.answer = time.or(Some("withdrawn".to_owned()));
                 ("schedule", owned(&data["text"]))
             }
             "x.tapline.control.set_away" => {
@@ -139,7 +138,7 @@ impl Fold {
         // Other emitters do not name the sender.
         let known = || self.cases[self.find_command(id, None)?].sender.clone();
         let source = event.text(SENDER).map(str::to_owned).or_else(known).unwrap_or_default();
-        let case = self.sent(&source, id, event);
+        let case = self.case(Some(&source), id, event);
         case.row.route.get_or_insert_with(|| sender::route_by_ack(&source).to_owned());
         // A command has its sender's time, which may be any.
         if event.kind().starts_with("control.") {
@@ -162,14 +161,13 @@ impl Fold {
         let by = data["requested_by"].as_str().or(data["by"].as_str());
         let Some(index) = event.cause().and_then(|id| self.find_command(id, by)) else { return };
         let case = &mut self.cases[index];
-        if case.row.by.is_none() {
-            (case.row.by, case.row.claimed_by) =
-                (by.map(str::to_owned), owned(&data["claimed_by"]));
+        let row = &mut case.row;
+        if row.by.is_none() {
+            (row.by, row.claimed_by) = (by.map(str::to_owned), owned(&data["claimed_by"]));
         }
         if event.kind() == START.proof {
-            let Row { session, project, .. } = &mut case.row;
-            *session = owned(&data["session"]).unwrap_or_default();
-            *project = owned(&data["project"]).or(project.take());
+            row.session = owned(&data["session"]).unwrap_or_default();
+            row.project = owned(&data["project"]).or(row.project.take());
         }
         case.end(match (data["inferred"] == true, data["queued"] == true) {
             (true, _) => UNKNOWN.to_owned(),
@@ -183,20 +181,19 @@ impl Fold {
         let data = event.data();
         let command = event.cause().and_then(|id| self.find_command(id, data["by"].as_str()));
         let command = command.and_then(|index| self.remove(index));
-        let Draft { row, fields, .. } = self.request(event.subject().unwrap_or_default(), event);
+        let Draft { row, fields, .. } = self.case(None, event.subject().unwrap_or_default(), event);
         command.iter().for_each(|command| row.credit(&command.row));
         row.by = row.by.take().or(owned(&data["by"]));
         row.claimed_by = row.claimed_by.take().or(owned(&data["claimed_by"]));
         row.command = event.cause().map(str::to_owned);
-        row.option = owned(&data["answer"]["option"]);
-        row.decision = Some(row.option.as_deref().map_or("answered", values::decision).to_owned());
+        row.choose(owned(&data["answer"]["option"]));
         row.answer = wording::answer(&data["answer"], fields);
         row.decided_at = Some(time(event));
     }
 
     fn resolve(&mut self, event: &Event) {
-        let (data, last_answer) = (event.data(), self.last_answer.clone());
-        let index = self.request_index(event.subject().unwrap_or_default(), event);
+        let data = event.data();
+        let index = self.charge(None, event.subject().unwrap_or_default(), event);
         let Draft { row, call, is_over, .. } = &mut self.cases[index];
         let stated = data["decision"].as_str();
         let decision = match (event.kind(), stated, data["resolution"].as_str()) {
@@ -220,8 +217,8 @@ impl Fold {
                 sender::name_rule(row, owned(&data["rule"]), owned(&data["digest"]));
             }
             Some("cascade") => {
-                if last_answer.decision == row.decision {
-                    row.credit(&last_answer);
+                if self.last_answer.decision == row.decision {
+                    row.credit(&self.last_answer);
                 }
                 row.route = Some("cascade".to_owned());
             }
@@ -232,8 +229,7 @@ impl Fold {
             _ => row.by = row.by.take().or(owned(&data["by"])),
         }
         if data["via"] != "cascade" && matches!(row.decision.as_deref(), Some("always" | "deny")) {
-            self.last_answer.credit(row);
-            self.last_answer.decision.clone_from(&row.decision);
+            self.last_answer = row.clone();
         }
         // Where a request names no call, only a tool's one open call is surely its own.
         let mut calls = self.calls.iter().filter(|(_, tool)| Some(tool) == row.tool.as_ref());
@@ -271,22 +267,18 @@ impl Fold {
 
     fn refuse(&mut self, event: &Event) {
         let data = event.data();
-        let index = self.open(event);
-        self.charge(index, event);
-        let case = &mut self.cases[index];
         let outcome = match data["event"].as_str() {
             Some("stop") => "told to go on",
             Some("user_prompt_submit") => "prompt blocked",
             _ => NOT_RUN,
         };
         let failure = if data["failed"] == true { ": the guard failed" } else { "" };
-        case.end(format!("{outcome}{failure}"));
-        let row = std::mem::take(&mut case.row);
-        case.row = Row {
+        let blank = self.blank_row(event);
+        let mut row = Row {
             kind: "guard".to_owned(),
-            project: owned(&data["project"]).or(row.project),
+            project: owned(&data["project"]).or(blank.project),
             agent: owned(&data["agent"]),
-            session: owned(&data["session"]).unwrap_or(row.session),
+            session: owned(&data["session"]).unwrap_or(blank.session),
             tool: owned(&data["tool"]),
             what: wording::subject(&data),
             decision: Some("deny".to_owned()),
@@ -294,47 +286,45 @@ impl Fold {
             by: owned(&data["guard"]),
             verified: true,
             route: Some("guard".to_owned()),
+            outcome: format!("{outcome}{failure}"),
             incomplete: wording::omissions(&data),
-            ..row
+            ..blank
         };
         if let Some(digest) = owned(&data["digest"]) {
-            case.row.kind = "permission".to_owned();
-            sender::name_rule(&mut case.row, owned(&data["guard"]), Some(digest));
+            row.kind = "permission".to_owned();
+            sender::name_rule(&mut row, owned(&data["guard"]), Some(digest));
         }
+        let bytes = event.json().len();
+        self.bytes += bytes;
+        self.cases.push_back(Draft { row, is_over: true, bytes, ..Draft::default() });
     }
 
-    fn request(&mut self, id: &str, event: &Event) -> &mut Draft {
-        let index = self.request_index(id, event);
+    /// The request, or the command of this `sender`, of which `event` tells.
+    fn case(&mut self, sender: Option<&str>, id: &str, event: &Event) -> &mut Draft {
+        let index = self.charge(sender, id, event);
         &mut self.cases[index]
     }
 
-    fn request_index(&mut self, id: &str, event: &Event) -> usize {
-        let index = self.find_request(id).unwrap_or_else(|| {
-            let index = self.open(event);
-            let row = &mut self.cases[index].row;
-            (row.kind, row.request) = ("request".to_owned(), Some(id.to_owned()));
-            index
+    /// Counts the event's size against its case, which is opened if it is new. Gives its index.
+    fn charge(&mut self, sender: Option<&str>, id: &str, event: &Event) -> usize {
+        let index = self.find(sender, id).unwrap_or_else(|| {
+            let (mut row, id) = (self.blank_row(event), Some(id.to_owned()));
+            match sender {
+                None => (row.kind, row.request) = ("request".to_owned(), id.clone()),
+                Some(_) => (row.kind, row.command) = ("command".to_owned(), id.clone()),
+            }
+            let sender = sender.map(str::to_owned);
+            self.cases.push_back(Draft { row, sender, id, ..Draft::default() });
+            self.cases.len() - 1
         });
-        self.charge(index, event)
+        self.cases[index].bytes += event.json().len();
+        self.bytes += event.json().len();
+        index
     }
 
-    fn sent(&mut self, source: &str, id: &str, event: &Event) -> &mut Draft {
-        let is_it = |case: &Draft| {
-            case.sender.as_deref() == Some(source) && case.row.command.as_deref() == Some(id)
-        };
-        let index = self.cases.iter().rposition(is_it).unwrap_or_else(|| {
-            let index = self.open(event);
-            let Draft { row, sender, .. } = &mut self.cases[index];
-            (row.kind, row.command) = ("command".to_owned(), Some(id.to_owned()));
-            *sender = Some(source.to_owned());
-            index
-        });
-        let index = self.charge(index, event);
-        &mut self.cases[index]
-    }
-
-    fn find_request(&self, id: &str) -> Option<usize> {
-        let is_it = |case: &Draft| case.sender.is_none() && case.row.request.as_deref() == Some(id);
+    fn find(&self, sender: Option<&str>, id: &str) -> Option<usize> {
+        let is_it =
+            |case: &Draft| case.id.as_deref() == Some(id) && case.sender.as_deref() == sender;
         self.cases.iter().rposition(is_it)
     }
 
@@ -348,21 +338,9 @@ impl Fold {
         })
     }
 
-    fn open(&mut self, event: &Event) -> usize {
-        let row = Row {
-            time: time(event),
-            project: self.place.project.clone(),
-            session: event.session().unwrap_or_default().to_owned(),
-            ..Row::default()
-        };
-        self.cases.push_back(Draft { row, ..Draft::default() });
-        self.cases.len() - 1
-    }
-
-    fn charge(&mut self, index: usize, event: &Event) -> usize {
-        self.cases[index].bytes += event.json().len();
-        self.bytes += event.json().len();
-        index
+    fn blank_row(&self, event: &Event) -> Row {
+        let session = event.session().unwrap_or_default().to_owned();
+        Row { time: time(event), project: self.place.project.clone(), session, ..Row::default() }
     }
 
     fn remove(&mut self, index: usize) -> Option<Draft> {

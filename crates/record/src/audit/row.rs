@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use struct_field_names_as_array::FieldNamesAsArray;
 
+use crate::values::decision;
+
 /// A request with its answer, any other command, or a refusal by a guard. Its texts are other
 /// people's, as the journal has them: escape them for wherever they are shown.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, FieldNamesAsArray)]
@@ -74,6 +76,12 @@ impl Row {
         let rules = self.rule.iter().flat_map(|rules| rules.split(" + "));
         let names = [&self.by, &self.claimed_by, &self.rule].into_iter().flatten();
         names.map(String::as_str).chain(rules).any(|its| its.to_lowercase() == name.to_lowercase())
+    }
+
+    /// An answer without an option is a text, or the values of a form.
+    pub(super) fn choose(&mut self, option: Option<String>) {
+        self.decision = Some(option.as_deref().map_or("answered", decision).to_owned());
+        self.option = option;
     }
 
     /// Whoever decided `other` decided this.

@@ -18,13 +18,8 @@ pub(super) fn name(row: &mut Row, command: &Event, is_hubs_copy: bool) {
     }
     // A relay takes a device's source only with its token, and then only under its name.
     row.verified = Device::name_in(source) == Some(agent);
-    row.route = Some(
-        match route(source) {
-            "command" if agent == NTFY && !row.verified => NTFY,
-            route => route,
-        }
-        .to_owned(),
-    );
+    let is_button = route(source) == "command" && agent == NTFY && !row.verified;
+    row.route = Some(if is_button { NTFY } else { route(source) }.to_owned());
 }
 
 pub(super) fn name_rule(row: &mut Row, rule: Option<String>, digest: Option<String>) {

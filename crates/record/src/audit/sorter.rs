@@ -23,7 +23,7 @@ pub(super) struct Sorter {
 }
 
 /// The rows of an audit, oldest first. Those of one moment keep the order of their log.
-pub struct Rows(Box<dyn Iterator<Item = io::Result<Row>>>);
+pub type Rows = Box<dyn Iterator<Item = Result<Row, Error>>>;
 
 impl Sorter {
     pub(super) fn add(&mut self, row: &Row) -> io::Result<()> {
@@ -46,21 +46,13 @@ impl Sorter {
     pub(super) fn finish(mut self) -> Rows {
         let last = io::Cursor::new(self.take_sorted());
         self.runs.push(Box::new(last));
-        Rows(Box::new(merged(self.runs)))
+        Box::new(merged(self.runs).map(|row| row.map_err(Error::Sorting)))
     }
 
     fn take_sorted(&mut self) -> String {
         self.bytes = 0;
         self.unsorted.sort_by_key(|(time, _)| *time);
         self.unsorted.drain(..).map(|(_, line)| line).collect()
-    }
-}
-
-impl Iterator for Rows {
-    type Item = Result<Row, Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.map_err(Error::Sorting))
     }
 }
 

@@ -35,28 +35,31 @@ impl Reader<'_> {
         lowest: Severity,
         mut write: impl FnMut(&str) -> io::Result<()>,
     ) -> Result<u64, Error> {
-        let mut write = |line: Option<String>| match line {
-            Some(line) => write(&line).map(|()| 1).map_err(Error::Output),
-            None => Ok(0),
+        let line_of = match format {
+            Format::Jsonl => within_ceiling,
+            Format::Ocsf => ocsf::line,
+            #[cfg(feature = "otlp")]
+            Format::Otlp => return self.export_otlp(ceiling, lowest, write),
         };
-        #[cfg(feature = "otlp")]
-        let mut lines = crate::otlp::FileLines::new(ceiling);
-        let mut count = 0;
-        let is_needless = |_: &str| false;
+        self.count_records(lowest, |event| match line_of(&event, ceiling) {
+            Some(line) => write(&line).map(|()| 1),
+            None => Ok(0),
+        })
+    }
+
+    /// Gives `export` each event of the period, and sums the records that it makes of them.
+    pub(crate) fn count_records(
+        &self,
+        lowest: Severity,
+        mut export: impl FnMut(Event) -> io::Result<u64>,
+    ) -> Result<u64, Error> {
+        let (mut count, is_needless) = (0, |_: &str| false);
         self.read(&self.sessions()?, lowest, is_needless, |_, events| {
-            for event in events {
-                count += match format {
-                    _ if !self.covers(time(&event)) => 0,
-                    Format::Jsonl => write(within_ceiling(&event, ceiling))?,
-                    Format::Ocsf => write(ocsf::record(&event, ceiling).map(|it| it.to_string()))?,
-                    #[cfg(feature = "otlp")]
-                    Format::Otlp => write(lines.add(event).map_err(Error::Output)?).map(|_| 1)?,
-                };
+            for event in events.filter(|event| self.covers(time(event))) {
+                count += export(event).map_err(Error::Output)?;
             }
             Ok(())
         })?;
-        #[cfg(feature = "otlp")]
-        while write(lines.finish().map_err(Error::Output)?)? > 0 {}
         Ok(count)
     }
 }

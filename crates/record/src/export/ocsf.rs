@@ -15,7 +15,7 @@ const DETECTION_FINDING: u32 = 2004;
 const BLOCKED: u8 = 2;
 const NO_ACTION: u8 = 16;
 
-pub(super) fn record(event: &Event, ceiling: Capture) -> Option<Value> {
+pub(super) fn line(event: &Event, ceiling: Capture) -> Option<String> {
     let (class, activity, status, disposition) = match event.kind() {
         "session.started" => (AUTHENTICATION, 1, Some(1), None),
         "session.ended" => (AUTHENTICATION, 2, Some(1), None),
@@ -76,7 +76,7 @@ pub(super) fn record(event: &Event, ceiling: Capture) -> Option<Value> {
         }
     }
     put(&mut record["unmapped"], "data", Some(data).filter(|data| *data != json!({})));
-    Some(record)
+    Some(record.to_string())
 }
 
 /// The payload is passed over unread, so that no depth of it can cost the record.

@@ -1,6 +1,6 @@
 //! One request to the collector, and what OTLP says that its answer means.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use flate2::Compression;
@@ -8,11 +8,13 @@ use flate2::write::GzEncoder;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Request, Response, Uri};
 use jiff::Timestamp;
-
 use prost::Message;
 use serde_json::Value;
 use tapline_client::text::escaped;
+use tapline_common::http::retry_after;
+use ureq::Body;
 
+use super::Halt;
 use super::messages::{
     ExportLogsServiceRequest, ExportLogsServiceResponse, PartialSuccess, RpcStatus,
 };
@@ -40,39 +42,27 @@ pub(super) enum Answer {
         rejected: u64,
         words: String,
     },
-    /// It may be sent again, after this pause at least.
-    Later(String, Duration),
     TooLarge(String),
     BadData(String),
-    /// Not to be sent again as things are, though nothing is wrong with the events.
-    Unwelcome(String),
 }
 
 impl Collector {
-    pub(super) fn send(&self, logs: &ExportLogsServiceRequest) -> Answer {
-        let name = &self.name;
-        let response =
-            match self.request(logs).map_err(Into::into).and_then(|it| self.agent.run(it)) {
-                Ok(response) => response,
-                Err(ureq::Error::BadUri(_)) => {
-                    return Answer::Unwelcome("its URL cannot be used".into());
-                }
-                Err(error) => {
-                    let why = format!("cannot reach {name}: {}", self.quoted(&error.to_string()));
-                    return Answer::Later(why, Duration::ZERO);
-                }
-            };
-        let (head, body) = response.into_parts();
-        // The status stands, even if the body breaks off.
-        let mut bytes = Vec::new();
-        body.into_reader().take(ANSWER_BYTES).read_to_end(&mut bytes).ok();
-        self.understand(&Response::from_parts(head, bytes))
+    pub(super) fn send(&self, logs: &ExportLogsServiceRequest) -> Result<Answer, Halt> {
+        match self.post(logs) {
+            Ok(response) => self.understand(response),
+            Err(ureq::Error::BadUri(_)) => Err(Halt::Refusal("its URL cannot be used".into())),
+            Err(error) => {
+                let why =
+                    format!("cannot reach {}: {}", self.name, self.quoted(&error.to_string()));
+                Err(Halt::Outage(why, Duration::ZERO))
+            }
+        }
     }
 
-    fn request(&self, logs: &ExportLogsServiceRequest) -> std::io::Result<Request<Vec<u8>>> {
+    fn post(&self, logs: &ExportLogsServiceRequest) -> Result<Response<Body>, ureq::Error> {
         let mut headers = self.headers.clone();
         let (kind, mut body) = match self.is_json {
-            true => ("application/json", serde_json::to_vec(logs)?),
+            true => ("application/json", serde_json::to_vec(logs).map_err(io::Error::from)?),
             false => ("application/x-protobuf", logs.encode_to_vec()),
         };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
@@ -82,34 +72,36 @@ impl Collector {
             body = encoder.finish()?;
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
-        let mut request = Request::new(body);
-        (*request.method_mut(), *request.uri_mut()) = (http::Method::POST, self.url.clone());
+        let mut request = Request::post(&self.url).body(body)?;
         *request.headers_mut() = headers;
-        Ok(request)
+        self.agent.run(request)
     }
 
-    fn understand(&self, response: &Response<Vec<u8>>) -> Answer {
+    fn understand(&self, mut response: Response<Body>) -> Result<Answer, Halt> {
+        // The status stands, even if the body breaks off.
+        let body = &mut Vec::new();
+        response.body_mut().as_reader().take(ANSWER_BYTES).read_to_end(body).ok();
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let (kind, body) = (header(CONTENT_TYPE).unwrap_or_default(), &response.body()[..]);
+        let kind = header(CONTENT_TYPE).unwrap_or_default();
         let answered = format!("{} answered {}", self.name, response.status());
         if response.status().is_success() {
             if kind.starts_with("text/html") && body.trim_ascii_start().starts_with(b"<") {
-                return Answer::Unwelcome(answered + " with a web page, so it is no collector");
+                return Err(Halt::Refusal(answered + " with a web page, so it is no collector"));
             }
-            let PartialSuccess { rejected_log_records, error_message } =
-                partial_success(kind, body);
-            let rejected = rejected_log_records.try_into().unwrap_or(0);
-            return Answer::Taken { rejected, words: self.quoted(&error_message) };
+            let partial = partial_success(kind, body);
+            let rejected = partial.rejected_log_records.try_into().unwrap_or(0);
+            return Ok(Answer::Taken { rejected, words: self.quoted(&partial.error_message) });
         }
         let why = match self.quoted(&complaint(kind, body)) {
             words if words.is_empty() => answered,
             words => format!("{answered}: {words}"),
         };
+        let pause = retry_after(header(RETRY_AFTER).unwrap_or_default(), Timestamp::now());
         match response.status().as_u16() {
-            429 | 502..=504 => Answer::Later(why, pause(header(RETRY_AFTER).unwrap_or_default())),
-            413 => Answer::TooLarge(why),
-            400 | 422 => Answer::BadData(why),
-            _ => Answer::Unwelcome(why),
+            429 | 502..=504 => Err(Halt::Outage(why, pause.min(LONGEST_PAUSE))),
+            413 => Ok(Answer::TooLarge(why)),
+            400 | 422 => Ok(Answer::BadData(why)),
+            _ => Err(Halt::Refusal(why)),
         }
     }
 
@@ -150,8 +142,4 @@ fn complaint(kind: &str, body: &[u8]) -> String {
         "text/plain" => String::from_utf8_lossy(body).into_owned(),
         _ => String::new(),
     }
-}
-
-fn pause(header: &str) -> Duration {
-    tapline_common::http::retry_after(header, Timestamp::now()).min(LONGEST_PAUSE)
 }

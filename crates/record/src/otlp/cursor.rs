@@ -1,13 +1,12 @@
 //! How far each log has been exported. It has an entry for each log that exists, and no more.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tapline_common::files::{self, At, if_present};
+use tapline_common::files::{self, if_present};
 use tapline_common::names::hex;
 use tapline_journal::{Error, Home, Line, Lines, LogFile};
 
@@ -41,9 +40,8 @@ pub(super) struct Mark {
 impl Cursor {
     pub(super) fn load(home: &Home) -> Result<Self, Error> {
         let path = home.path().join("export/otlp-cursor.json");
-        let stored = if_present(fs::read(&path)).at(&path)?.map(|bytes| {
-            let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-            serde_json::from_slice(json).unwrap_or_else(|fault| {
+        let stored = files::read_value(&path)?.map(|json| {
+            serde_json::from_str(&json).unwrap_or_else(|fault| {
                 let path = path.display();
                 tracing::warn!("{path} is damaged ({fault}), so the whole journal is sent again");
                 Stored::default()

@@ -7,6 +7,7 @@ use tapline_common::Backoff;
 use tapline_common::files::At;
 use tapline_journal::{Error, Home, LogFile};
 
+use super::Halt;
 use super::batch::{BATCH_BYTES, Batch};
 use super::collector::Answer;
 use super::cursor::{self, Cursor, Mark, Marks};
@@ -39,20 +40,6 @@ pub(super) struct Follower {
     /// answer, so the cursor is not stored until the collector has shown that it takes others.
     in_doubt: Option<(u64, String)>,
     has_sent: bool,
-}
-
-/// Why a pass over the logs ended early.
-enum Halt {
-    Outage(String, Duration),
-    Refusal(String),
-    Disk(Error),
-    SmallerBatches,
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Disk(error)
-    }
 }
 
 impl Follower {
@@ -117,7 +104,7 @@ impl Follower {
     /// A log that cannot be read holds up no other, and neither does a cursor that cannot be stored.
     fn pass(&mut self) -> Result<(), Halt> {
         (self.batch, self.marks, self.has_sent) = Default::default();
-        let logs = self.home.logs()?;
+        let logs = self.home.logs().map_err(Halt::Disk)?;
         self.cursor.forget_all_but(&logs);
         let mut unreadable = Ok(());
         for log in &logs {
@@ -127,13 +114,14 @@ impl Follower {
             }
         }
         self.deliver()?;
-        Ok(self.save_if_due().and(unreadable)?)
+        self.save_if_due().and(unreadable).map_err(Halt::Disk)
     }
 
     fn read(&mut self, log: &LogFile) -> Result<(), Halt> {
-        let Some(mut lines) = self.cursor.resume(log).at(&log.path)? else { return Ok(()) };
+        let resumed = self.cursor.resume(log).at(&log.path).map_err(Halt::Disk)?;
+        let Some(mut lines) = resumed else { return Ok(()) };
         let (name, mut has_warned) = (cursor::name(log), false);
-        while let Some(line) = lines.next_line().at(&log.path)? {
+        while let Some(line) = lines.next_line().at(&log.path).map_err(Halt::Disk)? {
             match line.event(self.settings.lowest) {
                 Ok(Some(event)) => {
                     if !self.batch.has_room(&event, self.settings.batch_size, self.batch_bytes) {
@@ -158,9 +146,7 @@ impl Follower {
         let (events, bytes) = (batch.events.len() as u64, batch.bytes);
         if events > 0 {
             let Settings { collector, ceiling, resource, .. } = &self.settings;
-            match collector.send(&batch.into_request(*ceiling, resource)) {
-                Answer::Later(why, pause) => return Err(Halt::Outage(why, pause)),
-                Answer::Unwelcome(why) => return Err(Halt::Refusal(why)),
+            match collector.send(&batch.into_request(*ceiling, resource))? {
                 Answer::TooLarge(_) if events > 1 => {
                     self.batch_bytes = bytes / 2;
                     return Err(Halt::SmallerBatches);

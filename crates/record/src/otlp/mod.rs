@@ -23,7 +23,6 @@ mod tls;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-pub(crate) use file::FileLines;
 use follower::Follower;
 use settings::Settings;
 use status::Status;
@@ -37,6 +36,16 @@ const LAST_WAIT: Duration = Duration::from_secs(3);
 pub struct Exporter {
     stop: Sender<()>,
     stopped: Receiver<()>,
+}
+
+/// Why a pass over the logs ended early.
+enum Halt {
+    /// The batch may be sent again, after this pause at least.
+    Outage(String, Duration),
+    /// It is not to be sent again as things are, though nothing is wrong with the events.
+    Refusal(String),
+    Disk(tapline_journal::Error),
+    SmallerBatches,
 }
 
 impl Exporter {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-
 use tapline_core::aep::{Capture, Severity};
 use tapline_host::{Endpoint, Error, Preferences};
 
@@ -101,13 +100,8 @@ fn logs_url(endpoint: &str, origin: &str) -> Result<(Uri, Endpoint), Error> {
 
 fn headers(preferences: &Preferences, server: &Endpoint) -> Result<HeaderMap, Error> {
     let origin = preferences.origin("export.otlp.headers").unwrap_or_default();
-    let files_server = preferences
-        .file
-        .export
-        .otlp
-        .endpoint
-        .as_ref()
-        .and_then(|url| Endpoint::of_origin(&url.parse().ok()?).ok());
+    let files_url = preferences.file.export.otlp.endpoint.as_ref();
+    let files_server = files_url.and_then(|url| Endpoint::of_origin(&url.parse().ok()?).ok());
     let is_elsewhere = files_server.is_some_and(|its| its.to_string() != server.to_string());
     if is_elsewhere && !origin.is_empty() && !origin.starts_with("OTEL_") {
         tracing::warn!(
