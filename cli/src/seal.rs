@@ -79,7 +79,11 @@ impl Arguments {
         let passes = report.findings.is_empty() && (is_whole || !self.strict);
         let mut out = anstream::stdout().lock();
         let printed = match self.json {
-            true => writeln!(out, "{}", escaped_json(&json(&report, passes)?)),
+            true => {
+                let mut json = serde_json::to_value(&report)?;
+                json["ok"] = passes.into();
+                writeln!(out, "{}", escaped_json(&json.to_string()))
+            }
             false => print(&report, &mut out),
         };
         // A reader that has gone does not change the verdict.
@@ -129,12 +133,6 @@ fn read_key(given: &Path) -> Result<PublicKey> {
     read().with_context(fault)?.parse().with_context(fault)
 }
 
-fn json(report: &Verification, passes: bool) -> Result<String> {
-    let mut json = serde_json::to_value(report)?;
-    json["ok"] = passes.into();
-    Ok(json.to_string())
-}
-
 fn print(report: &Verification, out: &mut impl Write) -> io::Result<()> {
     for finding in &report.findings {
         writeln!(out, "{}", escaped(&finding.to_string()))?;
@@ -143,23 +141,17 @@ fn print(report: &Verification, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}: {} unsealed", escaped(&log.to_string_lossy()), count(*lines, "line"))?;
     }
     let (logs, lines) = (count(report.logs, "log"), count(report.lines, "sealed line"));
+    let checkpoints = count(report.checkpoints, "checkpoint");
     match report.findings.len() as u64 {
         0 if report.lines == 0 => writeln!(out, "Nothing is sealed yet, in {logs}.")?,
-        0 => writeln!(
-            out,
-            "Intact: {lines} in {logs}, under {}.",
-            count(report.checkpoints, "checkpoint")
-        )?,
+        0 => writeln!(out, "Intact: {lines} in {logs}, under {checkpoints}.")?,
         files => writeln!(out, "Not intact: the check fails in {}.", count(files, "file"))?,
     }
     let unsealed = report.unsealed.iter().map(|(_, lines)| lines).sum();
+    let late = "sealed late: written by an earlier release, or before a crash or a disk failure";
     for (number, noun, remark) in [
         (unsealed, "line", "unsealed, for which nothing vouches"),
-        (
-            report.late_lines,
-            "line",
-            "sealed late: written by an earlier release, or before a crash or a disk failure",
-        ),
+        (report.late_lines, "line", late),
         (report.removed_logs, "log", "deleted by retention"),
         (report.torn_lines, "torn line", "cut after a crash"),
         (report.lost_lines, "line", "lost while the disk failed"),

@@ -87,7 +87,7 @@ impl Arguments {
 
     fn print(&self, rows: Rows) -> Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
-        match self.layout.format() {
+        match self.layout.format {
             Format::Table => self.table(rows, &mut out)?,
             Format::Csv => {
                 csv::header(&mut out, Row::COLUMNS)?;

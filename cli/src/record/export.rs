@@ -68,12 +68,10 @@ impl Arguments {
         let mut out = BufWriter::new(out);
         let count = self.period.read(|reader| {
             let line = |json: &str| writeln!(out, "{}", escaped_json(json));
-            reader.export(self.format, self.capture, self.severity, line).map_err(|error| {
-                match error {
-                    Error::Output(cause) => cause.into(),
-                    other => other.into(),
-                }
-            })
+            match reader.export(self.format, self.capture, self.severity, line) {
+                Err(Error::Output(cause)) => Err(cause.into()),
+                outcome => Ok(outcome?),
+            }
         })?;
         out.flush()?;
         Ok(count)

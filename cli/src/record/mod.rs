@@ -51,7 +51,7 @@ struct Scope {
 #[derive(clap::Args)]
 struct Layout {
     /// How to print it. JSON is one object a line
-    #[arg(long, default_value = "table")]
+    #[arg(long, default_value = "table", default_value_if("json", "true", "json"))]
     format: Format,
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
@@ -100,12 +100,6 @@ impl Scope {
     fn has_project(&self, project: Option<&str>) -> bool {
         let wanted = self.project.as_deref();
         wanted.is_none() || wanted.map(str::to_lowercase) == project.map(str::to_lowercase)
-    }
-}
-
-impl Layout {
-    fn format(&self) -> Format {
-        if self.json { Format::Json } else { self.format }
     }
 }
 

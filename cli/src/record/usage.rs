@@ -64,7 +64,7 @@ impl Arguments {
         let groups =
             scope.period.read_with_hub(|reader| Ok(reader.usage(by, &zone, is_wanted)?))?;
         let mut out = io::stdout().lock();
-        match layout.format() {
+        match layout.format {
             Format::Table if groups.is_empty() => {
                 let ending = if scope.is_all() { "yet" } else { "match" };
                 writeln!(out, "No ended runs or requests {ending}.")?;
@@ -133,6 +133,7 @@ fn table(groups: &Groups, key: &str, out: impl Write) -> Result<()> {
 fn line(name: &str, usage: &Usage) -> String {
     let mark = if usage.runs_with_estimate > 0 { "~" } else { "" };
     let costs = usage.cost.iter().map(|(currency, total)| format!("{mark}{total:.4} {currency}"));
+    let costs: Vec<_> = costs.collect();
     let or_dash = |is_known: bool, text: String| if is_known { text } else { "-".to_owned() };
     let tokens = |count: u64| or_dash(usage.runs > usage.runs_without_tokens, count.to_string());
     let span = |milliseconds| duration(Duration::from_millis(milliseconds));
@@ -142,10 +143,7 @@ fn line(name: &str, usage: &Usage) -> String {
         usage.failed_runs.to_string(),
         tokens(usage.input_tokens),
         tokens(usage.output_tokens),
-        or_dash(
-            !usage.cost.is_empty(),
-            cell(&costs.collect::<Vec<_>>().join(", "), NAME_CHARACTERS),
-        ),
+        or_dash(!costs.is_empty(), cell(&costs.join(", "), NAME_CHARACTERS)),
         span(usage.run_ms),
         usage.requests.to_string(),
         usage.requests_by_rule.to_string(),
