@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 use tabwriter::TabWriter;
 use tapline_client::text::{duration, since};
 use tapline_host::RelayOptions;
@@ -68,7 +67,7 @@ impl Arguments {
             Action::List => return list(&store.devices()?, self.json),
             Action::Add { name, role, limits } => {
                 let (device, token) = store.add(&name, role, limits.grant())?;
-                let mut entry = entry(&device);
+                let mut entry = device.entry();
                 entry["token"] = token.as_str().into();
                 if self.json {
                     entry.to_string()
@@ -78,7 +77,7 @@ impl Arguments {
                 }
             }
             Action::Revoke { name } => match store.revoke(&name)? {
-                device if self.json => entry(&device).to_string(),
+                device if self.json => device.entry().to_string(),
                 device => format!("Revoked {}.", device.name),
             },
         };
@@ -89,7 +88,7 @@ impl Arguments {
 fn list(devices: &[Device], as_json: bool) -> Result<()> {
     let mut out = io::stdout().lock();
     if as_json {
-        return Ok(devices.iter().try_for_each(|device| writeln!(out, "{}", entry(device)))?);
+        return Ok(devices.iter().try_for_each(|device| writeln!(out, "{}", device.entry()))?);
     }
     if devices.is_empty() {
         return Ok(writeln!(out, "No devices yet; `tapline pair` signs one in.")?);
@@ -97,19 +96,9 @@ fn list(devices: &[Device], as_json: bool) -> Result<()> {
     let mut table = TabWriter::new(out);
     writeln!(table, "NAME\tROLE\tLAST USED\tLIMITS")?;
     for device in devices {
-        let used = last_used(device).map_or("never".into(), |time| duration(since(time)) + " ago");
+        let used = device.last_used.and_then(|time| Timestamp::try_from(time).ok());
+        let used = used.map_or("never".into(), |time| duration(since(time)) + " ago");
         writeln!(table, "{}\t{}\t{used}\t{}", device.name, device.role, describe(&device.grant))?;
     }
     Ok(table.flush()?)
-}
-
-fn entry(device: &Device) -> Value {
-    let used = last_used(device).map(|time| format!("{time:.0}"));
-    let mut entry = json!(device);
-    (entry["source"], entry["last_used"]) = (device.source().into(), used.into());
-    entry
-}
-
-fn last_used(device: &Device) -> Option<Timestamp> {
-    device.last_used?.try_into().ok()
 }

@@ -21,15 +21,13 @@ pub(crate) struct Press<'a> {
 
 impl Buttons {
     pub(crate) fn open(store: &Store) -> Result<Self, Error> {
-        let key = store.key(NAME, || {
+        let make = || {
             let mut key = vec![0; KEY_BYTES];
             getrandom::fill(&mut key)?;
             Ok(key)
-        })?;
-        match key.len() {
-            KEY_BYTES => Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &key))),
-            _ => Err(store.damaged(NAME)),
-        }
+        };
+        let key = store.key(NAME, make, |key| <[u8; KEY_BYTES]>::try_from(key).ok())?;
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &key)))
     }
 
     pub(crate) fn secret(&self, alert: &str, request: &str, option: &str) -> String {

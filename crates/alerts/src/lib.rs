@@ -8,7 +8,6 @@
 mod alert;
 mod buttons;
 mod deliveries;
-mod error;
 mod heard;
 mod http;
 mod pairings;
@@ -24,10 +23,10 @@ mod troubles;
 mod watch;
 mod wording;
 
-pub use error::Error;
 pub use routes::ntfy::{PUBLIC_NTFY, random_topic};
 pub use routes::{Trial, route_troubles, try_routes};
-pub use store::SharedStore;
 pub use subscriptions::Push;
+pub use tapline_host::Error;
+pub use tapline_journal::SharedStore;
 pub use troubles::Trouble;
 pub use watch::Alerts;

@@ -1,8 +1,10 @@
 //! The browsers that want Web Push, one file each, and the addresses that may be pushed to.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use hashlink::LruCache;
 use http::Uri;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ use web_push_native::{Auth, WebPushBuilder};
 use crate::alert::{Alert, Kind, id_of};
 use crate::routes::Route;
 use crate::routes::push::{Browser, Signatures, Signer};
-use crate::store::Store;
+use crate::store::{Folder, Store};
 use crate::{Error, SharedStore, troubles};
 
 /// The services of Chrome, Chromium, Firefox, Safari and Edge. A leading dot means any name under.
@@ -63,33 +65,32 @@ pub(crate) struct Subscription {
 impl Push {
     /// Reads the settings, and writes nothing. `token` is the owner's.
     pub fn new(preferences: &Preferences, token: &str) -> Result<Self, Error> {
-        Ok(Self::in_store(preferences, token, Store::Folder(Home::from_env()?)))
+        Ok(Self::shared(preferences, token, Arc::new(Folder(Home::from_env()?))))
     }
 
     /// As [`new`](Self::new), for a fleet. The [`Alerts`](crate::Alerts) that get it use its store too.
-    pub fn shared(preferences: &Preferences, token: &str, shared: Arc<dyn SharedStore>) -> Self {
-        Self::in_store(preferences, token, Store::Shared(shared))
-    }
-
-    fn in_store(preferences: &Preferences, token: &str, store: Store) -> Self {
+    pub fn shared(preferences: &Preferences, token: &str, store: Arc<dyn SharedStore>) -> Self {
         let push = &preferences.alerts.push;
         let services = KNOWN_SERVICES.into_iter().chain(push.services.iter().map(String::as_str));
         Self {
-            store,
+            store: Store(store),
             contact: push.contact.clone().unwrap_or(USUAL_CONTACT.to_owned()),
-            signatures: Arc::default(),
+            signatures: Arc::new(LruCache::new(MAX_IN_ALL).into()),
             services: services.map(str::to_ascii_lowercase).collect(),
             owner: id_of(&[token]),
         }
     }
 
     /// The `applicationServerKey` that a browser subscribes with, in base64url.
-    pub fn key(&self) -> Result<String, Error> {
-        Ok(Signer::open(&self.store)?.public_key)
+    pub fn key(&self) -> io::Result<String> {
+        Ok(Signer::open(&self.store).map_err(io::Error::other)?.public_key)
     }
 
     /// Takes a browser's `PushSubscription`, for this device, or else the owner.
-    pub fn subscribe(&self, device: Option<&Device>, json: &Value) -> Result<(), Error> {
+    /// [`ErrorKind::InvalidInput`] puts the fault on the device, and [`ErrorKind::NotConnected`] says
+    /// that its push service has ended it.
+    pub fn subscribe(&self, device: Option<&Device>, json: &Value) -> io::Result<()> {
+        let refused = |fault| io::Error::new(ErrorKind::InvalidInput, fault);
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let new = Subscription {
             endpoint: text(&json["endpoint"]),
@@ -100,9 +101,11 @@ impl Push {
             grant: device.map(|device| device.grant.clone()).unwrap_or_default(),
             made: Timestamp::now(),
         };
-        self.builder(&new).map_err(Error::Subscription)?;
+        self.builder(&new).map_err(refused)?;
         if troubles::of(&self.store, &new.id()).is_some_and(|it| it.is_unsubscribed) {
-            return Err(Error::Unsubscribed);
+            let fault =
+                "the push service has ended this subscription; the browser must make a new one";
+            return Err(io::Error::new(ErrorKind::NotConnected, fault));
         }
         let earlier = troubles::all(&self.store).into_iter();
         for ended in earlier.filter(|it| it.is_unsubscribed && it.route == new.route_name()) {
@@ -116,14 +119,14 @@ impl Push {
             None if total < MAX_IN_ALL => {}
             None => {
                 let fault = format!("{MAX_IN_ALL} browsers get alerts already; revoke a device");
-                return Err(Error::Subscription(fault));
+                return Err(refused(fault));
             }
         }
-        self.store.save(&new.name(), &new)
+        self.store.save(&new.name(), &new).map_err(io::Error::other)
     }
 
     /// Drops the subscription with this endpoint, if it is this device's.
-    pub fn unsubscribe(&self, device: Option<&Device>, endpoint: &str) -> Result<(), Error> {
+    pub fn unsubscribe(&self, device: Option<&Device>, endpoint: &str) -> io::Result<()> {
         let is_it =
             |each: &&Subscription| each.endpoint == endpoint && each.holder == self.holder(device);
         self.stored().iter().filter(is_it).try_for_each(|each| self.remove(each))
@@ -144,11 +147,11 @@ impl Push {
             }
             None => subscription.holder == self.owner,
         };
-        holds && self.store.read(&subscription.name()).is_some()
+        holds && matches!(self.store.read(&subscription.name()), Ok(Some(_)))
     }
 
-    pub(crate) fn remove(&self, subscription: &Subscription) -> Result<(), Error> {
-        self.store.remove(&subscription.name())
+    pub(crate) fn remove(&self, subscription: &Subscription) -> io::Result<()> {
+        self.store.write(&subscription.name(), None).map_err(io::Error::other)
     }
 
     /// The only way to an endpoint: a device chose it, so it must be a push service's.
@@ -223,12 +226,12 @@ mod tests {
     fn push(folder: &tempfile::TempDir, owner: &str) -> Push {
         let services = KNOWN_SERVICES.into_iter().chain(["push.test:8443"]).map(str::to_owned);
         let (store, contact) = (Store::at(folder.path()), String::new());
-        let (services, signatures) = (services.collect(), Arc::default());
+        let (services, signatures) = (services.collect(), Arc::new(LruCache::new(1).into()));
         Push { store, contact, signatures, services, owner: owner.to_owned() }
     }
 
     /// Stores it, and sends nothing.
-    fn subscribe(push: &Push, endpoint: &str) -> Result<(), Error> {
+    fn subscribe(push: &Push, endpoint: &str) -> io::Result<()> {
         let keys = json!({ "p256dh": push.key()?, "auth": BASE64.encode([7; 16]) });
         push.subscribe(None, &json!({ "endpoint": endpoint, "keys": keys }))
     }
@@ -252,10 +255,8 @@ mod tests {
             "",
         ];
         for endpoint in refused {
-            assert!(
-                matches!(subscribe(&push, endpoint), Err(Error::Subscription(_))),
-                "{endpoint}"
-            );
+            let error = subscribe(&push, endpoint).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidInput, "{endpoint}");
         }
         assert!(push.subscribe(None, &json!({ "endpoint": "https://push.test:8443/" })).is_err());
         assert_eq!(push.routes().len(), taken.len());

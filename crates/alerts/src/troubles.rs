@@ -30,7 +30,7 @@ pub(crate) fn note(store: &Store, route: &dyn Route, outcome: &Result<(), Fault>
     let (known, name) = (of(store, &route.id()), route.name());
     let stored = match (outcome, &known) {
         (Ok(()), None) => return,
-        (Ok(()), Some(_)) => store.remove(&file(&route.id())),
+        (Ok(()), Some(_)) => store.write(&file(&route.id()), None),
         (Err(fault), Some(it)) if it.is_unsubscribed || it.fault == fault.to_string() => return,
         (Err(fault), _) => {
             let is_unsubscribed = matches!(fault, Fault::Unsubscribed(_));
@@ -58,7 +58,7 @@ pub(crate) fn all(store: &Store) -> Vec<Trouble> {
 }
 
 pub(crate) fn forget(store: &Store, trouble: &Trouble) {
-    store.remove(&file(&trouble.route_id)).ok();
+    store.write(&file(&trouble.route_id), None).ok();
 }
 
 fn file(route_id: &str) -> String {

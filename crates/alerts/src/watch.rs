@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -18,7 +18,7 @@ use crate::presses::Presses;
 use crate::queue::RouteQueue;
 use crate::routes::script::Script;
 use crate::routes::{Route, Routes};
-use crate::store::Store;
+use crate::store::{Folder, Store};
 use crate::triage::{Notice, Timing, Triage};
 use crate::{Error, Push};
 
@@ -46,62 +46,34 @@ struct Watch {
 }
 
 impl Alerts {
-    /// Starts watching `relay`, if there is any route. Alerts link to the page at `public_url`.
-    pub fn start(
+    /// Nothing is watched or sent until it is woken. Alerts link to the page at `public_url`.
+    /// Without `push`, as for a relay that plays a recording, only the `--notify` command is run.
+    pub fn new(
         preferences: &Preferences,
-        push: Push,
+        push: Option<&Push>,
         relay: &Endpoint,
         public_url: Option<String>,
     ) -> Result<Self, Error> {
-        let alerts = Self::prepare(preferences, push, relay, public_url)?;
-        alerts.wake_if_routed().map(|()| alerts)
-    }
-
-    /// As [`start`](Self::start), but nothing is watched or sent until it is woken.
-    pub fn prepare(
-        preferences: &Preferences,
-        push: Push,
-        relay: &Endpoint,
-        public_url: Option<String>,
-    ) -> Result<Self, Error> {
-        let routes = Routes::read(preferences, &push, public_url)?;
-        Ok(Self::idle(preferences, relay, &push.store, routes))
-    }
-
-    /// For a relay that plays a recording: only the `--notify` command is run.
-    pub fn of_recording(preferences: &Preferences, relay: &Endpoint) -> Result<Self, Error> {
-        let store = Store::Folder(Home::from_env()?);
-        let alerts = Self::idle(preferences, relay, &store, Routes::default());
-        alerts.wake_if_routed().map(|()| alerts)
-    }
-
-    fn idle(
-        preferences: &Preferences,
-        relay: &Endpoint,
-        store: &Store,
-        mut routes: Routes,
-    ) -> Self {
+        let (mut routes, store) = match push {
+            Some(push) => (Routes::read(preferences, push, public_url)?, push.store.clone()),
+            None => (Routes::default(), Store(Arc::new(Folder(Home::from_env()?)))),
+        };
         let script = preferences.notify.as_deref().map(Script::new);
         routes.fixed.extend(script.clone().map(|script| Arc::new(script) as _));
         let watch = Watch {
             relay: relay.clone().into(),
             timing: Timing::read(preferences),
             routes,
-            deliveries: Arc::new(Deliveries::load(store)),
+            deliveries: Arc::new(Deliveries::load(&store)),
             queues: BTreeMap::new(),
         };
-        Self { idle: Mutex::new(Some(watch)), script, alive: Arc::new(()) }
+        Ok(Self { idle: Mutex::new(Some(watch)), script, alive: Arc::new(()) })
     }
 
-    /// As [`wake`](Self::wake), if there is any route.
-    pub fn wake_if_routed(&self) -> Result<(), Error> {
-        let is_due = lock(&self.idle).as_ref().is_some_and(|it| it.routes.all().next().is_some());
-        if is_due { self.wake() } else { Ok(()) }
-    }
-
-    /// Starts watching, unless it has started. Call it when a browser has subscribed.
-    pub fn wake(&self) -> Result<(), Error> {
-        let idle = lock(&self.idle).take();
+    /// Starts watching, if there is any route and it has not started. Call it again when a browser
+    /// has subscribed.
+    pub fn wake(&self) -> io::Result<()> {
+        let idle = lock(&self.idle).take_if(|watch| watch.routes.all().next().is_some());
         let Some(mut watch) = idle else { return Ok(()) };
         let named = || thread::Builder::new().name("alerts".to_owned());
         watch.open_queues();

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tapline_common::files::{self, At, entries, if_present, read_value};
 use tapline_common::state::{MAX_DEVICES, MAX_NAME_BYTES};
 
@@ -67,6 +67,15 @@ impl Device {
     /// All that it sends has this `source`, or one below it.
     pub fn source(&self) -> String {
         format!("aep://{}/device", self.name)
+    }
+
+    /// How a list of devices shows it, with its source and its last use.
+    pub fn entry(&self) -> Value {
+        let used = self.last_used.and_then(|time| Timestamp::try_from(time).ok());
+        let mut entry = json!(self);
+        entry["source"] = self.source().into();
+        entry["last_used"] = used.map(|time| format!("{time:.0}")).into();
+        entry
     }
 
     /// The name of the device that `source` belongs to. Any other source is the owner's.

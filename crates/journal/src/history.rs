@@ -15,7 +15,6 @@ const PAGE_BYTES: usize = 4 << 20;
 
 /// A part of a list.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Page<Item> {
     /// It may hold fewer than were asked for, though more follow.
     pub items: Vec<Item>,
@@ -25,7 +24,6 @@ pub struct Page<Item> {
 
 /// One session, as one channel journalled it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct PastSession {
     /// The `source` of its events.
     pub source: String,

@@ -1,21 +1,19 @@
 //! What a relay is started with.
 
-use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tapline_journal::Home;
 
-use crate::PushRegistry;
 use crate::hub::USUAL_PEERS;
 use crate::tls::{Acme, Certificate};
 
 /// A relay's settings. Printing one hides the token.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 pub struct Config {
     pub(crate) address: SocketAddr,
+    #[debug(skip)]
     pub(crate) token: Option<String>,
     pub(crate) buffer: Option<usize>,
     connections: Option<usize>,
@@ -27,7 +25,6 @@ pub struct Config {
     pub(crate) certificate: Option<Certificate>,
     pub(crate) public_url: Option<String>,
     pub(crate) rules: Option<ReadRules>,
-    pub(crate) push: Option<Arc<dyn PushRegistry>>,
 }
 
 /// Gives the text of the rules that a hub shares, if it has any, or else why it cannot.
@@ -53,7 +50,6 @@ impl Config {
             certificate: None,
             public_url: None,
             rules: None,
-            push: None,
         }
     }
 
@@ -98,11 +94,6 @@ impl Config {
         Self { rules: Some(read), ..self }
     }
 
-    /// Lets the page subscribe to Web Push at `/push`, if there is a token.
-    pub fn with_push(self, registry: Arc<dyn PushRegistry>) -> Self {
-        Self { push: Some(registry), ..self }
-    }
-
     /// Keeps this many events of each session for replay. The memory for all sessions together
     /// grows in step with it, and no session is left to the history sooner.
     pub fn with_buffer(self, events: usize) -> Self {
@@ -131,19 +122,5 @@ impl Config {
 
     pub(crate) fn connections(&self) -> usize {
         self.connections.unwrap_or(USUAL_PEERS)
-    }
-}
-
-impl fmt::Debug for Config {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Config")
-            .field("address", &self.address)
-            .field("token", &self.token.as_ref().map(|_| "hidden"))
-            .field("buffer", &self.buffer)
-            .field("history", &self.history)
-            .field("certificate", &self.certificate)
-            .field("public_url", &self.public_url)
-            .finish_non_exhaustive()
     }
 }

@@ -2,8 +2,8 @@
 
 use std::future::poll_fn;
 
-use serde_json::Value;
-use tapline_core::aep::Event;
+use serde_json::{Value, json};
+use tapline_core::aep::{Event, VERSION};
 
 use crate::backend::system_millis;
 use crate::caller::Caller;
@@ -20,8 +20,14 @@ pub struct LocalEmitter {
 }
 
 impl Inlet {
-    /// Says this `hello` frame. `None` if the relay is full, or is stopping.
-    pub fn connect(&self, hello: &Value) -> Option<LocalEmitter> {
+    /// Says hello, with this `control` among its capabilities. `None` if the relay is full, or is
+    /// stopping.
+    pub fn connect(&self, agent: &str, instance: &str, control: Value) -> Option<LocalEmitter> {
+        let hello = json!({
+            "type": "hello", "versions": [VERSION], "role": "emitter",
+            "identity": { "agent": agent, "instance": instance },
+            "capabilities": { "control": control },
+        });
         let emitter =
             LocalEmitter { id: self.0.lock().connect(Caller::Owner).ok()?, hub: self.0.clone() };
         emitter.send(&hello.to_string());

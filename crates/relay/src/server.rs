@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::pin;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -22,14 +22,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::Config;
 #[cfg(feature = "nats")]
 use crate::backend::nats;
 use crate::backend::{Backend, Local, Terms};
-use crate::hub::SharedHub;
+use crate::hub::{Hub, SharedHub};
 use crate::strangers::{Seat, Strangers};
 use crate::tls::{self, Tls};
-use crate::web;
+use crate::{Config, PushRegistry, web};
 
 /// Small, so that a slow reader's backlog sits where the backpressure rule sees it.
 const SEND_BUFFER_BYTES: u32 = 128 * 1024;
@@ -39,20 +38,17 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(200);
 
 /// A relay that holds its port. Connections wait until [`serve`](Self::serve) is awaited.
+#[derive(derive_more::Debug)]
+#[debug("Relay({config:?})")]
 pub struct Relay {
     listeners: Vec<TcpListener>,
     config: Config,
     tls: Option<Tls>,
     hub: SharedHub,
     backend: Arc<dyn Backend>,
+    push: Option<Arc<dyn PushRegistry>>,
     #[cfg(feature = "nats")]
     fleet: Option<nats::Membership>,
-}
-
-impl std::fmt::Debug for Relay {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Relay").field("config", &self.config).finish_non_exhaustive()
-    }
 }
 
 /// Why a relay cannot start.
@@ -93,7 +89,7 @@ impl Relay {
         match config.token.as_deref() {
             None if !address.ip().is_loopback() => return Err(Error::ExposedWithoutToken(address)),
             // These are private to the state folder's user.
-            None => (config.devices, config.history, config.push) = (None, None, None),
+            None => (config.devices, config.history) = (None, None),
             Some(token) if !is_usable(token) => return Err(Error::UnusableToken),
             Some(_) => {}
         }
@@ -114,21 +110,29 @@ impl Relay {
             let url = host.map(|host| format!("https://{}", host.trim_end_matches(":443")));
             config.public_url = config.public_url.or(url);
         }
-        let hub = SharedHub::new(&config);
+        let depth = config.buffer.unwrap_or(Config::DEFAULT_BUFFER);
+        let hub = Hub::for_peers(config.connections(), depth, config.token.is_some());
+        let hub = SharedHub::new(hub.into());
         let backend: Arc<dyn Backend> = Arc::new(Local::new(config.clone(), hub.clone()));
         #[cfg(feature = "nats")]
         let fleet = nats::join(&config, &hub).await.map_err(Error::Store)?;
         #[cfg(feature = "nats")]
-        let backend = fleet.as_ref().map_or(backend, |membership| membership.fleet.backend());
+        let backend = fleet.as_ref().map_or(backend, |membership| membership.backend.clone());
         Ok(Self {
             listeners,
             config,
             tls,
             hub,
             backend,
+            push: None,
             #[cfg(feature = "nats")]
             fleet,
         })
+    }
+
+    /// Lets the page subscribe to Web Push at `/push`, if there is a token.
+    pub fn set_push(&mut self, registry: Arc<dyn PushRegistry>) {
+        self.push = self.config.token.is_some().then_some(registry);
     }
 
     /// The fleet that the relay is one of.
@@ -149,6 +153,11 @@ impl Relay {
 
     /// The base URL for clients on this host.
     pub fn url(&self) -> String {
+        format!("http://{}", self.address_on_host())
+    }
+
+    /// The address at which clients on this host reach the relay.
+    pub fn address_on_host(&self) -> SocketAddr {
         let mut address = self.config.address;
         match address {
             _ if self.listeners.len() > 1 => address.set_ip(Ipv4Addr::LOCALHOST.into()),
@@ -156,7 +165,7 @@ impl Relay {
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        format!("http://{address}")
+        address
     }
 
     /// The inbox page's link. Its fragment holds the token, so keep it out of logs.
@@ -191,14 +200,13 @@ impl Relay {
     /// Serves until `stop` completes, then tells every client and waits briefly for them to go.
     /// A current-thread runtime is enough.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { listeners, config, tls, hub, backend, .. } = self;
+        let Self { listeners, config, tls, hub, backend, push, .. } = self;
         let (stopping, stop_notice) = watch::channel(());
         backend.start(&stop_notice);
         let mut strangers = Strangers::new(config.connections().saturating_mul(2));
         let mut connections = JoinSet::new();
-        let router = web::router(config, hub.clone(), backend.clone(), stop_notice);
-        let (acceptor, renewal) = tls.map(|tls| (tls.acceptor, tls.upkeep)).unzip();
-        let renewal = renewal.map(|it| it.into_inner().unwrap_or_else(PoisonError::into_inner));
+        let router = web::router(config, hub.clone(), backend.clone(), push, stop_notice);
+        let (acceptor, renewal) = tls.map(|tls| (tls.acceptor, tls.upkeep.into_inner())).unzip();
         let mut renewal = renewal.unwrap_or(std::future::pending().boxed()).fuse();
         let (mut stop, mut upkeep) = (pin!(stop), backend.upkeep());
         loop {

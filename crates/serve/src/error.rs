@@ -18,12 +18,6 @@ pub enum Error {
         "{0} holds no events; expected the body of an agent's event stream, in UTF-8, with lines such as `data: {{\"type\":...}}`"
     )]
     NotARecording(String),
-    /// The relay did not take a recording.
-    #[error(transparent)]
-    Playback(#[from] tapline_client::Error),
-    /// The alerts cannot start.
-    #[error(transparent)]
-    Alerts(tapline_alerts::Error),
     /// The operating system refused, or the caller's own output failed.
     #[error(transparent)]
     System(#[from] std::io::Error),
@@ -32,15 +26,6 @@ pub enum Error {
 impl From<tapline_journal::Error> for Error {
     fn from(error: tapline_journal::Error) -> Self {
         Self::Host(error.into())
-    }
-}
-
-impl From<tapline_alerts::Error> for Error {
-    fn from(error: tapline_alerts::Error) -> Self {
-        match error {
-            tapline_alerts::Error::Setting(mistake) => Self::Host(mistake),
-            other => Self::Alerts(other),
-        }
     }
 }
 

@@ -15,8 +15,6 @@ use crate::{Error, local_relay};
 
 const LOOK_AT_DUTY: Duration = Duration::from_millis(500);
 
-struct FleetStore(Fleet);
-
 /// Serves until SIGINT or SIGTERM, which also end a wait for NATS. `on_ready` gets the page's link.
 pub(crate) async fn relay(
     preferences: &Preferences,
@@ -25,22 +23,19 @@ pub(crate) async fn relay(
     on_ready: impl FnOnce(&str),
 ) -> Result<(), Error> {
     let mut stop = std::pin::pin!(tapline_tokio::stop_signal()?);
-    let subscriptions = Arc::<Subscriptions>::default();
-    let config = config(preferences, servers)?.with_token(token).with_push(subscriptions.clone());
-    let relay = tokio::select! {
-        relay = Relay::bind(config) => relay.map_err(Error::Relay)?,
+    let bind = local_relay::bind(config(preferences, servers)?, preferences, Some(token));
+    let (mut relay, endpoint) = tokio::select! {
+        bound = bind => bound?,
         () = &mut stop => return Ok(()),
     };
     let fleet = relay.fleet().ok_or_else(|| io::Error::other("the relay has joined no fleet"))?;
-    let push = Push::shared(preferences, token, Arc::new(FleetStore(fleet.clone())));
-    subscriptions.push.set(push.clone()).ok();
-    let endpoint = Endpoint::new(&relay.url())?.with_token(token);
+    let push = Push::shared(preferences, token, Arc::new(fleet.clone()));
+    relay.set_push(Arc::new(Subscriptions { push: push.clone(), alerts: None }));
     let public_url = relay.public_url().map(str::to_owned);
-    local_relay::warn_of_plain_http(&relay, preferences);
 
     let alerts = {
         let (preferences, endpoint) = (preferences.clone(), endpoint.clone());
-        move || Alerts::prepare(&preferences, push.clone(), &endpoint, public_url.clone())
+        move || Alerts::new(&preferences, Some(&push), &endpoint, public_url.clone())
     };
     // A mistake in their settings shows now, and not when this relay comes to lead.
     spawn_blocking(alerts.clone()).await.map_err(io::Error::other)??;
@@ -75,8 +70,7 @@ fn config(preferences: &Preferences, servers: String) -> Result<Config, Error> {
 /// So that commands on this machine find the relay, and ask it of devices. A container may have no
 /// state folder, and needs none.
 fn record(relay: &Relay, endpoint: &Endpoint) -> Option<impl Sized + use<>> {
-    let (home, mut address) = (Home::from_env().ok()?, relay.local_addr());
-    address.set_ip(endpoint.host().parse().unwrap_or(address.ip()));
+    let (home, address) = (Home::from_env().ok()?, relay.address_on_host());
     let records = home.record_fleet(address).and_then(|it| Ok((home.record_relay(address)?, it)));
     records.inspect_err(|error| tracing::warn!("{error}; commands need --relay {endpoint}")).ok()
 }
@@ -89,11 +83,12 @@ async fn send_alerts(
     let (mut on_duty, mut is_failing) = (None::<Arc<Alerts>>, false);
     loop {
         let (alerts, prepare) = (on_duty.take(), prepare.clone());
-        if fleet.is_leader() {
+        if fleet.is_on_duty() {
             let turn = spawn_blocking(move || {
                 let alerts = alerts.map_or_else(|| prepare().map(Arc::new), Ok)?;
                 // A browser may have subscribed at another relay.
-                alerts.wake_if_routed().map(|()| alerts)
+                alerts.wake()?;
+                Ok::<_, tapline_alerts::Error>(alerts)
             });
             let turn = turn.await.unwrap_or_else(|error| Err(io::Error::other(error).into()));
             if let (Err(error), false) = (&turn, is_failing) {
@@ -102,35 +97,5 @@ async fn send_alerts(
             (is_failing, on_duty) = (turn.is_err(), turn.ok());
         }
         tokio::time::sleep(LOOK_AT_DUTY).await;
-    }
-}
-
-impl SharedStore for FleetStore {
-    fn is_on_duty(&self) -> bool {
-        self.0.is_leader()
-    }
-
-    fn has_device(&self, id: &str) -> bool {
-        self.0.has_device(id)
-    }
-
-    fn devices(&self) -> Vec<tapline_journal::Device> {
-        self.0.devices()
-    }
-
-    fn names(&self) -> Vec<String> {
-        self.0.names()
-    }
-
-    fn read(&self, name: &str) -> Option<Vec<u8>> {
-        self.0.read(name)
-    }
-
-    fn write(&self, name: &str, value: Option<&[u8]>) -> io::Result<()> {
-        self.0.write(name, value)
-    }
-
-    fn create(&self, name: &str, value: &[u8]) -> io::Result<()> {
-        self.0.create(name, value)
     }
 }

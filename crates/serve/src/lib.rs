@@ -46,9 +46,9 @@ pub fn relay(preferences: &Preferences, on_ready: impl FnOnce(&str)) -> Result<(
     }
     block_on(async {
         let stop = stop_signal()?;
-        let relay = LocalRelay::bind(preferences, token.as_deref(), true).await?;
-        on_ready(&relay.sign_in_link().await);
-        relay.serve(stop).await;
+        let local = LocalRelay::bind(preferences, token.as_deref(), true).await?;
+        on_ready(&local.relay.sign_in_link().await);
+        local.serve(stop).await;
         Ok(())
     })
 }

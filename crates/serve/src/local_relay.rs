@@ -1,6 +1,5 @@
 //! A relay that belongs to the state folder: it has its token and history, and is recorded in it.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +12,10 @@ use crate::Error;
 use crate::alerts::Subscriptions;
 
 pub(crate) struct LocalRelay {
-    relay: Relay,
+    pub(crate) relay: Relay,
     pub(crate) endpoint: Endpoint,
     record: Option<RelayRecord>,
-    /// Its alerts run until this is dropped.
-    subscriptions: Arc<Subscriptions>,
+    alerts: Option<Arc<Alerts>>,
 }
 
 impl LocalRelay {
@@ -26,32 +24,26 @@ impl LocalRelay {
         token: Option<&str>,
         has_history: bool,
     ) -> Result<Self, Error> {
-        let (address, home) = (preferences.listen_address(), Home::from_env().ok());
-        let config = token.into_iter().fold(base_config(preferences)?, Config::with_token);
+        let home = Home::from_env().ok();
         let history = home.clone().filter(|_| has_history);
-        let config = history.into_iter().fold(config, Config::with_history);
+        let config = history.into_iter().fold(base_config(preferences)?, Config::with_history);
         let config = home.clone().into_iter().fold(config, Config::with_devices);
+        let (mut relay, endpoint) = bind(config, preferences, token).await?;
+        let (address, public_url) =
+            (relay.address_on_host(), relay.public_url().map(str::to_owned));
+
         let alerted = token.filter(|_| has_history && home.is_some());
         let push = alerted.map(|token| Push::new(preferences, token)).transpose()?;
-        let subscriptions = Arc::<Subscriptions>::default();
-        let config = if push.is_some() { config.with_push(subscriptions.clone()) } else { config };
-        let relay = Relay::bind(config).await.map_err(Error::Relay)?;
-        let public_url = relay.public_url().map(str::to_owned);
-        warn_of_plain_http(&relay, preferences);
-
-        let endpoint = token.into_iter().fold(Endpoint::new(&relay.url())?, Endpoint::with_token);
-        if let Some(push) = push {
-            subscriptions.push.set(push.clone()).ok();
-            subscriptions
-                .alerts
-                .set(Alerts::start(preferences, push, &endpoint, public_url.clone())?)
-                .ok();
-        } else if !has_history && home.is_some() {
-            subscriptions.alerts.set(Alerts::of_recording(preferences, &endpoint)?).ok();
+        let mut alerts = None;
+        if push.is_some() || (!has_history && home.is_some()) {
+            let new = Alerts::new(preferences, push.as_ref(), &endpoint, public_url.clone())?;
+            alerts.insert(Arc::new(new)).wake()?;
         }
-        let reached_at = endpoint.host().parse().unwrap_or(address.ip());
+        if let Some(push) = push {
+            relay.set_push(Arc::new(Subscriptions { push, alerts: alerts.clone() }));
+        }
+
         let record = home.and_then(|home| {
-            let address = SocketAddr::new(reached_at, endpoint.port());
             let record = home.record_relay(address).and_then(|record| {
                 home.set_public_url(address, public_url.as_deref()).map(|()| record)
             });
@@ -61,15 +53,11 @@ impl LocalRelay {
                 })
                 .ok()
         });
-        Ok(Self { relay, endpoint, record, subscriptions })
-    }
-
-    pub(crate) async fn sign_in_link(&self) -> String {
-        self.relay.sign_in_link().await
+        Ok(Self { relay, endpoint, record, alerts })
     }
 
     pub(crate) async fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { relay, record, subscriptions: _alerts, .. } = self;
+        let Self { relay, record, alerts: _alerts, .. } = self;
         if let Some(url) = relay.public_url() {
             tracing::info!("other devices reach the relay at {url}; `tapline pair` signs one in");
         }
@@ -91,13 +79,23 @@ pub(crate) fn base_config(preferences: &Preferences) -> Result<Config, Error> {
     with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)
 }
 
-pub(crate) fn warn_of_plain_http(relay: &Relay, preferences: &Preferences) {
+/// The relay, and how this host's programs reach it.
+pub(crate) async fn bind(
+    config: Config,
+    preferences: &Preferences,
+    token: Option<&str>,
+) -> Result<(Relay, Endpoint), Error> {
+    let relay = Relay::bind(token.into_iter().fold(config, Config::with_token))
+        .await
+        .map_err(Error::Relay)?;
     let address = relay.local_addr();
     if !address.ip().is_loopback() && !preferences.has_tls() {
         tracing::warn!(
             "the relay speaks plain HTTP on {address}; reach it only through TLS or a VPN"
         );
     }
+    let endpoint = token.into_iter().fold(Endpoint::new(&relay.url())?, Endpoint::with_token);
+    Ok((relay, endpoint))
 }
 
 /// Adds how other devices reach the relay. A flag for one kind of certificate hides the file's other.

@@ -1,14 +1,13 @@
 //! Plays a recording into a relay, at about the pace at which it was recorded.
 
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde_json::json;
-use tapline_client::Socket;
 use tapline_core::aep::Event;
 use tapline_core::{Config, Record, Replay};
-use tapline_host::Endpoint;
+use tapline_relay::Inlet;
 
 use crate::Error;
 
@@ -32,24 +31,22 @@ impl Playback {
     }
 
     /// Stays connected afterwards as a read-only emitter, so that a command is refused as such.
-    pub(crate) fn play(self, relay: Endpoint) -> Result<(), Error> {
-        let hello = json!({
-            "role": "emitter",
-            "identity": { "agent": self.agent, "instance": "replay" },
-            "capabilities": { "control": { "accepts": [] } },
-        });
-        let mut socket = Socket::open_with(relay, &hello)?;
+    pub(crate) async fn play(self, relay: Inlet) {
+        let Some(emitter) = relay.connect(self.agent, "replay", json!({ "accepts": [] })) else {
+            return;
+        };
         let mut last: Option<Timestamp> = None;
         for record in &self.records {
             let time = Event::parse(record.json()).ok().and_then(|it| it.time().parse().ok());
             let pause = time.zip(last).map(|(time, last)| Timestamp::duration_since(time, last));
             last = time;
-            let due = Instant::now() + pause.unwrap_or_default().unsigned_abs().min(LONGEST_PAUSE);
-            while socket.receive(due)?.is_some() {}
-            socket.send(&record.json())?;
+            match pause.unwrap_or_default().unsigned_abs().min(LONGEST_PAUSE) {
+                Duration::ZERO => tokio::task::yield_now().await,
+                pause => tokio::time::sleep(pause).await,
+            }
+            emitter.send(record.json());
         }
         tracing::info!("played {} events; the relay stays up until Ctrl-C", self.records.len());
-        while socket.receive(Instant::now() + Duration::from_secs(60)).is_ok() {}
-        Ok(())
+        while emitter.commands().await.is_some() {}
     }
 }

@@ -3,7 +3,6 @@
 //! The link to the hub stays the machine's only one, and so loses nothing while the hub is away.
 
 use serde_json::{Value, json};
-use tapline_core::aep::VERSION;
 use tapline_core::command::{CommandKind, SET_AWAY};
 use tapline_core::{ACK_WINDOW, Profile};
 use tapline_host::{HandleError, Settings};
@@ -19,12 +18,9 @@ pub(crate) fn mirror(adapter: &mut Adapter, settings: &Settings, inlet: &Inlet) 
     let is_hooked = Profile::HOOKED.contains(&profile);
     let accepts = CommandKind::ALL.iter().map(|kind| kind.name);
     let accepts: Vec<_> = accepts.filter(|name| is_hooked || *name != SET_AWAY.name).collect();
-    let hello = json!({
-        "type": "hello", "versions": [VERSION], "role": "emitter",
-        "identity": { "agent": profile.name, "instance": format!("{host}/{}", profile.name) },
-        "capabilities": { "control": { "accepts": accepts, "ack_window_ms": ACK_WINDOW.as_millis() } },
-    });
-    let (Some(emitter), handle) = (inlet.connect(&hello), adapter.handle()) else { return };
+    let control = json!({ "accepts": accepts, "ack_window_ms": ACK_WINDOW.as_millis() });
+    let emitter = inlet.connect(profile.name, &format!("{host}/{}", profile.name), control);
+    let (Some(emitter), handle) = (emitter, adapter.handle()) else { return };
     let past =
         settings.home.iter().flat_map(|home| home.past_sessions(RECALLED_SESSIONS, None, None));
     let past = past.flat_map(|page| page.items).flat_map(|session| session.events);

@@ -1,6 +1,5 @@
 //! The relay, its inbox page, a machine for each agent and the alerts, in one process.
 
-use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -53,27 +52,19 @@ pub fn up(
 
     block_on(async {
         let stop = stop_signal()?.shared();
-        let relay = LocalRelay::bind(preferences, Some(&token), playback.is_none()).await?;
-        let endpoint = relay.endpoint.clone();
-        let machines = open(machines, &endpoint, None, stop.clone())?;
-        on_ready(&relay.sign_in_link().await);
+        let local = LocalRelay::bind(preferences, Some(&token), playback.is_none()).await?;
+        let machines = open(machines, &local.endpoint, None, stop.clone())?;
+        on_ready(&local.relay.sign_in_link().await);
 
-        let emitters = async {
-            if let Some(playback) = playback {
-                tokio::select! {
-                    played = tokio::task::spawn_blocking(move || playback.play(endpoint)) => {
-                        played.map_err(io::Error::other)??;
-                    }
-                    () = stop.clone() => {}
-                }
-            }
-            machines.await?;
-            Ok(())
-        };
-        // The relay outlives the emitters, so that their last events reach its subscribers.
+        if let Some(playback) = playback {
+            tokio::spawn(playback.play(local.relay.inlet()));
+            local.serve(stop).await;
+            return Ok(());
+        }
+        // The relay outlives the machines, so that their last events reach its subscribers.
         let mut outcome = Ok(());
-        relay.serve(async { outcome = emitters.await }).await;
-        outcome
+        local.serve(async { outcome = machines.await }).await;
+        Ok(outcome?)
     })
 }
 

@@ -61,7 +61,7 @@ impl Ntfy {
         public_url: Option<String>,
     ) -> Result<Option<Self>, Error> {
         let ntfy = preferences.alerts.ntfy.clone();
-        let mistake = |fault| Err(tapline_host::Error::setting("[alerts.ntfy]", fault).into());
+        let mistake = |fault| Err(Error::setting("[alerts.ntfy]", fault));
         let (answers, token) = (ntfy.answer, ntfy.token);
         let Some(topic) = ntfy.topic else {
             return if answers { mistake("answer = true needs a topic") } else { Ok(None) };

@@ -1,11 +1,12 @@
 //! Web Push to one browser: encrypted by RFC 8291, and signed by RFC 8292.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use hashlink::LruCache;
 use http::{HeaderValue, Uri};
 use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
@@ -13,21 +14,20 @@ use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as P256, EcdsaKeyPair, KeyPair};
 use serde_json::{Value, json};
 use tapline_common::lock;
+use tapline_journal::Error;
 
 use super::{Fault, Route};
+use crate::Push;
 use crate::alert::Alert;
 use crate::http::{PATIENCE, origin, send};
 use crate::store::Store;
 use crate::subscriptions::Subscription;
-use crate::{Error, Push};
 
 const KEY_NAME: &str = "push.key";
 /// How long a service keeps a push for a device that is off, and how long its signature holds.
 const LIFE: Duration = Duration::from_secs(12 * 3600);
 /// Apple asks that a signature be made at most once an hour.
 const REUSE_SECONDS: i64 = 6 * 3600;
-/// Of services. Past this, all are forgotten.
-const MAX_SIGNATURES: usize = 128;
 /// What fits in a push beside the longest alert.
 const MAX_ENDED: usize = 20;
 /// Safari and Firefox end a subscription whose pushes show nothing, as a withdrawal does.
@@ -41,8 +41,7 @@ pub(crate) struct Browser {
 }
 
 /// Each service's latest `Authorization`, and when it was made.
-#[derive(Default)]
-pub(crate) struct Signatures(Mutex<HashMap<String, (Timestamp, String)>>);
+pub(crate) type Signatures = Mutex<LruCache<String, (Timestamp, String)>>;
 
 /// The store's VAPID key.
 pub(crate) struct Signer {
@@ -114,17 +113,19 @@ impl Browser {
 
 impl Signer {
     pub(crate) fn open(store: &Store) -> Result<Self, Error> {
-        let pkcs8 = store.key(KEY_NAME, || {
+        let make = || {
             let made = EcdsaKeyPair::generate_pkcs8(&P256, &SystemRandom::new());
             Ok(made.map_err(|_| io::Error::other("no random bytes"))?.as_ref().to_vec())
-        })?;
-        let pair = EcdsaKeyPair::from_pkcs8(&P256, &pkcs8, &SystemRandom::new());
-        let public_key = BASE64.encode(pair.map_err(|_| store.damaged(KEY_NAME))?.public_key());
-        Ok(Self { key: EncodingKey::from_ec_der(&pkcs8), public_key })
+        };
+        store.key(KEY_NAME, make, |pkcs8| {
+            let pair = EcdsaKeyPair::from_pkcs8(&P256, pkcs8, &SystemRandom::new()).ok()?;
+            let public_key = BASE64.encode(pair.public_key());
+            Some(Self { key: EncodingKey::from_ec_der(pkcs8), public_key })
+        })
     }
 
     fn authorization(&self, push: &Push, endpoint: &Uri, now: Timestamp) -> Result<String, Fault> {
-        let (mut signatures, service) = (lock(&push.signatures.0), origin(endpoint));
+        let (mut signatures, service) = (lock(&push.signatures), origin(endpoint));
         if let Some((made, header)) = signatures.get(&service)
             && (0..REUSE_SECONDS).contains(&now.duration_since(*made).as_secs())
             && header.ends_with(&self.public_key)
@@ -135,9 +136,6 @@ impl Signer {
         let claims = json!({ "aud": service, "exp": expiry, "sub": push.contact });
         let token = jsonwebtoken::encode(&Header::new(Algorithm::ES256), &claims, &self.key);
         let header = format!("vapid t={}, k={}", token.map_err(refused)?, self.public_key);
-        if signatures.len() >= MAX_SIGNATURES {
-            signatures.clear();
-        }
         signatures.insert(service, (now, header.clone()));
         Ok(header)
     }

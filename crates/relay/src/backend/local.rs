@@ -13,8 +13,8 @@ use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::{
-    Attendant, Backend, History, Issued, Listing, Paging, Pairing, REVIEW_INTERVAL, Registry, Row,
-    Terms, device_refusal, representatives, system_millis,
+    Attendant, Backend, History, Issued, Paging, Pairing, REVIEW_INTERVAL, Registry, Terms,
+    device_refusal, representatives, system_millis,
 };
 use crate::archive::Archive;
 use crate::caller::Caller;
@@ -171,14 +171,8 @@ impl History for Local {
         &self,
         Paging { limit, before }: Paging,
         since: Option<SystemTime>,
-    ) -> Result<Listing<Row>, Refusal> {
-        let read = move |home: &Home| home.past_sessions(limit, before.as_deref(), since);
-        let Page { items, next, .. } = self.read(read).await?;
-        let rows = items.into_iter().map(|it| {
-            let PastSession { source, session, updated, events, .. } = it;
-            Row { source, session, updated, events }
-        });
-        Ok(Listing { items: rows.collect(), next })
+    ) -> Result<Page<PastSession>, Refusal> {
+        self.read(move |home| home.past_sessions(limit, before.as_deref(), since)).await
     }
 
     async fn past_events(
@@ -186,13 +180,12 @@ impl History for Local {
         session: &str,
         source: Option<&str>,
         Paging { limit, before }: Paging,
-    ) -> Result<Listing<Event>, Refusal> {
+    ) -> Result<Page<Event>, Refusal> {
         let (session, source) = (session.to_owned(), source.map(str::to_owned));
-        let read = move |home: &Home| {
+        self.read(move |home| {
             home.past_events(&session, source.as_deref(), limit, before.as_deref())
-        };
-        let Page { items, next, .. } = self.read(read).await?;
-        Ok(Listing { items, next })
+        })
+        .await
     }
 
     async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal> {

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::Value;
 use tapline_core::aep::Event;
-use tapline_journal::{Device, Grant, Hit, Role, Search};
+use tapline_journal::{Device, Grant, Hit, Page, PastSession, Role, Search};
 use tokio::sync::watch;
 
 pub(crate) use self::local::Local;
@@ -93,7 +93,7 @@ pub(crate) trait History {
         &self,
         paging: Paging,
         since: Option<SystemTime>,
-    ) -> Result<Listing<Row>, Refusal>;
+    ) -> Result<Page<PastSession>, Refusal>;
 
     /// The latest, oldest first.
     async fn past_events(
@@ -101,7 +101,7 @@ pub(crate) trait History {
         session: &str,
         source: Option<&str>,
         paging: Paging,
-    ) -> Result<Listing<Event>, Refusal>;
+    ) -> Result<Page<Event>, Refusal>;
 
     /// The hits, and whether there are more.
     async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal>;
@@ -133,20 +133,6 @@ pub(crate) struct Pairing {
 pub(crate) struct Paging {
     pub(crate) limit: usize,
     pub(crate) before: Option<String>,
-}
-
-/// A page of history, and the `before` of the next.
-pub(crate) struct Listing<Item> {
-    pub(crate) items: Vec<Item>,
-    pub(crate) next: Option<String>,
-}
-
-/// A session in the list of earlier ones.
-pub(crate) struct Row {
-    pub(crate) source: String,
-    pub(crate) session: String,
-    pub(crate) updated: String,
-    pub(crate) events: Vec<Event>,
 }
 
 fn device_refusal(error: tapline_journal::Error) -> Refusal {

@@ -19,9 +19,10 @@ mod store;
 mod subscription;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 use tapline_core::command::{ways_to_emitter, without_images};
@@ -48,7 +49,7 @@ use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::{Config, Refusal, downlevel};
+use crate::{Refusal, downlevel};
 
 /// The other limits that say so grow with each multiple of this.
 pub(crate) const USUAL_PEERS: usize = 256;
@@ -79,8 +80,7 @@ pub(crate) struct Hub {
 }
 
 /// The hub, as the tasks of a relay share it.
-#[derive(Clone)]
-pub(crate) struct SharedHub(Arc<Mutex<Hub>>);
+pub(crate) type SharedHub = Arc<Mutex<Hub>>;
 
 /// One SSE or WebSocket connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +101,7 @@ impl Hub {
         Self::for_peers(USUAL_PEERS, depth, is_authenticated)
     }
 
-    fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
+    pub(crate) fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
         let scale = max_peers.div_ceil(USUAL_PEERS).max(1);
         Self {
             store: Store::new(depth, scale),
@@ -338,18 +338,6 @@ impl Hub {
 impl Peer {
     fn emits(&self) -> bool {
         self.greeting.as_ref().is_some_and(|greeting| greeting.emits)
-    }
-}
-
-impl SharedHub {
-    pub(crate) fn new(config: &Config) -> Self {
-        let depth = config.buffer.unwrap_or(Config::DEFAULT_BUFFER);
-        let hub = Hub::for_peers(config.connections(), depth, config.token.is_some());
-        Self(Arc::new(Mutex::new(hub)))
-    }
-
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Hub> {
-        tapline_common::lock(&self.0)
     }
 }
 

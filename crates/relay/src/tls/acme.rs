@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::StreamExt;
 use futures_util::future::{BoxFuture, FutureExt};
+use parking_lot::RwLock;
 use rustls_acme::acme::LETS_ENCRYPT_PRODUCTION_DIRECTORY;
 use rustls_acme::caches::DirCache;
 use rustls_acme::{AcmeConfig, AcmeState, EventError, EventOk, OrderError};
@@ -75,7 +76,7 @@ impl Acme {
         loop {
             let event = timeout(LOOK_AT_CLOCK, state.next()).await;
             // A new state takes over only now, when it has loaded the certificate.
-            *resolver.0.write().unwrap_or_else(PoisonError::into_inner) = state.resolver();
+            *resolver.0.write() = state.resolver();
             let lag = started.0.elapsed().unwrap_or_default().saturating_sub(started.1.elapsed());
             if let Ok(Some(event)) = event {
                 is_stored = match event {
@@ -135,7 +136,7 @@ struct Resolver(RwLock<Arc<dyn ResolvesServerCert>>);
 
 impl ResolvesServerCert for Resolver {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).resolve(hello)
+        self.0.read().resolve(hello)
     }
 }
 

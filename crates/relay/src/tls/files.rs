@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
@@ -15,9 +16,11 @@ const MAX_FILE_BYTES: u64 = 256 * 1024;
 /// The chain's and the key's text, or why they cannot be read.
 type Texts = Result<[Vec<u8>; 2], String>;
 
+#[derive(derive_more::Debug)]
 pub(super) struct Files {
     paths: [PathBuf; 2],
     /// What the files last held, and the last pair that could be used.
+    #[debug(skip)]
     current: Mutex<(Texts, Arc<CertifiedKey>)>,
 }
 
@@ -39,7 +42,7 @@ impl Files {
 
     /// A renewal writes one file and then the other, so a pair that does not fit changes nothing.
     pub(super) fn refresh(&self) -> Arc<CertifiedKey> {
-        let (seen, pair) = &mut *tapline_common::lock(&self.current);
+        let (seen, pair) = &mut *self.current.lock();
         let texts = read(&self.paths);
         if texts != *seen {
             match parse(&self.paths, &texts) {
@@ -58,12 +61,6 @@ impl Files {
 impl ResolvesServerCert for Files {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.refresh())
-    }
-}
-
-impl std::fmt::Debug for Files {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.paths.fmt(formatter)
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) struct Tls {
     /// A host name that the certificate is for.
     pub(crate) name: Option<String>,
     /// Keeps the certificate fresh, and never ends. The lock only makes a relay `Sync`.
-    pub(crate) upkeep: std::sync::Mutex<BoxFuture<'static, ()>>,
+    pub(crate) upkeep: parking_lot::Mutex<BoxFuture<'static, ()>>,
 }
 
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}

@@ -8,7 +8,6 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tapline_journal::Device;
@@ -54,7 +53,7 @@ pub(super) async fn pair(
 
 pub(super) async fn list(client: Client) -> Reply<Json<Value>> {
     let devices = manager_of(&client)?.list().await?;
-    Ok(Json(json!({ "devices": devices.iter().map(entry).collect::<Vec<_>>() })))
+    Ok(Json(json!({ "devices": devices.iter().map(Device::entry).collect::<Vec<_>>() })))
 }
 
 pub(super) async fn add(client: Client, body: Body) -> Reply<Json<Value>> {
@@ -67,7 +66,7 @@ pub(super) async fn add(client: Client, body: Body) -> Reply<Json<Value>> {
 pub(super) async fn revoke(client: Client, Path(name): Path<String>) -> Reply<Json<Value>> {
     let device = manager_of(&client)?.revoke(name).await?;
     tracing::info!("{} is revoked", device.name);
-    Ok(Json(entry(&device)))
+    Ok(Json(device.entry()))
 }
 
 pub(super) async fn offer(client: Client, body: Body) -> Reply<Json<Value>> {
@@ -101,12 +100,4 @@ fn with_token(device: Device, token: String) -> Json<Value> {
     let mut reply = Caller::Device(device.into()).describe().unwrap_or_default();
     reply["token"] = token.into();
     Json(reply)
-}
-
-fn entry(device: &Device) -> Value {
-    let used = device.last_used.and_then(|time| Timestamp::try_from(time).ok());
-    let used = used.map(|time| format!("{time:.0}"));
-    let mut entry = json!(device);
-    (entry["source"], entry["last_used"]) = (device.source().into(), used.into());
-    entry
 }

@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::Rejection;
@@ -38,7 +38,7 @@ impl Failures {
     }
 
     fn is_within_limit(&self, address: IpAddr, now: Instant) -> bool {
-        let (started, counts) = &mut *tapline_common::lock(&self.0);
+        let (started, counts) = &mut *self.0.lock();
         if now.duration_since(*started) >= WINDOW {
             (*started, *counts) = (now, HashMap::new());
         }

@@ -13,11 +13,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use tapline_core::aep::{Capture, Event};
-use tapline_journal::Search;
+use tapline_journal::{Page, Search};
 
 use super::access::takes_gzip;
 use super::{Client, Reply};
-use crate::backend::{Listing, Paging};
+use crate::backend::Paging;
 use crate::{Refusal, downlevel};
 
 /// A larger `limit` is taken for this.
@@ -39,7 +39,7 @@ pub(super) async fn sessions(client: Client, uri: Uri, headers: HeaderMap) -> Re
     let (Parameters { limit, before, since, .. }, ceiling) = parameters(&uri)?;
     let since = since.as_deref().map(time).transpose()?;
     let paging = Paging { limit: limit.unwrap_or(50), before };
-    let Listing { items, next } = client.past_sessions(paging, since).await?;
+    let Page { items, next } = client.past_sessions(paging, since).await?;
     respond(&headers, move || {
         let rows = items.iter().map(|row| {
             let [source, session, updated] =
@@ -59,7 +59,7 @@ pub(super) async fn events(client: Client, uri: Uri, headers: HeaderMap) -> Repl
     let (Parameters { limit, before, session, source, .. }, ceiling) = parameters(&uri)?;
     let session = session.ok_or_else(|| invalid("session is required"))?;
     let paging = Paging { limit: limit.unwrap_or(500), before };
-    let Listing { items, next } = client.past_events(&session, source.as_deref(), paging).await?;
+    let Page { items, next } = client.past_events(&session, source.as_deref(), paging).await?;
     let body =
         move || format!(r#"{{"events":[{}],"next":{}}}"#, lowered(&items, ceiling), json!(next));
     respond(&headers, body).await

@@ -14,8 +14,8 @@ mod socket;
 mod stream;
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
@@ -27,6 +27,7 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Extension, Json, Router};
+use parking_lot::MutexGuard;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tapline_core::aep::VERSION;
@@ -36,7 +37,7 @@ use tokio::time::{Instant, timeout};
 use crate::backend::{Backend, UNAVAILABLE};
 use crate::caller::Caller;
 use crate::hub::{Hub, Outgoing, PeerId, SharedHub};
-use crate::{Config, Refusal};
+use crate::{Config, PushRegistry, Refusal};
 
 /// How long a client may stay silent, or leave what it was sent unread.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
@@ -51,6 +52,7 @@ pub(crate) const EVENTS_PER_TURN: usize = 32;
 struct Shared {
     hub: SharedHub,
     backend: Arc<dyn Backend>,
+    push: Option<Arc<dyn PushRegistry>>,
     config: Config,
     failures: failures::Failures,
     started: Instant,
@@ -91,10 +93,11 @@ pub(crate) fn router(
     config: Config,
     hub: SharedHub,
     backend: Arc<dyn Backend>,
+    push: Option<Arc<dyn PushRegistry>>,
     stop_notice: watch::Receiver<()>,
 ) -> Router {
     let (failures, started) = (failures::Failures::new(), Instant::now());
-    let shared = Arc::new(Shared { hub, backend, config, failures, started, stop_notice });
+    let shared = Arc::new(Shared { hub, backend, push, config, failures, started, stop_notice });
     Router::new()
         .route("/stream", get(stream::get))
         .route("/history/sessions", get(history::sessions))

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use tapline_core::aep::Event;
-use tapline_journal::{Grant, Hit, Search};
+use tapline_journal::{Grant, Hit, Page, PastSession, Search};
 
 use super::Client;
 use crate::Refusal;
-use crate::backend::{Listing, Paging, Row};
+use crate::backend::Paging;
 
 /// Of the store's pages, for one answer. Past this, a list ends short and a session is out of reach.
 const MAX_PAGES: usize = 64;
@@ -21,12 +21,13 @@ impl Client {
         &self,
         paging: Paging,
         since: Option<SystemTime>,
-    ) -> Result<Listing<Row>, Refusal> {
+    ) -> Result<Page<PastSession>, Refusal> {
         let store = &self.shared.backend;
         let Some(device) = self.caller.narrow() else {
             return store.past_sessions(paging, since).await;
         };
-        let is_covered = |row: &Row| device.covers(&row.source, project_of(&row.events).as_deref());
+        let is_covered =
+            |row: &PastSession| device.covers(&row.source, project_of(&row.events).as_deref());
         let (mut items, mut next) = (Vec::new(), paging.before);
         for _ in 0..MAX_PAGES {
             let rest = Paging { limit: paging.limit.saturating_sub(items.len()), before: next };
@@ -37,7 +38,7 @@ impl Client {
                 break;
             }
         }
-        Ok(Listing { items, next })
+        Ok(Page { items, next })
     }
 
     /// A session that is out of reach reads as one that does not exist.
@@ -46,7 +47,7 @@ impl Client {
         session: &str,
         source: Option<&str>,
         paging: Paging,
-    ) -> Result<Listing<Event>, Refusal> {
+    ) -> Result<Page<Event>, Refusal> {
         let page = self.shared.backend.past_events(session, source, paging).await?;
         let placed = page.items.iter().filter(|event| event.position().is_some());
         let mut sources: BTreeSet<_> = placed.map(Event::source).map(Some).collect();
@@ -56,7 +57,7 @@ impl Client {
         }
         for source in sources {
             if !self.reaches_past(session, source).await? {
-                return Ok(Listing { items: Vec::new(), next: None });
+                return Ok(Page { items: Vec::new(), next: None });
             }
         }
         Ok(page)

@@ -27,7 +27,7 @@ pub trait PushRegistry: Send + Sync {
 pub(super) async fn handle(client: Client, method: Method, body: Body) -> Reply<Json<Value>> {
     let absent = || Rejection::new(StatusCode::NOT_FOUND, "no-push", "this relay sends no pushes");
     let Client { shared, caller } = client;
-    let registry = shared.config.push.clone().ok_or_else(absent)?;
+    let registry = shared.push.clone().ok_or_else(absent)?;
     let json = read_json::<Value>(body, MAX_BODY_BYTES).await;
     let json = json.filter(|json| json["endpoint"].is_string()).ok_or_else(|| {
         let fault = "expected a PushSubscription as JSON, of at most 8 KiB";

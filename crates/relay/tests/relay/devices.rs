@@ -1,11 +1,7 @@
 //! Named tokens: pairing, revocation, whose a session is, and machines that come and go.
 
-use std::io;
-use std::sync::Arc;
-
 use serde_json::{Value, json};
-use tapline_journal::{Device, Home, Journal, Role};
-use tapline_relay::PushRegistry;
+use tapline_journal::{Home, Journal, Role};
 use tempfile::TempDir;
 
 use crate::support::{
@@ -24,23 +20,6 @@ pub(crate) struct Member {
     pub(crate) name: String,
     pub(crate) source: String,
     pub(crate) token: Option<String>,
-}
-
-/// Takes everything, so that only the relay refuses.
-struct AnyPush;
-
-impl PushRegistry for AnyPush {
-    fn key(&self) -> io::Result<String> {
-        Ok(String::new())
-    }
-
-    fn subscribe(&self, _: Option<&Device>, _: &Value) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn unsubscribe(&self, _: Option<&Device>, _: &str) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Member {
@@ -73,7 +52,7 @@ impl Hub {
 
     pub(crate) fn serve(home: &Home, earlier: Option<&Running>) -> Running {
         let config = loopback().with_public_url("https://hub.example/inbox/");
-        let config = config.with_push(Arc::new(AnyPush)).with_rules(|| Ok(None));
+        let config = config.with_rules(|| Ok(None));
         Running::after(earlier, config.with_history(home.clone()).with_devices(home.clone()))
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tapline_core::aep::MAX_EVENT_BYTES;
+use tapline_journal::SharedStore;
 use tapline_relay::{Error, Nats, Relay};
 
 use crate::nats::Server;
@@ -222,17 +223,17 @@ fn sessions_are_listed_latest_first_a_page_at_a_time() {
 fn one_relay_leads_and_leaves_its_values_to_the_next() {
     let (first, second, _server) = pair_of_relays("");
     let [leader, other] = [&first, &second].map(|relay| relay.fleet.clone().unwrap());
-    assert!(leader.is_leader() && !other.is_leader());
+    assert!(leader.is_on_duty() && !other.is_on_duty());
     leader.create("push.key", b"first").unwrap();
     other.create("push.key", b"second").unwrap();
     leader.write("push/a.json", Some(b"{}")).unwrap();
     other.write("push/a.json", None).unwrap();
     assert!(other.write("a.>", Some(b"")).is_err());
     drop(first);
-    eventually(|| other.is_leader().then_some(()));
-    assert!(!leader.is_leader());
+    eventually(|| other.is_on_duty().then_some(()));
+    assert!(!leader.is_on_duty());
     assert_eq!(
-        (other.names(), other.read("push.key")),
+        (other.names(""), other.read("push.key").unwrap()),
         (vec!["push.key".into()], Some(b"first".into()))
     );
 }

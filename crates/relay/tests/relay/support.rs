@@ -1,12 +1,15 @@
 //! A relay on a current-thread runtime of its own, and blocking clients for it.
 
+use std::io;
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use tapline_relay::{Config, Relay};
+use tapline_journal::Device;
+use tapline_relay::{Config, PushRegistry, Relay};
 use tokio::sync::oneshot;
 use tungstenite::client::ClientRequestBuilder;
 use tungstenite::{HandshakeError, Message, WebSocket};
@@ -30,7 +33,24 @@ pub(crate) struct Running {
     twin: Option<Box<Running>>,
     connections: AtomicUsize,
     #[cfg(feature = "nats")]
-    nats: Option<std::sync::Arc<crate::nats::Server>>,
+    nats: Option<Arc<crate::nats::Server>>,
+}
+
+/// Takes everything, so that only the relay refuses.
+struct AnyPush;
+
+impl PushRegistry for AnyPush {
+    fn key(&self) -> io::Result<String> {
+        Ok(String::new())
+    }
+
+    fn subscribe(&self, _: Option<&Device>, _: &Value) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn unsubscribe(&self, _: Option<&Device>, _: &str) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub(crate) fn is_fleet() -> bool {
@@ -81,7 +101,8 @@ impl Running {
 
     pub(crate) fn with(config: Config) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let relay = runtime.block_on(Relay::bind(config)).unwrap();
+        let mut relay = runtime.block_on(Relay::bind(config)).unwrap();
+        relay.set_push(Arc::new(AnyPush));
         let address = relay.local_addr();
         #[cfg(feature = "nats")]
         let fleet = relay.fleet();

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
 use super::log::{Entry, Log};
-use super::{Guarded, RETRY, unavailable};
+use super::{RETRY, unavailable};
 use crate::Refusal;
 
 /// How long anything waits for the copy.
@@ -24,7 +24,7 @@ pub(super) struct Progress {
     /// The furthest that anything has waited for.
     wanted: AtomicU64,
     /// The description of the stream that the copy is of.
-    followed: Guarded<Option<String>>,
+    followed: parking_lot::Mutex<Option<String>>,
     replaced: Notify,
     /// When the stream was last asked for its end, and the answer. One serves all who waited.
     end: Mutex<Option<(Instant, Result<u64, Refusal>)>>,

@@ -8,13 +8,13 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use tapline_core::aep::{Event, Position};
-use tapline_journal::{Error, Hit, Search, condense_events};
+use tapline_journal::{Error, Hit, Page, PastSession, Search, condense_events};
 
 use super::log::Entry;
 use super::view::{Session, event_in};
 use super::{Member, layout};
 use crate::Refusal;
-use crate::backend::{Backend, History, Listing, Paging, Row};
+use crate::backend::{Backend, History, Paging};
 
 /// Further requests wait their turn.
 pub(super) const READERS: usize = 4;
@@ -32,7 +32,7 @@ impl History for Member {
         &self,
         paging: Paging,
         since: Option<SystemTime>,
-    ) -> Result<Listing<Row>, Refusal> {
+    ) -> Result<Page<PastSession>, Refusal> {
         let (limit, before) = (paging.limit.max(1), read_cursor(paging.before)?);
         let _turn = self.readers.acquire().await;
         self.readiness()?;
@@ -43,7 +43,8 @@ impl History for Member {
         let mut rows = rows.buffered(SESSIONS_AT_ONCE);
 
         let (mut items, mut bytes, mut taken) = (Vec::new(), 0, 0);
-        let is_recent = |row: &Row| row.updated.parse().is_ok_and(|time: Timestamp| time >= since);
+        let is_recent =
+            |row: &PastSession| row.updated.parse().is_ok_and(|time: Timestamp| time >= since);
         while bytes < PAGE_BYTES
             && let Some(row) = rows.next().await
         {
@@ -52,7 +53,7 @@ impl History for Member {
             bytes += row.events.iter().map(|event| event.json().len()).sum::<usize>();
             items.push(row);
         }
-        Ok(Listing { items, next: (taken < places.len()).then(|| places[taken - 1].to_string()) })
+        Ok(Page { items, next: (taken < places.len()).then(|| places[taken - 1].to_string()) })
     }
 
     async fn past_events(
@@ -60,7 +61,7 @@ impl History for Member {
         session: &str,
         source: Option<&str>,
         paging: Paging,
-    ) -> Result<Listing<Event>, Refusal> {
+    ) -> Result<Page<Event>, Refusal> {
         let (limit, before) = (paging.limit.max(1), read_cursor(paging.before)?);
         let _turn = self.readers.acquire().await;
         self.readiness()?;
@@ -99,12 +100,12 @@ impl Member {
         Ok(rows)
     }
 
-    async fn row(&self, (source, session): Session) -> Result<Option<Row>, Refusal> {
+    async fn row(&self, (source, session): Session) -> Result<Option<PastSession>, Refusal> {
         let page =
             self.latest_events(&session, Some(&source), u64::MAX, usize::MAX, ROW_BYTES).await?;
         let events = condense_events(page.items);
         let updated = events.last().map(|last| last.time().to_owned());
-        Ok(updated.map(|updated| Row { source, session, updated, events }))
+        Ok(updated.map(|updated| PastSession { source, session, updated, events }))
     }
 
     /// Reads the session from its start, since only the first copy of an event is in its place.
@@ -115,7 +116,7 @@ impl Member {
         before: u64,
         limit: usize,
         most_bytes: usize,
-    ) -> Result<Listing<Event>, Refusal> {
+    ) -> Result<Page<Event>, Refusal> {
         let (hasher, mut seen) = (RandomState::new(), HashSet::new());
         let (mut page, mut bytes, mut has_earlier) = (VecDeque::new(), 0, false);
         let mut latest = Position::default();
@@ -145,7 +146,7 @@ impl Member {
         // An event whose first write failed is stored after those that followed it.
         let mut page = Vec::from(page);
         page.sort_by_key(|(_, place, _)| *place);
-        Ok(Listing { items: page.into_iter().map(|(.., event)| event).collect(), next })
+        Ok(Page { items: page.into_iter().map(|(.., event)| event).collect(), next })
     }
 }
 

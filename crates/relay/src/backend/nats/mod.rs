@@ -27,12 +27,13 @@ mod settings;
 mod view;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_nats::Client;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tapline_core::aep::Event;
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -68,10 +69,10 @@ struct Member {
     /// The writes that JetStream has yet to acknowledge.
     awaited: mpsc::Sender<Awaited>,
     failed_writes: AtomicU64,
-    unlisted: Guarded<Unlisted>,
-    directory: Guarded<Directory>,
-    devices: Guarded<Devices>,
-    health: Guarded<Health>,
+    unlisted: Mutex<Unlisted>,
+    directory: Mutex<Directory>,
+    devices: Mutex<Devices>,
+    health: Mutex<Health>,
     /// Emitters that have gone, of which the other relays are yet to be told.
     departures: mpsc::UnboundedSender<PeerId>,
     readers: Semaphore,
@@ -80,12 +81,9 @@ struct Member {
 /// Its tasks end when it is dropped.
 pub(crate) struct Membership {
     pub(crate) fleet: Fleet,
+    pub(crate) backend: Arc<dyn Backend>,
     _tasks: JoinSet<()>,
 }
-
-/// Nothing that a panic could leave half changed does harm here.
-#[derive(Default)]
-struct Guarded<T>(Mutex<T>);
 
 /// Connects, makes what is missing, and returns once the relay can serve. `None` without NATS.
 pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Membership>, String> {
@@ -106,10 +104,10 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
         hub: hub.clone(),
         awaited,
         failed_writes: AtomicU64::new(0),
-        unlisted: Guarded::default(),
-        directory: Guarded::default(),
-        devices: Guarded::default(),
-        health: Guarded::default(),
+        unlisted: Mutex::default(),
+        directory: Mutex::default(),
+        devices: Mutex::default(),
+        health: Mutex::default(),
         departures,
         readers: Semaphore::new(history::READERS),
     });
@@ -130,8 +128,8 @@ pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Memb
         }
         sleep(Duration::from_millis(20)).await;
     }
-    let fleet = Fleet { member, runtime: tokio::runtime::Handle::current() };
-    Ok(Some(Membership { fleet, _tasks: tasks }))
+    let fleet = Fleet { member: member.clone(), runtime: tokio::runtime::Handle::current() };
+    Ok(Some(Membership { fleet, backend: member, _tasks: tasks }))
 }
 
 #[async_trait]
@@ -192,12 +190,6 @@ impl Backend for Member {
 
     async fn leave(&self) {
         self.say_goodbye().await;
-    }
-}
-
-impl<T> Guarded<T> {
-    fn lock(&self) -> MutexGuard<'_, T> {
-        tapline_common::lock(&self.0)
     }
 }
 

@@ -1,6 +1,5 @@
 //! How a relay reaches NATS.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,9 +13,10 @@ use crate::tls::client_config;
 const PING_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The NATS servers of a fleet. Printing it hides their URLs, which may hold a password.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[non_exhaustive]
 pub struct Nats {
+    #[debug(skip)]
     servers: String,
     /// A `.creds` file, with a user's JWT and seed.
     pub credentials: Option<PathBuf>,
@@ -94,12 +94,6 @@ impl Nats {
             options = options.tls_client_config(tls);
         }
         Ok(options)
-    }
-}
-
-impl fmt::Debug for Nats {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Nats").field("replicas", &self.replicas).finish_non_exhaustive()
     }
 }
 
