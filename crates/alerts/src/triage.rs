@@ -10,6 +10,7 @@ use hashlink::LruCache;
 use jiff::{SignedDuration, Timestamp};
 use tapline_client::{Ending, Event, Inbox, JoinedMachine, time};
 use tapline_host::Preferences;
+use tapline_journal::Grant;
 
 use crate::alert::{Alert, id_of};
 use crate::wording;
@@ -30,6 +31,8 @@ const STALE_RECOVERY: Duration = Duration::from_secs(300);
 const MAX_RUN_ENDS: usize = crate::queue::MAX_SUMMARISED;
 /// Past this, the start and reply of the quietest session's run are forgotten.
 const MAX_RUNS: usize = 1000;
+/// Past this, the quietest session's project is forgotten, and no token narrowed to it is alerted.
+const MAX_PROJECTS: usize = 16 * 1024;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timing {
@@ -59,6 +62,8 @@ pub(crate) struct Triage {
     inbox: Inbox,
     /// Has seen no request, so its names are within the ordinary capture ceiling.
     plain: Inbox,
+    /// By session, as the relay knows it. The inbox also guesses one from a folder.
+    projects: LruCache<String, String>,
     has_news: bool,
     /// When each request that an earlier start told of first alerted, until it is heard of again.
     told: BTreeMap<String, Timestamp>,
@@ -117,6 +122,7 @@ impl Triage {
             recoveries: LruCache::new(MAX_RUNS),
             inbox: Inbox::with_short_memory(),
             plain: Inbox::with_short_memory(),
+            projects: LruCache::new(MAX_PROJECTS),
             has_news: false,
             told,
             requests: BTreeMap::new(),
@@ -132,6 +138,9 @@ impl Triage {
         let now = self.steady(now);
         self.inbox.apply(&event);
         self.has_news = true;
+        if let Some(project) = Grant::project_in(&event) {
+            self.projects.insert(session_key(&event), project);
+        }
         match event.kind() {
             "session.started" | "x.tapline.session.updated" => self.plain.apply(&event),
             "attention.resolved" | "attention.timeout" => {
@@ -195,6 +204,14 @@ impl Triage {
             self.notices.extend(alert.map(Notice::from));
         }
         self.review_machines(now);
+        for notice in &mut self.notices {
+            if let Notice::Raise(alert) = notice
+                && let (Some(source), Some(session)) = (&alert.source, &alert.session)
+            {
+                let project = self.projects.get(&id_of(&[source, session])).cloned();
+                alert.origin = Some((source.clone(), project));
+            }
+        }
         mem::take(&mut self.notices)
     }
 
@@ -286,7 +303,6 @@ impl Triage {
         let is_meant =
             ending == Ending::Cancelled && matches!(data["by"].as_str(), Some("user" | "control"));
         names.parent.is_none().then(|| Alert {
-            origin: Some((end.source().to_owned(), self.inbox.names(end).project)),
             // A limit that cancels has had its own alert.
             is_minor: is_short || is_meant || data["attended"] == true || data["limit"].is_string(),
             script_input: Some(wording::run_end_for_script(end, ending, &self.inbox.names(end))),

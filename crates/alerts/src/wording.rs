@@ -184,7 +184,6 @@ fn about(event: &Event, names: &Names, kind: Kind, state: &str, body: String) ->
     let title = format!("{state}{host}: {}", heading(names, event.agent(), session));
     Alert {
         host: names.host.clone(),
-        origin: Some((event.source().to_owned(), names.project.clone())),
         project: names.project.clone(),
         task: names.title.clone(),
         agent: Some(event.agent().to_owned()),

@@ -295,3 +295,22 @@ fn a_revoked_machines_request_is_withdrawn_and_never_recalled() {
     assert_eq!(said(&mut triage, 4), ["withdrawn"]);
     assert!(said(&mut triage, 1000).is_empty());
 }
+
+#[test]
+fn a_narrow_token_hears_of_a_project_only_where_the_relay_would_show_it() {
+    let projects = |naming: Event| {
+        let [_, request] = request();
+        let mut triage = triage(None, [naming, request, ended("run.failed", json!({}))]);
+        let project = |notice| match notice {
+            Notice::Raise(alert) => alert.origin.unwrap().1,
+            Notice::Withdraw(_) => unreachable!(),
+        };
+        triage.poll(at(0));
+        Vec::from_iter(triage.poll(at(3)).into_iter().map(project))
+    };
+    let naming = |kind, data| event(0, kind, json!({ "data": data }));
+    let guessed = naming("session.started", json!({ "cwd": "/home/ada/shop" }));
+    assert_eq!(projects(guessed), [None, None]);
+    let stated = naming("x.tapline.session.updated", json!({ "project": "shop" }));
+    assert_eq!(projects(stated), [Some("shop".to_owned()), Some("shop".to_owned())]);
+}
