@@ -253,3 +253,19 @@ async fn a_relay_that_cannot_have_its_store_says_why() {
         assert!(matches!(&error, Error::Store(words) if words.contains(cause)), "{error}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_relay_waits_for_a_server_that_starts_after_it() {
+    // It holds the port, and refuses connections.
+    let reserved = tokio::net::TcpSocket::new_v4().unwrap();
+    reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = reserved.local_addr().unwrap();
+    let nats = Nats::new(format!("nats://{address}"));
+    let mut binding = std::pin::pin!(Relay::bind(loopback().with_token(TOKEN).with_nats(nats)));
+    assert!(tokio::time::timeout(std::time::Duration::from_secs(1), &mut binding).await.is_err());
+
+    drop(reserved);
+    let _server = Server::at_port(&address.port().to_string(), "");
+    assert!(binding.await.unwrap().fleet().is_some());
+}

@@ -18,12 +18,17 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(settings: &str) -> Self {
+        Self::at_port("-1", settings)
+    }
+
+    /// The port -1 takes a free one.
+    pub(crate) fn at_port(port: &str, settings: &str) -> Self {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("nats.conf"), format!("{settings}\nping_max: 9\n"))
             .unwrap();
-        let arguments = "-js -a 127.0.0.1 -p -1 -c nats.conf -sd . --ports_file_dir .".split(' ');
+        let arguments = "-js -a 127.0.0.1 -c nats.conf -sd . --ports_file_dir .".split(' ');
         let mut command = Command::new("nats-server");
-        command.args(arguments).current_dir(folder.path()).stderr(Stdio::null());
+        command.args(arguments).args(["-p", port]).current_dir(folder.path()).stderr(Stdio::null());
         let child = command.spawn().expect("nats-server is on PATH");
         let ports = folder.path().join(format!("nats-server_{}.ports", child.id()));
         let mut server = Self { url: String::new(), child, folder };

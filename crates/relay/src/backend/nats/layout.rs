@@ -18,10 +18,10 @@ use async_nats::jetstream::context::ContextBuilder;
 use async_nats::jetstream::stream::{Config, DiscardPolicy};
 use sha2::{Digest, Sha256};
 use tapline_core::aep::{Event, Severity};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::log::{Log, REQUEST_TIMEOUT};
-use super::{Nats, RETRY};
+use super::{Nats, wait_for};
 
 /// How long a key of the `live` bucket lasts, unless it is written again.
 pub(super) const LIVE_AGE: Duration = Duration::from_secs(10 * 60);
@@ -83,18 +83,7 @@ impl Logs {
     pub(super) async fn create(&self, deadline: Instant) -> Result<(), String> {
         for log in [&self.events, &self.live, &self.devices, &self.requests, &self.sessions] {
             let (name, wanted) = (&log.config.name, log.config.num_replicas);
-            let mut has_told = false;
-            let info = loop {
-                match log.open().await {
-                    Ok(info) => break info,
-                    Err(fault) if fault.is_lasting || Instant::now() > deadline => {
-                        return Err(fault.words);
-                    }
-                    Err(_) if std::mem::replace(&mut has_told, true) => {}
-                    Err(fault) => tracing::info!("waiting for JetStream: {}", fault.words),
-                }
-                sleep(RETRY).await;
-            };
+            let info = wait_for("JetStream", deadline, || log.open()).await?;
             if info.config.num_replicas < wanted {
                 let has = info.config.num_replicas;
                 tracing::warn!(

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::follow::Progress;
-use super::{layout, unavailable};
+use super::{Fault, layout, unavailable};
 use crate::Refusal;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -45,13 +45,6 @@ pub(super) struct Entry<'a> {
     pub(super) time: Timestamp,
     /// How many more the reader has to come.
     pub(super) pending: u64,
-}
-
-/// Why a stream cannot be opened.
-pub(super) struct Fault {
-    pub(super) words: String,
-    /// Waiting for an election would not help.
-    pub(super) is_lasting: bool,
 }
 
 impl Log {

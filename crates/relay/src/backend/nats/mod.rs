@@ -85,6 +85,13 @@ pub(crate) struct Membership {
     _tasks: JoinSet<()>,
 }
 
+/// Why a step of starting has failed.
+struct Fault {
+    words: String,
+    /// Waiting for a server or an election would not help.
+    is_lasting: bool,
+}
+
 /// Connects, makes what is missing, and returns once the relay can serve. `None` without NATS.
 pub(crate) async fn join(config: &Config, hub: &SharedHub) -> Result<Option<Membership>, String> {
     let Some(nats) = &config.nats else { return Ok(None) };
@@ -190,6 +197,24 @@ impl Backend for Member {
 
     async fn leave(&self) {
         self.say_goodbye().await;
+    }
+}
+
+/// Tries until it succeeds, fails for good or is out of time, and says once what it waits for.
+async fn wait_for<T, Attempt: Future<Output = Result<T, Fault>>>(
+    what: &str,
+    deadline: Instant,
+    attempt: impl Fn() -> Attempt,
+) -> Result<T, String> {
+    let mut has_told = false;
+    loop {
+        match attempt().await {
+            Ok(outcome) => return Ok(outcome),
+            Err(fault) if fault.is_lasting || Instant::now() > deadline => return Err(fault.words),
+            Err(_) if std::mem::replace(&mut has_told, true) => {}
+            Err(fault) => tracing::info!("waiting for {what}: {}", fault.words),
+        }
+        sleep(RETRY).await;
     }
 }
 

@@ -1,14 +1,20 @@
 //! How a relay reaches NATS.
 
+use std::error::Error;
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
 use tapline_core::aep::MAX_EVENT_BYTES;
+use tokio::time::Instant;
 
+use super::{Fault, wait_for};
 use crate::tls::client_config;
 
+/// How long a relay that starts waits for a server that was started with it.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(20);
 /// A server that hangs is left after three of these.
 const PING_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -40,9 +46,14 @@ impl Nats {
         let servers = self.addresses()?;
         let names = servers.iter().map(|server| format!("{}:{}", server.host(), server.port()));
         let names = names.collect::<Vec<_>>().join(", ");
-        let client = self.options(&servers).await?.connect(servers).await;
-        let client =
-            client.map_err(|error| format!("cannot connect to NATS at {names}: {error}"))?;
+        let options = self.options(&servers).await?;
+        let connect = || async {
+            options.clone().connect(&servers).await.map_err(|error| Fault {
+                words: format!("cannot connect to NATS at {names}: {error}"),
+                is_lasting: !is_absent(&error),
+            })
+        };
+        let client = wait_for("NATS", Instant::now() + CONNECT_PATIENCE, connect).await?;
         if !client.server_info().jetstream {
             return Err(format!(
                 "NATS at {names} has no JetStream, which `nats-server -js` starts"
@@ -95,6 +106,13 @@ impl Nats {
         }
         Ok(options)
     }
+}
+
+/// Whether no server is there yet, as opposed to one that has refused this relay.
+fn is_absent(error: &ConnectError) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    matches!(error.kind(), ConnectErrorKind::Dns | ConnectErrorKind::TimedOut)
+        || cause.is_some_and(|cause| cause.kind() == io::ErrorKind::ConnectionRefused)
 }
 
 #[cfg(test)]
