@@ -59,13 +59,7 @@ pub(crate) fn request(request: &Request, waited: Option<Duration>) -> Alert {
 
 /// `names` must not come from a request's detail, which has a capture ceiling of its own.
 pub(crate) fn run_end(event: &Event, ending: Ending, names: &Names, reply: Option<&str>) -> Alert {
-    let (kind, state) = match ending {
-        Ending::Finished if has_background_work(event) => (Kind::Finished, "Replied"),
-        Ending::Finished => (Kind::Finished, "Finished"),
-        Ending::Failed => (Kind::Failed, "Failed"),
-        Ending::Cancelled => (Kind::Cancelled, "Cancelled"),
-        Ending::Unknown => (Kind::Unknown, "Out of sight"),
-    };
+    let (kind, state, _) = outcome(event, ending);
     let facts = Some(prose(&describe(event))).filter(|facts| !facts.is_empty());
     let parts = [reply.filter(|_| kind == Kind::Finished).map(str::to_owned), facts];
     let body = parts.into_iter().flatten().reduce(|reply, facts| format!("{reply}\n{facts}"));
@@ -149,20 +143,22 @@ pub(crate) fn request_for_script(request: &Request) -> String {
 
 /// The same, of a run's end.
 pub(crate) fn run_end_for_script(event: &Event, ending: Ending, names: &Names) -> String {
-    let state = match ending {
-        Ending::Finished if has_background_work(event) => "replied",
-        Ending::Finished => "finished",
-        Ending::Failed => "failed",
-        Ending::Cancelled => "was cancelled",
-        Ending::Unknown => "is out of sight",
-    };
+    let (.., state) = outcome(event, ending);
     let mut context = json!(names);
     context["outcome"] = json!(ending);
     for_script(event, names, context, state, prose(&describe(event)))
 }
 
-fn has_background_work(end: &Event) -> bool {
-    end.data()["background"].as_array().is_some_and(|tasks| !tasks.is_empty())
+/// The kind of a run's alert, the first words of its title, and what a script's summary says.
+fn outcome(end: &Event, ending: Ending) -> (Kind, &'static str, &'static str) {
+    let goes_on = end.data()["background"].as_array().is_some_and(|tasks| !tasks.is_empty());
+    match ending {
+        Ending::Finished if goes_on => (Kind::Finished, "Replied", "replied"),
+        Ending::Finished => (Kind::Finished, "Finished", "finished"),
+        Ending::Failed => (Kind::Failed, "Failed", "failed"),
+        Ending::Cancelled => (Kind::Cancelled, "Cancelled", "was cancelled"),
+        Ending::Unknown => (Kind::Unknown, "Out of sight", "is out of sight"),
+    }
 }
 
 fn for_script(

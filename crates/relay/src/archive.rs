@@ -1,4 +1,4 @@
-//! The state folder's record of devices' sessions: who has which, and a copy of their events.
+//! The state folder's copy of the events of devices' sessions.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -21,35 +21,33 @@ const SEAL_AFTER: Duration = Duration::from_secs(5);
 type Line = (String, Event);
 
 pub(crate) struct Archive {
-    home: Home,
-    lines: Option<Sender<Line>>,
+    lines: Sender<Line>,
     backlog: Arc<AtomicUsize>,
     is_behind: bool,
 }
 
 impl Archive {
-    /// Keeps no copy until it is [`writing`](Self::writing).
-    pub(crate) fn new(home: Home) -> Self {
-        Self { home, lines: None, backlog: Arc::default(), is_behind: false }
-    }
-
     /// Starts the thread that writes. It holds `running` until it has written all.
-    pub(crate) fn writing(self, retention: Option<Duration>, running: watch::Receiver<()>) -> Self {
-        let ((lines, waiting), home) = (mpsc::channel(), self.home.clone());
-        let backlog = self.backlog.clone();
+    pub(crate) fn start(
+        home: Home,
+        retention: Option<Duration>,
+        running: watch::Receiver<()>,
+    ) -> Option<Self> {
+        let (lines, waiting) = mpsc::channel();
+        let archive = Self { lines, backlog: Arc::default(), is_behind: false };
+        let backlog = archive.backlog.clone();
         let started = std::thread::Builder::new().name("archive".into()).spawn(move || {
             write(GuestLogs::new(home), &waiting, &backlog, retention);
             drop(running);
         });
-        let started = started.inspect_err(warn_of_loss);
-        Self { lines: started.ok().map(|_| lines), ..self }
+        started.inspect_err(warn_of_loss).is_ok().then_some(archive)
     }
 
     /// Copies an event of the session that `source` emits, if that is a device.
     pub(crate) fn keep(&mut self, source: &str, event: &Event) {
-        let Some(lines) = self.lines.as_ref().filter(|_| Device::name_in(source).is_some()) else {
+        if Device::name_in(source).is_none() {
             return;
-        };
+        }
         // What a person typed is kept only as the machine repeats it, redacted and within its ceiling.
         let kept = match event.position() {
             Some(_) => (event.severity() > Severity::Debug).then(|| event.clone()),
@@ -61,19 +59,10 @@ impl Archive {
         self.is_behind = self.backlog.load(Relaxed) > BACKLOG_BYTES;
         if !self.is_behind {
             self.backlog.fetch_add(event.json().len(), Relaxed);
-            lines.send((source.to_owned(), event)).ok();
+            self.lines.send((source.to_owned(), event)).ok();
         } else if !was_behind {
             warn_of_loss(&"the disk is too slow");
         }
-    }
-
-    /// A journal that cannot be read is taken to say that the session is the owner's.
-    pub(crate) fn holders(&self, session: &str) -> Vec<Option<String>> {
-        self.home.session_holders(session).unwrap_or(vec![None])
-    }
-
-    pub(crate) fn is_revoked(&self, name: &str) -> bool {
-        self.home.devices().is_ok_and(|devices| devices.iter().all(|device| device.name != name))
     }
 }
 

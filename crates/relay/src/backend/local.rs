@@ -103,13 +103,11 @@ impl Local {
 #[async_trait]
 impl Backend for Local {
     fn start(&self, stop_notice: &watch::Receiver<()>) {
-        let Some(home) = &self.config.devices else { return };
-        let (archive, mut hub) = (Archive::new(home.clone()), self.hub.lock());
-        let Some(history) = &self.config.history else {
-            hub.archive = Some(archive);
-            return;
-        };
-        hub.archive = Some(archive.writing(self.config.retention, stop_notice.clone()));
+        let Config { devices, history, retention, .. } = &self.config;
+        let mut hub = self.hub.lock();
+        hub.home = devices.clone();
+        let (Some(home), Some(history)) = (devices, history) else { return };
+        hub.archive = Archive::start(home.clone(), *retention, stop_notice.clone());
         // A machine that sleeps cannot say again what it waits for.
         match history.guests_open_work() {
             Ok(events) => events.iter().for_each(|event| hub.recall(event)),

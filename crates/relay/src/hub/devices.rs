@@ -25,12 +25,15 @@ impl Hub {
     /// Whether the caller may publish this event, which is not a command.
     pub(crate) fn check_emission(&self, caller: &Caller, event: &Event) -> Result<(), Refusal> {
         caller.may_publish(event)?;
-        let (Some(session), Some(archive)) = (event.session(), &self.archive) else {
+        let (Some(session), Some(home)) = (event.session(), &self.home) else {
             return Ok(());
         };
         let Some(mut holders) = self.other_holders(caller, event) else { return Ok(()) };
-        holders.extend(archive.holders(session));
-        caller.may_take_over(&holders, |name| archive.is_revoked(name))
+        // A journal that cannot be read is taken to say that the session is the owner's.
+        holders.extend(home.session_holders(session).unwrap_or(vec![None]));
+        let is_revoked =
+            |name: &str| home.devices().is_ok_and(|all| all.iter().all(|it| it.name != name));
+        caller.may_take_over(&holders, is_revoked)
     }
 
     /// `None` if the caller needs no further right to the event's session. Otherwise those whom

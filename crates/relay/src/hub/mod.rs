@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 use tapline_core::command::{ways_to_emitter, without_images};
+use tapline_journal::Home;
 
 pub(crate) use self::census::Reading;
 use self::census::Totals;
@@ -64,7 +65,8 @@ pub(crate) struct Hub {
     claims: Claims,
     queries: Queries,
     machines: Machines,
-    /// There is one if the relay has devices.
+    /// The state folder, if the relay has its devices. Its journal tells whose a session is.
+    pub(crate) home: Option<Home>,
     pub(crate) archive: Option<Archive>,
     peers: BTreeMap<PeerId, Peer>,
     /// The peers that have subscribed. Among thousands of emitters they are few.
@@ -108,6 +110,7 @@ impl Hub {
             claims: Claims::new(scale),
             queries: Queries::default(),
             machines: Machines::default(),
+            home: None,
             archive: None,
             peers: BTreeMap::new(),
             audience: BTreeSet::new(),

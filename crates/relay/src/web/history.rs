@@ -1,6 +1,5 @@
 //! `GET /history/sessions`, `/history/events` and `/history/search`: what the store has.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::time::SystemTime;
 
@@ -114,10 +113,7 @@ fn gzip(text: &str) -> io::Result<Vec<u8>> {
 
 /// The events' texts, joined by commas.
 fn lowered(events: &[Event], ceiling: Capture) -> String {
-    let texts = events.iter().filter_map(|event| match downlevel::target(event, ceiling) {
-        Some(level) => downlevel::lower(event, level).map(Cow::Owned),
-        None => Some(Cow::Borrowed(&**event.json())),
-    });
+    let texts = events.iter().filter_map(|event| downlevel::within_ceiling(event, ceiling));
     texts.collect::<Vec<_>>().join(",")
 }
 

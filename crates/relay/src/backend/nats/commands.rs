@@ -123,7 +123,7 @@ impl Member {
                     return Err(Refusal::expired());
                 }
                 self.hub.lock().hand_over(peer, &command)?;
-                if let Err(refusal) = self.record(command).await {
+                if let Err(refusal) = self.record(&command).await {
                     tracing::warn!("a command is missing from the stream: {}", refusal.detail);
                 }
                 Ok(())
@@ -133,13 +133,10 @@ impl Member {
     }
 
     /// What a person typed is kept only as the emitter repeats it, redacted and within its ceiling.
-    async fn record(&self, command: Event) -> Result<(), Refusal> {
-        let kept = match downlevel::target(&command, Capture::Metadata) {
-            Some(level) => read_event(&downlevel::lower(&command, level).unwrap_or_default())?,
-            None => command,
-        };
+    async fn record(&self, command: &Event) -> Result<(), Refusal> {
+        let kept = downlevel::within_ceiling(command, Capture::Metadata).unwrap_or_default();
         let account = Account::new(None);
-        self.append(&kept, &account).await?;
+        self.append(&read_event(&kept)?, &account).await?;
         self.confirm(&account).await
     }
 }
