@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use jiff::Timestamp;
 use tabwriter::TabWriter;
 use tapline_client::text::{duration, since};
 use tapline_host::RelayOptions;
@@ -96,8 +95,7 @@ fn list(devices: &[Device], as_json: bool) -> Result<()> {
     let mut table = TabWriter::new(out);
     writeln!(table, "NAME\tROLE\tLAST USED\tLIMITS")?;
     for device in devices {
-        let used = device.last_used.and_then(|time| Timestamp::try_from(time).ok());
-        let used = used.map_or("never".into(), |time| duration(since(time)) + " ago");
+        let used = device.last_used.map_or("never".into(), |time| duration(since(time)) + " ago");
         writeln!(table, "{}\t{}\t{used}\t{}", device.name, device.role, describe(&device.grant))?;
     }
     Ok(table.flush()?)

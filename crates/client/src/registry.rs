@@ -14,15 +14,6 @@ const MAX_REPLY_BYTES: u64 = 8 << 20;
 #[derive(Debug)]
 pub struct Registry(Endpoint);
 
-#[derive(Deserialize)]
-struct Entry {
-    #[serde(flatten)]
-    device: Device,
-    last_used: Option<String>,
-    #[serde(default)]
-    token: String,
-}
-
 impl Registry {
     /// Checks that the relay can be reached, and takes the token.
     pub fn open(relay: Endpoint) -> Result<Self, Error> {
@@ -35,16 +26,23 @@ impl Registry {
     pub fn devices(&self) -> Result<Vec<Device>, Error> {
         #[derive(Deserialize)]
         struct List {
-            devices: Vec<Entry>,
+            devices: Vec<Device>,
         }
 
         let List { devices } = self.call("GET", "/devices", None)?;
-        Ok(devices.into_iter().map(Entry::device).collect())
+        Ok(devices)
     }
 
     /// Makes a device and its token, which cannot be had again.
     pub fn add(&self, name: &str, role: Role, grant: &Grant) -> Result<(Device, String), Error> {
-        let Entry { device, token, .. } =
+        #[derive(Deserialize)]
+        struct Issued {
+            #[serde(flatten)]
+            device: Device,
+            token: String,
+        }
+
+        let Issued { device, token } =
             self.call("POST", "/devices", Some(terms(Some(name), Some(role), grant)))?;
         Ok((device, token))
     }
@@ -52,7 +50,7 @@ impl Registry {
     /// Deletes a device, and returns it once every relay that answers has closed it out.
     pub fn revoke(&self, name: &str) -> Result<Device, Error> {
         let path = format!("/devices/{}", http::encoded(name));
-        self.call("DELETE", &path, None).map(Entry::device)
+        self.call("DELETE", &path, None)
     }
 
     /// Makes a pairing code, and gives it with where other devices reach the fleet.
@@ -96,12 +94,4 @@ fn terms(name: Option<&str>, role: Option<Role>, grant: &Grant) -> Value {
     let mut terms = json!(grant);
     (terms["name"], terms["role"]) = (json!(name), json!(role));
     terms
-}
-
-impl Entry {
-    fn device(mut self) -> Device {
-        let time = self.last_used.and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        self.device.last_used = time.and_then(|time| time.try_into().ok());
-        self.device
-    }
 }

@@ -34,9 +34,9 @@ pub struct Device {
     /// When it traded a code for its token, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired: Option<Timestamp>,
-    /// When a relay last took its token.
-    #[serde(skip)]
-    pub last_used: Option<SystemTime>,
+    /// When a relay last took its token. Only an [`entry`](Self::entry) has it in writing.
+    #[serde(default, skip_serializing)]
+    pub last_used: Option<Timestamp>,
 }
 
 impl Device {
@@ -71,10 +71,9 @@ impl Device {
 
     /// How a list of devices shows it, with its source and its last use.
     pub fn entry(&self) -> Value {
-        let used = self.last_used.and_then(|time| Timestamp::try_from(time).ok());
         let mut entry = json!(self);
         entry["source"] = self.source().into();
-        entry["last_used"] = used.map(|time| format!("{time:.0}")).into();
+        entry["last_used"] = self.last_used.map(|time| format!("{time:.0}")).into();
         entry
     }
 
@@ -201,6 +200,7 @@ fn read_device(path: &Path) -> Result<Option<Device>, Error> {
     Ok(device.filter(|device| is_name(&device.name)).map(|device| {
         let modified = fs::metadata(path).and_then(|file| file.modified()).ok();
         let last_used = modified.filter(|time| *time > SystemTime::UNIX_EPOCH);
+        let last_used = last_used.and_then(|time| time.try_into().ok());
         Device { id: id.to_owned(), last_used, ..device }
     }))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tapline_alerts::{Alerts, Push, SharedStore};
-use tapline_host::{Endpoint, Preferences};
+use tapline_host::Preferences;
 use tapline_journal::Home;
 use tapline_relay::{Config, Fleet, Nats, Relay};
 use tokio::task::spawn_blocking;
@@ -33,13 +33,11 @@ pub(crate) async fn relay(
     relay.set_push(Arc::new(Subscriptions { push: push.clone(), alerts: None }));
     let public_url = relay.public_url().map(str::to_owned);
 
-    let alerts = {
-        let (preferences, endpoint) = (preferences.clone(), endpoint.clone());
-        move || Alerts::new(&preferences, Some(&push), &endpoint, public_url.clone())
-    };
+    let preferences = preferences.clone();
+    let alerts = move || Alerts::new(&preferences, Some(&push), &endpoint, public_url.clone());
     // A mistake in their settings shows now, and not when this relay comes to lead.
     spawn_blocking(alerts.clone()).await.map_err(io::Error::other)??;
-    let records = record(&relay, &endpoint);
+    let records = record(&relay);
     on_ready(&relay.sign_in_link().await);
     let stop = async {
         tokio::select! {
@@ -69,10 +67,10 @@ fn config(preferences: &Preferences, servers: String) -> Result<Config, Error> {
 
 /// So that commands on this machine find the relay, and ask it of devices. A container may have no
 /// state folder, and needs none.
-fn record(relay: &Relay, endpoint: &Endpoint) -> Option<impl Sized + use<>> {
-    let (home, address) = (Home::from_env().ok()?, relay.address_on_host());
+fn record(relay: &Relay) -> Option<impl Sized + use<>> {
+    let (home, address, url) = (Home::from_env().ok()?, relay.address_on_host(), relay.url());
     let records = home.record_fleet(address).and_then(|it| Ok((home.record_relay(address)?, it)));
-    records.inspect_err(|error| tracing::warn!("{error}; commands need --relay {endpoint}")).ok()
+    records.inspect_err(|error| tracing::warn!("{error}; commands need --relay {url}")).ok()
 }
 
 /// Never returns. Each turn of duty starts from what the last leader has stored.

@@ -15,6 +15,7 @@ pub(crate) struct LocalRelay {
     pub(crate) relay: Relay,
     pub(crate) endpoint: Endpoint,
     record: Option<RelayRecord>,
+    /// They run until this is dropped.
     alerts: Option<Arc<Alerts>>,
 }
 
@@ -29,30 +30,18 @@ impl LocalRelay {
         let config = history.into_iter().fold(base_config(preferences)?, Config::with_history);
         let config = home.clone().into_iter().fold(config, Config::with_devices);
         let (mut relay, endpoint) = bind(config, preferences, token).await?;
-        let (address, public_url) =
-            (relay.address_on_host(), relay.public_url().map(str::to_owned));
-
-        let alerted = token.filter(|_| has_history && home.is_some());
-        let push = alerted.map(|token| Push::new(preferences, token)).transpose()?;
         let mut alerts = None;
-        if push.is_some() || (!has_history && home.is_some()) {
-            let new = Alerts::new(preferences, push.as_ref(), &endpoint, public_url.clone())?;
-            alerts.insert(Arc::new(new)).wake()?;
+        if let (Some(token), Some(_)) = (token, &home) {
+            let push = has_history.then(|| Push::new(preferences, token)).transpose()?;
+            let public_url = relay.public_url().map(str::to_owned);
+            alerts =
+                Some(Arc::new(Alerts::new(preferences, push.as_ref(), &endpoint, public_url)?));
+            if let Some(push) = push {
+                relay.set_push(Arc::new(Subscriptions { push, alerts: alerts.clone() }));
+            }
         }
-        if let Some(push) = push {
-            relay.set_push(Arc::new(Subscriptions { push, alerts: alerts.clone() }));
-        }
-
-        let record = home.and_then(|home| {
-            let record = home.record_relay(address).and_then(|record| {
-                home.set_public_url(address, public_url.as_deref()).map(|()| record)
-            });
-            record
-                .inspect_err(|error| {
-                    tracing::warn!("{error}; commands may need --relay {endpoint}")
-                })
-                .ok()
-        });
+        alerts.as_deref().map_or(Ok(()), Alerts::wake)?;
+        let record = home.and_then(|home| record(&relay, &home));
         Ok(Self { relay, endpoint, record, alerts })
     }
 
@@ -70,6 +59,15 @@ impl LocalRelay {
     }
 }
 
+/// So that commands on this machine find the relay.
+fn record(relay: &Relay, home: &Home) -> Option<RelayRecord> {
+    let (address, url) = (relay.address_on_host(), relay.url());
+    let record = home.record_relay(address);
+    let record =
+        record.and_then(|it| home.set_public_url(address, relay.public_url()).map(|()| it));
+    record.inspect_err(|error| tracing::warn!("{error}; commands may need --relay {url}")).ok()
+}
+
 /// What a relay is set to, whatever its store.
 pub(crate) fn base_config(preferences: &Preferences) -> Result<Config, Error> {
     let config = Config::new(preferences.listen_address()).with_rules(tapline_host::rules_to_share);
@@ -85,9 +83,8 @@ pub(crate) async fn bind(
     preferences: &Preferences,
     token: Option<&str>,
 ) -> Result<(Relay, Endpoint), Error> {
-    let relay = Relay::bind(token.into_iter().fold(config, Config::with_token))
-        .await
-        .map_err(Error::Relay)?;
+    let config = token.into_iter().fold(config, Config::with_token);
+    let relay = Relay::bind(config).await.map_err(Error::Relay)?;
     let address = relay.local_addr();
     if !address.ip().is_loopback() && !preferences.has_tls() {
         tracing::warn!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde_json::Value;
 use tapline_core::aep::Event;
 use tapline_journal::{Device, Error, Hit, Home, Page, PastSession, Role, Search};
@@ -77,7 +78,7 @@ impl Local {
         });
         hub.departed(&devices).iter().for_each(|name| hub.store.drop_work_of(name));
         let emitting = hub.emitting_devices();
-        hub.review_machines(&devices, &emitting, jiff::Timestamp::now());
+        hub.review_machines(&devices, &emitting, Timestamp::now());
     }
 
     /// Reads away from the relay's thread, which a slow disk must not hold up.
@@ -257,9 +258,9 @@ fn is_journalled(home: &Home, Resting { source, name, end, .. }: &Resting) -> bo
 }
 
 fn note_use(home: &Home, device: &Device) {
-    let age = device.last_used.and_then(|time| time.elapsed().ok());
-    if let Some(Err(error)) =
-        age.is_none_or(|age| age > USE_INTERVAL).then(|| home.note_use(device))
+    let age = device.last_used.map(|time| Timestamp::now().duration_since(time).unsigned_abs());
+    if age.is_none_or(|age| age > USE_INTERVAL)
+        && let Err(error) = home.note_use(device)
     {
         tracing::debug!("cannot note a device's use: {error}");
     }

@@ -89,7 +89,7 @@ impl Hub {
                 _ if emitting.contains(&device.id) => Presence::Here,
                 Some((_, Presence::Here)) => Presence::AwaySince(now),
                 Some((_, presence)) => *presence,
-                None => Presence::AwaySince(device.last_used?.try_into().ok()?),
+                None => Presence::AwaySince(device.last_used?),
             };
             Some((device.name.clone(), (device.source(), presence)))
         });

@@ -60,8 +60,8 @@ impl Devices {
     pub(super) fn all(&self) -> Vec<Device> {
         let dated = |device: &Arc<Device>| {
             let mut device = Device::clone(device);
-            let time = self.uses.get(&device.id).and_then(|it| Timestamp::from_second(it.at).ok());
-            device.last_used = time.and_then(|time| time.try_into().ok());
+            device.last_used =
+                self.uses.get(&device.id).and_then(|it| Timestamp::from_second(it.at).ok());
             device
         };
         self.by_key.values().map(dated).collect()
