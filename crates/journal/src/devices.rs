@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tapline_common::files::{self, At, entries, if_present, read_value};
 use tapline_common::state::{MAX_DEVICES, MAX_NAME_BYTES};
 
@@ -34,9 +34,9 @@ pub struct Device {
     /// When it traded a code for its token, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired: Option<Timestamp>,
-    /// When a relay last took its token.
-    #[serde(skip)]
-    pub last_used: Option<SystemTime>,
+    /// When a relay last took its token. Only an [`entry`](Self::entry) has it in writing.
+    #[serde(default, skip_serializing)]
+    pub last_used: Option<Timestamp>,
 }
 
 impl Device {
@@ -67,6 +67,14 @@ impl Device {
     /// All that it sends has this `source`, or one below it.
     pub fn source(&self) -> String {
         format!("aep://{}/device", self.name)
+    }
+
+    /// How a list of devices shows it, with its source and its last use.
+    pub fn entry(&self) -> Value {
+        let mut entry = json!(self);
+        entry["source"] = self.source().into();
+        entry["last_used"] = self.last_used.map(|time| format!("{time:.0}")).into();
+        entry
     }
 
     /// The name of the device that `source` belongs to. Any other source is the owner's.
@@ -192,6 +200,7 @@ fn read_device(path: &Path) -> Result<Option<Device>, Error> {
     Ok(device.filter(|device| is_name(&device.name)).map(|device| {
         let modified = fs::metadata(path).and_then(|file| file.modified()).ok();
         let last_used = modified.filter(|time| *time > SystemTime::UNIX_EPOCH);
+        let last_used = last_used.and_then(|time| time.try_into().ok());
         Device { id: id.to_owned(), last_used, ..device }
     }))
 }

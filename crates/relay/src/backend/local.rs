@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde_json::Value;
 use tapline_core::aep::Event;
 use tapline_journal::{Device, Error, Hit, Home, Page, PastSession, Role, Search};
@@ -13,8 +14,8 @@ use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::{
-    Attendant, Backend, History, Issued, Listing, Paging, Pairing, REVIEW_INTERVAL, Registry, Row,
-    Terms, device_refusal, representatives, system_millis,
+    Attendant, Backend, History, Issued, Paging, Pairing, REVIEW_INTERVAL, Registry, Terms,
+    device_refusal, representatives, system_millis,
 };
 use crate::archive::Archive;
 use crate::caller::Caller;
@@ -77,7 +78,7 @@ impl Local {
         });
         hub.departed(&devices).iter().for_each(|name| hub.store.drop_work_of(name));
         let emitting = hub.emitting_devices();
-        hub.review_machines(&devices, &emitting, jiff::Timestamp::now());
+        hub.review_machines(&devices, &emitting, Timestamp::now());
     }
 
     /// Reads away from the relay's thread, which a slow disk must not hold up.
@@ -103,13 +104,11 @@ impl Local {
 #[async_trait]
 impl Backend for Local {
     fn start(&self, stop_notice: &watch::Receiver<()>) {
-        let Some(home) = &self.config.devices else { return };
-        let (archive, mut hub) = (Archive::new(home.clone()), self.hub.lock());
-        let Some(history) = &self.config.history else {
-            hub.archive = Some(archive);
-            return;
-        };
-        hub.archive = Some(archive.writing(self.config.retention, stop_notice.clone()));
+        let Config { devices, history, retention, .. } = &self.config;
+        let mut hub = self.hub.lock();
+        hub.home = devices.clone();
+        let (Some(home), Some(history)) = (devices, history) else { return };
+        hub.archive = Archive::start(home.clone(), *retention, stop_notice.clone());
         // A machine that sleeps cannot say again what it waits for.
         match history.guests_open_work() {
             Ok(events) => events.iter().for_each(|event| hub.recall(event)),
@@ -171,14 +170,8 @@ impl History for Local {
         &self,
         Paging { limit, before }: Paging,
         since: Option<SystemTime>,
-    ) -> Result<Listing<Row>, Refusal> {
-        let read = move |home: &Home| home.past_sessions(limit, before.as_deref(), since);
-        let Page { items, next, .. } = self.read(read).await?;
-        let rows = items.into_iter().map(|it| {
-            let PastSession { source, session, updated, events, .. } = it;
-            Row { source, session, updated, events }
-        });
-        Ok(Listing { items: rows.collect(), next })
+    ) -> Result<Page<PastSession>, Refusal> {
+        self.read(move |home| home.past_sessions(limit, before.as_deref(), since)).await
     }
 
     async fn past_events(
@@ -186,13 +179,12 @@ impl History for Local {
         session: &str,
         source: Option<&str>,
         Paging { limit, before }: Paging,
-    ) -> Result<Listing<Event>, Refusal> {
+    ) -> Result<Page<Event>, Refusal> {
         let (session, source) = (session.to_owned(), source.map(str::to_owned));
-        let read = move |home: &Home| {
+        self.read(move |home| {
             home.past_events(&session, source.as_deref(), limit, before.as_deref())
-        };
-        let Page { items, next, .. } = self.read(read).await?;
-        Ok(Listing { items, next })
+        })
+        .await
     }
 
     async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal> {
@@ -266,9 +258,9 @@ fn is_journalled(home: &Home, Resting { source, name, end, .. }: &Resting) -> bo
 }
 
 fn note_use(home: &Home, device: &Device) {
-    let age = device.last_used.and_then(|time| time.elapsed().ok());
-    if let Some(Err(error)) =
-        age.is_none_or(|age| age > USE_INTERVAL).then(|| home.note_use(device))
+    let age = device.last_used.map(|time| Timestamp::now().duration_since(time).unsigned_abs());
+    if age.is_none_or(|age| age > USE_INTERVAL)
+        && let Err(error) = home.note_use(device)
     {
         tracing::debug!("cannot note a device's use: {error}");
     }

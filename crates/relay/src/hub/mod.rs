@@ -19,12 +19,14 @@ mod store;
 mod subscription;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tapline_core::aep::{Capture, Event, Severity};
 use tapline_core::command::{ways_to_emitter, without_images};
+use tapline_journal::Home;
 
 pub(crate) use self::census::Reading;
 use self::census::Totals;
@@ -48,7 +50,7 @@ use self::subscription::Parcel;
 pub(crate) use self::subscription::{Resume, Subscription};
 use crate::archive::Archive;
 use crate::caller::Caller;
-use crate::{Config, Refusal, downlevel};
+use crate::{Refusal, downlevel};
 
 /// The other limits that say so grow with each multiple of this.
 pub(crate) const USUAL_PEERS: usize = 256;
@@ -63,7 +65,8 @@ pub(crate) struct Hub {
     claims: Claims,
     queries: Queries,
     machines: Machines,
-    /// There is one if the relay has devices.
+    /// The state folder, if the relay has its devices. Its journal tells whose a session is.
+    pub(crate) home: Option<Home>,
     pub(crate) archive: Option<Archive>,
     peers: BTreeMap<PeerId, Peer>,
     /// The peers that have subscribed. Among thousands of emitters they are few.
@@ -79,8 +82,7 @@ pub(crate) struct Hub {
 }
 
 /// The hub, as the tasks of a relay share it.
-#[derive(Clone)]
-pub(crate) struct SharedHub(Arc<Mutex<Hub>>);
+pub(crate) type SharedHub = Arc<Mutex<Hub>>;
 
 /// One SSE or WebSocket connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,13 +103,14 @@ impl Hub {
         Self::for_peers(USUAL_PEERS, depth, is_authenticated)
     }
 
-    fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
+    pub(crate) fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
         let scale = max_peers.div_ceil(USUAL_PEERS).max(1);
         Self {
             store: Store::new(depth, scale),
             claims: Claims::new(scale),
             queries: Queries::default(),
             machines: Machines::default(),
+            home: None,
             archive: None,
             peers: BTreeMap::new(),
             audience: BTreeSet::new(),
@@ -338,18 +341,6 @@ impl Hub {
 impl Peer {
     fn emits(&self) -> bool {
         self.greeting.as_ref().is_some_and(|greeting| greeting.emits)
-    }
-}
-
-impl SharedHub {
-    pub(crate) fn new(config: &Config) -> Self {
-        let depth = config.buffer.unwrap_or(Config::DEFAULT_BUFFER);
-        let hub = Hub::for_peers(config.connections(), depth, config.token.is_some());
-        Self(Arc::new(Mutex::new(hub)))
-    }
-
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Hub> {
-        tapline_common::lock(&self.0)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tapline_core::aep::MAX_EVENT_BYTES;
+use tapline_journal::SharedStore;
 use tapline_relay::{Error, Nats, Relay};
 
 use crate::nats::Server;
@@ -222,17 +223,17 @@ fn sessions_are_listed_latest_first_a_page_at_a_time() {
 fn one_relay_leads_and_leaves_its_values_to_the_next() {
     let (first, second, _server) = pair_of_relays("");
     let [leader, other] = [&first, &second].map(|relay| relay.fleet.clone().unwrap());
-    assert!(leader.is_leader() && !other.is_leader());
+    assert!(leader.is_on_duty() && !other.is_on_duty());
     leader.create("push.key", b"first").unwrap();
     other.create("push.key", b"second").unwrap();
     leader.write("push/a.json", Some(b"{}")).unwrap();
     other.write("push/a.json", None).unwrap();
     assert!(other.write("a.>", Some(b"")).is_err());
     drop(first);
-    eventually(|| other.is_leader().then_some(()));
-    assert!(!leader.is_leader());
+    eventually(|| other.is_on_duty().then_some(()));
+    assert!(!leader.is_on_duty());
     assert_eq!(
-        (other.names(), other.read("push.key")),
+        (other.names(""), other.read("push.key").unwrap()),
         (vec!["push.key".into()], Some(b"first".into()))
     );
 }
@@ -251,4 +252,20 @@ async fn a_relay_that_cannot_have_its_store_says_why() {
         let error = Relay::bind(config).await.unwrap_err();
         assert!(matches!(&error, Error::Store(words) if words.contains(cause)), "{error}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_relay_waits_for_a_server_that_starts_after_it() {
+    // It holds the port, and refuses connections.
+    let reserved = tokio::net::TcpSocket::new_v4().unwrap();
+    reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = reserved.local_addr().unwrap();
+    let nats = Nats::new(format!("nats://{address}"));
+    let mut binding = std::pin::pin!(Relay::bind(loopback().with_token(TOKEN).with_nats(nats)));
+    assert!(tokio::time::timeout(std::time::Duration::from_secs(1), &mut binding).await.is_err());
+
+    drop(reserved);
+    let _server = Server::at_port(&address.port().to_string(), "");
+    assert!(binding.await.unwrap().fleet().is_some());
 }
