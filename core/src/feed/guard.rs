@@ -6,7 +6,6 @@ use super::Context;
 use crate::aep::Severity;
 use crate::capture::name;
 use crate::json::Object;
-use crate::mapping::detail::Setting;
 use crate::mapping::{Draft, Mapper};
 use crate::{Channel, limits};
 
@@ -59,7 +58,6 @@ impl Blocked {
     fn draft(&self, host: &str, mapper: &Mapper) -> Draft<'static> {
         let Call { event, session, tool_name, command, paths } = &self.call;
         let gate = mapper.attention_gate().sharing(limits::DETAIL_BYTES);
-        let setting = Setting { directory: Some(&self.directory), ..Setting::default() };
         let named = paths.iter().take(limits::FILES_PER_REQUEST);
         let data = Object::new()
             .text("host", name(host))
@@ -70,7 +68,7 @@ impl Blocked {
             .value("failed", &self.failed)
             .maybe_text("session", session.as_deref().map(name))
             .maybe_text("tool", tool_name.as_deref().map(name))
-            .maybe_text("project", gate.text(setting.project()))
+            .maybe_text("project", gate.project(Some(&self.directory)))
             .maybe_text("reason", gate.text(self.reason.as_deref()))
             .maybe_text("command", gate.text(command.as_deref()))
             .any("paths", &Vec::from_iter(named.filter_map(|path| gate.text(Some(path)))));

@@ -29,10 +29,6 @@ pub(crate) struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub(crate) fn project(&self) -> Option<&str> {
-        crate::project_name(self.directory?)
-    }
-
     /// Where a call runs, unless that is the session's own folder.
     pub(super) fn other_folder<'a>(&self, facts: &'a Facts) -> Option<&'a str> {
         facts.folder.as_deref().filter(|folder| Some(*folder) != self.directory)

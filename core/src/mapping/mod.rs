@@ -87,7 +87,7 @@ pub(crate) struct Mapper {
     host: String,
     capture: Capture,
     attention_capture: Capture,
-    redactor: Redactor,
+    pub(crate) redactor: Redactor,
     time_zone: Option<jiff::tz::TimeZone>,
     prices: Prices,
 }

@@ -109,7 +109,8 @@ impl About {
         };
         // Cut at a space, so that no part of a secret is left for redaction to miss.
         let end = line.char_indices().skip(TITLE_CHARACTERS).find(|(_, letter)| *letter == ' ');
-        let title = Some(line[..end.map_or(line.len(), |(at, _)| at)].into());
+        let cut = end.map(|(at, _)| writer.mapper.redactor.after_cutting(&line[..at]).trim_end());
+        let title = Some(cut.unwrap_or(line).into());
         self.describe(&SessionInfo { title, ..SessionInfo::default() }, writer);
     }
 

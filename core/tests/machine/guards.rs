@@ -62,6 +62,11 @@ fn it_shows_no_more_than_a_request_would() {
     assert_eq!(event["data"]["incomplete"], json!(["redacted"]));
 
     let mut config = daemon();
+    config.redaction.secrets.push(DIRECTORY.to_owned());
+    let event = refuse(&mut Host::new(config), "opencode", "git push");
+    assert_eq!(event["data"]["project"], "[REDACTED:secret]");
+
+    let mut config = daemon();
     config.attention_capture = Capture::Metadata;
     let event = refuse(&mut Host::new(config), "opencode", &command).to_string();
     assert!(!event.contains("deploy") && !event.contains("not on main"));

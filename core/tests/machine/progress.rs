@@ -13,6 +13,7 @@ fn replying(capture: Capture) -> (Host, Value) {
     let mut config = gated();
     // As under `tapline up`.
     (config.capture, config.journal, config.min_severity) = (capture, true, Severity::Info);
+    config.redaction.secrets.push("open sesame now".to_owned());
     let mut host = Host::running(config);
     let begun = bus::said("msg_2", "", json!({ "start": 1 }));
     let piece = begun["properties"]["part"]["id"].clone();
@@ -24,6 +25,36 @@ fn write(host: &mut Host, piece: &Value, tokens: &[&str]) {
     let delta = |token| json!({ "partID": piece, "field": "text", "delta": token });
     host.bus(tokens.iter().map(|token| bus::event("message.part.delta", delta(token))));
     host.wait(Duration::from_millis(400));
+}
+
+#[test]
+fn a_reply_shows_no_start_of_a_secret_that_has_spaces() {
+    let (mut host, piece) = replying(Capture::Redacted);
+    for token in ["Say open ", "sesame n", "ow to open ", "it "] {
+        write(&mut host, &piece, &[token]);
+    }
+    let texts = Vec::from_iter(host.all(PARTIAL).into_iter().map(|it| &it["data"]["text"]));
+    assert_eq!(
+        texts,
+        ["Say", "Say", "Say [REDACTED:secret] to", "Say [REDACTED:secret] to open it"]
+    );
+}
+
+#[test]
+fn a_title_shows_no_start_of_a_secret_that_has_spaces() {
+    for length in 1..200 {
+        let mut config = crate::hooks::agent("codex").config.clone();
+        config.capture = Capture::Redacted;
+        config.redaction.secrets.push("open sesame now".to_owned());
+        let mut host = Host::new(config);
+        let prompt = format!("{} open sesame now", "x".repeat(length));
+        host.hook(json!({ "event": "UserPromptSubmit" }), json!({ "prompt": prompt }));
+        let title = host.last("x.tapline.session.updated")["data"]["title"].take();
+        assert!(
+            title.as_str().is_some_and(|it| it.starts_with('x') && !it.contains("open")),
+            "{title}"
+        );
+    }
 }
 
 #[test]

@@ -84,6 +84,19 @@ impl Redactor {
         hide(path.into(), secrets.flat_map(|secret| occurrences(secret, path)).collect(), SECRET)
     }
 
+    /// A text that was cut between two words, without the first words of a configured value.
+    pub(crate) fn after_cutting<'a>(&self, mut text: &'a str) -> &'a str {
+        let starts = self.0.secrets.iter().flat_map(|secret| {
+            let gaps = secret.match_indices(|letter: char| !letter.is_ascii_graphic());
+            gaps.flat_map(|(at, gap)| [&secret[..at], &secret[..at + gap.len()]])
+        });
+        let starts = Vec::from_iter(starts.filter(|start| !start.is_empty()));
+        while let Some(rest) = starts.iter().rev().find_map(|start| text.strip_suffix(start)) {
+            text = rest;
+        }
+        text
+    }
+
     /// Whether [`conceal`](Self::conceal) would change any of it. It is quick for most values.
     pub(crate) fn finds_any(&self, value: &Value) -> bool {
         self.has_signs(value) && {

@@ -16,7 +16,7 @@ use crate::mapping::Draft;
 use crate::refusal::Refusal;
 use crate::session::commands::{CLAIM, Fate, SENDER, audit};
 use crate::tasks::{Prompt, Task};
-use crate::{Effect, Groundwork, START_WINDOW, capture, limits, project_name};
+use crate::{Effect, Groundwork, START_WINDOW, capture, limits};
 
 const MODEL_BYTES: usize = 128;
 /// Leaves the agent as long again to start.
@@ -174,7 +174,7 @@ impl Tasks {
                 .value("mode", &task.mode)
                 .maybe_text("model", task.model.as_ref())
                 .maybe_text("branch", worktree.as_ref().map(|it| &it.branch))
-                .maybe_text("project", gate.text(project_name(project)))
+                .maybe_text("project", gate.project(Some(project)))
                 .maybe_text("folder", gate.text(Some(&task.folder)))
                 .maybe_count("images", Some(task.prompt.images.len() as u64).filter(|it| *it > 0))
                 .any("unenforced", &unenforced);
