@@ -47,9 +47,7 @@ impl Arguments {
 
     /// Gives the words that say so.
     fn join(&self, home: &Home, link: &str) -> anyhow::Result<String> {
-        let mut hub = tapline_client::join(home, link, self.insecure)?;
-        hub.follows_rules = self.follow_rules && hub.is_reporting();
-        home.join(&hub)?;
+        let hub = tapline_client::join(home, link, self.insecure, self.follow_rules)?;
         if hub.follows_rules {
             let rules = tapline_client::hub_rules(&hub).map_err(|error| {
                 anyhow!("joined, but the hub's rules are not in force: {error}")

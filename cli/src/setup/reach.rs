@@ -81,7 +81,7 @@ impl Reach {
     pub(super) fn prepare(&self, now: &Preferences) -> Result<Vec<(&'static str, Value)>> {
         let (url, domain) = match self {
             Self::Hub(link) => {
-                let hub = tapline_client::join(&Home::from_env()?, link, now.insecure)?;
+                let hub = tapline_client::join(&Home::from_env()?, link, now.insecure, false)?;
                 say(&format!("Joined {} as {}. Pair your phone there.\n", hub.url, hub.name));
                 return Ok(Vec::new());
             }

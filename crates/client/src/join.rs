@@ -10,8 +10,13 @@ const MAX_REPLY_BYTES: u64 = 64 * 1024;
 
 /// Joins the relay that made `link`, and records that in `home`. The link is in no error.
 ///
-/// `insecure` allows plain http to another host.
-pub fn join(home: &Home, link: &str, insecure: bool) -> Result<Membership, Error> {
+/// `insecure` allows plain http to another host. Neither that nor `follow_rules` is the hub's to say.
+pub fn join(
+    home: &Home,
+    link: &str,
+    insecure: bool,
+    follow_rules: bool,
+) -> Result<Membership, Error> {
     let usage = "expected the whole link that `tapline pair` printed, ending in #pair=CODE";
     let (url, code) = link.trim().split_once("#pair=").ok_or(Error::Usage(usage.to_owned()))?;
     let relay = Endpoint::guarded("the link", url, insecure)?.with_proxy_from_env()?;
@@ -36,6 +41,7 @@ pub fn join(home: &Home, link: &str, insecure: bool) -> Result<Membership, Error
         return Err(Error::Usage(fault.to_owned()));
     }
     (membership.url, membership.insecure) = (relay.to_string(), insecure);
+    membership.follows_rules = follow_rules && membership.is_reporting();
     home.join(&membership)?;
     Ok(membership)
 }
