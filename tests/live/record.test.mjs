@@ -54,7 +54,7 @@ describe("the record of OpenCode 1.19.5", () => {
       write(join(home, ".aep/config.toml"), `[export.otlp]\n${lines.join("")}`);
     };
     configure({ client_key: server.key });
-    assert.match((await world.run(["up"])).output, /server\.key: it does not fit the certificate/);
+    assert.match((await world.run(["up"])).output, /server\.key does not go with \S+\.crt/);
     configure({ client_key: client.key });
 
     write(join(home, ".aep/logs/acme/s.jsonl"), `${unusualEvent()}\n`);

@@ -93,8 +93,8 @@ fn show(hits: &[Hit], out: &mut impl Write) -> Result<()> {
     writeln!(out, "{STRONG}{name}{STRONG:#}  {FAINT}{}{FAINT:#}", escaped(agent))?;
     for Hit { time, kind, excerpt, .. } in hits.iter().rev() {
         let time = output::local(time.parse().unwrap_or_default(), "%Y-%m-%d %H:%M");
-        let excerpt = if matches!(*kind, "prompt" | "reply") { prose } else { escaped }(excerpt);
-        writeln!(out, "  {FAINT}{time}  {kind:7}{FAINT:#}  {excerpt}")?;
+        let excerpt = if matches!(&**kind, "prompt" | "reply") { prose } else { escaped }(excerpt);
+        writeln!(out, "  {FAINT}{time}  {:7}{FAINT:#}  {excerpt}", escaped(kind))?;
     }
     let (session, time) = (quoted(session), quoted(time));
     writeln!(out, "  {FAINT}tapline log {session} --since {time}")?;

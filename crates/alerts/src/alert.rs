@@ -90,5 +90,5 @@ impl Alert {
 
 /// 32 hex digits, which suit a file's name, a push's `Topic` and ntfy's sequence id.
 pub(crate) fn id_of(parts: &[&str]) -> String {
-    names::digest(&json!(parts).to_string())
+    names::digest(json!(parts).to_string())
 }

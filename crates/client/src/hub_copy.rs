@@ -5,7 +5,6 @@ use std::io::Write;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
 use tapline_common::files::{self, At};
 use tapline_common::{Endpoint, names};
@@ -70,6 +69,11 @@ impl HubCopy {
 
 /// The other machines' hits, and whether there are more, if this machine has joined a hub that it may read.
 pub fn hub_search(own: &Home, search: &Search) -> Result<(Vec<Hit>, bool), Error> {
+    #[derive(Deserialize)]
+    struct Found {
+        hits: Vec<Hit>,
+        more: bool,
+    }
     let Some(hub) = readable_hub(own)? else { return Ok(Default::default()) };
     let since =
         search.since.and_then(|time| Timestamp::try_from(time).ok()).map(|it| it.to_string());
@@ -77,22 +81,9 @@ pub fn hub_search(own: &Home, search: &Search) -> Result<(Vec<Hit>, bool), Error
     let query =
         http::parameters([("text", text), ("project", project), ("since", since.as_deref())]);
     let path = format!("/history/search?limit={}{query}", search.limit);
-    let found: Value = fetch(&endpoint(&hub)?, &path)?;
-    let read = |json: &Value| {
-        let (text, mut hit) = (|name: &str| json[name].as_str().map(str::to_owned), Hit::default());
-        [hit.session, hit.source, hit.agent, hit.id, hit.time, hit.excerpt] =
-            ["session", "source", "agent", "id", "time", "excerpt"]
-                .map(|name| text(name).unwrap_or_default());
-        (hit.project, hit.title) = (text("project"), text("title"));
-        hit.kind = ["prompt", "reply", "command"]
-            .into_iter()
-            .find(|it| json["kind"] == *it)
-            .unwrap_or("file");
-        hit
-    };
-    let hits = found["hits"].as_array().into_iter().flatten().map(read);
-    let others = hits.filter(|hit| Device::name_in(&hit.source) != Some(&hub.name));
-    Ok((others.collect(), found["more"] == true))
+    let Found { mut hits, more } = fetch(&endpoint(&hub)?, &path)?;
+    hits.retain(|hit| Device::name_in(&hit.source) != Some(&hub.name));
+    Ok((hits, more))
 }
 
 /// The text of the hub's `policy.toml`, if it has one.

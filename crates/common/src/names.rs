@@ -26,7 +26,7 @@ pub fn decode(stem: &str) -> String {
 }
 
 /// A short hash of a text, in hexadecimal.
-pub fn digest(text: &str) -> String {
+pub fn digest(text: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(text)[..16])
 }
 

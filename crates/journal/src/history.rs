@@ -136,7 +136,7 @@ fn rank(time: i64, log: &LogFile) -> Rank {
 
 /// What a cursor calls a log.
 pub(crate) fn cursor_name(log: &LogFile) -> String {
-    names::digest(&format!("{}/{}", log.channel, log.session))
+    names::digest(format!("{}/{}", log.channel, log.session))
 }
 
 /// By the events' own times, since a copied folder has lost its files' times.

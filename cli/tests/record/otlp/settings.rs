@@ -95,7 +95,7 @@ fn a_mistake_in_the_file_is_named_without_its_value() {
         ("[export.otlp.headers.a]\nb = 'hunter2'", "a table of strings"),
         ("header = 'a=hunter2'", r#"nearest known one is "export.otlp.headers""#),
         ("batch_size = 0", "1 or more"),
-        ("certificate = 'config.toml'", "expected certificates in PEM"),
+        ("certificate = 'config.toml'", "config.toml holds no certificate in PEM"),
         ("client_key = 'key.pem'", "needs client_certificate too"),
     ] {
         configure(&folder, &secure, mistake);

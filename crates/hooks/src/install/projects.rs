@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use tapline_common::names;
 use tapline_journal::Home;
 
 use crate::agent::Agent;
@@ -48,6 +48,5 @@ fn has_hooks(root: &Path) -> bool {
 }
 
 fn record(home: &Home, root: &Path) -> PathBuf {
-    let digest = Sha256::digest(resolved(root).as_os_str().as_encoded_bytes());
-    home.path().join(FOLDER).join(tapline_common::names::hex(&digest[..16]))
+    home.path().join(FOLDER).join(names::digest(resolved(root).as_os_str().as_encoded_bytes()))
 }

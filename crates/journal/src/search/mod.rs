@@ -11,7 +11,7 @@ use std::thread;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tapline_common::files::{At, if_present};
 use tapline_core::aep::{Event, Severity};
@@ -57,7 +57,8 @@ pub struct Search {
 }
 
 /// One place where the text is.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Hit {
     /// The session's id.
@@ -75,7 +76,7 @@ pub struct Hit {
     /// The event's time.
     pub time: String,
     /// `prompt`, `reply`, `command` or `file`.
-    pub kind: &'static str,
+    pub kind: String,
     /// The words around the match, on one line.
     pub excerpt: String,
     /// The cursor with which [`Home::past_events`] ends at this event.
@@ -134,7 +135,7 @@ impl Home {
                 read_event(line, Severity::Debug).filter(|it| it.time().parse().ok() >= since)?;
             let (kind, excerpt) = find(&event, needle)?;
             // A call that asks for permission is told twice.
-            if hits.front().is_some_and(|last| (last.kind, &last.excerpt) == (kind, &excerpt)) {
+            if hits.front().is_some_and(|last| (&*last.kind, &last.excerpt) == (kind, &excerpt)) {
                 hits.pop_front();
             }
             hits.truncate(search.limit);
@@ -144,7 +145,7 @@ impl Home {
                 agent: event.agent().to_owned(),
                 id: event.id().to_owned(),
                 time: event.time().to_owned(),
-                kind,
+                kind: kind.to_owned(),
                 excerpt,
                 before: format!("{end}.{}", cursor_name(log)),
                 ..Hit::default()

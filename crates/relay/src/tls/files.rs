@@ -1,17 +1,12 @@
 //! A certificate in two PEM files, which are looked at for each handshake.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tapline_common::tls::{key_pair, read_pem};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
-
-const MAX_FILE_BYTES: u64 = 256 * 1024;
 
 /// The chain's and the key's text, or why they cannot be read.
 type Texts = Result<[Vec<u8>; 2], String>;
@@ -68,22 +63,6 @@ fn read([chain, key]: &[PathBuf; 2]) -> Texts {
     Ok([read_pem(chain)?, read_pem(key)?])
 }
 
-pub(super) fn read_pem(path: &Path) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-    read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
 fn parse(paths: &[PathBuf; 2], texts: &Texts) -> Result<Arc<CertifiedKey>, String> {
-    let ([chain_path, key_path], [chain, key]) =
-        (paths.each_ref().map(|it| it.display()), texts.as_ref()?);
-    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().ok();
-    let chain = (chain.filter(|chain| !chain.is_empty()))
-        .ok_or_else(|| format!("{chain_path} holds no certificate in PEM"))?;
-    let key = PrivateKeyDer::from_pem_slice(key)
-        .map_err(|_| format!("{key_path} holds no unencrypted private key in PEM"))?;
-    let pair = CertifiedKey::from_der(chain, key, &tapline_common::tls::provider());
-    pair.map(Arc::new)
-        .map_err(|fault| format!("{key_path} does not go with {chain_path} ({fault})"))
+    key_pair(paths, texts.as_ref()?).map(Arc::new)
 }
