@@ -9,7 +9,7 @@ use tapline_journal::Home;
 use crate::hub::USUAL_PEERS;
 use crate::tls::{Acme, Certificate};
 
-/// A relay's settings. Printing one hides the token.
+/// A relay's settings. Printing one hides the token. To a `with_` method, `None` means the default.
 #[derive(Clone, derive_more::Debug)]
 pub struct Config {
     pub(crate) address: SocketAddr,
@@ -60,22 +60,20 @@ impl Config {
 
     /// Also admits this state folder's devices, and takes its pairing codes, if there is a token.
     /// With [`with_history`](Self::with_history), their sessions are copied to its journal.
-    pub fn with_devices(self, home: Home) -> Self {
-        Self { devices: Some(home), ..self }
+    pub fn with_devices(self, home: impl Into<Option<Home>>) -> Self {
+        Self { devices: home.into(), ..self }
     }
 
     /// Deletes the copy of a device's session once that has been quiet for this long.
-    pub fn with_retention(self, age: Duration) -> Self {
-        Self { retention: Some(age), ..self }
+    pub fn with_retention(self, age: impl Into<Option<Duration>>) -> Self {
+        Self { retention: age.into(), ..self }
     }
 
     /// Speaks TLS with these PEM files, which are read again when they change. Plain HTTP is then
     /// for loopback alone, where the relay listens too.
     pub fn with_certificate(self, chain: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
-        Self {
-            certificate: Some(Certificate::Files { chain: chain.into(), key: key.into() }),
-            ..self
-        }
+        let files = Certificate::Files { chain: chain.into(), key: key.into() };
+        Self { certificate: Some(files), ..self }
     }
 
     /// As [`with_certificate`](Self::with_certificate), with one that the relay orders and renews.
@@ -96,31 +94,34 @@ impl Config {
 
     /// Keeps this many events of each session for replay. The memory for all sessions together
     /// grows in step with it, and no session is left to the history sooner.
-    pub fn with_buffer(self, events: usize) -> Self {
-        Self { buffer: Some(events), ..self }
+    pub fn with_buffer(self, events: impl Into<Option<usize>>) -> Self {
+        Self { buffer: events.into(), ..self }
     }
 
     /// Serves this state folder's journal at `/history`. That takes a token, since the journal is
     /// private to its user. Of the sessions at rest that it has, only the latest are then replayed.
-    pub fn with_history(self, home: Home) -> Self {
-        Self { history: Some(home), ..self }
+    pub fn with_history(self, home: impl Into<Option<Home>>) -> Self {
+        Self { history: home.into(), ..self }
     }
 
     /// Takes this many streams and sockets at once: 256 unless it is said, or 4,096 in a fleet.
     /// The room for sessions, claims and replay grows with each 256.
-    pub fn with_max_connections(self, connections: usize) -> Self {
-        Self { connections: Some(connections), ..self }
+    pub fn with_max_connections(self, connections: impl Into<Option<usize>>) -> Self {
+        Self { connections: connections.into(), ..self }
     }
 
     /// Makes the relay one of a fleet, whose events, claims and devices are in NATS. That takes a
     /// token. A state folder's history and devices are then not used.
     #[cfg(feature = "nats")]
     pub fn with_nats(self, nats: crate::Nats) -> Self {
-        let connections = self.connections.or(Some(16 * USUAL_PEERS));
-        Self { nats: Some(nats), connections, ..self }
+        Self { nats: Some(nats), ..self }
     }
 
     pub(crate) fn connections(&self) -> usize {
+        #[cfg(feature = "nats")]
+        if self.nats.is_some() {
+            return self.connections.unwrap_or(16 * USUAL_PEERS);
+        }
         self.connections.unwrap_or(USUAL_PEERS)
     }
 }

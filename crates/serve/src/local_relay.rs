@@ -27,8 +27,7 @@ impl LocalRelay {
     ) -> Result<Self, Error> {
         let home = Home::from_env().ok();
         let history = home.clone().filter(|_| has_history);
-        let config = history.into_iter().fold(base_config(preferences)?, Config::with_history);
-        let config = home.clone().into_iter().fold(config, Config::with_devices);
+        let config = base_config(preferences)?.with_history(history).with_devices(home.clone());
         let (mut relay, endpoint) = bind(config, preferences, token).await?;
         let mut alerts = None;
         if let (Some(token), Some(_)) = (token, &home) {
@@ -70,11 +69,12 @@ fn record(relay: &Relay, home: &Home) -> Option<RelayRecord> {
 
 /// What a relay is set to, whatever its store.
 pub(crate) fn base_config(preferences: &Preferences) -> Result<Config, Error> {
-    let config = Config::new(preferences.listen_address()).with_rules(tapline_host::rules_to_share);
-    let config = preferences.buffer.into_iter().fold(config, Config::with_buffer);
-    let config = preferences.max_connections.into_iter().fold(config, Config::with_max_connections);
-    let retention = preferences.retain_days.map(|days| Duration::from_hours(24) * days);
-    with_reach(retention.into_iter().fold(config, Config::with_retention), preferences)
+    let config = Config::new(preferences.listen_address())
+        .with_rules(tapline_host::rules_to_share)
+        .with_buffer(preferences.buffer)
+        .with_max_connections(preferences.max_connections)
+        .with_retention(preferences.retain_days.map(|days| Duration::from_hours(24) * days));
+    with_reach(config, preferences)
 }
 
 /// The relay, and how this host's programs reach it.
