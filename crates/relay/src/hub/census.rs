@@ -9,6 +9,7 @@ pub(super) struct Totals {
     pub(super) events: u64,
     pub(super) commands: u64,
     pub(super) refused: u64,
+    /// For the connections that have ended. The others have their own counts.
     pub(super) dropped: u64,
 }
 
@@ -18,6 +19,7 @@ pub(crate) type Reading = (&'static str, &'static str, u64);
 impl Hub {
     pub(crate) fn readings(&self) -> Vec<Reading> {
         let Totals { events, commands, refused, dropped } = self.totals;
+        let dropped = dropped + self.peers.values().map(|peer| peer.outbox.dropped).sum::<u64>();
         let Usage { evictable, pinned, evicted } = self.store.usage;
         let emitters = self.peers.values().filter(|peer| peer.emits()).count();
         let subscribers = self.peers.values().filter(|peer| !peer.subscriptions.is_empty()).count();

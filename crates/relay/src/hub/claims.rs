@@ -7,6 +7,7 @@ use super::PeerId;
 /// Past this, the quieter half is forgotten until it speaks again. Open requests keep theirs.
 pub(super) const MAX_CLAIMS: usize = 4096;
 
+#[derive(Default)]
 pub(super) struct Claims {
     limit: usize,
     by_session: BTreeMap<Box<str>, Vec<Claim>>,
@@ -23,8 +24,7 @@ pub(super) struct Claim {
 
 impl Claims {
     pub(super) fn new(scale: usize) -> Self {
-        let limit = MAX_CLAIMS.saturating_mul(scale);
-        Self { limit, by_session: BTreeMap::new(), count: 0, writes: 0 }
+        Self { limit: MAX_CLAIMS.saturating_mul(scale), ..Self::default() }
     }
 
     /// Returns whether the claim is new.

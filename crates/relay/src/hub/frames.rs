@@ -1,5 +1,6 @@
 //! The WebSocket conversation of AEP-0003 §3.5, §4 and §6.5: hello, subscriptions, roster, ping.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
@@ -17,7 +18,7 @@ const MAX_DECLARATION_BYTES: usize = 2048;
 
 /// What a connection declared in its hello.
 pub(super) struct Greeting {
-    pub(super) emits: bool,
+    emits: bool,
     consumes: bool,
     /// The members of its roster entries, verbatim.
     pub(super) declared: Map<String, Value>,
@@ -83,14 +84,24 @@ impl Greeting {
         Ok(Self { emits: emits && caller.may_emit().is_ok(), consumes, declared })
     }
 
-    pub(super) fn accepts(&self, command: &str) -> bool {
-        self.accepted_commands().iter().any(|accepted| accepted == command)
+    /// The list at `capabilities.CAPABILITY.LIST` of the hello.
+    fn list(&self, capability: &str, list: &str) -> &[Value] {
+        let declared = self.declared.get(capability).and_then(|it| it[list].as_array());
+        declared.map(Vec::as_slice).unwrap_or_default()
+    }
+}
+
+impl Peer {
+    pub(super) fn emits(&self) -> bool {
+        self.greeting.as_ref().is_some_and(|greeting| greeting.emits)
     }
 
-    fn accepted_commands(&self) -> &[Value] {
-        let accepts =
-            self.declared.get("control").and_then(|control| control["accepts"].as_array());
-        accepts.map(Vec::as_slice).unwrap_or_default()
+    /// Whether its hello has `name` in this list of this capability.
+    pub(super) fn declares(&self, capability: &str, list: &str, name: &str) -> bool {
+        self.greeting
+            .iter()
+            .flat_map(|greeting| greeting.list(capability, list))
+            .any(|it| it == name)
     }
 }
 
@@ -129,7 +140,7 @@ impl Hub {
             Some(kind @ ("subscribe" | "roster")) => match may_watch() {
                 Ok(()) if kind == "roster" => return Some(Ask::Roster(frame)),
                 Ok(()) => return Some(Ask::Subscribe(frame)),
-                Err(refusal) => self.send(id, echo(error_frame(&refusal), "id", frame.get("id"))),
+                Err(refusal) => self.send_error(id, &refusal, "id", frame.get("id")),
             },
             Some("unsubscribe") => self.receive_unsubscribe(id, &frame),
             Some("answer") => self.queries.take_answer(id, frame),
@@ -158,12 +169,12 @@ impl Hub {
             }
             Ask::Subscribe(frame) => {
                 if let Err(refusal) = self.receive_subscribe(id, &frame) {
-                    self.send(id, echo(error_frame(&refusal), "id", frame.get("id")));
+                    self.send_error(id, &refusal, "id", frame.get("id"));
                 }
             }
             Ask::Roster(frame) => {
                 let open = (frame["open"] == true).then(|| self.store.open_names());
-                let mut emitters = std::collections::BTreeSet::new();
+                let mut emitters = BTreeSet::new();
                 let Some(Peer { caller, .. }) = self.peers.get(&id) else { return };
                 let claims =
                     self.claims.iter().filter(|(session, _)| self.reaches(caller, session));
@@ -189,7 +200,7 @@ impl Hub {
     pub(crate) fn refuse(&mut self, id: PeerId, event: &Event, refusal: &Refusal) {
         tracing::debug!("the relay refused {}: {}", event.kind(), refusal.detail);
         self.totals.refused += 1;
-        self.send(id, echo(error_frame(refusal), "cause", Some(&event.id().into())));
+        self.send_error(id, refusal, "cause", Some(&event.id().into()));
     }
 
     /// Notes the claim that an emitter's event makes, and returns whether that is new.
@@ -214,7 +225,7 @@ impl Hub {
         if peer.invalid_frames == 1 {
             tracing::warn!("the relay refused a frame: {}", refusal.detail.escape_debug());
         }
-        self.send(id, echo(error_frame(refusal), "cause", cause));
+        self.send_error(id, refusal, "cause", cause);
     }
 
     /// Pings a connection that has said hello, and closes one that has not.
@@ -237,7 +248,7 @@ impl Hub {
         match greeting {
             Ok(greeting) => {
                 peer.outbox.hides_commands =
-                    greeting.emits && !greeting.accepted_commands().is_empty();
+                    greeting.emits && !greeting.list("control", "accepts").is_empty();
                 peer.greeting = Some(greeting);
                 let hello = json!({
                     "type": "hello",
@@ -253,7 +264,7 @@ impl Hub {
                 self.send(id, echo(hello, "you", you.as_ref()));
             }
             Err(refusal) => {
-                self.send(id, echo(error_frame(&refusal), "versions", Some(&json!([VERSION]))));
+                self.send_error(id, &refusal, "versions", Some(&json!([VERSION])));
                 self.close(id, refusal.code);
             }
         }
@@ -301,6 +312,12 @@ impl Hub {
         }
     }
 
+    /// The frame also has the member `name`, if there is a `value`.
+    fn send_error(&mut self, id: PeerId, refusal: &Refusal, name: &str, value: Option<&Value>) {
+        let error = json!({ "type": "error", "code": refusal.code, "detail": refusal.detail });
+        self.send(id, echo(error, name, value));
+    }
+
     pub(super) fn send(&mut self, id: PeerId, frame: impl ToString) {
         if let Some(peer) = self.peers.get_mut(&id) {
             peer.outbox.send(Outgoing::Text(frame.to_string().into()));
@@ -314,10 +331,6 @@ fn read_frame(text: &str) -> Value {
         return Value::Null;
     }
     serde_json::from_str(text).unwrap_or_default()
-}
-
-fn error_frame(refusal: &Refusal) -> Value {
-    json!({ "type": "error", "code": refusal.code, "detail": refusal.detail })
 }
 
 fn echo(mut frame: Value, name: &str, value: Option<&Value>) -> Value {

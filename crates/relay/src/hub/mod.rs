@@ -60,6 +60,7 @@ const MAX_SUBSCRIPTIONS: usize = 64;
 /// Sessions, sources and subscription ids are kept as keys, outside the budget for events.
 const MAX_NAME_BYTES: usize = 1024;
 
+#[derive(Default)]
 pub(crate) struct Hub {
     pub(crate) store: Store,
     claims: Claims,
@@ -85,7 +86,7 @@ pub(crate) struct Hub {
 pub(crate) type SharedHub = Arc<Mutex<Hub>>;
 
 /// One SSE or WebSocket connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PeerId(pub(crate) u64);
 
 struct Peer {
@@ -105,22 +106,8 @@ impl Hub {
 
     pub(crate) fn for_peers(max_peers: usize, depth: usize, is_authenticated: bool) -> Self {
         let scale = max_peers.div_ceil(USUAL_PEERS).max(1);
-        Self {
-            store: Store::new(depth, scale),
-            claims: Claims::new(scale),
-            queries: Queries::default(),
-            machines: Machines::default(),
-            home: None,
-            archive: None,
-            peers: BTreeMap::new(),
-            audience: BTreeSet::new(),
-            max_peers,
-            last_peer: PeerId(0),
-            totals: Totals::default(),
-            time: Time::default(),
-            is_authenticated,
-            is_stopping: false,
-        }
+        let (store, claims) = (Store::new(depth, scale), Claims::new(scale));
+        Self { store, claims, max_peers, is_authenticated, ..Self::default() }
     }
 
     /// For the discovery document and `hello`.
@@ -163,6 +150,7 @@ impl Hub {
             self.queries.release(id);
         }
         let (dropped, invalid) = (peer.outbox.dropped, peer.invalid_frames);
+        self.totals.dropped += dropped;
         if dropped > 0 {
             tracing::warn!("a slow client of the relay missed {dropped} debug or info events");
         }
@@ -291,7 +279,7 @@ impl Hub {
     pub(crate) fn hand_over(&mut self, id: PeerId, command: &Event) -> Result<(), Refusal> {
         let target = self.peers.get_mut(&id).filter(|peer| peer.outbox.is_open());
         let target = target.ok_or_else(Refusal::no_route)?;
-        if !target.greeting.as_ref().is_some_and(|greeting| greeting.accepts(command.kind())) {
+        if !target.declares("control", "accepts", command.kind()) {
             let detail = "the session's emitter does not accept this command";
             return Err(Refusal::new("unsupported", detail));
         }
@@ -319,9 +307,7 @@ impl Hub {
                 continue;
             }
             for subscription in subscriptions.iter().filter(|each| each.filter.matches(event)) {
-                let dropped = outbox.dropped;
                 if !outbox.takes(subscription, event) {
-                    self.totals.dropped += outbox.dropped - dropped;
                     continue;
                 }
                 let level = downlevel::target(event, subscription.ceiling);
@@ -335,12 +321,6 @@ impl Hub {
                 }
             }
         }
-    }
-}
-
-impl Peer {
-    fn emits(&self) -> bool {
-        self.greeting.as_ref().is_some_and(|greeting| greeting.emits)
     }
 }
 

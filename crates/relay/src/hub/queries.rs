@@ -74,11 +74,7 @@ impl Hub {
     ) -> Result<impl Future<Output = Result<Value, Refusal>> + use<>, Refusal> {
         let peer = id.and_then(|id| Some((id, self.peers.get_mut(&id)?)));
         let (id, peer) = peer.ok_or_else(Refusal::machine_away)?;
-        let declared = peer.greeting.as_ref().and_then(|it| it.declared.get("queries"));
-        if !declared
-            .and_then(|it| it["names"].as_array())
-            .is_some_and(|it| it.contains(&json!(name)))
-        {
+        if !peer.declares("queries", "names", name) {
             let detail = "the tapline that reports this session cannot answer that";
             return Err(Refusal::new("unsupported", detail));
         }

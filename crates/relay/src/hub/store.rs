@@ -22,6 +22,7 @@ pub(super) const MAX_PINNED_BYTES: usize = 64 << 20;
 const BYTES_PER_EVENT_OF_DEPTH: usize = 600;
 const MIN_BUDGET: usize = 4 << 20;
 
+#[derive(Default)]
 pub(crate) struct Store {
     /// Emitters that use one name own distinct sessions.
     by_name: HashMap<Box<str>, Vec<Session>>,
@@ -62,16 +63,12 @@ impl Store {
         let max_sessions = MAX_SESSIONS.saturating_mul(scale);
         let budget = depth.saturating_mul(BYTES_PER_EVENT_OF_DEPTH).max(MIN_BUDGET);
         Self {
-            by_name: HashMap::new(),
-            sessions: 0,
             max_sessions,
             session_limit: max_sessions,
             kept_at_rest: KEPT_AT_REST.saturating_mul(scale),
             depth,
             budget: budget.saturating_mul(scale),
-            usage: Usage::default(),
-            losses: Losses::default(),
-            writes: 0,
+            ..Self::default()
         }
     }
 
@@ -131,9 +128,8 @@ impl Store {
 
     /// The names of the machines of which the device reaches a session.
     pub(super) fn machines_for(&self, device: &Device) -> HashSet<&str> {
-        self.sessions_for(Some(device))
-            .filter_map(|session| Device::name_in(&session.source))
-            .collect()
+        let reached = self.sessions_for(Some(device));
+        reached.filter_map(|session| Device::name_in(&session.source)).collect()
     }
 
     /// The names of the devices that have open work.

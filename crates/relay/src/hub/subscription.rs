@@ -44,15 +44,11 @@ impl Subscription {
         capture: Option<&Value>,
     ) -> Result<Self, Refusal> {
         let filter = filter.map(Filter::parse).transpose().map_err(Refusal::invalid_filter)?;
-        let ceiling = capture.map(|level| level.as_str().unwrap_or_default().parse());
-        let ceiling = ceiling
-            .transpose()
-            .map_err(|fault| Refusal::invalid_filter(format!("capture: {fault}")))?;
-        Ok(Self {
-            id: id.to_owned(),
-            filter: filter.unwrap_or_default(),
-            ceiling: ceiling.unwrap_or(Capture::Full),
-        })
+        let level = capture.map(|level| level.as_str().unwrap_or_default());
+        let ceiling = level.map_or(Ok(Capture::Full), str::parse);
+        let ceiling =
+            ceiling.map_err(|fault| Refusal::invalid_filter(format!("capture: {fault}")))?;
+        Ok(Self { id: id.to_owned(), filter: filter.unwrap_or_default(), ceiling })
     }
 }
 
@@ -98,11 +94,7 @@ impl Parcel {
             None => event.json().clone(),
         };
         let place = event.session().map(Arc::from).zip(event.position());
-        Some(Arc::new(Self {
-            json,
-            kind: event.kind().into(),
-            place,
-            is_chatter: is_chatter(event),
-        }))
+        let parcel = Self { json, kind: event.kind().into(), place, is_chatter: is_chatter(event) };
+        Some(Arc::new(parcel))
     }
 }

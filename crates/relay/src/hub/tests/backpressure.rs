@@ -16,6 +16,11 @@ fn a_slow_consumer_loses_debug_and_then_info_but_nothing_that_matters() {
     let messages = hub.drain(slow);
     assert_eq!(seqs(&messages), (0..8).chain(20..28).chain([40, 41]).collect::<Vec<_>>());
     assert!(messages.contains(&json!({ "partial": [0, 0, 24] })));
+
+    let dropped = |hub: &Hub| hub.readings().iter().find(|it| it.0 == "dropped_total").unwrap().2;
+    assert_eq!(dropped(&hub), 24);
+    hub.disconnect(slow);
+    assert_eq!(dropped(&hub), 24);
 }
 
 #[test]
