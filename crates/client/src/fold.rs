@@ -192,10 +192,11 @@ impl SessionFold {
         };
         let mut usage = self.usage.clone();
         let is_open = |id: &String| self.runs.get(id).is_some_and(|run| run.end.is_none());
-        self.live_usage
-            .iter()
-            .filter(|(_, (id, _))| is_open(id))
-            .for_each(|(_, (_, live))| usage.add(live));
+        if let Some((_, (id, live))) = &self.live_usage
+            && is_open(id)
+        {
+            usage.add(live);
+        }
         let (_, [reply, cancel]) = self.limits.clone().unwrap_or_default();
         Session {
             reply,

@@ -90,10 +90,12 @@ fn write(
         match waiting.recv_timeout(wait) {
             Ok((source, event)) => {
                 seal_at.get_or_insert(Instant::now() + SEAL_AFTER);
-                let failure = logs.append(&source, &event).err();
+                let appended = logs.append(&source, &event);
                 backlog.fetch_sub(event.json().len(), Relaxed);
-                failure.iter().filter(|_| !is_failing).for_each(warn_of_loss);
-                is_failing = failure.is_some();
+                if let (Err(error), false) = (&appended, is_failing) {
+                    warn_of_loss(error);
+                }
+                is_failing = appended.is_err();
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,

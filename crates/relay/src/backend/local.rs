@@ -41,7 +41,7 @@ impl Local {
     }
 
     /// Leaves old sessions to the history, so that a replay is as short after any number of them.
-    /// Not where a buffer was asked for.
+    /// A relay that was given the size of its buffer keeps them.
     async fn retire_sessions(&self) {
         if self.config.history.is_none() || self.config.buffer.is_some() {
             return;

@@ -36,7 +36,7 @@ pub(crate) trait Backend: History + Send + Sync {
     /// Whether it is worth a client's while to connect.
     fn readiness(&self) -> Result<(), Refusal>;
 
-    /// All but the uptime.
+    /// The store's clock, and whether the store has just come back. The caller adds the uptime.
     fn time(&self) -> Time;
 
     /// Returns when the hub has every event that any relay has confirmed.

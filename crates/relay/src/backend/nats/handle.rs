@@ -16,7 +16,8 @@ use crate::Refusal;
 ///
 /// A name has ASCII letters, digits, `-`, `_`, `/` and inner dots. A write blocks, so call it off
 /// the relay's runtime.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Fleet {{ relay: {:?}, .. }}", member.id)]
 pub struct Fleet {
     pub(super) member: Arc<Member>,
     pub(super) runtime: Handle,
