@@ -1,9 +1,8 @@
 //! A notification on this machine's screen, by the system's own program for it.
 
-use std::process::Command;
-use std::time::Duration;
-
-use tapline_host::subprocess;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::{Fault, Route};
 use crate::alert::Alert;
@@ -18,15 +17,21 @@ impl Route for Desktop {
 
     fn deliver(&self, alert: &Alert) -> Result<(), Fault> {
         let mut command = command(alert);
-        let why = match subprocess::run(&mut command, b"", PATIENCE).map(|output| output.status) {
-            Ok(status) if status.success() => return Ok(()),
-            Ok(status) => {
-                let program = command.get_program().display();
-                format!("{program} failed ({status}); is there a desktop session?")
+        let program = command.get_program().display().to_string();
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let unusable = |error| Fault::Refused(format!("cannot run {program}: {error}"));
+        let (mut child, deadline) = (command.spawn().map_err(unusable)?, Instant::now() + PATIENCE);
+        while Instant::now() < deadline && matches!(child.try_wait(), Ok(None)) {
+            thread::sleep(Duration::from_millis(20));
+        }
+        child.kill().ok();
+        match child.wait().map_err(unusable)? {
+            status if status.success() => Ok(()),
+            status => {
+                let why = format!("{program} failed ({status}); is there a desktop session?");
+                Err(Fault::Passing(why, Duration::ZERO))
             }
-            Err(error) => error.to_string(),
-        };
-        Err(Fault::Passing(why, Duration::ZERO))
+        }
     }
 }
 

@@ -66,8 +66,16 @@ impl Client {
     pub(super) async fn search(&self, search: Search) -> Result<(Vec<Hit>, bool), Refusal> {
         let (store, limit) = (&self.shared.backend, search.limit);
         let Some(device) = self.caller.narrow() else { return store.search(search).await };
-        let (mut hits, was_cut) = store.search(Search { limit: SIFTED_HITS, ..search }).await?;
-        hits.retain(|hit| device.covers(&hit.source, hit.project.as_deref()));
+        let (mut found, was_cut) = store.search(Search { limit: SIFTED_HITS, ..search }).await?;
+        found.retain(|hit| device.covers(&hit.source, hit.project.as_deref()));
+        // A hit's project may only be its folder's name, which opens no other route.
+        let mut hits = Vec::new();
+        for own in found.chunk_by(|a, b| (&a.session, &a.source) == (&b.session, &b.source)) {
+            let Hit { session, source, .. } = &own[0];
+            if hits.len() <= limit && self.reaches_past(session, Some(source)).await? {
+                hits.extend_from_slice(own);
+            }
+        }
         let has_more = was_cut || hits.len() > limit;
         hits.truncate(limit);
         Ok((hits, has_more))

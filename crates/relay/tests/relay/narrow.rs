@@ -1,7 +1,7 @@
 //! What a narrow token sees, and what the hub says of machines that sleep or are revoked.
 
 use serde_json::{Value, json};
-use tapline_journal::Role;
+use tapline_journal::{Journal, Role};
 
 use crate::devices::{Hub, Member};
 use crate::support::{Socket, event, eventually, is_fleet, text};
@@ -63,8 +63,13 @@ fn a_narrow_token_finds_no_trace_of_another_project_or_machine_by_any_route() {
         asking(&hub, &far, "hidden", Some("vault")),
         asking(&hub, &near, "nameless", None),
     ];
+    // Only its folder tells this one's project.
+    let said = typed("nameless-here", 0, "message.user.submitted", json!({ "text": "needle" }));
+    let mut journal = Journal::open(&hub.home, "opencode").unwrap();
+    journal.append("nameless-here", &said.to_string()).unwrap();
+    journal.locate("nameless-here", "/work/shop").unwrap();
     eventually(|| {
-        read(&hub, &Member::owner(), "/history/sessions").contains("nameless").then_some(())
+        read(&hub, &Member::owner(), "/history/sessions").contains("\"nameless\"").then_some(())
     });
 
     for (member, socket) in [&by_project, &by_both].into_iter().zip(&mut live) {
