@@ -33,6 +33,7 @@ const TABLE: &[(&str, &str)] = &[
     ("GET /stream?live=0", "yyyy--- yyyyy-"),
     ("GET /history/sessions", "yyyy--- yyyyy-"),
     ("GET /history/events?session=s", "yyyy--- yyyyy-"),
+    ("GET /history/search?text=a", "yyyy--- yyyyy-"),
     ("GET /query/diff?session=theirs", "yyyy--- yyy-y-"),
     ("GET /push", "yyyy--- yyyyy-"),
     ("PUT /push", "yyyy--- yyyyy-"),
@@ -57,6 +58,17 @@ const TABLE: &[(&str, &str)] = &[
     ("forged source", "------- ------"),
     ("forged agent", "y------ ------"),
 ];
+
+#[test]
+fn each_route_has_a_row() {
+    let routes = include_str!("../../src/web/mod.rs").split(".route(\"").skip(1);
+    let starts = Vec::from_iter(routes.filter_map(|rest| rest.split(['"', '{']).next()));
+    assert!(starts.contains(&"/stream"), "{starts:?}");
+    // Its rows are the hellos and frames.
+    for start in starts.into_iter().filter(|start| *start != "/socket") {
+        assert!(TABLE.iter().any(|(action, _)| action.contains(&format!(" {start}"))), "{start}");
+    }
+}
 
 #[test]
 fn each_token_may_do_what_its_role_says_and_no_more() {
