@@ -1,10 +1,11 @@
 //! Small files that are read and written whole. What is made here only its owner can read.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{Builder, NamedTempFile};
 
 use crate::state::Error;
 
@@ -22,18 +23,13 @@ impl<T> At<T> for io::Result<T> {
 
 /// Makes a folder and those above it, unless they exist.
 pub fn create_folder(path: &Path) -> Result<(), Error> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).at(path)
+    DirBuilder::new().mode(0o700).recursive(true).create(path).at(path)
 }
 
 /// Opens a file to read it and append to it, and makes it if it is missing.
 pub fn appending() -> OpenOptions {
     let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.read(true).append(true).create(true);
+    options.mode(0o600).read(true).append(true).create(true);
     options
 }
 
@@ -64,11 +60,9 @@ pub fn replace_unsynced(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Er
 /// Replaces a file that is not tapline's own in one step, and keeps its permissions. A new one gets
 /// `mode`, less the umask.
 pub fn rewrite(path: &Path, content: &str, mode: u32) -> io::Result<()> {
-    let (folder, mut builder) = (folder_of(path), tempfile::Builder::new());
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    let folder = folder_of(path);
     fs::create_dir_all(folder)?;
-    let mut file = builder.tempfile_in(folder)?;
+    let mut file = Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     if let Ok(existing) = fs::metadata(path) {
         file.as_file().set_permissions(existing.permissions())?;
     }
@@ -92,11 +86,7 @@ pub fn put_in_place(file: NamedTempFile, path: &Path) -> Result<File, Error> {
 
 /// A new file survives a power cut only once its folder is synced too.
 pub fn sync_folder(folder: &Path) -> Result<(), Error> {
-    if cfg!(unix) {
-        File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
-    } else {
-        Ok(())
-    }
+    File::open(folder).and_then(|folder| folder.sync_all()).at(folder)
 }
 
 /// Removes a file, and returns whether there was one.
@@ -114,6 +104,28 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 pub fn read_value(path: &Path) -> Result<Option<String>, Error> {
     let Some(bytes) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
     Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned()))
+}
+
+/// All of a file, which may have `most` bytes. `None` if there is no such file.
+pub fn read_within(path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
+    match if_present(read_start(path, most + 1)) {
+        Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(None),
+        Ok(Some(bytes)) if bytes.len() as u64 > most => {
+            Err(io::Error::other(format!("larger than the limit of {} KiB", most >> 10)))
+        }
+        read => read,
+    }
+}
+
+/// The first `most` bytes of a file.
+pub fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    File::open(path)?.take(most).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// The number of the line, from 1, on which `offset` lies.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
 }
 
 /// `None` in place of the error that there is no such file.

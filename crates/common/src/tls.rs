@@ -1,7 +1,5 @@
 //! Whom a TLS client trusts, the cryptography that it uses, and certificates in PEM files.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -51,9 +49,8 @@ pub fn client(
 
 /// A file's text, without a byte order mark.
 pub fn read_pem(path: &Path) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-    read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+    let bytes = crate::files::read_start(path, MAX_FILE_BYTES)
+        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 

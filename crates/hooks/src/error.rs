@@ -4,6 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use tapline_common::files::line_at;
+
 /// A file that could not be used. It is left as it was.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -66,10 +68,6 @@ impl From<toml_edit::TomlError> for Mistake {
 /// The offset of something that the TOML parser has read.
 pub(crate) fn start(span: Option<Range<usize>>) -> usize {
     span.map_or(0, |span| span.start)
-}
-
-pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {
-    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
 }
 
 /// A word that is not one of those allowed. Its message offers the nearest that is.

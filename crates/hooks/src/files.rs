@@ -1,29 +1,18 @@
 //! Files and folders: reading what people have saved, and finding their project.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, line_at};
+use tapline_common::files::{line_at, read_start, read_within};
+
+use crate::error::Error;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(crate) const BOM: &str = "\u{feff}";
 
 /// The file's exact text, or `None` if there is no such file.
 pub(crate) fn read_exact(path: &Path) -> Result<Option<String>, Error> {
-    let file = match File::open(path) {
-        Ok(file) => file,
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        Err(error) => return Err(Error::io(path, error)),
-    };
-    let mut bytes = Vec::with_capacity(8 << 10);
-    let size = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    if size.map_err(|error| Error::io(path, error))? as u64 > MAX_FILE_BYTES {
-        return Err(Error::io(path, io::Error::other("larger than the limit of 4 MiB")));
-    }
-    String::from_utf8(bytes).map(Some).map_err(|error| Error::Invalid {
+    let bytes = read_within(path, MAX_FILE_BYTES).map_err(|error| Error::io(path, error))?;
+    bytes.map(String::from_utf8).transpose().map_err(|error| Error::Invalid {
         path: path.to_owned(),
         line: line_at(error.as_bytes(), error.utf8_error().valid_up_to()),
         message: "not UTF-8; save the file as UTF-8".to_owned(),
@@ -37,8 +26,7 @@ pub(crate) fn read_clean(path: &Path) -> Result<Option<String>, Error> {
 
 /// A guess at the text of a file that is too large, or in another encoding such as UTF-16.
 pub(crate) fn read_roughly(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+    let bytes = read_start(path, MAX_FILE_BYTES).unwrap_or_default();
     bytes.into_iter().filter(|byte| (1..128).contains(byte)).map(char::from).collect()
 }
 

@@ -1,8 +1,8 @@
 //! The last good rules, kept on disk so that they hold while `policy.toml` is broken or half saved,
 //! in every process and across restarts.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -108,14 +108,12 @@ impl Texts {
 
 /// `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
     match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         // Opening anything else could wait for ever.
-        Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a file")),
-        _ => File::open(path)?.take(MOST_BYTES).read_to_end(&mut bytes)?,
-    };
-    Ok(Some(bytes))
+        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a file")),
+        _ => files::read_start(path, MOST_BYTES).map(Some),
+    }
 }
 
 fn is_just_now(time: SystemTime) -> bool {

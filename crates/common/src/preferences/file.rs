@@ -1,7 +1,5 @@
 //! Reads `config.toml`. The whole file is checked, whichever settings a command goes on to use.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
 
@@ -11,29 +9,22 @@ use serde_json::{Value, json};
 use toml_edit::{Document, TableLike};
 
 use super::{Entry, Layer, Values};
-use crate::Error;
+use crate::{Error, files};
 
-const MOST_BYTES: usize = 256 * 1024;
+const MOST_BYTES: u64 = 256 * 1024;
 
 /// A missing file chooses nothing.
 pub(super) fn read(path: &Path) -> Result<Vec<Entry>, Error> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    match File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
-    {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(Vec::new())
-        }
-        Err(error) => Err(Error::setting(&name, error)),
-        Ok(length) if length > MOST_BYTES => Err(Error::setting(&name, "it is over 256 KiB")),
-        Ok(_) => parse(&name, &bytes),
-    }
+    let name = path.display().to_string();
+    let bytes =
+        files::read_within(path, MOST_BYTES).map_err(|cause| Error::setting(&name, cause))?;
+    bytes.map_or(Ok(Vec::new()), |bytes| parse(&name, &bytes))
 }
 
 fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Entry>, Error> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let place = |span: Option<Range<usize>>| {
-        let before = bytes.iter().take(span.map_or(0, |span| span.start));
-        format!("{name}, line {}", 1 + before.filter(|byte| **byte == b'\n').count())
+        format!("{name}, line {}", files::line_at(bytes, span.map_or(0, |span| span.start)))
     };
     let text = str::from_utf8(bytes).map_err(|error| {
         Error::setting(&place(Some(error.valid_up_to()..bytes.len())), "save the file as UTF-8")

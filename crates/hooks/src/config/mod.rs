@@ -5,10 +5,11 @@ mod salvage;
 use std::path::Path;
 use std::time::Duration;
 
+use tapline_common::files::line_at;
 use toml_edit::{Document, Item, TableLike};
 
 use crate::agent::Agent;
-use crate::error::{Error, Mistake, UnknownWord, line_at, start};
+use crate::error::{Error, Mistake, UnknownWord, start};
 use crate::event::Event;
 use crate::files;
 use crate::handler::{Action, DEFAULT_TIMEOUT, Handler};
