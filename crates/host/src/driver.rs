@@ -105,7 +105,8 @@ impl Driver {
         let seed = getrandom::u64().map_err(io::Error::from)?;
         let (wall_clock_at_start, started) = (SystemTime::now(), Instant::now());
         let mut machine = Machine::new(config, Start::new(epoch, seed, wall_clock_at_start));
-        let adopted = journals.as_ref().map(|it| it.restore(&mut machine)).transpose()?;
+        let stored = journals.as_ref().zip(settings.home.as_ref());
+        let adopted = stored.map(|(all, home)| all.restore(home, &mut machine)).transpose()?;
         Ok(Self {
             machine,
             health_servers: Vec::new(),

@@ -44,7 +44,7 @@ impl Journals {
 
     /// Gives the machine what it needs of its earlier sessions, oldest first. Returns the events of
     /// their open work.
-    pub(crate) fn restore(&self, machine: &mut Machine) -> Result<Vec<Event>, Error> {
+    pub(crate) fn restore(&self, home: &Home, machine: &mut Machine) -> Result<Vec<Event>, Error> {
         let (channels, journals): (Vec<Channel>, Vec<&Journal>) = self.channels.iter().unzip();
         let mut restore = |input: Input<'_>| machine.handle(Duration::ZERO, input);
         let mut adopted = Vec::new();
@@ -54,7 +54,7 @@ impl Journals {
                 let line = str::from_utf8(line).unwrap_or("not UTF-8");
                 restore(Input::Restore { channel, line });
             })?;
-            if let Some(directory) = &journal.directory(&past.log)? {
+            if let Some(directory) = &home.stored_directory(&past.log)? {
                 restore(Input::RestoreDirectory { session: &past.log.session, directory });
             }
             adopted.extend(past.open_work()?);

@@ -128,8 +128,7 @@ impl Home {
     pub fn revoke_device(&self, name: &str) -> Result<Device, Error> {
         let device = self.devices()?.into_iter().find(|it| it.name.eq_ignore_ascii_case(name));
         let device = device.ok_or_else(|| Error::NoDevice(name.to_owned()))?;
-        let path = self.device_path(&device.id);
-        if_present(fs::remove_file(&path)).at(&path)?;
+        files::remove(&self.device_path(&device.id))?;
         files::sync_folder(&self.devices_folder())?;
         Ok(device)
     }

@@ -144,16 +144,11 @@ impl Journal {
         Ok(part)
     }
 
-    /// Stores a session's project directory, outside its log.
+    /// Stores a session's project directory outside its log, for [`Home::stored_directory`].
     pub fn locate(&self, session: &str, directory: &str) -> Result<(), Error> {
         let path = self.home.directory_path(&self.channel, &names::encode(session));
         // Not synced: it is written for every session, and losing it costs only a lookup.
         files::replace_unsynced(&path, directory)
-    }
-
-    /// What [`locate`](Self::locate) stored for this log's session.
-    pub fn directory(&self, log: &LogFile) -> Result<Option<String>, Error> {
-        self.home.stored_directory(log)
     }
 
     /// Opens a log for reading, after cutting a last line that a crash has torn.

@@ -58,5 +58,5 @@ pub(super) fn check(
 fn last_event(home: &Home, profile: &str) -> Option<SystemTime> {
     let logs = home.logs().ok()?.into_iter();
     let logs = logs.filter(|log| log.channel == profile && !log.session.starts_with("tapline-"));
-    logs.filter_map(|log| log.path.metadata().ok()?.modified().ok()).max()
+    logs.filter_map(|log| log.written()).max()
 }

@@ -1,10 +1,7 @@
 //! Finds a session again that is too old to have been read at the start.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-
 use serde_json::{Value, json};
-use tapline_journal::{Home, LogFile};
+use tapline_journal::{Home, Lines, LogFile};
 
 use super::Result;
 
@@ -17,15 +14,15 @@ const HEAD_BYTES: usize = 128;
 pub(super) fn recall(home: &Home, channels: &[String], session: &str) -> Result<Value> {
     let mut logs = home.session_logs(session)?;
     logs.retain(|log| channels.contains(&log.channel));
-    let written = |log: &LogFile| log.path.metadata().and_then(|it| it.modified()).ok();
-    let Some(log) = logs.into_iter().max_by_key(written) else { return Ok(json!({})) };
+    let Some(log) = logs.into_iter().max_by_key(LogFile::written) else { return Ok(json!({})) };
     let (marks, mut lines) = (TELLING.map(|kind| format!("\"type\":\"{kind}\"")), Vec::new());
-    for line in BufReader::new(File::open(&log.path)?).split(b'\n') {
-        let line = String::from_utf8(line?).unwrap_or_default();
+    let mut reader = Lines::open(&log.path, 0)?.ok_or("its log has just been deleted")?;
+    while let Some(line) = reader.next_line()? {
+        let line = str::from_utf8(line.bytes).unwrap_or_default().trim_end();
         let head = &line[..line.floor_char_boundary(HEAD_BYTES)];
         if let Some(kind) = marks.iter().position(|mark| head.contains(mark)) {
             lines.retain(|(other, _)| *other != kind);
-            lines.push((kind, line));
+            lines.push((kind, line.to_owned()));
         }
     }
     let lines = Vec::from_iter(lines.into_iter().map(|(_, line)| line));

@@ -50,7 +50,7 @@ fn any_session_id_gets_a_file_of_its_own_inside_the_folder() {
         assert_eq!(folder.log(session), format!("{number}\n"));
         let log = folder.home.session_logs(session).unwrap().remove(0);
         assert_eq!(log.path.parent().unwrap(), folder.path("logs/opencode"));
-        assert_eq!(journal.directory(&log).unwrap(), Some(format!("/project/{number}")));
+        assert_eq!(folder.home.stored_directory(&log).unwrap(), Some(format!("/project/{number}")));
         assert!(log.session == *session || !odd.contains(session));
     }
 }
@@ -189,5 +189,5 @@ fn pruning_takes_only_the_quiet_sessions_of_its_own_channel() {
     journal.append("quiet", "2").unwrap();
     let log = folder.home.session_logs("quiet").unwrap().remove(0);
     assert_eq!(fs::read_to_string(&log.path).unwrap(), "2\n");
-    assert_eq!(journal.directory(&log).unwrap(), None);
+    assert_eq!(folder.home.stored_directory(&log).unwrap(), None);
 }

@@ -118,7 +118,7 @@ fn a_folder_of_format_1_opens() {
 
     let log = folder.home.logs().unwrap().remove(0);
     assert_eq!((&*log.session, &*folder.log("ses/1")), ("ses/1", "{}\n[]\n"));
-    assert_eq!(journal.directory(&log).unwrap().as_deref(), Some("/project"));
+    assert_eq!(folder.home.stored_directory(&log).unwrap().as_deref(), Some("/project"));
 }
 
 #[test]
