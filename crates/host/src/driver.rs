@@ -131,8 +131,10 @@ impl Driver {
     /// Serves `/healthz` on the ports of its settings, and gives the socket at which plugins
     /// connect, if it takes any. Only the user can reach that.
     pub fn listen(&mut self) -> Result<Option<UnixListener>, Error> {
+        // First, so that whoever has had an answer from `/healthz` finds the socket.
+        let plugins = listeners::bind_plugins(&self.settings)?;
         self.health_servers = listeners::serve_health(&self.settings, &self.health())?;
-        listeners::bind_plugins(&self.settings)
+        Ok(plugins)
     }
 
     /// Applies the state folder's `policy.toml`. Otherwise one that exists is reported as not applied.
@@ -362,5 +364,21 @@ impl Driver {
             }
             _ => tracing::info!("{subject}: {}", notice.message),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tapline_core::{Config, Profile};
+
+    use super::*;
+
+    #[test]
+    fn health_is_not_served_before_the_plugins_socket_is_there() {
+        let mut settings = Settings::new(Config::new(Profile::OPENCODE));
+        (settings.config.plugins, settings.daemon_port) = (true, Some(0));
+        let mut driver = Driver::open(&settings).unwrap();
+        assert!(driver.listen().is_err(), "plugins need a state folder");
+        assert!(driver.health_servers.is_empty());
     }
 }
