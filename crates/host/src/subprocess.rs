@@ -53,8 +53,9 @@ pub fn check(status: ExitStatus, complaint: &[u8]) -> io::Result<()> {
 
 /// Gives the child, and the files of its output and its errors.
 pub(crate) fn start(command: &mut Command, input: &[u8]) -> io::Result<(Child, File, File)> {
-    let (mut given, output, errors) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    let no_file = |cause| io::Error::other(format!("no temporary file can be made: {cause}"));
+    let file = || tempfile::tempfile().map_err(no_file);
+    let (mut given, output, errors) = (file()?, file()?, file()?);
     given.write_all(input).and_then(|()| given.rewind())?;
     command.stdin(given).stdout(output.try_clone()?).stderr(errors.try_clone()?);
     Ok((command.spawn()?, output, errors))

@@ -54,6 +54,10 @@ fn children_by_proc(parent: u32) -> io::Result<Value> {
 fn children_by_ps(parent: u32) -> io::Result<Value> {
     let columns = ["ppid=", "pid=", "pgid=", "etime=", "args="].map(|column| ["-o", column]);
     let rows = listed_by(Command::new("ps").args(["-A", "-ww"]).args(columns.concat()))?;
+    // It always lists itself, unless the disk had no room for its output.
+    if rows.is_empty() {
+        return Err(io::Error::other("ps listed nothing"));
+    }
     let child = |row: &str| {
         let words = Vec::from_iter(row.split_whitespace());
         let [of, process, group, age, line @ ..] = &words[..] else { return None };
