@@ -85,6 +85,15 @@ fn a_new_machine_is_told_what_to_start_and_install() {
 }
 
 #[test]
+fn an_opencode_without_a_release_number_is_asked_once() {
+    let machine = Machine::new("");
+    write_script(&machine.path("opencode"), r#"echo asked >> "$HOME/calls"; echo dev"#);
+    let (_, findings) = examine(&mut machine.tapline(&["doctor"]));
+    assert_found(&findings, "opencode version", "warn", "no release number");
+    assert_eq!(fs::read_to_string(machine.path("calls")).unwrap(), "asked\n");
+}
+
+#[test]
 fn hooks_count_as_working_only_once_an_event_has_arrived() {
     let machine = Machine::new("1.19.5");
     fs::rename(machine.path("opencode"), machine.path("codex")).unwrap();

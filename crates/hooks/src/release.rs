@@ -32,7 +32,8 @@ pub struct Release {
 }
 
 impl Release {
-    pub(crate) fn new(version: Version) -> Self {
+    /// The release that has these first two numbers.
+    pub fn new(version: (u32, u32)) -> Self {
         Self { version, is_tested: TESTED.contains(&version) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tapline_hooks::{Agent, Change, Config, Installer, Registration, project_root};
+use tapline_hooks::{Agent, Change, Config, Installer, Registration, Release, project_root};
 
 use crate::installation::finding::Findings;
 use crate::program;
@@ -82,13 +82,11 @@ pub(super) fn check_registration(
 
 fn check_version(agent: &Agent, findings: &mut Findings) {
     let check = format!("{} version", agent.name());
-    if let Some(release) = agent.release() {
-        return match release.is_tested {
-            true => findings.ok(&check, release),
-            false => findings.warn(&check, release, "if events are missing, try 1.19 or 2.2"),
-        };
-    }
     match agent.installed_version() {
+        Some(version) if agent.name() == "opencode" => match Release::new(version) {
+            release if release.is_tested => findings.ok(&check, release),
+            release => findings.warn(&check, release, "if events are missing, try 1.19 or 2.2"),
+        },
         Some((major, minor)) if (major, minor) == TESTED_KILO => {
             findings.ok(&check, format!("{major}.{minor}"))
         }
