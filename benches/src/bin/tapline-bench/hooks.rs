@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use tapline_benches::table::{self, Target};
+use tapline_scenarios::until;
 
 use crate::program::{Sandbox, Server, binary, output, path_in};
 use crate::samples::race;
@@ -59,11 +59,7 @@ pub(crate) fn courier() {
     };
     measure("absent");
 
-    let _up = Server::listening(sandbox.command(&tapline).arg("up"));
-    let state = sandbox.state();
-    while !state.join("run/claude-code.sock").exists() {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    let _up = up_for_claude(&sandbox);
     measure("present");
     let log = output(sandbox.command(&tapline).args(["log", "1", "--json"]), "");
     assert!(log.contains("tool.requested"), "the daemon heard no hook");
@@ -76,11 +72,7 @@ fn judging() {
     output(ruled.command(&tapline).args(["policy", "init"]), "");
     let _daemons = [&ruled, &bare].map(|sandbox| {
         output(sandbox.command(&tapline).args(["install", "claude", "--user"]), "");
-        let up = Server::listening(sandbox.command(&tapline).arg("up"));
-        while !sandbox.state().join("run/claude-code.sock").exists() {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        up
+        up_for_claude(sandbox)
     });
     let call = |sandbox: &Sandbox, line: &str| {
         let payload = serde_json::json!({
@@ -98,6 +90,13 @@ fn judging() {
             format!("What the starter rules add to a hook before `{}`", line.replace('|', "\\|"));
         table::state(&measure, "ms", (with - without) * 1e3, Some(2.0));
     }
+}
+
+/// `tapline up`, once it takes Claude Code's hooks.
+fn up_for_claude(sandbox: &Sandbox) -> Server {
+    let (up, _) = Server::listening(sandbox.command(binary("tapline")).arg("up"));
+    until("Claude Code's socket", || sandbox.state().join("run/claude-code.sock").exists());
+    up
 }
 
 /// A project as spec-kit makes it. The Python in its `bare` folder cannot import spec-kit, which

@@ -6,10 +6,11 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tapline_benches::table::{self, Target};
 use tapline_benches::traffic;
 use tapline_benches::workload::DELTA;
+use tapline_scenarios::respond;
 
 use crate::agent::{self, Stream};
 use crate::samples::{median, quantile, seconds};
@@ -123,7 +124,7 @@ pub(crate) fn command() {
         let (mut through_tapline, mut direct) = (Vec::new(), Vec::new());
         for ask in 0..COMMANDS {
             stage.stream.send([agent::asked(0, ask)]);
-            let command = respond(&stage.subscriber.expect("attention.requested"), ask);
+            let command = respond(&stage.subscriber.expect("attention.requested"), "once");
             through_tapline.push(seconds(|| {
                 stage.subscriber.send([&command]);
                 assert_eq!(stage.subscriber.expect("control.accepted")["cause"], command["id"]);
@@ -136,21 +137,6 @@ pub(crate) fn command() {
         let (figure, baseline) = (median(&through_tapline) * 1e3, median(&direct) * 1e3);
         table::compare(&measure, "ms", figure, baseline, Target::None);
     }
-}
-
-fn respond(request: &Value, number: usize) -> Value {
-    json!({
-        "aep": "0.1",
-        "id": format!("{number:026}"),
-        "type": "control.attention.respond",
-        "time": request["time"],
-        "source": "aep://localhost/consumer/benchmark",
-        "agent": "benchmark",
-        "session": request["session"],
-        "subject": request["id"],
-        "cause": request["id"],
-        "data": { "answer": { "option": "once" } },
-    })
 }
 
 /// The least that an audited answer can cost.

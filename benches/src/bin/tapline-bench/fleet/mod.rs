@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tapline_benches::table::{self, Target};
+use tapline_scenarios::eventually;
 
 use self::crowd::{CONSUMERS, Crowd, EMITTERS, SESSIONS};
 use crate::program::{Sandbox, Server, binary};
 use crate::samples::{median, quantile};
-use crate::socket::PATIENCE;
 
 /// Without optimisation a relay is over ten times slower, and gets a tenth of the work.
 const SHARE: u32 = if cfg!(debug_assertions) { 10 } else { 1 };
@@ -98,15 +98,10 @@ async fn measure() {
 
 fn start_nats(sandbox: &Sandbox) -> (Server, String) {
     let arguments = "-js -a 127.0.0.1 -p -1 -sd . --ports_file_dir .".split(' ');
-    let (server, began) =
-        (Server::start(sandbox.command("nats-server").args(arguments)), Instant::now());
-    loop {
+    let server = Server::start(sandbox.command("nats-server").args(arguments));
+    let ports: Value = eventually("nats-server to start", || {
         let files = fs::read_dir(sandbox.path()).unwrap().flatten();
-        let mut texts = files.flat_map(|file| fs::read_to_string(file.path()));
-        if let Some(ports) = texts.find_map(|text| serde_json::from_str::<Value>(&text).ok()) {
-            return (server, ports["nats"][0].as_str().unwrap().to_owned());
-        }
-        assert!(began.elapsed() < PATIENCE, "nats-server has not started");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+        files.flat_map(|file| fs::read_to_string(file.path())).find_map(|text| text.parse().ok())
+    });
+    (server, ports["nats"][0].as_str().unwrap().to_owned())
 }
