@@ -60,11 +60,8 @@ impl Flags {
             if has_buttons {
                 Endpoint::guarded("--ntfy", url, now.insecure)?;
             }
-            choices.keys.extend(KEYS.into_iter().zip([
-                json!(has_buttons),
-                json!(topic),
-                json!(url),
-            ]));
+            let values = [json!(has_buttons), json!(topic), json!(url)];
+            choices.keys.extend(KEYS.into_iter().zip(values));
         }
 
         let step = format!("subscribe to {topic} at {url} in the ntfy app");

@@ -166,7 +166,11 @@ fn carry_out(
         }
         Job::Append { record, sync: Some(id) } => {
             let result = match journals.append_to_sync(&record) {
-                Ok(Some(log)) => Err(syncs.try_send((id, log)).err().map(|_| Error::Stalled)?),
+                Ok(Some(log)) => match syncs.try_send((id, log)) {
+                    // The other thread tells how it went.
+                    Ok(()) => return None,
+                    Err(_) => Err(Error::Stalled),
+                },
                 nothing_to_sync => nothing_to_sync.map(drop),
             };
             return Some(Outcome::Synced(vec![id], result));

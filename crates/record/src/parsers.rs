@@ -52,11 +52,15 @@ impl Reader<'_> {
             for (parts, queue) in sessions.iter().zip(queues.iter().cycle()) {
                 let mut end = None;
                 let batches = iter::from_fn(|| {
-                    let lines;
-                    (lines, end) = end.is_none().then(|| queue.recv())?.ok()?;
+                    if end.is_some() {
+                        return None;
+                    }
+                    let (lines, ending) = queue.recv().ok()?;
+                    end = ending;
                     Some(lines)
                 });
-                let mut events = batches.flatten().flat_map(|line| line.map_err(self.on_damage));
+                let mut events =
+                    batches.flatten().filter_map(|line| line.map_err(self.on_damage).ok());
                 take(&parts[0], &mut events)?;
                 // What was left unread is in the way of the next log.
                 events.for_each(drop);

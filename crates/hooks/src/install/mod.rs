@@ -203,9 +203,11 @@ impl Installer {
             (Layout::Plugin { .. }, true) => plugin::install(&mut change, agent, self)?,
             (Layout::Plugin { .. }, false) => _ = change.after.take_if(|it| plugin::is_ours(it)),
         }
-        let unread = || unread_for_comments(agent, &change).or(self.unread_in_worktree(agent));
-        let warning = moved_hooks(agent, &change, wanted).or_else(|| is_wanted.then(unread)?);
-        change.warning = warning.or(change.warning);
+        if is_wanted {
+            let unread = unread_for_comments(agent, &change).or(self.unread_in_worktree(agent));
+            change.warning = unread.or(change.warning);
+        }
+        change.warning = moved_hooks(agent, &change, wanted).or(change.warning);
         self.confined(change)
     }
 
