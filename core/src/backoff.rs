@@ -11,28 +11,23 @@ const LONGEST: Duration = Duration::from_secs(5);
 /// A link that fails sooner than this after coming up does not start again from `FIRST`.
 const STABLE: Duration = Duration::from_secs(5);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Backoff {
-    peer: Peer,
     failures: u32,
     up_since: Option<Duration>,
     reported: String,
 }
 
 impl Backoff {
-    pub(crate) fn new(peer: Peer) -> Self {
-        Self { peer, failures: 0, up_since: None, reported: String::new() }
-    }
-
     pub(crate) fn succeeded(&mut self, now: Duration) {
         self.up_since.get_or_insert(now);
         self.reported.clear();
     }
 
     /// Reports `cause` if it is news, and returns the time of the next try.
-    pub(crate) fn failed(&mut self, cause: String, effects: &mut Effects) -> Duration {
+    pub(crate) fn failed(&mut self, peer: Peer, cause: String, effects: &mut Effects) -> Duration {
         if cause != self.reported {
-            effects.notice(Severity::Warning, Some(self.peer), &cause);
+            effects.notice(Severity::Warning, Some(peer), &cause);
             self.reported = cause;
         }
         if self.up_since.take().is_some_and(|since| effects.now - since >= STABLE) {

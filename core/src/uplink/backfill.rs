@@ -51,13 +51,13 @@ impl Backfill {
         self.offset += reply.body.len() as u64;
         let mut rest = reply.body.as_slice();
         while let Some(line) = self.lines.next(&mut rest) {
-            let line =
-                line.ok().and_then(|line| str::from_utf8(line).ok()).filter(|line| !is_debug(line));
-            let event = line.and_then(|line| Event::parse(line).ok());
-            let record = event.and_then(|event| Record::journalled(&event, self.log.0, 0));
-            if let Some(record) = record.filter(|record| {
-                record.severity >= Severity::Notice && self.wanted.contains(&record.position)
-            }) {
+            if let Ok(Ok(line)) = line.map(str::from_utf8)
+                && !is_debug(line)
+                && let Ok(event) = Event::parse(line)
+                && let Some(record) = Record::journalled(&event, self.log.0, 0)
+                && record.severity >= Severity::Notice
+                && self.wanted.contains(&record.position)
+            {
                 outbox.again.push_back(record);
             }
         }

@@ -26,8 +26,9 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const POST_BYTES: usize = 256 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Socket {
+    #[default]
     Down,
     Opening(Id),
     Greeting(Id),
@@ -44,7 +45,7 @@ pub(crate) enum Heard {
     Query,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Uplink {
     socket: Socket,
     /// When the socket is next tried, given up on or pinged.
@@ -64,7 +65,7 @@ pub(crate) struct Uplink {
     bound_source: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Poster {
     paused_until: Option<Duration>,
     backoff: Backoff,
@@ -72,20 +73,11 @@ struct Poster {
 
 impl Uplink {
     pub(crate) fn new(config: &Config, accepts: &[&str]) -> Self {
-        let poster = Poster { paused_until: None, backoff: Backoff::new(Peer::Relay) };
         Self {
-            socket: Socket::Down,
-            deadline: Duration::ZERO,
-            backoff: Backoff::new(Peer::Relay),
-            ping_covers: None,
-            pings: 0,
-            asked_at: 0,
-            outbox: Outbox::default(),
-            backfill: None,
-            poster: (config.channels() == [Channel::Companion]).then_some(poster),
+            poster: (config.channels() == [Channel::Companion]).then(Poster::default),
             has_journal: config.journal,
             hello: frames::hello(config, accepts),
-            bound_source: None,
+            ..Self::default()
         }
     }
 
@@ -134,24 +126,18 @@ impl Uplink {
     }
 
     pub(crate) fn opened(&mut self, id: Id, status: u16, effects: &mut Effects) {
-        match status {
-            _ if self.socket != Socket::Opening(id) => {}
+        let cause = match status {
+            _ if self.socket != Socket::Opening(id) => return,
             101 => {
-                effects.send(id, self.hello.as_str());
                 (self.socket, self.asked_at) = (Socket::Greeting(id), effects.unix_millis());
+                return effects.send(id, self.hello.as_str());
             }
-            401 | 403 => self.fail(REFUSED_TOKEN.to_owned(), effects),
-            502..=504 => self.fail(format!("is not available (HTTP {status}); retrying"), effects),
-            429 => {
-                self.fail(format!("is limiting this host (HTTP 429), or {REFUSED_TOKEN}"), effects)
-            }
-            _ => self.fail(
-                format!(
-                    "is not an AEP relay (HTTP {status} at /socket); check --relay or AEP_RELAY"
-                ),
-                effects,
-            ),
-        }
+            401 | 403 => REFUSED_TOKEN.to_owned(),
+            502..=504 => format!("is not available (HTTP {status}); retrying"),
+            429 => format!("is limiting this host (HTTP 429), or {REFUSED_TOKEN}"),
+            _ => format!("is not an AEP relay (HTTP {status} at /socket); {CHECK_ADDRESS}"),
+        };
+        self.fail(cause, effects);
     }
 
     pub(crate) fn hear(&mut self, id: Id, message: &[u8], effects: &mut Effects) -> Heard {
@@ -197,12 +183,8 @@ impl Uplink {
                     "cannot be reached ({reason}); start `tapline relay`, or set AEP_RELAY. Retrying"
                 )
             }
-            (_, Err(failure)) => {
-                format!("is not an AEP relay ({failure}); check --relay or AEP_RELAY")
-            }
-            (_, Ok(())) => {
-                "closed the link before its hello; check --relay or AEP_RELAY".to_owned()
-            }
+            (_, Err(failure)) => format!("is not an AEP relay ({failure}); {CHECK_ADDRESS}"),
+            (_, Ok(())) => format!("closed the link before its hello; {CHECK_ADDRESS}"),
         };
         self.fail(cause, effects);
     }
@@ -225,7 +207,7 @@ impl Uplink {
             _ => {
                 self.outbox.retry_in_flight();
                 let cause = format!("did not take the events ({}); retrying", reply.describe());
-                poster.paused_until = Some(poster.backoff.failed(cause, effects));
+                poster.paused_until = Some(poster.backoff.failed(Peer::Relay, cause, effects));
             }
         }
     }
@@ -318,7 +300,7 @@ impl Uplink {
 
     fn fail(&mut self, cause: String, effects: &mut Effects) {
         self.hang_up(effects);
-        self.deadline = self.backoff.failed(cause, effects);
+        self.deadline = self.backoff.failed(Peer::Relay, cause, effects);
     }
 
     fn hang_up(&mut self, effects: &mut Effects) {
@@ -332,4 +314,5 @@ impl Uplink {
     }
 }
 
+const CHECK_ADDRESS: &str = "check --relay or AEP_RELAY";
 const REFUSED_TOKEN: &str = "refused the token; set AEP_TOKEN to the relay's, or give both the same AEP_HOME; a revoked machine must `tapline join` again";

@@ -56,7 +56,7 @@ impl Stream {
             stream: None,
             route: 0,
             deadline: Duration::ZERO,
-            backoff: Backoff::new(Peer::Agent),
+            backoff: Backoff::default(),
             subscribing_until: None,
             was_lost: false,
             has_settled: false,
@@ -173,6 +173,6 @@ impl Stream {
 
     fn fail(&mut self, cause: String, effects: &mut Effects) {
         self.hang_up(effects);
-        self.deadline = self.backoff.failed(cause, effects);
+        self.deadline = self.backoff.failed(Peer::Agent, cause, effects);
     }
 }
