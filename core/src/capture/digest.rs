@@ -15,9 +15,6 @@ const LONGEST_CONTENT: usize = 4096;
 pub(super) fn digest(json: &str, redactor: &Redactor) -> Option<String> {
     let parsed = (json.len() <= LONGEST_CONTENT).then(|| serde_json::from_str::<Value>(json));
     let mut value = parsed?.ok().filter(|value| !redactor.finds_any(value))?;
-    if is_canonical_string(json) {
-        return Some(digest_bytes(json.as_bytes()));
-    }
     value.sort_all_objects();
     Some(digest_bytes(&serde_json::to_vec(&value).ok()?))
 }
@@ -25,14 +22,6 @@ pub(super) fn digest(json: &str, redactor: &Redactor) -> Option<String> {
 pub(crate) fn digest_bytes(bytes: &[u8]) -> String {
     let hash = Sha256::digest(bytes);
     format!("{:032x}", hash.iter().take(16).fold(0, |number, byte| number << 8 | u128::from(*byte)))
-}
-
-/// A tool's output is mostly one. Only `\u` and `\/` spell a character that has another spelling.
-fn is_canonical_string(json: &str) -> bool {
-    let bytes = json.as_bytes();
-    json.starts_with('"')
-        && memchr::memchr_iter(b'\\', bytes)
-            .all(|at| !matches!(bytes.get(at + 1), Some(b'u' | b'/')))
 }
 
 #[cfg(test)]
