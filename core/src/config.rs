@@ -156,10 +156,11 @@ pub enum Mode {
 }
 
 /// One way of observing an agent. Each has its own `source` and its own journal folder.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Channel {
     /// The plugin.
+    #[default]
     Plugin,
     /// The primary bridge.
     Primary,

@@ -79,8 +79,8 @@ pub(super) fn judge(
 }
 
 fn prompt(data: &Value) -> Result<Action, Refusal> {
-    let Prompt { text, images } = Prompt::read(data)?;
-    Ok(Action::Prompt { text, images, is_move: data["move"] == true, settings: Value::Null })
+    let prompt = Prompt::read(data)?;
+    Ok(Action::Prompt { prompt, is_move: data["move"] == true, settings: Value::Null })
 }
 
 /// What would be refused at its time is refused now, while the person is there to see it.

@@ -89,14 +89,12 @@ impl<'a> AskWire<'a> {
             options: ONCE_ALWAYS_REJECT,
             grants_last: Some(grants_last),
             settles,
-            is_held: false,
             takes_reason: settles.contains(&"reject"),
             // Kilo answers 200 to any other allow of these, and goes on waiting.
             needs_person: metadata["skillShell"] == true || metadata["sandboxEscalation"] == true,
             read_call: calls::add_call,
-            action,
             resources,
-            facts,
+            ..Permission::allow_or_deny(&action, facts)
         }
     }
 }
@@ -129,7 +127,7 @@ impl<'a> ReplyWire<'a> {
         let reply = self.reply.or(self.index.map(|index| json!([[index.to_string()]])));
         let is_answered = name.ends_with(".replied") || name.ends_with(".accepted");
         let reply = is_answered.then(|| reply.unwrap_or_default());
-        (Some(self.session), Moment::settled(self.request, reply))
+        (Some(self.session), Moment::Settled { request: self.request, reply })
     }
 }
 

@@ -12,6 +12,7 @@ use serde::de::Error;
 use serde_json::value::RawValue;
 
 use super::asks::AskWire;
+use super::routes::with_prompt;
 use super::{Action, Address, Generation, Read, ToolMetadata, leniently};
 use crate::Id;
 use crate::json::Object;
@@ -169,8 +170,8 @@ impl Routes {
 pub(crate) fn order(id: Id, action: &Action, to: Address<'_>, routes: Routes) -> String {
     let order = match (named_order(action), action, routes.generation) {
         (Some(order), ..) => order,
-        (_, Action::Prompt { text, images, .. }, Some(Generation::Two)) => {
-            kind("prompt").text("text", text).any("files", &super::routes::files(images))
+        (_, Action::Prompt { prompt, .. }, Some(Generation::Two)) => {
+            with_prompt(kind("prompt"), prompt)
         }
         _ => {
             let (_, path, body) = Generation::One.route(action, to.session);

@@ -9,7 +9,7 @@ use super::Generation;
 use crate::json::Object;
 use crate::moment::AskKind;
 use crate::profile::Family;
-use crate::tasks::Image;
+use crate::tasks::{Image, Prompt};
 use crate::{Peer, Profile, Request};
 
 /// Tried in this order, each only if the one before is missing. Every 1.x has one of the first two,
@@ -43,8 +43,7 @@ pub(crate) enum Action {
     },
     /// `settings` has the members that keep the session's agent and model.
     Prompt {
-        text: String,
-        images: Vec<Image>,
+        prompt: Prompt,
         /// The person agrees to close the session's terminal, so that the prompt is their own.
         is_move: bool,
         settings: Value,
@@ -155,7 +154,7 @@ impl Generation {
                 let Some(answers) = answers else { return ("DELETE", form, String::new()) };
                 (format!("{form}/reply"), body.value("answer", answers))
             }
-            (Action::Prompt { text, images, settings, .. }, false) => {
+            (Action::Prompt { prompt: Prompt { text, images }, settings, .. }, false) => {
                 let body = ["agent", "model", "variant"].into_iter().fold(body, |body, key| {
                     if settings[key].is_null() { body } else { body.value(key, &settings[key]) }
                 });
@@ -164,9 +163,9 @@ impl Generation {
                 parts.extend(images.iter().map(file));
                 (format!("/session/{session}/prompt_async"), body.value("parts", &parts))
             }
-            (Action::Prompt { text, images, .. }, true) => (
+            (Action::Prompt { prompt, .. }, true) => (
                 format!("/api/session/{session}/prompt"),
-                body.text("text", text).any("files", &files(images)).text("delivery", "queue"),
+                with_prompt(body, prompt).text("delivery", "queue"),
             ),
         };
         ("POST", path, body.finish())
@@ -258,9 +257,10 @@ impl Generation {
     }
 }
 
-/// The pictures of a prompt, as OpenCode 2 takes them.
-pub(super) fn files(images: &[Image]) -> Vec<Value> {
-    images.iter().map(|image| json!({ "uri": image.data_url() })).collect()
+/// Adds a prompt as OpenCode 2 takes it.
+pub(super) fn with_prompt(body: Object, Prompt { text, images }: &Prompt) -> Object {
+    let files = images.iter().map(|image| json!({ "uri": image.data_url() }));
+    body.text("text", text).any("files", &Vec::from_iter(files))
 }
 
 /// Whether the body of a 2xx says that nothing was done.

@@ -241,11 +241,10 @@ impl<'a> Part<'a> {
                     exit: leniently::<ToolMetadata<'_>>(state.metadata).exit(),
                     todos: None,
                 },
-                "error" => Stage::Failed(fault(
-                    None,
-                    leniently::<Option<Text<'_>>>(state.error).as_deref(),
-                    None,
-                )),
+                "error" => {
+                    let message: Option<Text<'_>> = leniently(state.error);
+                    Stage::Failed(fault(None, message.as_deref(), None))
+                }
                 _ => return None,
             };
             let millis = time.end.zip(time.start).map(|(end, start)| (end - start) as u64);

@@ -31,7 +31,7 @@ use crate::framing::TooLarge;
 use crate::refusal::Refusal;
 use crate::session::commands::audit;
 use crate::session::{Abilities, Link, Need, Session, Slot};
-use crate::tasks::{Image, Prompt, Task};
+use crate::tasks::{Prompt, Task};
 use crate::{Config, Health, Id, Input, Record};
 
 /// How long a plugin or a hook has to speak for what its session had open. A bridge asks the
@@ -140,11 +140,11 @@ pub(crate) trait Writes {
 
 impl Task {
     /// A prompt for a session whose agent may have to be started first.
-    fn continuing(session: &Session, text: &str, images: &[Image]) -> Self {
+    fn continuing(session: &Session, prompt: &Prompt) -> Self {
         Self {
             session: Some(session.name.clone()),
             folder: session.about.directory.as_deref().unwrap_or_default().to_owned(),
-            prompt: Prompt { text: text.to_owned(), images: images.to_vec() },
+            prompt: prompt.clone(),
             ..Self::default()
         }
     }
@@ -228,7 +228,8 @@ impl Feeds {
             Ok(index) => &self.all[index],
             Err(refusal) => return Readiness::Never(refusal),
         };
-        let has_images = matches!(action, Action::Prompt { images, .. } if !images.is_empty());
+        let has_images =
+            matches!(action, Action::Prompt { prompt, .. } if !prompt.images.is_empty());
         match has_images && !feed.abilities(session).takes_images {
             true => Readiness::Never(Refusal::NO_IMAGES),
             false => feed.readiness(session, action),

@@ -9,8 +9,9 @@ use crate::json::Object;
 const PARTIAL_BYTES: usize = 4096;
 
 impl Mapper {
+    /// `text` ends between two words.
     pub(crate) fn partial_reply(&self, text: &str) -> Option<Draft<'static>> {
-        let gate = self.gate();
+        let (gate, text) = (self.gate(), self.redactor.after_cutting(text));
         let text = gate.text(Some(text.trim_end()).filter(|text| !text.is_empty()))?;
         let start = text.ceil_char_boundary(text.len().saturating_sub(PARTIAL_BYTES));
         let data = Object::new().text("text", &text[start..]).flag("truncated", start > 0);

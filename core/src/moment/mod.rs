@@ -123,10 +123,11 @@ pub(crate) enum Moment<'a> {
     },
     Tool(Box<Tool<'a>>),
     Ask(Box<Ask>),
-    /// `reply` is the decision or the answers, as the vendor broadcast them.
-    Replied {
+    /// `reply` is the decision or the answers, as the vendor broadcast them. Without one, a question
+    /// was put aside.
+    Settled {
         request: Text<'a>,
-        reply: Value,
+        reply: Option<Value>,
     },
     /// An ask is over, and nothing tells how.
     Lapsed {
@@ -139,10 +140,6 @@ pub(crate) enum Moment<'a> {
     /// A cancel has to wait for the agent's next hook, or such a hook has carried it.
     Stopping {
         is_delivered: bool,
-    },
-    /// A question was put aside without an answer.
-    Declined {
-        request: Text<'a>,
     },
     Todos(Vec<Todo<'a>>),
     /// One task is added, changed or `deleted`. What is empty stays as it was.
@@ -164,14 +161,6 @@ impl<'a> Moment<'a> {
 
     pub(crate) fn titled(title: Option<Text<'a>>) -> Self {
         Self::Described(Box::new(SessionInfo { title, ..SessionInfo::default() }))
-    }
-
-    /// The end of an ask. Without a `reply`, it was declined.
-    pub(crate) fn settled(request: Text<'a>, reply: Option<Value>) -> Self {
-        match reply {
-            Some(reply) => Self::Replied { request, reply },
-            None => Self::Declined { request },
-        }
     }
 
     /// The end of a run, from an agent that says how it ended.

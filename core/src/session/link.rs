@@ -6,9 +6,10 @@ use crate::Id;
 use crate::moment::{AskKind, Frame};
 
 /// Whose reports of a session count. Each feed names its own links.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Link {
     /// The first to report the session takes it.
+    #[default]
     None,
     /// The only link of its kind.
     Named(&'static str),

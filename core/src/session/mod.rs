@@ -51,7 +51,7 @@ pub(crate) struct Journalled<'a> {
     pub(crate) adoption: Option<Duration>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Session {
     pub(crate) name: Arc<str>,
     pub(crate) channel: Channel,
@@ -74,26 +74,6 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    fn new(name: Arc<str>, channel: Channel) -> Self {
-        Self {
-            name,
-            channel,
-            link: Link::None,
-            process: None,
-            is_detached: false,
-            about: About::default(),
-            runs: Runs::default(),
-            requests: Requests::default(),
-            attempts: Attempts::default(),
-            past: Past::default(),
-            calls: Calls::default(),
-            conversation: Conversation::default(),
-            gauge: Gauge::default(),
-            todos: Todos::default(),
-            sight: Sight::default(),
-        }
-    }
-
     pub(crate) fn apply(
         &mut self,
         frame: &Frame<'_>,
@@ -190,10 +170,9 @@ impl Session {
             Moment::Idle { as_status, outcome } => self.idle(*as_status, outcome.clone(), writer),
             Moment::Tool(tool) => return self.tool(tool, false, abilities.is_ordered, writer),
             Moment::Ask(ask) => return self.ask(ask, abilities, writer),
-            Moment::Replied { request, reply } => {
-                return self.replied(request, Some(reply), writer);
+            Moment::Settled { request, reply } => {
+                return self.replied(request, reply.as_ref(), writer);
             }
-            Moment::Declined { request } => return self.replied(request, None, writer),
             Moment::Lapsed { request } => self.lapse(request, writer),
             Moment::Denied(denied) => self.note_denial(&denied.0, &denied.1, writer),
             Moment::Stopping { is_delivered } => {

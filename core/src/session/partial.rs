@@ -43,9 +43,7 @@ impl Partial {
 
     pub(super) fn expire(&mut self, writer: &mut SessionWriter<'_>) {
         if self.due.take_if(|due| *due <= writer.now()).is_some()
-            && let Some(draft) = writer
-                .mapper
-                .partial_reply(writer.mapper.redactor.after_cutting(settled(&self.text)))
+            && let Some(draft) = writer.mapper.partial_reply(settled(&self.text))
         {
             writer.show_progress(draft);
         }

@@ -103,7 +103,8 @@ impl Run {
             self.is_aborted = true;
             Outcome::Cancelled(Canceller::User)
         } else {
-            Outcome::Failed(self.fault.insert(fault.clone()).clone())
+            self.fault = Some(fault.clone());
+            Outcome::Failed(fault.clone())
         };
         self.expiry = self.expiry.take().map(|(at, _)| (at, outcome));
     }

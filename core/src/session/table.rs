@@ -93,7 +93,7 @@ impl Sessions {
         };
         let name = Arc::<str>::from(name);
         let log = Log::new(self.emitter.origin(name.clone(), channel, None, self.first_seq));
-        let session = Session::new(name.clone(), channel);
+        let session = Session { name: name.clone(), channel, ..Session::default() };
         let entry = Entry { session, log, used_turn: self.turn, wake_at: None };
         match self.entries.get_mut(slot.0) {
             Some(vacant) => *vacant = entry,

@@ -85,7 +85,7 @@ impl Call {
         let title = self.title.as_deref().unwrap_or_default();
         let summary = match facts.tell_enough() {
             true => facts.command.as_ref().or(path).cloned(),
-            false => Some(format!("{} {}", title, self.words()).trim().to_owned()),
+            false => Some(format!("{title} {}", self.words()).trim().to_owned()),
         };
         let mut asked = Permission::allow_or_deny(self.name(), facts);
         asked.grant(Vec::from_iter(grants));

@@ -33,8 +33,7 @@ pub(crate) enum Topic {
     Tokens,
     Steps,
     Ask,
-    Replied,
-    Declined,
+    Settled,
     TurnEnded,
 }
 
@@ -86,11 +85,10 @@ pub(crate) fn decode(json: &str) -> Option<Frame<'_>> {
         Topic::Tokens => ("token.usage", tokens(&body)),
         Topic::Steps => ("plan.updated", Moment::Todos(list(&body).map(step).collect())),
         Topic::Ask => ("request.asked", Moment::Ask(asks::ask(&body)?.into())),
-        Topic::Replied => {
-            let (request, reply) = (text(&body["id"])?, body["reply"].clone());
-            ("request.resolved", Moment::Replied { request, reply })
+        Topic::Settled => {
+            let reply = body.get("reply").filter(|reply| !reply.is_null()).cloned();
+            ("request.resolved", Moment::Settled { request: text(&body["id"])?, reply })
         }
-        Topic::Declined => ("request.resolved", Moment::Declined { request: text(&body["id"])? }),
         Topic::TurnEnded => ("turn.completed", Moment::ended(outcome(&body))),
     };
     let directory =

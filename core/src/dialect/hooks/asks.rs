@@ -200,7 +200,7 @@ impl Terminal {
         }
         // Its own rules come next, and may well not ask.
         for ask in self.asks.extract_if(.., |ask| is_hidden(&ask)) {
-            self.moments.push(Moment::Declined { request: Text::owned(&ask.ask.id) });
+            self.moments.push(Moment::Settled { request: Text::owned(&ask.ask.id), reply: None });
             self.unconfirmed.push(OpenAsk { hook: None, ..ask });
         }
         self.unconfirmed.truncate(limits::REQUESTS_PER_SESSION);
@@ -213,7 +213,7 @@ impl Terminal {
                 Some(_) => is_yes.then_some(Value::Null),
                 None => Some(if is_yes { "allowed" } else { "deny" }.into()),
             };
-            self.moments.push(Moment::settled(Text::owned(&ask.id), reply));
+            self.moments.push(Moment::Settled { request: Text::owned(&ask.id), reply });
             self.refuse_call(ask.call.filter(|_| !is_yes));
         }
     }

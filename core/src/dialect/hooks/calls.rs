@@ -45,7 +45,10 @@ pub(crate) fn permission(
     input: &Value,
     folder: Option<&str>,
 ) -> Option<Box<Permission>> {
-    let facts = (!is_question(tool)).then(|| facts(agent, tool, input, folder))?;
+    if is_question(tool) {
+        return None;
+    }
+    let facts = facts(agent, tool, input, folder);
     let summary =
         facts.command.clone().or(member(input, &PATHS).filter(|_| facts.kind != Act::Other));
     Some(Box::new(Permission { summary, ..Permission::allow_or_deny(tool, facts) }))

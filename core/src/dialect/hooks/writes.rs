@@ -7,6 +7,7 @@ use super::terminal::{Held, Setting, Terminal};
 use crate::dialect::Action;
 use crate::moment::{Canceller, Moment, Outcome, Text};
 use crate::profile::Hooked;
+use crate::tasks::Prompt;
 use crate::{Errand, Id};
 
 /// How a write goes out.
@@ -56,7 +57,7 @@ impl Terminal {
                 self.stop_delivered(ends_run);
                 Way::Hook(hook, output)
             }
-            Action::Prompt { text, .. } => {
+            Action::Prompt { prompt: Prompt { text, .. }, .. } => {
                 if let Some(errand) = self.message(text, setting) {
                     // Claude Code may refuse a message, so only its hook or its log is proof.
                     if self.agent != Hooked::Claude {
@@ -86,7 +87,7 @@ impl Terminal {
         ask.is_denied = is_no && ask.is_prompt_live && self.has_status;
         if !ask.is_denied {
             let (request, call) = (Text::owned(id), self.asks.remove(index).ask.call);
-            self.moments.push(Moment::settled(request, reply));
+            self.moments.push(Moment::Settled { request, reply });
             self.refuse_call(call.filter(|_| is_no));
         }
         way

@@ -31,7 +31,6 @@ const OPENING_TIMEOUT: Duration = Duration::from_secs(100);
 /// An agent that has not ended its turn this long after a cancel is ended itself.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(4);
 const REST: Duration = Duration::from_secs(10 * 60);
-const QUEUED_PROMPTS: usize = 16;
 
 const NO_REOPENING: Refusal =
     Refusal::new("refused", "session-ended", "this agent cannot open a session again");
@@ -43,8 +42,8 @@ pub(super) struct Agent {
     lines: Lines,
     pub(super) folder: String,
     pub(super) choices: Choices,
-    /// The start that waits for it.
-    task: Option<Id>,
+    /// It opens a session of its own, and loads none.
+    pub(super) is_new: bool,
     pub(super) session: Option<Arc<str>>,
     pub(super) version: Option<String>,
     takes_images: bool,
@@ -73,10 +72,9 @@ enum Step {
 #[derive(Debug)]
 struct Queued {
     prompt: Prompt,
-    /// The command that waits to hear that it was taken.
-    write: Option<Id>,
-    /// Its session has heard of it.
-    is_told: bool,
+    /// The start or the write that waits to hear that it was taken. `None` once that has heard, and
+    /// so has the session.
+    order: Option<Id>,
 }
 
 impl Agent {
@@ -90,14 +88,13 @@ impl Agent {
         effects: &mut Effects,
     ) -> Self {
         let is_new = session.is_none();
-        let first = Queued { prompt, write: (!is_new).then_some(order), is_told: false };
         let mut agent = Self {
             link,
             known,
             lines: Lines::default(),
             folder,
             choices,
-            task: is_new.then_some(order),
+            is_new,
             totals: Totals::new(known, is_new),
             session,
             version: None,
@@ -105,7 +102,7 @@ impl Agent {
             step: Step::Greeting,
             due: Some(effects.after(OPENING_TIMEOUT)),
             last_request: 0,
-            queue: [first].into(),
+            queue: [Queued { prompt, order: Some(order) }].into(),
             turn: Turn::default(),
             news: Vec::new(),
         };
@@ -136,20 +133,20 @@ impl Agent {
     /// Why it cannot take a prompt with these images, if it cannot.
     pub(super) fn obstacle(&self, images: &[Image]) -> Option<Refusal> {
         let is_blind = !images.is_empty() && !self.takes_images;
-        let is_full = self.queue.len() >= QUEUED_PROMPTS;
+        let is_full = self.queue.len() >= limits::QUEUED_PROMPTS;
         is_blind.then_some(Refusal::NO_IMAGES).or(is_full.then_some(Refusal::OVERLOADED))
     }
 
-    pub(super) fn take(&mut self, prompt: Prompt, write: Option<Id>, effects: &mut Effects) {
-        self.queue.push_back(Queued { prompt, write, is_told: false });
+    pub(super) fn take(&mut self, prompt: Prompt, order: Id, effects: &mut Effects) {
+        self.queue.push_back(Queued { prompt, order: Some(order) });
         self.work(effects);
     }
 
     pub(super) fn cancel(&mut self, write: Id, effects: &mut Effects) {
         if !self.is_working() {
-            return self.news.push(News::Written(write, Err(Refusal::NO_RUN)));
+            return self.news.push(News::Done(write, Err(Refusal::NO_RUN)));
         }
-        self.news.push(News::Written(write, Ok(())));
+        self.news.push(News::Done(write, Ok(())));
         self.cancel_turn(effects);
         self.due.get_or_insert(effects.after(CANCEL_TIMEOUT));
     }
@@ -197,10 +194,9 @@ impl Agent {
     fn end(&mut self, refusal: Refusal, outcome: Outcome, effects: &mut Effects) {
         effects.close(self.link);
         self.due = None;
-        self.news.extend(self.task.take().map(|task| News::Started(task, Err(refusal.clone()))));
-        let waiting = self.queue.iter().filter_map(|queued| queued.write);
-        self.news.extend(waiting.map(|write| News::Written(write, Err(refusal.clone()))));
-        let is_dropping = self.queue.drain(..).any(|queued| queued.is_told);
+        let waiting = self.queue.iter().filter_map(|queued| queued.order);
+        self.news.extend(waiting.map(|order| News::Done(order, Err(refusal.clone()))));
+        let is_dropping = self.queue.drain(..).any(|queued| queued.order.is_none());
         if let Step::Working = std::mem::replace(&mut self.step, Step::Gone) {
             self.finish_words();
             self.news.push(News::CutOff(outcome));
@@ -222,8 +218,8 @@ impl Agent {
                 self.answered(answer, effects)
             }
             (Some(method), Some(id)) if method == METHODS.session_request_permission => {
-                let raised = self.is_working().then(|| self.ask(id, params, bytes)).flatten();
-                if raised.is_none() {
+                let is_raised = self.is_working() && self.ask(id, params, bytes).is_some();
+                if !is_raised {
                     effects.send(self.link, requests::choice(id, None));
                 }
             }
@@ -328,9 +324,7 @@ impl Agent {
             self.step = Step::Tuning(requests);
             return self.request(request, effects);
         }
-        self.news.push(News::Opened { is_new: self.task.is_some() });
-        let started = self.task.take().zip(self.session.as_deref());
-        self.news.extend(started.map(|(task, session)| News::Started(task, Ok(session.into()))));
+        self.news.push(News::Opened);
     }
 
     /// Tells the session of each prompt, and begins a turn for the first if none is under way.
@@ -343,13 +337,12 @@ impl Agent {
             let id = Text::owned(effects.new_ulid().as_str());
             News::Moment(Moment::Prompt { id, text: text.map(Text::owned) })
         };
-        if self.is_resting() && self.queue.front().is_some_and(|queued| queued.is_told) {
+        if self.is_resting() && self.queue.front().is_some_and(|queued| queued.order.is_none()) {
             self.news.push(prompted(None));
         }
-        for queued in self.queue.iter_mut().filter(|queued| !queued.is_told) {
-            self.news.extend(queued.write.take().map(|write| News::Written(write, Ok(()))));
-            self.news.push(prompted(Some(&queued.prompt.text)));
-            queued.is_told = true;
+        for queued in &mut self.queue {
+            let Some(order) = queued.order.take() else { continue };
+            self.news.extend([News::Done(order, Ok(())), prompted(Some(&queued.prompt.text))]);
         }
         if !self.is_resting() {
             return;
@@ -373,7 +366,6 @@ impl Agent {
     }
 }
 
-fn failure(kind: &'static str, message: &str) -> Outcome {
-    let (kind, message) = (Some(kind.into()), Some(Text::owned(message)));
-    Outcome::Failed(Fault { kind, message, ..Fault::default() })
+fn failure(kind: &str, message: &str) -> Outcome {
+    Outcome::Failed(Fault::new(Some(kind), Some(message)))
 }

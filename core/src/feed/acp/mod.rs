@@ -59,14 +59,12 @@ struct Choices {
 /// What an agent's session and its commands are to hear of, in order.
 #[derive(Debug)]
 enum News {
-    Opened {
-        is_new: bool,
-    },
+    Opened,
     Moment(Moment<'static>),
     /// Its process is gone, and so is all that was open.
     CutOff(Outcome),
-    Written(Id, Result<(), Refusal>),
-    Started(Id, Result<String, Refusal>),
+    /// A start or a write is over.
+    Done(Id, Result<(), Refusal>),
 }
 
 pub(super) fn feed(config: &Config) -> Option<Box<dyn Feed>> {
@@ -158,14 +156,13 @@ impl Acp {
             let session = agent.session.clone().unwrap_or_default();
             for news in std::mem::take(&mut agent.news) {
                 match news {
-                    News::Opened { is_new } => {
-                        tell_opened(&session, agent, is_new, &self.route, cx);
+                    News::Opened => {
+                        tell_opened(&session, agent, &self.route, cx);
                         opened.push((session.clone(), agent.choices.clone()));
                     }
                     News::Moment(moment) => deliver(&session, None, moment, cx),
                     News::CutOff(outcome) => cut_off(&session, outcome, cx),
-                    News::Written(write, result) => cx.end_write(write, result),
-                    News::Started(task, result) => cx.end_task(task, result),
+                    News::Done(id, result) => cx.end_task(id, result.map(|()| session.to_string())),
                 }
             }
         }
@@ -174,7 +171,7 @@ impl Acp {
     }
 }
 
-fn tell_opened(session: &str, agent: &Agent, is_new: bool, route: &Route, cx: &mut Context) {
+fn tell_opened(session: &str, agent: &Agent, route: &Route, cx: &mut Context) {
     cx.each_feed(|feed, cx| feed.give_way(session, cx));
     let info = Box::new(SessionInfo {
         version: agent.version.as_deref().map(Text::from),
@@ -182,7 +179,7 @@ fn tell_opened(session: &str, agent: &Agent, is_new: bool, route: &Route, cx: &m
         unenforced: Some(route.unenforced(cx.feeds.has_hooks)),
         ..SessionInfo::default()
     });
-    let told = if is_new { Moment::SessionStarted(info) } else { Moment::Described(info) };
+    let told = if agent.is_new { Moment::SessionStarted(info) } else { Moment::Described(info) };
     deliver(session, Some(&agent.folder), Moment::Resumed, cx);
     deliver(session, None, told, cx);
     let place = format!("{}\0{STORED}{}", agent.folder, serde_json::json!(agent.choices));

@@ -128,15 +128,15 @@ impl Agent {
 
     pub(super) fn decide(&mut self, write: Id, ask: &str, decision: &str, effects: &mut Effects) {
         let Some(ask) = self.turn.asks.extract_if(.., |open| open.id == ask).next() else {
-            return self.news.push(News::Written(write, Err(Refusal::STALE)));
+            return self.news.push(News::Done(write, Err(Refusal::STALE)));
         };
         let option = calls::option(&ask.options, decision);
         effects.send(self.link, requests::choice(&ask.request, option));
         for (call, _) in self.turn.calls.iter_mut().filter(|(call, _)| call.id == ask.call) {
             call.is_refused = decision == "deny";
         }
-        self.news.push(News::Written(write, Ok(())));
-        self.tell(Moment::Replied { request: Text(ask.id.into()), reply: decision.into() });
+        self.news.push(News::Done(write, Ok(())));
+        self.tell(Moment::Settled { request: Text(ask.id.into()), reply: Some(decision.into()) });
     }
 
     /// The agent no longer needs an answer to this request.

@@ -11,7 +11,7 @@ use crate::feed::{Context, Readiness, Route, Sent, Writes};
 use crate::json::Object;
 use crate::refusal::Refusal;
 use crate::session::{Abilities, Session};
-use crate::tasks::{Prompt, Task};
+use crate::tasks::Task;
 use crate::{Effect, Id, Lifetime, Program, capture};
 
 /// Each is a whole agent in memory, so the one that has rested longest makes way for a new one.
@@ -35,8 +35,8 @@ impl Writes for Acp {
 
     fn readiness(&self, session: &Session, action: &Action) -> Readiness {
         match (self.agent(&session.name), action) {
-            (Some(agent), Action::Prompt { images, .. }) => {
-                agent.obstacle(images).map_or(Readiness::Now, Readiness::Never)
+            (Some(agent), Action::Prompt { prompt, .. }) => {
+                agent.obstacle(&prompt.images).map_or(Readiness::Now, Readiness::Never)
             }
             (None, _) if self.agents.len() >= AGENTS => Readiness::Never(Refusal::OVERLOADED),
             _ => Readiness::Now,
@@ -46,15 +46,14 @@ impl Writes for Acp {
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
         let is_its = |agent: &&mut Agent| agent.session() == Some(&session.name);
         match (self.agents.values_mut().find(is_its), action) {
-            (None, Action::Prompt { text, images, .. }) => {
+            (None, Action::Prompt { prompt, .. }) => {
                 let choices = self.choices.get(&session.name).cloned().unwrap_or_default();
-                self.spawn(id, Task::continuing(session, text, images), choices, effects);
+                self.spawn(id, Task::continuing(session, prompt), choices, effects);
                 return Sent::Starting;
             }
             (None, _) => return Sent::Never,
-            (Some(agent), Action::Prompt { text, images, .. }) => {
-                let prompt = Prompt { text: text.clone(), images: images.clone() };
-                agent.take(prompt, Some(id), effects);
+            (Some(agent), Action::Prompt { prompt, .. }) => {
+                agent.take(prompt.clone(), id, effects);
                 return if agent.is_opening() { Sent::Starting } else { Sent::Now };
             }
             (Some(agent), Action::Abort) => agent.cancel(id, effects),
@@ -62,7 +61,7 @@ impl Writes for Acp {
                 agent.decide(id, request, decision, effects)
             }
             (Some(agent), Action::Answer { .. }) => {
-                agent.news.push(News::Written(id, Err(Refusal::STALE)))
+                agent.news.push(News::Done(id, Err(Refusal::STALE)))
             }
         }
         Sent::Now

@@ -300,10 +300,8 @@ impl AppServer {
         if thread.failed_joins < JOIN_TRIES {
             thread.due = Some(cx.effects.after(REJOIN * thread.failed_joins.into()));
         } else {
-            self.report(
-                &format!("its app server keeps a session to itself: {error}"),
-                &mut cx.effects,
-            );
+            let trouble = format!("its app server keeps a session to itself: {error}");
+            self.report(&trouble, &mut cx.effects);
         }
     }
 

@@ -99,8 +99,7 @@ impl Request {
             (Evidence::Ran, _) => Some("allowed".into()),
             (Evidence::Nothing, _) => Some("answered".into()),
         };
-        let topic = if reply.is_some() { Topic::Replied } else { Topic::Declined };
-        Note::new(thread, topic, json!({ "id": self.id, "reply": reply }))
+        Note::new(thread, Topic::Settled, json!({ "id": self.id, "reply": reply }))
     }
 }
 
@@ -211,7 +210,9 @@ impl Thread {
         self.judge(if is_cut { Evidence::Interrupted } else { Evidence::Nothing }, |_| true, cx);
         self.writes().for_each(|write| cx.end_write(write, Err(Refusal::STALE)));
         // Its commands may run on, so no word of one does not mean that it was cut off.
-        if let Some(slot) = self.commands().next().and(cx.sessions.find(&self.name)) {
+        if self.commands().next().is_some()
+            && let Some(slot) = cx.sessions.find(&self.name)
+        {
             cx.sessions[slot].calls.mark_unseen();
         }
         (self.turn, self.calls, self.requests, self.skips_prompt) = Default::default();

@@ -105,15 +105,14 @@ impl Writes for AppServer {
                 let (request, reply) = (request.clone(), answers.clone());
                 self.respond(name, Answer { write: id, request, reply, result }, effects);
             }
-            Action::Prompt { text, images, .. } => {
-                let task = Task::continuing(session, text, images);
+            Action::Prompt { prompt, .. } => {
                 let is_behind = self.launches.iter().any(|launch| launch.is_of(name));
                 if is_behind || !self.threads.contains_key(name) {
-                    self.launch(id, task, effects);
+                    self.launch(id, Task::continuing(session, prompt), effects);
                     return Sent::Starting;
                 }
                 self.join(name, effects);
-                self.prompt(name, id, &task.prompt, effects);
+                self.prompt(name, id, prompt, effects);
             }
         }
         Sent::Now

@@ -16,7 +16,7 @@ use crate::dialect::hooks::{Event, Line};
 use crate::effects::Effects;
 use crate::exchange::{Purpose, Reply};
 use crate::feed::Context;
-use crate::moment::{Fault, Moment, Outcome, Text};
+use crate::moment::{Fault, Moment, Outcome};
 use crate::refusal::Refusal;
 use crate::tasks::Task;
 use crate::{Effect, Errand, Groundwork, Id, Lifetime, Program, limits};
@@ -321,8 +321,7 @@ impl Hooks {
     /// A prompt's sender was told that it is queued. A failed run is what brings them back.
     fn tell_dropped(&mut self, session: &str, refusal: &Refusal, cx: &mut Context) {
         let words = format!("a queued prompt was not delivered: {}", refusal.detail);
-        let (kind, message) = (Some("prompt-dropped".into()), Some(Text(words.into())));
-        let fault = Fault { kind, message, ..Fault::default() };
+        let fault = Fault::new(Some("prompt-dropped"), Some(&words));
         let watched = self.sessions.get(session);
         let moments = match watched.is_some_and(|it| it.terminal.is_running) {
             true => vec![Moment::Error { fault, aborted: false }],

@@ -170,11 +170,8 @@ impl Hooks {
             }
             Look::Children(_) => {
                 for process in watched.terminal.shells_to_end(&reply.body, now) {
-                    start(
-                        Errand::Terminate { process, with_group: true },
-                        session,
-                        &mut cx.effects,
-                    );
+                    let errand = Errand::Terminate { process, with_group: true };
+                    start(errand, session, &mut cx.effects);
                 }
             }
             Look::Status => watched.terminal.read_status(&reply.body, now),

@@ -64,10 +64,10 @@ impl Writes for Hooks {
     }
 
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
-        if let Action::Prompt { text, images, is_move, .. } = action
+        if let Action::Prompt { prompt, is_move, .. } = action
             && self.needs_launch(session, action)
         {
-            let task = Task::continuing(session, text, images);
+            let task = Task::continuing(session, prompt);
             let terminal = self.sessions.get(&session.name).map(|watched| &watched.terminal);
             let mode = terminal.map_or("default", Terminal::mode_to_keep);
             self.launches.push(Launch::new(id, task, mode, *is_move));
@@ -117,11 +117,11 @@ impl Writes for Hooks {
 impl Hooks {
     /// Whether it is a prompt that takes more than one write to a session that runs.
     fn needs_launch(&self, session: &Session, action: &Action) -> bool {
-        let Action::Prompt { images, is_move, .. } = action else { return false };
+        let Action::Prompt { prompt, is_move, .. } = action else { return false };
         let watched = self.sessions.get(&session.name).filter(|it| it.is_vouched_for());
         let is_direct = watched
             .is_some_and(|watched| !watched.terminal.is_resumed_for_prompts(true))
-            && images.is_empty()
+            && prompt.images.is_empty()
             && !is_move
             && !self.launches.iter().any(|launch| launch.is_of(&session.name));
         self.can_start && session.about.directory.is_some() && !is_direct

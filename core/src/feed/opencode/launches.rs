@@ -16,7 +16,7 @@ use crate::effects::Effects;
 use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::refusal::Refusal;
-use crate::tasks::{Prompt, Task};
+use crate::tasks::Task;
 use crate::{Effect, Groundwork, Id, Profile, Request};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -188,9 +188,8 @@ impl Launch {
     }
 
     fn prompt(&mut self, profile: &Profile, effects: &mut Effects) {
-        let Prompt { text, images } = self.task.prompt.clone();
-        let action =
-            Action::Prompt { text, images, is_move: false, settings: self.settings.take() };
+        let prompt = self.task.prompt.clone();
+        let action = Action::Prompt { prompt, is_move: false, settings: self.settings.take() };
         let request = self.generation.write(profile, &action, self.address());
         self.ask(Stage::Prompting, request, effects);
     }

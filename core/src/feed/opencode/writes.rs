@@ -62,11 +62,11 @@ impl Writes for OpenCode {
     }
 
     fn write(&mut self, session: &Session, id: Id, action: &Action, effects: &mut Effects) -> Sent {
-        if let Action::Prompt { text, images, .. } = action
+        if let Action::Prompt { prompt, .. } = action
             && self.needs_server(session)
             && let Some(launches) = &mut self.launches
         {
-            launches.begin(id, Task::continuing(session, text, images), effects);
+            launches.begin(id, Task::continuing(session, prompt), effects);
             return Sent::Starting;
         }
         let to = session.address();

@@ -71,7 +71,7 @@ impl Feed for Tasks {
     fn answered(&mut self, id: Id, _: &Purpose, reply: &Reply, cx: &mut Context) {
         if let Some(launch) = self.launches.remove(&id) {
             self.advance(launch, reply, cx);
-        } else if self.offer.listing == Some(id) {
+        } else if self.offer.listing.take_if(|own| *own == id).is_some() {
             self.listed(reply, cx);
         }
     }

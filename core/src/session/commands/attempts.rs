@@ -149,10 +149,7 @@ impl Attempt {
 
     fn may_have_caused(&self, moment: &Moment<'_>) -> bool {
         match (self.action.target(), moment) {
-            (
-                Target::Request(mine),
-                Moment::Replied { request, .. } | Moment::Declined { request },
-            ) => mine == &**request,
+            (Target::Request(mine), Moment::Settled { request, .. }) => mine == &**request,
             (Target::Session, _) => matches!(moment, Moment::Prompt { .. }),
             _ => ends_a_run(moment),
         }
@@ -276,10 +273,11 @@ impl Attempts {
 
     /// The agent has broadcast a prompt, which proves the command that sent it.
     pub(crate) fn prompt_arrived(&mut self, typed: &str, writer: &mut SessionWriter<'_>) {
+        let typed = typed.trim_start_matches(SHIELD);
         let sent_it = |attempt: &Attempt| {
+            let Action::Prompt { prompt, .. } = &attempt.action else { return false };
             // The agent's plugins can add to a prompt.
-            let typed = typed.trim_start_matches(SHIELD);
-            matches!(&attempt.action, Action::Prompt { text, .. } if attempt.is_acked() && typed.starts_with(text.trim_end()))
+            attempt.is_acked() && typed.starts_with(prompt.text.trim_end())
         };
         // One that has ended as unknown is often sent again, and the broadcast is then the second's.
         let candidates = self.list.iter().enumerate().filter(|(_, attempt)| sent_it(attempt));
