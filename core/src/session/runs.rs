@@ -122,10 +122,14 @@ impl Runs {
         open.or(trailed.map(|run| (run.id.clone(), Some(run.grace_ends))))
     }
 
+    /// Whether the last run, or its grace, has lasted past `time`.
+    pub(crate) fn has_lasted_past(&self, time: Duration) -> bool {
+        self.previous.as_ref().is_some_and(|run| time < run.grace_ends)
+    }
+
     /// Whether a run has only just closed, and the open one is no more than a prompt so far.
     pub(super) fn has_just_turned(&self, now: Duration) -> bool {
-        self.previous.as_ref().is_some_and(|run| now < run.grace_ends)
-            && self.open.as_ref().is_some_and(|run| !run.has_worked)
+        self.has_lasted_past(now) && self.open.as_ref().is_some_and(|run| !run.has_worked)
     }
 
     pub(super) fn begin(&mut self, trigger: Option<&str>, writer: &mut SessionWriter<'_>) {

@@ -16,6 +16,7 @@ use crate::effects::Effects;
 use crate::exchange::Reply;
 use crate::feed::Context;
 use crate::refusal::Refusal;
+use crate::session::Session;
 use crate::tasks::Task;
 use crate::{Effect, Groundwork, Id, Profile, Request};
 
@@ -93,11 +94,12 @@ impl Launches {
             }
         }
         if self.next_review.take_if(|at| *at <= cx.effects.now).is_some() {
-            let since = cx.effects.unix_millis().saturating_sub(IDLE.as_secs() * 1000);
-            let is_in_use = |it: &crate::session::Session| {
-                it.about.directory.is_some() && (it.has_open_work() || it.past.last_heard > since)
+            let since = cx.effects.now.saturating_sub(IDLE);
+            let is_in_use = |it: &Session| {
+                it.about.directory.is_some()
+                    && (it.has_open_work() || it.runs.has_lasted_past(since))
             };
-            if self.list.is_empty() && !cx.sessions.by_recency().any(is_in_use) {
+            if self.list.is_empty() && !cx.sessions.iter().any(is_in_use) {
                 cx.effects.begin(|id| Effect::Prepare { id, work: Groundwork::StopServer });
             }
             self.review_later(&cx.effects);

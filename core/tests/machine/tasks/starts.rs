@@ -5,7 +5,7 @@ use tapline_core::{Effect, Failure, Groundwork, Input};
 
 use super::{PIXEL, named};
 use crate::sim::commands::send;
-use crate::sim::{DIRECTORY, Disk, Host, SESSION};
+use crate::sim::{DIRECTORY, Disk, Host, SESSION, bus};
 
 #[test]
 fn the_offer_names_the_projects_and_is_withdrawn_when_prompts_are_turned_off() {
@@ -175,4 +175,21 @@ fn a_session_too_old_to_have_been_restored_is_recalled_and_continued() {
         (host.last("x.tapline.input.sent")["cause"].clone(), host.fates()),
         (json!("c2"), vec![])
     );
+}
+
+#[test]
+fn a_server_is_ended_only_once_its_agent_has_been_idle_for_half_an_hour() {
+    let mut host = Host::offering(named("opencode"));
+    let is_ended = |host: &Host| {
+        let mut effects = host.effects.iter();
+        effects.any(|it| matches!(it, Effect::Prepare { work: Groundwork::StopServer, .. }))
+    };
+    let plugin = host.plug(1);
+    host.wait_seconds(29 * 60);
+    host.forward(plugin, [bus::prompt("msg_1"), bus::busy()]);
+    host.forward(plugin, bus::idle());
+    host.wait_seconds(29 * 60);
+    assert!(!is_ended(&host));
+    host.wait_seconds(3 * 60);
+    assert!(is_ended(&host));
 }
