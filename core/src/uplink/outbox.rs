@@ -145,10 +145,12 @@ impl Outbox {
     /// Assumes that the relay knows nothing: `claims` and the tails go first, each once.
     pub(crate) fn rewind<'a>(&mut self, claims: impl Iterator<Item = &'a Record>) {
         let queued = self.again.iter().chain(&self.waiting.records);
-        let mut queued: BTreeSet<_> = queued.map(|record| record.serial).collect();
+        // Those that were read back from the journal all have the same serial.
+        let key = |record: &Record| (record.serial, record.session.clone(), record.position);
+        let mut queued: BTreeSet<_> = queued.map(key).collect();
         let tails = self.info_tail.take().chain(self.notice_tail.take());
         let mut again: Vec<_> =
-            tails.chain(claims.cloned()).filter(|record| queued.insert(record.serial)).collect();
+            tails.chain(claims.cloned()).filter(|record| queued.insert(key(record))).collect();
         again.extend(self.again.drain(..));
         again.sort_by_key(|record| record.serial);
         self.again = again.into();

@@ -205,6 +205,22 @@ fn past_the_outbox_limit_what_matters_comes_from_the_journal() {
 }
 
 #[test]
+fn what_came_from_the_journal_goes_again_to_a_relay_that_restarts_meanwhile() {
+    let mut host = flooded(gated());
+    host.greet();
+    for ping in 1..=2 {
+        host.wait_seconds(1);
+        host.relay_says(&json!({ "type": "pong", "t": ping }));
+    }
+    host.drop_socket();
+    let socket = host.greet();
+    host.confirm_delivery();
+    let sent = BTreeSet::from_iter(events_sent(&host, socket));
+    let lines = journalled(&host, Severity::Notice);
+    assert_eq!(lines.iter().filter(|line| !sent.contains(*line)).count(), 0);
+}
+
+#[test]
 fn without_a_journal_every_event_is_sent_or_counted() {
     let mut config = gated();
     config.journal = false;
