@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::aep::Event;
-use crate::command::{CommandKind, Power, SCHEDULE_INPUT, Scope};
+use crate::command::{CommandKind, Power, SCHEDULE_INPUT, SEND_INPUT, Scope};
 use crate::dialect::Action;
 use crate::feed::{Feeds, Readiness};
 use crate::moment::Options;
@@ -55,7 +55,8 @@ pub(super) fn judge(
             check_later(&data, session, feeds)?;
             return feeds.check(command).map(|()| Judged::ForMachine);
         }
-        Scope::Session => return prompt(&data).map(Judged::Write),
+        Scope::Session if *kind == SEND_INPUT => return prompt(&data).map(Judged::Write),
+        Scope::Session => return Err(Refusal::UNKNOWN_KIND),
         Scope::Run => cancel(command, &data, session)?,
         Scope::Request => {
             let request = session.requests.find(command.subject().unwrap_or_default());

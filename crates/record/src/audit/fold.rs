@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use serde::Deserialize;
 use serde_json::Value;
 use tapline_core::aep::Event;
-use tapline_core::command::{SEND_INPUT, START};
+use tapline_core::command::{CommandKind, SEND_INPUT, START};
 
 use super::wording::{self, NOT_RUN, UNKNOWN};
 use super::{Row, sender};
@@ -66,14 +66,9 @@ impl Fold {
             "attention.answered" => self.answer(event),
             "attention.resolved" | "attention.timeout" => self.resolve(event),
             "control.accepted" | "control.rejected" | "x.tapline.command.ended" => self.ack(event),
-            "run.cancelled"
-            | "x.tapline.input.sent"
-            | "x.tapline.away.changed"
-            | "x.tapline.schedule.changed"
-            | "x.tapline.task.started"
-            | "x.tapline.session.released" => self.prove(event),
             "tool.requested" | "tool.completed" | "tool.failed" | "tool.denied" => self.call(event),
             "x.tapline.guard.refused" => self.refuse(event),
+            kind if CommandKind::ALL.iter().any(|it| it.proof == kind) => self.prove(event),
             _ => {}
         }
     }
