@@ -22,6 +22,8 @@ pub(crate) const FRAME_BYTES: usize = 32 * MIB;
 /// A session, request, call or command id, a directory aside.
 pub(crate) const ID_BYTES: usize = 512;
 pub(crate) const DIRECTORY_BYTES: usize = 4 * KIB;
+/// What is read of a title. It is well above what is kept, for the sake of redaction.
+pub(crate) const TITLE_BYTES: usize = 4 * KIB;
 /// One piece of free text in an event. JSON escapes can make it six times as long.
 pub(crate) const TEXT_BYTES: usize = 128 * KIB;
 /// All the free text of a request's detail.

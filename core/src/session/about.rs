@@ -63,7 +63,7 @@ impl About {
         self.is_cleared = info.is_cleared;
         self.predecessor =
             info.predecessor.as_deref().map(|it| name(it).to_owned()).or(self.predecessor.take());
-        self.title = title.map(|title| name(title).to_owned()).or(self.title.take());
+        self.title = title.map(|it| writer.mapper.redactor.shortened(it)).or(self.title.take());
         self.parent =
             info.parent.as_deref().map(|parent| name(parent).to_owned()).or(self.parent.take());
         self.reach = info.reach.unwrap_or(self.reach);

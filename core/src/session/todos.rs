@@ -46,7 +46,8 @@ impl Todos {
             writer.emit(writer.mapper.todo_list(&list));
         }
         let named = todos.iter().filter_map(|todo| Some((todo.id.as_deref()?, &todo.content)));
-        let titles = named.map(|(id, title)| (name(id).to_owned(), cut(title))).collect();
+        let redactor = &writer.mapper.redactor;
+        let titles = named.map(|(id, it)| (name(id).to_owned(), redactor.shortened(it))).collect();
         *self = Self { tasks, list, titles };
     }
 
@@ -90,11 +91,8 @@ impl Todos {
             }
             let id = line.event.subject().unwrap_or_default();
             self.tasks.insert(id.to_owned(), change == "completed");
-            self.titles.insert(id.to_owned(), cut(word(&line.event.data()["task"]["title"])));
+            let title = line.event.data()["task"]["title"].as_str().map(|it| name(it).to_owned());
+            self.titles.insert(id.to_owned(), title.unwrap_or_default());
         }
     }
-}
-
-fn cut(title: &str) -> String {
-    if title.is_empty() { String::new() } else { name(title).to_owned() }
 }

@@ -58,6 +58,20 @@ fn a_title_shows_no_start_of_a_secret_that_has_spaces() {
 }
 
 #[test]
+fn a_long_title_shows_no_start_of_a_secret() {
+    let (mut host, _) = replying(Capture::Redacted);
+    let mut created = bus::created();
+    created["properties"]["info"]["title"] = format!("{} open sesame now", "é".repeat(250)).into();
+    created["type"] = "session.updated".into();
+    host.bus([created]);
+    let title = host.last("x.tapline.session.updated")["data"]["title"].take();
+    assert!(
+        title.as_str().is_some_and(|it| it.starts_with('é') && !it.contains("open")),
+        "{title}"
+    );
+}
+
+#[test]
 fn a_reply_shows_as_it_is_written_and_only_its_whole_is_journalled() {
     let (mut host, piece) = replying(Capture::Redacted);
     let journalled = host.appended.len();

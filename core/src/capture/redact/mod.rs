@@ -22,6 +22,7 @@ use serde_json::Value;
 
 use self::pattern::Pattern;
 use crate::Redaction;
+use crate::limits::{ID_BYTES, TITLE_BYTES};
 
 const SECRET: &str = "[REDACTED:secret]";
 const PII: &str = "[REDACTED:pii]";
@@ -82,6 +83,13 @@ impl Redactor {
     pub(super) fn before_splitting<'a>(&self, path: &'a str) -> Cow<'a, str> {
         let secrets = self.0.secrets.iter().filter(|secret| secret.contains(['/', '\\']));
         hide(path.into(), secrets.flat_map(|secret| occurrences(secret, path)).collect(), SECRET)
+    }
+
+    /// A title at a length fit to keep. A secret that the cut would split is hidden first.
+    pub(crate) fn shortened(&self, title: &str) -> String {
+        let start = &title[..title.floor_char_boundary(TITLE_BYTES)];
+        let start = if start.len() > ID_BYTES { self.without_secrets(start) } else { start.into() };
+        start[..start.floor_char_boundary(ID_BYTES)].to_owned()
     }
 
     /// A text that was cut between two words, without the first words of a configured value.

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::calls;
 use crate::dialect::values::leniently;
 use crate::identity::parse_unix_millis;
+use crate::limits::TITLE_BYTES;
 use crate::moment::{Fault, Text, Tool, Usage};
 use crate::profile::Hooked;
 
@@ -100,7 +101,8 @@ impl Transcript {
     pub(crate) fn read(&mut self, line: &str) -> (u64, Vec<Entry>) {
         let head: Head<'_> = serde_json::from_str(line).unwrap_or_default();
         for (known, title) in self.titles.iter_mut().zip([head.given_title, head.made_title]) {
-            *known = title.map(|title| crate::capture::name(&title).to_owned()).or(known.take());
+            let start = title.map(|it| it[..it.floor_char_boundary(TITLE_BYTES)].to_owned());
+            *known = start.or(known.take());
         }
         let time = parse_unix_millis(&head.timestamp).unwrap_or_default();
         let parse = || serde_json::from_str(line).unwrap_or_default();
