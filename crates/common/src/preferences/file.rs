@@ -93,6 +93,13 @@ mod tests {
     }
 
     #[test]
+    fn printing_the_settings_shows_no_token() {
+        let entries = parse("config.toml", b"alerts.ntfy.token = 'hunter2'").unwrap();
+        let printed = format!("{:?}", super::super::Preferences::of(entries).unwrap());
+        assert_eq!(printed, r#"["config.toml, line 1: alerts.ntfy.token"]"#);
+    }
+
+    #[test]
     fn a_bom_crlf_and_comments_change_nothing() {
         let clean = "capture = 'redacted'\nport = 9\nsecret_names = ['A', 'B']\ncontrol = true\n";
         for text in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', " # é\r\n"))] {

@@ -21,7 +21,7 @@ pub(crate) const DEFAULT_PORT: u16 = 8787;
 const OTLP_PREFIX: &str = "OTEL_EXPORTER_OTLP_";
 
 /// The user's settings. It dereferences to the [`Values`] that win.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Preferences {
     chosen: Values,
     /// What the flags alone say.
@@ -149,6 +149,13 @@ impl std::ops::Deref for Preferences {
 
     fn deref(&self) -> &Values {
         &self.chosen
+    }
+}
+
+/// Only where each setting was given, since some are secrets.
+impl std::fmt::Debug for Preferences {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_list().entries(self.entries.iter().map(|entry| &entry.origin)).finish()
     }
 }
 
