@@ -5,6 +5,7 @@ mod envelopes;
 mod generated;
 mod install;
 mod properties;
+mod table;
 
 use std::fs;
 use std::path::{Path, PathBuf};
