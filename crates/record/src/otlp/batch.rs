@@ -58,8 +58,8 @@ impl Batch {
         resource: &BTreeMap<String, String>,
     ) -> ExportLogsServiceRequest {
         let mut by_agent = BTreeMap::<_, Vec<_>>::new();
-        for event in self.events {
-            by_agent.entry(event.agent().to_owned()).or_default().push(record(&event, ceiling));
+        for event in &self.events {
+            by_agent.entry(event.agent().to_owned()).or_default().push(record(event, ceiling));
         }
         let logs = by_agent.into_iter().map(|(agent, log_records)| {
             let mut attributes = resource.clone();
