@@ -1,11 +1,11 @@
 //! The text and the pictures of `send` and `start`.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use tapline_client::{Command, Error};
+use tapline_common::files::read_start;
 use tapline_core::aep::MAX_EVENT_BYTES;
 use tapline_core::{MAX_IMAGE_BYTES, MAX_IMAGES};
 
@@ -45,9 +45,8 @@ impl Prompt {
         }
         let mut images = Vec::new();
         for path in &self.images {
-            let (name, mut bytes) = (path.display(), Vec::new());
-            File::open(path)
-                .and_then(|file| file.take(MAX_IMAGE_BYTES as u64 + 1).read_to_end(&mut bytes))
+            let name = path.display();
+            let bytes = read_start(path, MAX_IMAGE_BYTES as u64 + 1)
                 .map_err(|error| not_sent(&format!("{name}: {error}")))?;
             let is_its =
                 |(_, at, mark): &(_, usize, &[u8])| bytes.get(*at..at + mark.len()) == Some(mark);
