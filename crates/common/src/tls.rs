@@ -10,8 +10,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
+/// Of a chain or a key, which a relay reads at each handshake.
+const MAX_OWN_BYTES: u64 = 256 * 1024;
 /// Well above a bundle of every public authority.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_ROOTS_BYTES: u64 = 4 << 20;
 
 /// The cryptography of `ring`.
 #[allow(deprecated, reason = "the other provider needs a large C build")]
@@ -26,7 +28,8 @@ pub fn system_roots() -> Vec<CertificateDer<'static>> {
 
 /// The roots in the file `authority`, or else the system's.
 pub fn roots(authority: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
-    authority.map_or_else(|| Ok(system_roots()), |path| certificates(path, &read_pem(path)?))
+    let Some(path) = authority else { return Ok(system_roots()) };
+    certificates(path, &read(path, MAX_ROOTS_BYTES)?)
 }
 
 /// A client that trusts the system's roots. They are read at the first call.
@@ -47,9 +50,14 @@ pub fn client(
     Ok(builder.map_err(|error| error.to_string())?.with_root_certificates(trusted))
 }
 
-/// A file's text, without a byte order mark.
+/// The text of a chain's or a key's file.
 pub fn read_pem(path: &Path) -> Result<Vec<u8>, String> {
-    let bytes = crate::files::read_start(path, MAX_FILE_BYTES)
+    read(path, MAX_OWN_BYTES)
+}
+
+/// The start of a file, without a byte order mark.
+fn read(path: &Path, most: u64) -> Result<Vec<u8>, String> {
+    let bytes = crate::files::read_start(path, most)
         .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
